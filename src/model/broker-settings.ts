@@ -1,0 +1,70 @@
+const MiB = 1024 * 1024;
+
+/** A number of bytes, or a share of the memory that the process may use. */
+export type Watermark = { readonly bytes: number } | { readonly share: number };
+
+export type QueueType = 'classic' | 'quorum';
+export type AuthMechanism = 'PLAIN' | 'AMQPLAIN' | 'EXTERNAL';
+
+export interface BrokerSettings {
+  readonly nodeName: string;
+  readonly clusterName: string;
+
+  /** What `connection.tune` offers. */
+  readonly channelMax: number;
+  readonly frameMaxBytes: number;
+  readonly heartbeatSeconds: number;
+  readonly handshakeTimeoutMs: number;
+  readonly authMechanisms: readonly AuthMechanism[];
+  /** Which part of a client's certificate is its user name under `EXTERNAL`. */
+  readonly certificateLoginFrom: 'distinguished_name' | 'common_name';
+
+  readonly maxConnections: number;
+  readonly maxMessageBytes: number;
+  /** Message bytes that one connection may hold in open transactions. */
+  readonly maxTransactionBytes: number;
+  readonly consumerTimeoutMs: number;
+  readonly defaultQueueType: QueueType;
+
+  /** Publishers are blocked above the first and below the second. */
+  readonly memoryLimit: Watermark;
+  readonly diskFreeLimit: Watermark;
+  /** Memory that all queues share for their messages. The rest is on disk only. */
+  readonly messageCacheBytes: number;
+
+  /** Created when the store is new, unless `seedDefaults` is false. */
+  readonly seedDefaults: boolean;
+  readonly defaultUser: string;
+  readonly defaultPassword: string;
+  readonly defaultUserTags: readonly string[];
+  readonly defaultVhost: string;
+  readonly defaultPermissions: { readonly configure: string; readonly write: string; readonly read: string };
+  /** Users who may log in from this machine only. */
+  readonly loopbackUsers: readonly string[];
+}
+
+export const DEFAULT_SETTINGS: BrokerSettings = {
+  nodeName: 'leveret@localhost',
+  clusterName: 'leveret',
+  channelMax: 2047,
+  frameMaxBytes: 131_072,
+  heartbeatSeconds: 60,
+  handshakeTimeoutMs: 10_000,
+  authMechanisms: ['AMQPLAIN', 'PLAIN'],
+  certificateLoginFrom: 'distinguished_name',
+  maxConnections: 65_536,
+  maxMessageBytes: 16 * MiB,
+  maxTransactionBytes: 256 * MiB,
+  consumerTimeoutMs: 30 * 60_000,
+  defaultQueueType: 'classic',
+  memoryLimit: { share: 0.6 },
+  diskFreeLimit: { bytes: 50_000_000 },
+  messageCacheBytes: 48 * MiB,
+  seedDefaults: true,
+  defaultUser: 'guest',
+  defaultPassword: 'guest',
+  defaultUserTags: ['administrator'],
+  defaultVhost: '/',
+  defaultPermissions: { configure: '.*', write: '.*', read: '.*' },
+  loopbackUsers: ['guest'],
+};

@@ -1,0 +1,49 @@
+/** LMDB keeps a value of this size in one page. Larger ones work, but fragment its file. */
+export const PAGE_VALUE_BYTES = 16_360;
+
+/** A put, or a delete when `value` is undefined. The buffers stay untouched until the commit has ended. */
+export interface Write {
+  readonly key: Buffer;
+  readonly value: Buffer | undefined;
+}
+
+export interface StoredRecord {
+  readonly key: Buffer;
+  readonly value: Buffer;
+}
+
+/** At most `limit` keys with `from <= key < to` in byte order: the lowest first, or the highest if `reverse`. */
+export interface KeyRange {
+  readonly from: Buffer;
+  readonly to: Buffer;
+  readonly limit: number;
+  readonly reverse?: boolean;
+}
+
+/** One owner's keys: a vhost's, or the catalog's. Reads see every finished commit and return buffers to keep. */
+export interface Keyspace {
+  /**
+   * Applies the writes in order, all or none, and resolves once they are on disk. The caller has one commit in
+   * flight at a time, and repeats a rejected one unless the error is `OwnershipLost`.
+   */
+  commit(writes: readonly Write[]): Promise<void>;
+  get(key: Buffer): Promise<Buffer | undefined>;
+  range(range: KeyRange): Promise<StoredRecord[]>;
+  keys(range: KeyRange): Promise<Buffer[]>;
+}
+
+export interface Engine {
+  /** Where the data lives, for messages to people. Never holds a password. */
+  readonly location: string;
+  keyspace(id: number): Keyspace;
+  /** The ids of the keyspaces that hold a record, in rising order. */
+  keyspaceIds(): Promise<number[]>;
+  /** Waits for the commits in flight. */
+  close(): Promise<void>;
+}
+
+/** Another node owns the keyspace now, so no commit of this one can ever succeed. */
+export class OwnershipLost extends Error {}
+
+/** The store cannot be used as it is. The message names the place and the cause, in one line. */
+export class StoreUnusable extends Error {}
