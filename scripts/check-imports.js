@@ -1,0 +1,41 @@
+// Checks that each folder of src/ imports only from the rows below its own. Biome checks for cycles between files.
+import { readdirSync, readFileSync } from 'node:fs';
+import { dirname, join, sep } from 'node:path';
+
+const ROWS = [
+  ['cli', 'testing', 'index.ts'],
+  ['server'],
+  ['amqp', 'management', 'cluster'],
+  ['broker'],
+  ['queue', 'routing'],
+  ['store'],
+  ['model'],
+  ['codec'],
+  ['base'],
+];
+
+const RELATIVE_IMPORT = /(?:^(?:import|export)(?<typeOnly> type)?\b[^;']*|\bimport\(\s*)'(?<path>\.\.?\/[^']*)'/gm;
+
+const partOf = (path) => path.split(sep)[0];
+const rowOf = (part) => ROWS.findIndex((row) => row.includes(part));
+
+function objection(from, to, typeOnly) {
+  if (from === to) return undefined;
+  if (from === 'console') {
+    return to === 'management' && typeOnly ? undefined : "the console shares only the HTTP API's types";
+  }
+  if (rowOf(from) === -1) return `${from} has no row`;
+  return rowOf(to) > rowOf(from) ? undefined : `${to} is not below ${from}`;
+}
+
+const root = process.argv[2] ?? 'src';
+const files = readdirSync(root, { recursive: true }).filter((path) => /\.tsx?$/.test(path));
+for (const file of files) {
+  for (const { groups } of readFileSync(join(root, file), 'utf8').matchAll(RELATIVE_IMPORT)) {
+    const reason = objection(partOf(file), partOf(join(dirname(file), groups.path)), groups.typeOnly !== undefined);
+    if (reason === undefined) continue;
+    console.error(`${join(root, file)} imports ${groups.path}: ${reason}`);
+    process.exitCode = 1;
+  }
+}
+console.log(`Checked the imports of ${files.length} files.`);
