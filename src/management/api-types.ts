@@ -1,0 +1,133 @@
+/**
+ * The answers of the HTTP API, for the console and the command line. Import them with `import type`.
+ *
+ * Paths are under /api. Each `:segment` is passed through `encodeURIComponent`; the default exchange is `amq.default`
+ * in a path and `''` in an answer. PUT answers 201 or 204 and DELETE 204, with no body. Every refusal is a `Failure`.
+ *
+ * Lists answer an array, or a `Page` when `page` is given. They take `page`, `page_size` (to 500), `name`,
+ * `use_regex`, `sort`, `sort_reverse` and `columns`; the last three know dotted paths.
+ *
+ * The console sends `X-Leveret-Console: 1` with every request. The session cookie counts only beside that header, which
+ * another site cannot add. With it, 401 means "log in" and never opens the browser's dialog, and 403 "not allowed".
+ */
+import type { z } from 'zod';
+import type * as access from './schemas/access.ts';
+import type * as clients from './schemas/clients.ts';
+import type * as common from './schemas/common.ts';
+import type * as messages from './schemas/messages.ts';
+import type * as system from './schemas/system.ts';
+import type * as topology from './schemas/topology.ts';
+
+export type Failure = z.infer<typeof common.failure>;
+export type Page<Item> = z.infer<typeof common.pageCounts> & { items: Item[] };
+export type Table = z.infer<typeof common.table>;
+export type ObjectKind = z.infer<typeof topology.objectKind>;
+
+/**
+ * `?msg_rates_age=600&msg_rates_incr=5` (seconds) adds `samples` to message stats, `lengths_…` to backlogs, `data_rates_…`
+ * to a connection's bytes and `node_stats_…` to memory and disk. A counter's samples are running totals. Ten minutes are kept.
+ */
+export type Rate = z.infer<typeof common.rate>;
+export type MessageStats = z.infer<typeof common.messageStats>;
+
+/** POST /session `{ username, password }` logs in, GET /session asks who is, DELETE /session logs out. */
+export type Session = z.infer<typeof access.session>;
+/** GET /whoami */
+export type Whoami = z.infer<typeof access.whoami>;
+
+/** GET /overview, over the vhosts that the user may see; `?vhost=` narrows it to one. */
+export type Overview = z.infer<typeof system.overview>;
+export type Alarm = z.infer<typeof system.alarm>;
+export type Listener = z.infer<typeof system.listener>;
+/** GET /nodes, /nodes/:node (tag `monitoring`) */
+export type Node = z.infer<typeof system.node>;
+/** GET /health/checks/…, /aliveness-test/:vhost. 503 when failed. */
+export type Health = z.infer<typeof system.health>;
+
+/** GET /queues, /queues/:vhost */
+export type Queue = z.infer<typeof topology.queue>;
+/**
+ * GET, PUT `{ durable, auto_delete, arguments }` and DELETE (`?if-empty=true`, `?if-unused=true`) /queues/:vhost/:name.
+ * DELETE /queues/:vhost/:name/contents purges.
+ */
+export type QueueDetail = z.infer<typeof topology.queueDetail>;
+export type EffectiveSetting = z.infer<typeof topology.effectiveSetting>;
+
+/** GET /exchanges, /exchanges/:vhost */
+export type Exchange = z.infer<typeof topology.exchange>;
+/** GET, PUT `{ type, durable, auto_delete, internal, arguments }` and DELETE /exchanges/:vhost/:name */
+export type ExchangeDetail = z.infer<typeof topology.exchangeDetail>;
+
+/**
+ * GET /bindings, /bindings/:vhost, /queues/:vhost/:name/bindings, /exchanges/:vhost/:name/bindings/source and
+ * …/destination. POST `{ routing_key, arguments }` to /bindings/:vhost/e/:source/q/:destination (`e` in place of `q` for
+ * an exchange); DELETE the same path followed by /:properties_key.
+ */
+export type Binding = z.infer<typeof topology.binding>;
+
+/**
+ * GET /topology/:vhost, with `limit` objects at most (150). `?queue=` or `?exchange=` gives what lies within `depth`
+ * steps (2) of one object. Unbound `amq.*` exchanges and the default exchange's own bindings are left out.
+ */
+export type Topology = z.infer<typeof topology.topology>;
+export type TopologyNode = z.infer<typeof topology.topologyNode>;
+export type TopologyEdge = z.infer<typeof topology.topologyEdge>;
+
+/** POST /exchanges/:vhost/:name/publish `{ routing_key, properties, payload, payload_encoding }` */
+export type PublishResult = z.infer<typeof messages.publishResult>;
+/** POST /exchanges/:vhost/:name/explain `{ routing_key, headers }` */
+export type Explanation = z.infer<typeof messages.explanation>;
+export type ExplainStep = z.infer<typeof messages.explainStep>;
+/** An array of them from POST /queues/:vhost/:name/get `{ count, ackmode, encoding, truncate }` */
+export type Message = z.infer<typeof messages.message>;
+export type MessageProperties = z.infer<typeof messages.messageProperties>;
+/** A `Page` of them from GET /queues/:vhost/:name/messages?page=&page_size=&truncate=&encoding= */
+export type BrowsedMessage = z.infer<typeof messages.browsedMessage>;
+/** POST /queues/:vhost/:name/replay `{ count?, ids?, reason?, to? }` */
+export type ReplayResult = z.infer<typeof messages.replayResult>;
+/**
+ * A `Page` of them from GET /delayed/:vhost/:exchange. DELETE /delayed/:vhost/:exchange/:message_id cancels, and POST to
+ * that path followed by /release delivers now.
+ */
+export type DelayedMessage = z.infer<typeof messages.delayedMessage>;
+/** A `Page` of them, newest first, from GET /dropped/:vhost and /dropped */
+export type Drop = z.infer<typeof messages.drop>;
+
+/** GET /connections, /vhosts/:vhost/connections. GET and DELETE (header `X-Reason`) /connections/:name */
+export type Connection = z.infer<typeof clients.connection>;
+/** GET /channels, /vhosts/:vhost/channels, /connections/:name/channels */
+export type Channel = z.infer<typeof clients.channel>;
+/** GET /channels/:name */
+export type ChannelDetail = z.infer<typeof clients.channelDetail>;
+/** GET /consumers, /consumers/:vhost */
+export type Consumer = z.infer<typeof clients.consumer>;
+
+/**
+ * GET /policies, /policies/:vhost. GET, PUT `{ pattern, definition, priority, 'apply-to' }` and DELETE
+ * /policies/:vhost/:name (tag `policymaker`). The same under /operator-policies (tag `administrator`).
+ */
+export type Policy = z.infer<typeof topology.policy>;
+/** POST /policy-preview/:vhost `{ pattern, 'apply-to', priority, name, operator }`; all but `pattern` are optional. */
+export type PolicyPreview = z.infer<typeof topology.policyPreview>;
+
+/** GET /users. GET, PUT `{ password, tags }` (no `password` keeps the old one) and DELETE /users/:name */
+export type User = z.infer<typeof access.user>;
+/** GET /permissions, /users/:user/permissions, /vhosts/:vhost/permissions. GET, PUT, DELETE /permissions/:vhost/:user */
+export type Permission = z.infer<typeof access.permission>;
+/** As permissions, under `topic-permissions`. DELETE /topic-permissions/:vhost/:user/:exchange removes one. */
+export type TopicPermission = z.infer<typeof access.topicPermission>;
+/** GET /vhosts. GET, PUT `{ description, tags, default_queue_type, tracing }` and DELETE /vhosts/:vhost */
+export type Vhost = z.infer<typeof access.vhost>;
+/** GET /vhost-limits, /vhost-limits/:vhost. PUT `{ value }` and DELETE /vhost-limits/:vhost/max-queues, …/max-connections */
+export type VhostLimits = z.infer<typeof access.vhostLimits>;
+/** GET /user-limits, /user-limits/:user. PUT `{ value }` and DELETE /user-limits/:user/max-channels, …/max-connections */
+export type UserLimits = z.infer<typeof access.userLimits>;
+/** GET /parameters[/:component[/:vhost[/:name]]] */
+export type Parameter = z.infer<typeof access.parameter>;
+/** GET /global-parameters[/:name] */
+export type GlobalParameter = z.infer<typeof access.globalParameter>;
+
+/**
+ * GET /definitions and /definitions/:vhost export. POST imports, and answers 204, or 200 with this if anything was skipped.
+ */
+export type ImportReport = z.infer<typeof access.importReport>;
