@@ -47,3 +47,16 @@ export class OwnershipLost extends Error {}
 
 /** The store cannot be used as it is. The message names the place and the cause, in one line. */
 export class StoreUnusable extends Error {}
+
+/** Fits an index entry of every engine. */
+export const MAX_KEY_BYTES = 2048;
+
+/** Every key that an engine takes is in this range. */
+export const ALL_KEYS = { from: Buffer.alloc(0), to: Buffer.alloc(MAX_KEY_BYTES + 1, 0xff) } as const;
+
+/** Called before anything of a commit is applied, so that a bad key cannot leave half of it behind. */
+export function checkKeys(writes: readonly Write[]): void {
+  for (const { key } of writes) {
+    if (key.length > MAX_KEY_BYTES) throw new RangeError(`a key of ${key.length} bytes exceeds ${MAX_KEY_BYTES}`);
+  }
+}

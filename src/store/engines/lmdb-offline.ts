@@ -1,0 +1,65 @@
+// Work on the data folder of a stopped broker.
+import { open, rm, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { copyRecords, RECORDS_PER_STEP } from './copy.ts';
+import { type Engine, MAX_KEY_BYTES, type StoredRecord } from './engine.ts';
+import { DataFile, KEYSPACE_ID_BYTES } from './lmdb/data-file.ts';
+import { DataFolder } from './lmdb/folder.ts';
+import { moveDataFile, openExistingLmdb, openLmdb } from './lmdb.ts';
+
+/** Rewrites the data file without its free pages. It needs room for the copy, and a crash leaves the old file. */
+export async function compactLmdb(dataDir: string): Promise<{ bytesBefore: number; bytesAfter: number }> {
+  const source = await openExistingLmdb(dataDir);
+  const workDir = join(dataDir, 'compacting');
+  const removeWorkDir = (): Promise<void> => rm(workDir, { recursive: true, force: true });
+  try {
+    const bytesBefore = (await stat(source.location)).size;
+    await removeWorkDir();
+    const copy = await openLmdb(workDir);
+    await copyRecords(source, copy).finally(() => copy.close());
+    if ((await stat(copy.location)).size < bytesBefore) await moveDataFile(workDir, dataDir);
+    return { bytesBefore, bytesAfter: (await stat(source.location)).size };
+  } finally {
+    await removeWorkDir();
+    await source.close();
+  }
+}
+
+/**
+ * Reads every page in use, without LMDB, and returns a line for each fault in the file's structure. The records that
+ * can still be reached go to `salvage`. Whether their bytes are right is for the store's checksums to say.
+ */
+export async function checkLmdb(dataDir: string, salvage?: Pick<Engine, 'keyspace'>): Promise<string[]> {
+  const folder = DataFolder.existing(dataDir);
+  try {
+    const handle = await open(folder.dataFile);
+    const file = new DataFile(handle.fd);
+    await copyReachable(file, salvage).finally(() => handle.close());
+    return file.findings.map((finding) => `${folder.dataFile}: ${finding}`);
+  } finally {
+    folder.release();
+  }
+}
+
+async function copyReachable(file: DataFile, target: Pick<Engine, 'keyspace'> | undefined): Promise<void> {
+  let step: StoredRecord[] = [];
+  let stepKeyspaceId = 0;
+  const commitStep = async (): Promise<void> => {
+    if (step.length > 0) await target?.keyspace(stepKeyspaceId).commit(step);
+    step = [];
+  };
+  let previous: Buffer = Buffer.alloc(0);
+  for (const { key, value } of file.records()) {
+    const isTooLong = key.length > KEYSPACE_ID_BYTES + MAX_KEY_BYTES;
+    if (isTooLong || key.compare(previous) <= 0) {
+      file.findings.push(`the key ${key.toString('hex', 0, 32)} or the one before it is damaged`);
+    }
+    if (isTooLong) continue;
+    previous = key;
+    const keyspaceId = key.readUInt32BE();
+    if (keyspaceId !== stepKeyspaceId || step.length === RECORDS_PER_STEP) await commitStep();
+    stepKeyspaceId = keyspaceId;
+    step.push({ key: key.subarray(KEYSPACE_ID_BYTES), value });
+  }
+  await commitStep();
+}

@@ -1,0 +1,132 @@
+import {
+  chmodSync,
+  closeSync,
+  constants,
+  existsSync,
+  fsyncSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+  writeSync,
+} from 'node:fs';
+import { createRequire } from 'node:module';
+import { join, resolve } from 'node:path';
+import { getSystemErrorMap } from 'node:util';
+import { StoreUnusable } from '../engine.ts';
+import { DataFile, META_PAGES, PAGE_BYTES } from './data-file.ts';
+
+const { tryLock } = createRequire(import.meta.url)('fs-native-extensions') as { tryLock(fd: number): boolean };
+
+export const DATA_FILE = 'data.mdb';
+export const PRIVATE_FOLDER = 0o700;
+export const PRIVATE_FILE = 0o600;
+const LOCK_FILE = 'leveret.lock';
+const READER_TABLE = { name: 'lock.mdb', bytes: 8192 } as const;
+
+/** What the lock file says. It tells a lost data file from one that a crash kept from being made. */
+const CREATING = 'creating\n';
+const CREATED = 'complete\n';
+
+/** Start-up reads up to 64 MiB of leaves, which is all of them for about 15 GB of queued messages. */
+const LEAVES_CHECKED_AT_START = 4096;
+
+export function syncPath(path: string): void {
+  const fd = openSync(path, 'r');
+  try {
+    fsyncSync(fd);
+  } finally {
+    closeSync(fd);
+  }
+}
+
+export function unusableFolder(path: string, error: unknown): StoreUnusable {
+  if (error instanceof StoreUnusable) return error;
+  const { errno = 0, message, path: culprit = path } = error as NodeJS.ErrnoException;
+  const [code, description] = getSystemErrorMap().get(errno) ?? [];
+  const cause = code === undefined ? message : `${description} (${code}${culprit === path ? '' : ` on ${culprit}`})`;
+  return new StoreUnusable(`cannot use the data folder ${path}: ${cause}`, { cause: error });
+}
+
+/** A data folder that this process holds alone, until `release`. LMDB itself would let two brokers share one. */
+export class DataFolder {
+  readonly path: string;
+  readonly dataFile: string;
+  readonly #lockFd: number;
+  readonly #state: string;
+
+  /** Makes the folder if it is not there. */
+  static create(dataDir: string): DataFolder {
+    const path = resolve(dataDir);
+    mkdirSync(path, { recursive: true, mode: PRIVATE_FOLDER });
+    // A folder that holds other things, or that was mounted for us by someone else, keeps its mode.
+    if (readdirSync(path).length === 0 && statSync(path).uid === process.getuid?.()) chmodSync(path, PRIVATE_FOLDER);
+    return new DataFolder(path);
+  }
+
+  static existing(dataDir: string): DataFolder {
+    const path = resolve(dataDir);
+    if (!existsSync(join(path, DATA_FILE))) throw new StoreUnusable(`there is no data file ${join(path, DATA_FILE)}`);
+    return new DataFolder(path);
+  }
+
+  private constructor(path: string) {
+    this.path = path;
+    this.dataFile = join(path, DATA_FILE);
+    this.#lockFd = openSync(join(path, LOCK_FILE), constants.O_RDWR | constants.O_CREAT, PRIVATE_FILE);
+    if (!tryLock(this.#lockFd)) {
+      this.release();
+      throw new StoreUnusable(`the data folder ${path} is in use by another broker`);
+    }
+    this.#state = readFileSync(this.#lockFd, 'latin1');
+  }
+
+  /** Refuses whatever would crash LMDB or look like an empty store to it, then calls `open`. */
+  openChecked<T>(open: () => T): T {
+    const fileBytes = statSync(this.dataFile, { throwIfNoEntry: false })?.size;
+    if (fileBytes === undefined && this.#state === CREATED) {
+      throw new StoreUnusable(
+        `the data file ${this.dataFile} is missing: restore it, or empty the folder to start anew`,
+      );
+    }
+    if (fileBytes === undefined || (this.#state === CREATING && fileBytes < META_PAGES * PAGE_BYTES)) {
+      writeSync(this.#lockFd, CREATING, 0);
+      // Shows a full disk as an error of ours: LMDB does not survive one while it opens.
+      writeFileSync(this.dataFile, Buffer.alloc(META_PAGES * PAGE_BYTES - 1), { mode: PRIVATE_FILE });
+      writeFileSync(this.dataFile, '');
+    } else {
+      this.#checkDataFile();
+    }
+    // LMDB would make this file sparse and map it, and touching a hole on a full disk is a SIGBUS.
+    const readerTable = join(this.path, READER_TABLE.name);
+    rmSync(readerTable, { force: true });
+    writeFileSync(readerTable, Buffer.alloc(READER_TABLE.bytes), { mode: PRIVATE_FILE });
+
+    const opened = open();
+    if (this.#state !== CREATED) {
+      syncPath(this.dataFile);
+      syncPath(this.path);
+      writeSync(this.#lockFd, CREATED, 0);
+    }
+    return opened;
+  }
+
+  #checkDataFile(): void {
+    const fd = openSync(this.dataFile, 'r+');
+    try {
+      const file = new DataFile(fd);
+      file.checkTrees(LEAVES_CHECKED_AT_START);
+      const [finding] = file.findings;
+      if (finding !== undefined) throw new StoreUnusable(`cannot use the data file ${this.dataFile}: ${finding}`);
+    } finally {
+      closeSync(fd);
+    }
+  }
+
+  release(): void {
+    closeSync(this.#lockFd);
+  }
+}
