@@ -1,0 +1,16 @@
+import { Command } from 'commander';
+import { StartupError } from '../server/startup-error.ts';
+import { StoreUnusable } from '../store/engines/engine.ts';
+import { registerServe } from './serve.ts';
+
+const program = new Command('leveret').description(
+  "An AMQP 0-9-1 message broker that RabbitMQ's clients use unchanged",
+);
+registerServe(program);
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof StartupError || error instanceof StoreUnusable)) throw error;
+  program.error(`leveret: ${error.message}`);
+}

@@ -1,0 +1,55 @@
+import { type Command, Option } from 'commander';
+import { loadConfig } from '../server/config/load-config.ts';
+import { type Setting, variablesOf } from '../server/config/setting.ts';
+import { SETTINGS } from '../server/config/settings.ts';
+import { launch } from '../server/launch.ts';
+import { createLogger } from './logger.ts';
+
+export function registerServe(program: Command): void {
+  const command = program
+    .command('serve')
+    .description('Run the broker')
+    .option('--config <file>', 'A file in the syntax of rabbitmq.conf (env: RABBITMQ_CONFIG_FILE, LEVERET_CONFIG)')
+    .addHelpText('after', () => `\nKeys of the file, and other variables:\n${SETTINGS.map(describeKeys).join('')}`)
+    .action(() => serve(givenFlags(command)));
+  for (const setting of SETTINGS) {
+    if (setting.flag === undefined) continue;
+    command.addOption(new Option(setting.flag, `${describe(setting)} (env: ${variablesOf(setting).join(', ')})`));
+  }
+}
+
+function describe({ help, byDefault }: Setting): string {
+  return byDefault === undefined ? help : `${help} (default: ${byDefault})`;
+}
+
+function describeKeys(setting: Setting): string {
+  const names = [...(setting.keys ?? []), ...(setting.flag ? [] : variablesOf(setting))];
+  return names.length === 0 ? '' : `  ${names.join(', ')}\n      ${describe(setting)}\n`;
+}
+
+function givenFlags(command: Command): Map<string, string> {
+  const flags = new Map<string, string>();
+  for (const option of command.options) {
+    const given: unknown = command.getOptionValue(option.attributeName());
+    if (given !== undefined) flags.set(option.name(), String(given));
+  }
+  return flags;
+}
+
+async function serve(flags: ReadonlyMap<string, string>): Promise<void> {
+  const { config, ignored } = loadConfig(flags, process.env);
+  const logger = await createLogger(config.logLevel ?? 'info');
+  for (const entry of ignored) logger.warn(entry, 'This configuration key has no effect in Leveret');
+
+  const onFatal = (error: unknown): never => {
+    logger.fatal({ err: error }, 'Stopping after a fault that leaves the state of the broker unknown');
+    process.exit(1);
+  };
+  const server = await launch(config, { logger, onFatal });
+  const stop = (signal: string): void => {
+    logger.info({ signal }, 'Stopping');
+    server.close().then(() => process.exit(0), onFatal);
+  };
+  process.on('SIGTERM', stop).on('SIGINT', stop).on('uncaughtException', onFatal);
+  logger.info({ port: server.port }, 'Server startup complete');
+}

@@ -1,0 +1,74 @@
+import type { Address } from '../server-config.ts';
+
+/** Says what was expected. The caller adds where the value stands. */
+export class BadValue extends Error {}
+
+export type Parse<T> = (text: string) => T;
+
+function refuse(expected: string, text: string): never {
+  throw new BadValue(`expected ${expected}, found ${JSON.stringify(text)}`);
+}
+
+export const nonEmpty: Parse<string> = (text) => (text === '' ? refuse('a value', text) : text);
+
+export function integer(min: number, max: number): Parse<number> {
+  return (text) =>
+    /^\d+$/.test(text) && Number(text) >= min && Number(text) <= max
+      ? Number(text)
+      : refuse(`a whole number from ${min} to ${max}`, text);
+}
+
+export function oneOf<const T>(choices: Readonly<Record<string, T>>): Parse<T> {
+  return (text) => {
+    const match = Object.entries(choices).find(([word]) => word.toLowerCase() === text.toLowerCase());
+    return match ? match[1] : refuse(`one of ${Object.keys(choices).join(', ')}`, text);
+  };
+}
+
+/** Reads `word` as `meaning`, and anything else with `parse`. */
+export function orWord<T, W>(parse: Parse<T>, word: string, meaning: W): Parse<T | W> {
+  return (text) => (text.toLowerCase() === word ? meaning : parse(text));
+}
+
+export const boolean: Parse<boolean> = oneOf({ true: true, false: false, on: true, off: false, 1: true, 0: false });
+
+export const port: Parse<number> = integer(0, 65_535);
+
+export function decimal(max: number): Parse<number> {
+  return (text) =>
+    /^\d*\.?\d+$/.test(text) && Number(text) <= max ? Number(text) : refuse(`a number from 0 to ${max}`, text);
+}
+
+/** As in RabbitMQ, `2GB` counts in thousands, while `2GiB`, `2Gi` and `2G` count in 1024s. */
+export function bytes(min = 0, max = Number.MAX_SAFE_INTEGER): Parse<number> {
+  return (text) => {
+    const match = /^(\d+(?:\.\d+)?) ?(?:([kmgt])(i?b?)|b)?$/.exec(text.toLowerCase());
+    if (!match) return refuse('a size such as 1048576, 500MB or 2GiB', text);
+    const [, amount, prefix, suffix] = match;
+    const power = prefix === undefined ? 0 : 'kmgt'.indexOf(prefix) + 1;
+    const size = Math.round(Number(amount) * (suffix === 'b' ? 1000 : 1024) ** power);
+    return size >= min && size <= max ? size : refuse(`from ${min} to ${max} bytes`, text);
+  };
+}
+
+/** `5672`, `127.0.0.1:5672`, `[::1]:5672`, or RabbitMQ's `::1:5672`. */
+export const address: Parse<Address> = (text) => {
+  const colon = text.lastIndexOf(':');
+  if (colon === -1) return { port: port(text) };
+  return { host: nonEmpty(text.slice(0, colon).replace(/^\[(.*)\]$/, '$1')), port: port(text.slice(colon + 1)) };
+};
+
+export const pattern: Parse<string> = (text) => {
+  try {
+    new RegExp(text);
+    return text;
+  } catch {
+    return refuse('a regular expression', text);
+  }
+};
+
+export const postgresUrl: Parse<string> = (text) => {
+  // The text is not quoted back, since it may hold a password.
+  if (!/^postgres(ql)?:\/\//.test(text)) throw new BadValue('expected a URL that starts with postgres://');
+  return text;
+};
