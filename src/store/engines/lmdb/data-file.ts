@@ -8,8 +8,8 @@ export const META_PAGES = 2;
 /** Each key starts with the id of its keyspace. */
 export const KEYSPACE_ID_BYTES = 4;
 
-const HEADER = { number: 0, commit: 8, kind: 18, pointerBytes: 20, nodesStart: 22, bytes: 24 } as const;
-const KIND = { branch: 1, leaf: 2, overflow: 4, mask: 0x6f } as const;
+const HEADER = { number: 0, commit: 8, kind: 18, pointerBytes: 20, nodesStart: 22, pages: 20, bytes: 24 } as const;
+const KIND = { branch: 1, leaf: 2, overflow: 4, meta: 8, mask: 0x6f } as const;
 const META = {
   magic: 24,
   version: 28,
@@ -23,6 +23,7 @@ const TREE = { flags: 4, depth: 6, leafPages: 16, entries: 32, root: 40 } as con
 const NODE = { flags: 4, keyBytes: 6, bytes: 8, overflowFlag: 1, overflowPages: 16, overflowBytes: 24 } as const;
 const MAGIC = 0xbeefc0de;
 const VERSION = 2;
+const FREE_TREE_FLAGS = 8;
 const DEEPEST_TREE = 32;
 
 interface Tree {
@@ -39,12 +40,17 @@ interface Meta {
   readonly recordTree: Tree;
 }
 
-/** What a leaf says of one record. The value is at `valueAt` in the leaf, or else starts on page `overflowPage`. */
+/** What a leaf says of one record. The value is at `valueAt` in the leaf, unless it has pages of its own. */
 interface Entry {
   readonly keyAt: number;
   readonly valueAt: number;
   readonly valueBytes: number;
-  readonly overflowPage: number | undefined;
+  readonly overflow: Overflow | undefined;
+}
+
+interface Overflow {
+  readonly first: number;
+  readonly pages: number;
 }
 
 class Damage extends Error {}
@@ -76,13 +82,18 @@ export class DataFile {
     this.#meta = this.#attempt(() => this.#newestMeta());
   }
 
-  /** Checks the free list and the tree of records; its leaves only if there are at most `mostLeaves`. */
-  checkTrees(mostLeaves: number): void {
+  /** Checks the free list and the branches, the leaves if there are at most `mostPages`, and as many value pages. */
+  checkTrees(mostPages: number): void {
     if (this.#meta === undefined) return;
     const { recordTree, lastPage } = this.#meta;
     // A sound file may end before its last page, if that was freed before it was written. Only the leaves can tell.
-    const withLeaves = recordTree.leafPages <= mostLeaves || lastPage >= this.#used.length;
-    for (const _leaf of this.#leaves(recordTree, withLeaves));
+    const withLeaves = recordTree.leafPages <= mostPages || lastPage >= this.#used.length;
+    let valuesLeft = mostPages;
+    for (const { entries } of this.#leaves(recordTree, withLeaves)) {
+      for (const { overflow } of entries) {
+        if (overflow && valuesLeft-- > 0) this.#attempt(() => this.#readOverflow(overflow, 0));
+      }
+    }
     this.#checkFreeList(this.#meta);
   }
 
@@ -126,9 +137,11 @@ export class DataFile {
     const page = Buffer.alloc(PAGE_BYTES);
     const length = readSync(this.#fd, page, 0, PAGE_BYTES, number * PAGE_BYTES);
     const isOurs =
+      page.readUInt16LE(HEADER.kind) === KIND.meta &&
       page.readUInt32LE(META.magic) === MAGIC &&
       page.readUInt16LE(META.version) === VERSION &&
       page.readUInt32LE(META.pageBytes) === PAGE_BYTES &&
+      page.readUInt16LE(META.freeTree + TREE.flags) === FREE_TREE_FLAGS &&
       page.readUInt16LE(META.recordTree + TREE.flags) === 0;
     if (!isOurs && number === 0) throw new Damage('it is not a Leveret data file, or its first page is damaged');
     if (length < PAGE_BYTES) throw this.#truncated();
@@ -213,12 +226,18 @@ export class DataFile {
     if (flags > NODE.overflowFlag || valueAt - keyAt < KEYSPACE_ID_BYTES || end > PAGE_BYTES) {
       throw new Damage(`page ${number} is damaged`);
     }
-    if (flags === 0) return { keyAt, valueAt, valueBytes, overflowPage: undefined };
-    const overflowPage = readNumber(page, valueAt);
+    if (flags === 0) return { keyAt, valueAt, valueBytes, overflow: undefined };
+    const first = readNumber(page, valueAt);
     const pages = readNumber(page, valueAt + NODE.overflowPages);
     if (HEADER.bytes + valueBytes > pages * PAGE_BYTES) throw new Damage(`page ${number} is damaged`);
-    this.#claim(overflowPage, pages);
-    return { keyAt, valueAt, valueBytes, overflowPage };
+    this.#claim(first, pages);
+    return { keyAt, valueAt, valueBytes, overflow: { first, pages } };
+  }
+
+  #readOverflow({ first, pages }: Overflow, valueBytes: number): Buffer {
+    const page = this.#readPage(first, KIND.overflow, HEADER.bytes + valueBytes);
+    if (page.readUInt32LE(HEADER.pages) !== pages) throw new Damage(`page ${first} is damaged`);
+    return page.subarray(HEADER.bytes);
   }
 
   *#leafNumbers(number: number, depth: number): Generator<number> {
@@ -240,11 +259,9 @@ export class DataFile {
 
   *#recordsOf(tree: Tree): Generator<StoredRecord> {
     for (const { page, entries } of this.#leaves(tree)) {
-      for (const { keyAt, valueAt, valueBytes, overflowPage } of entries) {
+      for (const { keyAt, valueAt, valueBytes, overflow } of entries) {
         const value = this.#attempt(() =>
-          overflowPage === undefined
-            ? page.subarray(valueAt, valueAt + valueBytes)
-            : this.#readPage(overflowPage, KIND.overflow, HEADER.bytes + valueBytes).subarray(HEADER.bytes),
+          overflow ? this.#readOverflow(overflow, valueBytes) : page.subarray(valueAt, valueAt + valueBytes),
         );
         if (value !== undefined) yield { key: page.subarray(keyAt, valueAt), value };
       }

@@ -31,8 +31,8 @@ const READER_TABLE = { name: 'lock.mdb', bytes: 8192 } as const;
 const CREATING = 'creating\n';
 const CREATED = 'complete\n';
 
-/** Start-up reads up to 64 MiB of leaves, which is all of them for about 15 GB of queued messages. */
-const LEAVES_CHECKED_AT_START = 4096;
+/** Start-up reads up to 64 MiB of leaves, which is all of them for about 10 GB of queued messages. */
+const PAGES_CHECKED_AT_START = 4096;
 
 export function syncPath(path: string): void {
   const fd = openSync(path, 'r');
@@ -118,7 +118,7 @@ export class DataFolder {
     const fd = openSync(this.dataFile, 'r+');
     try {
       const file = new DataFile(fd);
-      file.checkTrees(LEAVES_CHECKED_AT_START);
+      file.checkTrees(PAGES_CHECKED_AT_START);
       const [finding] = file.findings;
       if (finding !== undefined) throw new StoreUnusable(`cannot use the data file ${this.dataFile}: ${finding}`);
     } finally {

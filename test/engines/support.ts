@@ -1,0 +1,29 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { onTestFinished } from 'vitest';
+import { ALL_KEYS, type Engine, PAGE_VALUE_BYTES } from '../../src/store/engines/engine.ts';
+
+export const put = (key: string, value: string | Buffer) => ({ key: Buffer.from(key), value: Buffer.from(value) });
+export const remove = (key: string) => ({ key: Buffer.from(key), value: undefined });
+export const everything = { ...ALL_KEYS, limit: 1_000_000 };
+
+export const pages = (count: number, prefix = 'page') =>
+  Array.from({ length: count }, (_, n) => put(prefix + String(n).padStart(6, '0'), Buffer.alloc(PAGE_VALUE_BYTES, n)));
+
+export function tempFolder() {
+  const path = mkdtempSync(join(tmpdir(), 'leveret-engine-'));
+  onTestFinished(() => rmSync(path, { recursive: true, force: true }));
+  return path;
+}
+
+/** Every record as a line of text, since comparing many buffers deeply is slow. */
+export async function dump(engine: Engine) {
+  const lines: string[] = [];
+  for (const id of await engine.keyspaceIds()) {
+    for (const { key, value } of await engine.keyspace(id).range(everything)) {
+      lines.push(`${id} ${key.toString('latin1')} ${value.toString('latin1')}`);
+    }
+  }
+  return lines;
+}
