@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { StartupError } from '../server/startup-error.ts';
+import { OperatorError } from '../server/operator-error.ts';
 import { StoreUnusable } from '../store/engines/engine.ts';
 import { registerServe } from './serve.ts';
 
@@ -11,6 +11,6 @@ registerServe(program);
 try {
   await program.parseAsync();
 } catch (error) {
-  if (!(error instanceof StartupError || error instanceof StoreUnusable)) throw error;
+  if (!(error instanceof OperatorError || error instanceof StoreUnusable)) throw error;
   program.error(`leveret: ${error.message}`);
 }

@@ -3,6 +3,7 @@ import { loadConfig } from '../server/config/load-config.ts';
 import { type Setting, variablesOf } from '../server/config/setting.ts';
 import { SETTINGS } from '../server/config/settings.ts';
 import { launch } from '../server/launch.ts';
+import { givenFlags } from './given-flags.ts';
 import { createLogger } from './logger.ts';
 
 export function registerServe(program: Command): void {
@@ -25,15 +26,6 @@ function describe({ help, byDefault }: Setting): string {
 function describeKeys(setting: Setting): string {
   const names = [...(setting.keys ?? []), ...(setting.flag ? [] : variablesOf(setting))];
   return names.length === 0 ? '' : `  ${names.join(', ')}\n      ${describe(setting)}\n`;
-}
-
-function givenFlags(command: Command): Map<string, string> {
-  const flags = new Map<string, string>();
-  for (const option of command.options) {
-    const given: unknown = command.getOptionValue(option.attributeName());
-    if (given !== undefined) flags.set(option.name(), String(given));
-  }
-  return flags;
 }
 
 async function serve(flags: ReadonlyMap<string, string>): Promise<void> {

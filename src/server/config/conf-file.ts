@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { attempt, StartupError } from '../startup-error.ts';
+import { attempt, OperatorError } from '../operator-error.ts';
 
 export interface ConfEntry {
   readonly key: string;
@@ -22,13 +22,13 @@ export function readConfFile(path: string, environment: Environment): ConfEntry[
     const place = `${path}:${index + 1}`;
     const [, key, rest] = ASSIGNMENT.exec(line) ?? [];
     // The line is not quoted back, since it may hold a password.
-    if (key === undefined || rest === undefined) throw new StartupError(`${place}: ${whyUnreadable(line)}`);
+    if (key === undefined || rest === undefined) throw new OperatorError(`${place}: ${whyUnreadable(line)}`);
 
     const literal = QUOTED.exec(rest)?.[2] ?? rest.replace(/#.*/, '').trim();
-    if (literal.includes('\ufffd')) throw new StartupError(`${place}: ${NOT_UTF8}`);
+    if (literal.includes('\ufffd')) throw new OperatorError(`${place}: ${NOT_UTF8}`);
     const text = literal.replace(/\$\((\w+)\)/g, (_reference, name: string) => {
       const replacement = environment[name];
-      if (replacement === undefined) throw new StartupError(`${place}: the environment has no variable ${name}`);
+      if (replacement === undefined) throw new OperatorError(`${place}: the environment has no variable ${name}`);
       return replacement;
     });
     return [{ key, text, place }];

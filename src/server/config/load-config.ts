@@ -1,8 +1,8 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { defaultDataDir } from '../data-dir.ts';
+import { attempt, OperatorError } from '../operator-error.ts';
 import { MANAGEMENT_PORT } from '../server-config.ts';
-import { attempt, StartupError } from '../startup-error.ts';
 import { type ConfEntry, type Environment, readConfFile, readErlangArguments } from './conf-file.ts';
 import { flagName, type ServeConfig, type Setting, variablesOf } from './setting.ts';
 import { SETTINGS } from './settings.ts';
@@ -97,12 +97,12 @@ function apply(earlier: ServeConfig, { setting, name = '', text, place }: Assign
   try {
     return { ...earlier, ...setting.read(text, name, earlier) };
   } catch (error) {
-    throw error instanceof BadValue ? new StartupError(`${place}: ${error.message}`) : error;
+    throw error instanceof BadValue ? new OperatorError(`${place}: ${error.message}`) : error;
   }
 }
 
 function withDefaults(config: ServeConfig, environment: Environment): ServeConfig {
-  if (config.inMemory && config.store) throw new StartupError('--in-memory and --store exclude each other');
+  if (config.inMemory && config.store) throw new OperatorError('--in-memory and --store exclude each other');
   const managementIsSet = 'managementPort' in config || 'managementTlsPort' in config;
   return {
     ...(config.inMemory || config.store ? {} : { dataDir: defaultDataDir(environment) }),

@@ -1,7 +1,7 @@
 import { getSystemErrorMap } from 'node:util';
 
 /** Something that the operator can put right. The message is one line that names the place and the cause. */
-export class StartupError extends Error {}
+export class OperatorError extends Error {}
 
 /** The cause without the call and the path that Node adds to it: "address already in use". */
 export function causeOf(error: unknown): string {
@@ -15,6 +15,6 @@ export function attempt<T>(what: string, action: () => T): T {
   try {
     return action();
   } catch (error) {
-    throw new StartupError(`cannot ${what}: ${causeOf(error)}`, { cause: error });
+    throw new OperatorError(`cannot ${what}: ${causeOf(error)}`, { cause: error });
   }
 }

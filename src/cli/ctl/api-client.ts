@@ -1,0 +1,101 @@
+import { type IncomingHttpHeaders, type IncomingMessage, request as requestHttp } from 'node:http';
+import { text } from 'node:stream/consumers';
+import type { Failure } from '../../management/api-types.ts';
+import { controlSocketPath } from '../../server/data-dir.ts';
+import { causeOf } from '../../server/operator-error.ts';
+import { CtlFailure } from './failure.ts';
+
+export type Target = { readonly url: URL } | { readonly dataDir: string };
+
+export interface RequestOptions {
+  /** A buffer is sent as it is, anything else as JSON. */
+  readonly body?: unknown;
+  readonly headers?: Readonly<Record<string, string>>;
+  /** By status, what to say in place of the API's reason. */
+  readonly refusals?: Readonly<Record<number, string>>;
+  /** A missing object is as good as a deleted one. */
+  readonly allowMissing?: boolean;
+}
+
+interface Answer {
+  readonly status: number;
+  readonly headers: IncomingHttpHeaders;
+  readonly body: string;
+}
+
+/** A template for paths that escapes each name in it. */
+export function path(parts: TemplateStringsArray, ...names: string[]): string {
+  // A URL drops such segments, so the request would reach another object.
+  const lost = names.find((name) => /^\.{0,2}$/.test(name));
+  if (lost !== undefined) throw new CtlFailure('usage', `the name "${lost}" cannot be used over the HTTP API`);
+  return String.raw(parts, ...names.map(encodeURIComponent));
+}
+
+/** Speaks the HTTP API, to a URL or over the socket in a data folder. */
+export class ApiClient {
+  readonly target: Target;
+  readonly #timeoutMs: number;
+
+  constructor(target: Target, timeoutMs: number) {
+    this.target = target;
+    this.#timeoutMs = timeoutMs;
+  }
+
+  async get<T>(apiPath: string, options?: RequestOptions): Promise<T> {
+    return JSON.parse((await this.send('GET', apiPath, options)).body);
+  }
+
+  async post<T>(apiPath: string, options?: RequestOptions): Promise<T> {
+    return JSON.parse((await this.send('POST', apiPath, options)).body);
+  }
+
+  async send(method: string, apiPath: string, options: RequestOptions = {}): Promise<Answer> {
+    const answer = await this.#exchange(method, apiPath, options).catch((error: unknown) => {
+      throw error instanceof CtlFailure ? error : new CtlFailure('unavailable', this.#whyUnreachable(error));
+    });
+    const { status } = answer;
+    if (status < 300 || (status === 404 && options.allowMissing)) return answer;
+    throw new CtlFailure(failureKind(status), options.refusals?.[status] ?? reasonOf(answer));
+  }
+
+  async #exchange(method: string, apiPath: string, { body, headers }: RequestOptions): Promise<Answer> {
+    const { target } = this;
+    const isRemote = 'url' in target;
+    const request = isRemote && target.url.protocol === 'https:' ? (await import('node:https')).request : requestHttp;
+    const options = {
+      method,
+      path: `${isRemote ? target.url.pathname.replace(/\/(api\/?)?$/, '') : ''}/api${apiPath}`,
+      headers: { 'content-type': 'application/json', ...headers },
+      agent: false,
+      timeout: this.#timeoutMs,
+    };
+    const response = await new Promise<IncomingMessage>((resolve, reject) => {
+      const outgoing = isRemote
+        ? request(target.url, options, resolve)
+        : request({ ...options, socketPath: controlSocketPath(target.dataDir) }, resolve);
+      const timedOut = new CtlFailure('timeout', `no answer within ${this.#timeoutMs / 1000} seconds`);
+      outgoing.on('error', reject).on('timeout', () => outgoing.destroy(timedOut));
+      outgoing.end(body === undefined || Buffer.isBuffer(body) ? body : JSON.stringify(body));
+    });
+    return { status: response.statusCode ?? 0, headers: response.headers, body: await text(response) };
+  }
+
+  #whyUnreachable(error: unknown): string {
+    if ('url' in this.target) return `no broker answers at ${this.target.url.origin}: ${causeOf(error)}`;
+    return (
+      `no broker answers in the data folder ${this.target.dataDir}: ${causeOf(error)}. ` +
+      "Run this as the folder's owner, name another folder with --data-dir, or give --url."
+    );
+  }
+}
+
+function failureKind(status: number): CtlFailure['kind'] {
+  if (status === 401 || status === 403) return 'denied';
+  if (status === 503) return 'unavailable';
+  return status < 500 ? 'refused' : 'fault';
+}
+
+function reasonOf({ status, headers, body }: Answer): string {
+  const failure: Partial<Failure> = body && headers['content-type']?.includes('json') ? JSON.parse(body) : {};
+  return failure.reason?.trim() ?? `the server answered with HTTP status ${status}`;
+}

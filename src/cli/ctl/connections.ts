@@ -1,0 +1,93 @@
+import type { Channel, Connection, Consumer } from '../../management/api-types.ts';
+import { integer } from '../../server/config/values.ts';
+import { type ApiClient, path } from './api-client.ts';
+import { type Context, type CtlCommand, noVhost } from './command.ts';
+import { listing } from './listing.ts';
+
+/** A header holds ASCII only. */
+const reasonHeader = (reason: string): Record<string, string> => ({
+  'x-reason': /^[ -~]*$/.test(reason) ? reason : encodeURIComponent(reason),
+});
+
+const listConnections = (api: ApiClient): Promise<Connection[]> => api.get('/connections');
+
+async function closeEach({ api, out }: Context, connections: readonly Connection[], reason: string): Promise<void> {
+  for (const { name } of connections) {
+    await api.send('DELETE', path`/connections/${name}`, { headers: reasonHeader(reason), allowMissing: true });
+  }
+  out.result(`Closed ${connections.length} connections`);
+}
+
+// Where rabbitmqctl prints an Erlang process id, the name stands in, so `list_connections pid` feeds `close_connection`.
+export const CONNECTION_COMMANDS: readonly CtlCommand[] = [
+  listing<Connection>({
+    usage: 'list_connections',
+    help: 'List connections',
+    banner: () => 'Listing connections ...',
+    fetch: ({ api }) => listConnections(api),
+    shown: ['user', 'peer_host', 'peer_port', 'state'],
+    offered: [
+      ...['name', 'node', 'vhost', 'host', 'port', 'ssl', 'auth_mechanism', 'protocol', 'client_properties'],
+      ...['channels', 'channel_max', 'frame_max', 'timeout', 'connected_at', 'recv_oct', 'send_oct'],
+    ],
+    derived: { pid: ({ name }) => name },
+  }),
+  listing<Channel>({
+    usage: 'list_channels',
+    help: 'List channels',
+    banner: () => 'Listing channels ...',
+    fetch: ({ api }) => api.get('/channels'),
+    shown: ['pid', 'user', 'consumer_count', 'messages_unacknowledged'],
+    offered: [
+      ...['name', 'number', 'vhost', 'confirm', 'transactional', 'prefetch_count', 'global_prefetch_count'],
+      ...['messages_unconfirmed', 'messages_uncommitted', 'acks_uncommitted'],
+    ],
+    derived: { pid: ({ name }) => name, connection: ({ connection_details }) => connection_details.name },
+  }),
+  listing<Consumer>({
+    usage: 'list_consumers',
+    help: "List a vhost's consumers",
+    banner: ({ vhost }) => `Listing consumers in vhost ${vhost} ...`,
+    fetch: ({ api, vhost }) => api.get(path`/consumers/${vhost}`, { refusals: noVhost(vhost) }),
+    shown: ['queue_name', 'channel_pid', 'consumer_tag', 'ack_required', 'prefetch_count', 'active', 'arguments'],
+    offered: ['exclusive', 'activity_status'],
+    derived: { queue_name: ({ queue }) => queue.name, channel_pid: ({ channel_details }) => channel_details.name },
+  }),
+  {
+    usage: 'close_connection <name> <reason>',
+    help: 'Close a connection, by its name or pid in list_connections',
+    async run({ api, out }, name, reason) {
+      out.banner(`Closing connection ${name}, reason: ${reason}...`);
+      const refusals = { 404: `No connection '${name}'` };
+      await api.send('DELETE', path`/connections/${name}`, { headers: reasonHeader(reason), refusals });
+    },
+  },
+  {
+    usage: 'close_all_connections <reason>',
+    help: "Close a vhost's connections",
+    options: { '--global': 'Those of every vhost', '--limit <count>': 'At most this many' },
+    async run(context, reason) {
+      const { api, out, vhost, option } = context;
+      const limit = option('limit');
+      const count = limit === undefined ? undefined : integer(0, Number.MAX_SAFE_INTEGER)(limit);
+      out.banner(`Closing all connections${option('global') ? '' : ` in vhost ${vhost}`}, reason: ${reason}...`);
+      const connections = option('global')
+        ? await listConnections(api)
+        : await api.get<Connection[]>(path`/vhosts/${vhost}/connections`, { refusals: noVhost(vhost) });
+      await closeEach(context, connections.slice(0, count), reason);
+    },
+  },
+  {
+    usage: 'close_all_user_connections <username> <reason>',
+    help: "Close a user's connections",
+    async run(context, user, reason) {
+      context.out.banner(`Closing connections of user ${user}, reason: ${reason}...`);
+      const connections = await listConnections(context.api);
+      await closeEach(
+        context,
+        connections.filter((connection) => connection.user === user),
+        reason,
+      );
+    },
+  },
+];

@@ -1,0 +1,124 @@
+import type {
+  BrowsedMessage,
+  DelayedMessage,
+  Drop,
+  ExplainStep,
+  Explanation,
+  Page,
+  ReplayResult,
+} from '../../management/api-types.ts';
+import { integer } from '../../server/config/values.ts';
+import { path } from './api-client.ts';
+import { type Context, type CtlCommand, noObject, noVhost, parseObject } from './command.ts';
+import { listing } from './listing.ts';
+
+const PAGE_OPTIONS = {
+  '--page <number>': 'Which page (default: 1)',
+  '--page-size <count>': 'Up to 500 (default: 100)',
+};
+
+async function fetchPage<Item>(context: Context, listPath: string, refusals: Record<number, string>): Promise<Item[]> {
+  const { api, option } = context;
+  const query = new URLSearchParams({ page: option('page') ?? '1', page_size: option('page-size') ?? '100' });
+  return (await api.get<Page<Item>>(`${listPath}?${query}`, { refusals })).items;
+}
+
+const isoTime = (epochMs: number): string => new Date(epochMs).toISOString();
+
+const nothingPending = (id: string, exchange: string): Record<number, string> => ({
+  404: `No message '${id}' is pending in exchange '${exchange}'`,
+});
+
+function describeStep({ exchange, matched, reason, alternate_exchange }: ExplainStep): string[] {
+  const findings = [
+    ...matched.map(
+      (binding) => `'${binding.routing_key}' leads to ${binding.destination_type} '${binding.destination}'`,
+    ),
+    ...(reason === undefined ? [] : [reason]),
+    ...(alternate_exchange === undefined ? [] : [`passed on to the alternate exchange '${alternate_exchange}'`]),
+  ];
+  return findings.map((finding) => `Exchange '${exchange}': ${finding}`);
+}
+
+/** Leveret's own commands: rabbitmqctl has nothing like them. */
+export const MESSAGE_COMMANDS: readonly CtlCommand[] = [
+  listing<BrowsedMessage>({
+    usage: 'list_messages <queue>',
+    help: "Show a page of a queue's messages without taking them",
+    options: PAGE_OPTIONS,
+    banner: ({ vhost }, queue) => `Listing messages of queue '${queue}' in vhost '${vhost}' ...`,
+    fetch: (context, queue) =>
+      fetchPage(context, path`/queues/${context.vhost}/${queue}/messages`, noObject('queue', queue, context.vhost)),
+    shown: ['id', 'exchange', 'routing_key', 'redelivered', 'properties', 'payload_encoding', 'payload'],
+  }),
+  {
+    usage: 'replay_messages <queue> [ids...]',
+    help: 'Move dead letters back to the queue that each died in: all, or those with these ids in list_messages',
+    options: {
+      '--count <count>': 'At most this many',
+      '--reason <reason>': 'Only those that died as rejected, expired, maxlen or delivery_limit',
+      '--to <queue>': 'To this queue instead',
+    },
+    async run({ api, out, vhost, option }, queue, ...ids) {
+      const count = option('count');
+      const body = {
+        ids: ids.length > 0 ? ids : undefined,
+        count: count === undefined ? undefined : integer(1, Number.MAX_SAFE_INTEGER)(count),
+        reason: option('reason'),
+        to: option('to'),
+      };
+      out.banner(`Replaying messages of queue '${queue}' in vhost '${vhost}' ...`);
+      const refusals = noObject('queue', queue, vhost);
+      const result = await api.post<ReplayResult>(path`/queues/${vhost}/${queue}/replay`, { body, refusals });
+      out.result(`Moved ${result.moved} messages; ${result.left} could not be moved`, result);
+    },
+  },
+  listing<DelayedMessage>({
+    usage: 'list_delayed <exchange>',
+    help: 'Show a page of the messages that wait in a delayed exchange, in due order',
+    options: PAGE_OPTIONS,
+    banner: ({ vhost }, exchange) => `Listing delayed messages of exchange '${exchange}' in vhost '${vhost}' ...`,
+    fetch: (context, exchange) =>
+      fetchPage(context, path`/delayed/${context.vhost}/${exchange}`, noObject('exchange', exchange, context.vhost)),
+    shown: ['message_id', 'routing_key', 'due_at'],
+    derived: { due_at: ({ due_at }) => isoTime(due_at) },
+  }),
+  {
+    usage: 'cancel_delayed <exchange> <message-id>',
+    help: 'Remove the delayed messages with this message-id',
+    async run({ api, out, vhost }, exchange, id) {
+      out.banner(`Cancelling delayed message '${id}' ...`);
+      await api.send('DELETE', path`/delayed/${vhost}/${exchange}/${id}`, { refusals: nothingPending(id, exchange) });
+    },
+  },
+  {
+    usage: 'release_delayed <exchange> <message-id>',
+    help: 'Deliver the delayed messages with this message-id now',
+    async run({ api, out, vhost }, exchange, id) {
+      out.banner(`Releasing delayed message '${id}' ...`);
+      const refusals = nothingPending(id, exchange);
+      await api.send('POST', path`/delayed/${vhost}/${exchange}/${id}/release`, { refusals });
+    },
+  },
+  {
+    usage: 'explain_route <exchange> <routing-key> [headers-json]',
+    help: 'Show where a message would go, without publishing it',
+    async run({ api, out, vhost }, exchange, routingKey, headers = '{}') {
+      const explanation = await api.post<Explanation>(path`/exchanges/${vhost}/${exchange || 'amq.default'}/explain`, {
+        body: { routing_key: routingKey, headers: parseObject(headers) },
+        refusals: noObject('exchange', exchange, vhost),
+      });
+      const { steps, queues } = explanation;
+      out.result([...steps.flatMap(describeStep), `Queues: ${queues.join(', ') || '(none)'}`], explanation);
+    },
+  },
+  listing<Drop>({
+    usage: 'list_dropped',
+    help: 'Show what a vhost dropped lately, and why',
+    options: PAGE_OPTIONS,
+    banner: ({ vhost }) => `Listing recent drops in vhost '${vhost}' ...`,
+    fetch: (context) => fetchPage(context, path`/dropped/${context.vhost}`, noVhost(context.vhost)),
+    shown: ['last_at', 'reason', 'exchange', 'routing_key', 'queue', 'count'],
+    derived: { last_at: ({ last_at }) => isoTime(last_at) },
+  }),
+];

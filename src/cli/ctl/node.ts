@@ -1,0 +1,104 @@
+import { resolve } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Node } from '../../management/api-types.ts';
+import type { Watermark } from '../../model/broker-settings.ts';
+import { bytes, decimal } from '../../server/config/values.ts';
+import type { Context, CtlCommand } from './command.ts';
+import { CtlFailure } from './failure.ts';
+
+const POLL_INTERVAL_MS = 100;
+
+/** Asks until `isDone`, which is given undefined while nothing answers. */
+async function pollNode({ api, timeoutMs }: Context, goal: string, isDone: (node?: Node) => boolean): Promise<void> {
+  const deadlineMs = performance.now() + timeoutMs;
+  const absent = (error: unknown): undefined => {
+    if (error instanceof CtlFailure && error.kind === 'unavailable') return undefined;
+    throw error;
+  };
+  while (!isDone(await api.get<Node>('/node').catch(absent))) {
+    if (performance.now() > deadlineMs) {
+      throw new CtlFailure('timeout', `the broker did not ${goal} within ${timeoutMs / 1000} seconds`);
+    }
+    await sleep(POLL_INTERVAL_MS);
+  }
+}
+
+const awaitStartup = (context: Context): Promise<void> => pollNode(context, 'start', (node) => node?.running === true);
+
+async function shutdown(context: Context): Promise<void> {
+  context.out.banner('Shutting down the node ...');
+  await context.api.send('POST', '/node/shutdown');
+  await pollNode(context, 'stop', (node) => node === undefined);
+}
+
+/** `0.4` or `absolute 2GB` for memory; `2GB` or `mem_relative 1.5` for the disk. */
+function watermark(form: string, amount: string): Watermark {
+  if (form === 'absolute') return { bytes: bytes()(amount) };
+  if (form === 'relative') return { share: decimal(1)(amount) };
+  if (form === 'mem_relative') return { share: decimal(1000)(amount) };
+  throw new CtlFailure('usage', `expected absolute, relative or mem_relative, found "${form}"`);
+}
+
+function limitCommand(usage: string, help: string, route: string, usualForm: string): CtlCommand {
+  return {
+    usage,
+    help,
+    async run({ api, out }, first, second?: string) {
+      const body = second === undefined ? watermark(usualForm, first) : watermark(first, second);
+      const shown = 'bytes' in body ? `${body.bytes} bytes` : `${body.share} times the memory`;
+      out.banner(`Setting the ${route.replaceAll('-', ' ')} to ${shown} ...`);
+      await api.send('PUT', `/node/${route}`, { body });
+    },
+  };
+}
+
+export const NODE_COMMANDS: readonly CtlCommand[] = [
+  { usage: 'await_startup', help: 'Wait until the broker serves clients', run: awaitStartup },
+  {
+    usage: 'wait [pid-file]',
+    help: 'The same as await_startup',
+    options: { '-P, --pid <pid>': 'No effect' },
+    run: awaitStartup,
+  },
+  {
+    usage: 'stop_app',
+    help: 'Close all connections and the AMQP ports, and leave the process running',
+    async run({ api, out }) {
+      out.banner('Stopping the broker ...');
+      await api.send('POST', '/node/stop-app');
+    },
+  },
+  {
+    usage: 'start_app',
+    help: 'Serve clients again after stop_app, with what is durable',
+    async run({ api, out }) {
+      out.banner('Starting the broker ...');
+      await api.send('POST', '/node/start-app');
+    },
+  },
+  { usage: 'shutdown', help: 'End the process cleanly, and wait for that', run: shutdown },
+  { usage: 'stop [pid-file]', help: 'The same as shutdown', run: shutdown },
+  limitCommand(
+    'set_vm_memory_high_watermark <share|absolute> [size]',
+    'Block publishers above this much memory, until the next start',
+    'memory-limit',
+    'relative',
+  ),
+  limitCommand(
+    'set_disk_free_limit <size|mem_relative> [multiple]',
+    'Block publishers below this much free disk, until the next start',
+    'disk-free-limit',
+    'absolute',
+  ),
+  {
+    usage: 'backup <folder>',
+    help: 'Copy the data of the running broker to a new folder, which "leveret serve --data-dir" opens',
+    async run({ api, out }, folder) {
+      if ('url' in api.target)
+        throw new CtlFailure('usage', "backup works only on the broker's machine, without --url");
+      const directory = resolve(folder);
+      out.banner(`Backing up to ${directory} ...`);
+      await api.send('POST', '/node/backup', { body: { directory } });
+    },
+  },
+];

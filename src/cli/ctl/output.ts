@@ -1,0 +1,75 @@
+export const FORMATTERS = ['table', 'pretty_table', 'json', 'csv'] as const;
+
+export interface OutputOptions {
+  readonly formatter: (typeof FORMATTERS)[number];
+  readonly quiet?: boolean;
+  readonly silent?: boolean;
+  readonly tableHeaders?: boolean;
+}
+
+/** Names come from clients. Escaped, they can neither break a row nor drive the terminal. */
+export function printable(text: string): string {
+  const named: Readonly<Record<string, string>> = { '\t': '\\t', '\n': '\\n', '\r': '\\r' };
+  return text.replace(/\p{Cc}/gu, (char) => named[char] ?? `\\x${char.charCodeAt(0).toString(16).padStart(2, '0')}`);
+}
+
+function cell(value: unknown): string {
+  if (value === undefined || value === null) return '';
+  if (Array.isArray(value)) return `[${value.map(cell).join(', ')}]`;
+  if (typeof value !== 'object') return String(value);
+  // rabbitmqctl prints a table as Erlang does: [{"x-message-ttl",1000}]
+  const pairs = Object.entries(value).map(([key, entry]) => `{${JSON.stringify(key)},${JSON.stringify(entry)}}`);
+  return `[${pairs.join(',')}]`;
+}
+
+function print(lines: readonly string[]): void {
+  process.stdout.write(lines.map((line) => `${line}\n`).join(''));
+}
+
+/** Prints in the forms that scripts written for rabbitmqctl parse. */
+export class Output {
+  readonly #options: OutputOptions;
+
+  constructor(options: OutputOptions) {
+    this.#options = options;
+  }
+
+  /** What is being done. Only people need it. */
+  banner(text: string): void {
+    const { quiet, silent, formatter } = this.#options;
+    if (!quiet && !silent && formatter.endsWith('table')) print([printable(text)]);
+  }
+
+  /** An outcome in words, or `data` when JSON is asked for. */
+  result(lines: string | readonly string[], data: object = { result: 'ok' }): void {
+    if (this.#options.formatter === 'json') print([JSON.stringify(data)]);
+    else if (!this.#options.silent) print([lines].flat().map(printable));
+  }
+
+  table(columns: readonly string[], rows: readonly (readonly unknown[])[]): void {
+    const { formatter, silent, tableHeaders = true } = this.#options;
+    if (formatter === 'json') {
+      const objects = rows.map((row) => Object.fromEntries(columns.map((column, at) => [column, row[at] ?? ''])));
+      print(['[', ...objects.map((object, at) => `${at === 0 ? '' : ','}${JSON.stringify(object)}`), ']']);
+      return;
+    }
+    const header = rows.length > 0 && tableHeaders && !silent ? [columns] : [];
+    const cells = [...header, ...rows].map((row) => row.map((value) => printable(cell(value))));
+    if (formatter === 'csv') print(cells.map((row) => row.map((text) => `"${text.replaceAll('"', '""')}"`).join(',')));
+    else if (formatter === 'pretty_table') print(aligned(cells));
+    else print(cells.map((row) => row.join('\t')));
+  }
+}
+
+function aligned(rows: readonly string[][]): string[] {
+  const widths = rows.reduce<number[]>(
+    (widest, row) => row.map((text, at) => Math.max(text.length, widest[at] ?? 0)),
+    [],
+  );
+  return rows.map((row) =>
+    row
+      .map((text, at) => text.padEnd(widths[at] ?? 0))
+      .join('  ')
+      .trimEnd(),
+  );
+}

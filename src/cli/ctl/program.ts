@@ -1,0 +1,100 @@
+import { hostname } from 'node:os';
+import { Command, Option } from 'commander';
+import { integer, orWord } from '../../server/config/values.ts';
+import { defaultDataDir } from '../../server/data-dir.ts';
+import { givenFlags } from '../given-flags.ts';
+import { ApiClient, type Target } from './api-client.ts';
+import type { CtlCommand } from './command.ts';
+import { CONNECTION_COMMANDS } from './connections.ts';
+import { DIAGNOSTIC_COMMANDS } from './diagnostics.ts';
+import { CtlFailure } from './failure.ts';
+import { MESSAGE_COMMANDS } from './messages.ts';
+import { NODE_COMMANDS } from './node.ts';
+import { FORMATTERS, Output, type OutputOptions } from './output.ts';
+import { POLICY_COMMANDS } from './policies.ts';
+import { TOPOLOGY_COMMANDS } from './topology.ts';
+import { PERMISSION_COMMANDS, USER_COMMANDS } from './users.ts';
+import { LIMIT_COMMANDS, VHOST_COMMANDS } from './vhosts.ts';
+
+const COMMAND_GROUPS: Readonly<Record<string, readonly CtlCommand[]>> = {
+  'Health:': DIAGNOSTIC_COMMANDS,
+  'The node:': NODE_COMMANDS,
+  'Users:': USER_COMMANDS,
+  'Permissions:': PERMISSION_COMMANDS,
+  'Vhosts:': VHOST_COMMANDS,
+  'Limits:': LIMIT_COMMANDS,
+  'Policies and parameters:': POLICY_COMMANDS,
+  'Queues, exchanges and definitions:': TOPOLOGY_COMMANDS,
+  'Connections:': CONNECTION_COMMANDS,
+  'Messages:': MESSAGE_COMMANDS,
+};
+
+/** The most that a timer can hold. */
+const LONGEST_TIMEOUT_SECONDS = 2_000_000;
+
+interface GlobalOptions extends OutputOptions {
+  readonly vhost: string;
+  readonly timeout: string;
+  readonly url?: string;
+  readonly dataDir?: string;
+  readonly node?: string;
+}
+
+export function createProgram(): Command {
+  const program = new Command('leveretctl')
+    .description('Manage a Leveret broker, with the syntax of rabbitmqctl')
+    .exitOverride()
+    .configureHelp({ showGlobalOptions: true })
+    .option('--data-dir <folder>', 'Reach the broker on this machine that has this folder (env: LEVERET_DATA_DIR)')
+    .option('--url <url>', 'Reach a broker at http[s]://user:password@host:15672 (env: LEVERET_URL)')
+    .option('-p, --vhost <vhost>', 'The vhost to work in', '/')
+    .option('-q, --quiet', 'Print only results')
+    .option('-s, --silent', 'Print only the rows of tables')
+    .option('--table-headers', 'Print the names of columns, which is the default')
+    .option('--no-table-headers', 'Leave them out')
+    .addOption(new Option('--formatter <name>', 'The form of the output').choices(FORMATTERS).default('table'))
+    .option('-t, --timeout <seconds>', 'How long to wait for the broker', '300')
+    .addOption(new Option('-n, --node <name>').hideHelp())
+    .addOption(new Option('-l, --longnames').hideHelp());
+
+  for (const [heading, commands] of Object.entries(COMMAND_GROUPS)) {
+    program.commandsGroup(heading);
+    for (const command of commands) register(program, command);
+  }
+  return program;
+}
+
+function register(program: Command, { usage, help, options = {}, run }: CtlCommand): void {
+  const command = program.command(usage).summary(help.replace(/\n.*/, '')).description(help);
+  for (const [flag, description] of Object.entries(options)) command.option(flag, description);
+  command.action(() => {
+    const globals = program.opts<GlobalOptions>();
+    const flags = givenFlags(command);
+    const timeoutMs =
+      orWord(integer(1, LONGEST_TIMEOUT_SECONDS), 'infinity', LONGEST_TIMEOUT_SECONDS)(globals.timeout) * 1000;
+    const api = new ApiClient(targetOf(globals), timeoutMs);
+    const context = { api, out: new Output(globals), vhost: globals.vhost, timeoutMs, option: flags.get.bind(flags) };
+    return run(context, ...command.args);
+  });
+}
+
+function targetOf({ url, dataDir, node }: GlobalOptions): Target {
+  const address = url ?? (dataDir === undefined ? process.env.LEVERET_URL || undefined : undefined);
+  if (address !== undefined) return { url: parseUrl(address) };
+
+  // `-n rabbit@elsewhere stop_app` must not stop the broker here.
+  const nodeHost = node?.split('@')[1];
+  if (nodeHost !== undefined && nodeHost !== 'localhost' && nodeHost.split('.')[0] !== hostname().split('.')[0]) {
+    throw new CtlFailure('usage', `the node ${node} is not on this machine; reach it with --url`);
+  }
+  return { dataDir: dataDir ?? (process.env.LEVERET_DATA_DIR || defaultDataDir(process.env)) };
+}
+
+function parseUrl(address: string): URL {
+  if (!/^https?:\/\//i.test(address) || !URL.canParse(address)) {
+    throw new CtlFailure('usage', 'expected the URL of the management port, such as http://user:password@host:15672');
+  }
+  const url = new URL(address);
+  if (url.username === '') Object.assign(url, { username: 'guest', password: 'guest' });
+  return url;
+}

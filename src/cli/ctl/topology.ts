@@ -1,0 +1,98 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
+import type { Binding, Exchange, ImportReport, Queue } from '../../management/api-types.ts';
+import { attempt } from '../../server/operator-error.ts';
+import { path } from './api-client.ts';
+import { type CtlCommand, noObject, noVhost } from './command.ts';
+import { listing } from './listing.ts';
+
+export const TOPOLOGY_COMMANDS: readonly CtlCommand[] = [
+  listing<Queue>({
+    usage: 'list_queues',
+    help: "List a vhost's queues",
+    options: { '--online': 'No effect: the queues of a vhost are all online', '--local': 'No effect' },
+    banner: ({ vhost }) => `Listing queues for vhost ${vhost} ...`,
+    fetch: ({ api, vhost }) => api.get(path`/queues/${vhost}`, { refusals: noVhost(vhost) }),
+    shown: ['name', 'messages'],
+    offered: [
+      ...['type', 'state', 'durable', 'auto_delete', 'exclusive', 'arguments', 'consumers', 'exclusive_consumer_tag'],
+      ...['policy', 'operator_policy', 'effective_policy_definition', 'oldest_message_age_ms'],
+      ...['messages_ready', 'messages_unacknowledged', 'messages_waiting'],
+      ...['message_bytes', 'message_bytes_ready', 'message_bytes_unacknowledged'],
+      // These describe Erlang processes. They stay empty, so that a script that names them still runs.
+      ...['pid', 'owner_pid', 'memory', 'messages_ram', 'messages_persistent', 'consumer_utilisation'],
+    ],
+    derived: { leader: ({ node }) => node, members: ({ node }) => [node], online: ({ node }) => [node] },
+  }),
+  listing<Exchange>({
+    usage: 'list_exchanges',
+    help: "List a vhost's exchanges",
+    banner: ({ vhost }) => `Listing exchanges for vhost ${vhost} ...`,
+    fetch: ({ api, vhost }) => api.get(path`/exchanges/${vhost}`, { refusals: noVhost(vhost) }),
+    shown: ['name', 'type'],
+    offered: ['durable', 'auto_delete', 'internal', 'arguments', 'policy', 'messages_delayed'],
+  }),
+  listing<Binding>({
+    usage: 'list_bindings',
+    help: "List a vhost's bindings",
+    banner: ({ vhost }) => `Listing bindings for vhost ${vhost}...`,
+    fetch: ({ api, vhost }) => api.get(path`/bindings/${vhost}`, { refusals: noVhost(vhost) }),
+    shown: ['source_name', 'source_kind', 'destination_name', 'destination_kind', 'routing_key', 'arguments'],
+    offered: [],
+    derived: {
+      source_name: ({ source }) => source,
+      source_kind: () => 'exchange',
+      destination_name: ({ destination }) => destination,
+      destination_kind: ({ destination_type }) => destination_type,
+    },
+  }),
+  {
+    usage: 'purge_queue <queue>',
+    help: "Drop a queue's ready messages",
+    async run({ api, out, vhost }, queue) {
+      out.banner(`Purging queue '${queue}' in vhost '${vhost}' ...`);
+      await api.send('DELETE', path`/queues/${vhost}/${queue}/contents`, { refusals: noObject('queue', queue, vhost) });
+    },
+  },
+  {
+    usage: 'delete_queue <queue>',
+    help: 'Delete a queue with its messages',
+    options: { '-e, --if-empty': 'Only if it holds no message', '-u, --if-unused': 'Only if it has no consumer' },
+    async run({ api, out, vhost, option }, queue) {
+      out.banner(`Deleting queue '${queue}' on vhost '${vhost}' ...`);
+      const conditions = `?if-empty=${option('if-empty') ?? false}&if-unused=${option('if-unused') ?? false}`;
+      const refusals = noObject('queue', queue, vhost);
+      const { headers } = await api.send('DELETE', path`/queues/${vhost}/${queue}` + conditions, { refusals });
+      const count = headers['x-message-count'];
+      out.result(`Queue was successfully deleted${count ? ` with ${count} ready messages` : ''}`);
+    },
+  },
+  {
+    usage: 'export_definitions <file>',
+    help: 'Write users, vhosts, policies and topology to a file, or to standard output with -',
+    async run({ api, out }, file) {
+      const json = `${JSON.stringify(await api.get('/definitions'), undefined, 2)}\n`;
+      if (file === '-') {
+        process.stdout.write(json);
+        return;
+      }
+      out.banner(`Exporting definitions in JSON to a file at "${file}" ...`);
+      // It holds password hashes.
+      attempt(`write ${file}`, () => writeFileSync(file, json, { mode: 0o600 }));
+    },
+  },
+  {
+    usage: 'import_definitions [file]',
+    help: 'Add the definitions in a file, or on standard input',
+    async run({ api, out }, file = '-') {
+      out.banner(`Importing definitions in JSON from ${file === '-' ? 'standard input' : `a file at "${file}"`} ...`);
+      const body = file === '-' ? await buffer(process.stdin) : attempt(`read ${file}`, () => readFileSync(file));
+      const answer = await api.send('POST', '/definitions', { body });
+      const report: ImportReport = answer.body === '' ? { skipped: [] } : JSON.parse(answer.body);
+      out.result(
+        report.skipped.map(({ kind, name, reason }) => `Skipped ${kind} '${name}': ${reason}`),
+        report,
+      );
+    },
+  },
+];

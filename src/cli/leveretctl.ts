@@ -1,0 +1,26 @@
+import { CommanderError } from 'commander';
+import { BadValue } from '../server/config/values.ts';
+import { OperatorError } from '../server/operator-error.ts';
+import { CtlFailure, EXIT_CODES } from './ctl/failure.ts';
+import { printable } from './ctl/output.ts';
+import { createProgram } from './ctl/program.ts';
+
+function fail(message: string, exitCode: number): void {
+  console.error(`Error: ${printable(message)}`);
+  process.exitCode = exitCode;
+}
+
+// A reader such as `head` may leave before the table ends.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error;
+});
+
+try {
+  await createProgram().parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : EXIT_CODES.usage;
+  else if (error instanceof CtlFailure) fail(error.message, EXIT_CODES[error.kind]);
+  else if (error instanceof BadValue) fail(error.message, EXIT_CODES.usage);
+  else if (error instanceof OperatorError) fail(error.message, EXIT_CODES.refused);
+  else throw error;
+}
