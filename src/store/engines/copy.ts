@@ -1,4 +1,4 @@
-import { ALL_KEYS, type Engine, type Keyspace, type StoredRecord } from './engine.ts';
+import { ALL_KEYS, type Engine, type Keyspace, type StoredRecord, StoreUnusable } from './engine.ts';
 
 /** With values of one page, a step holds 16 MiB. */
 export const RECORDS_PER_STEP = 1000;
@@ -37,4 +37,9 @@ export async function copyRecords(
     }
   }
   return { records, bytes };
+}
+
+export async function requireEmpty(engine: Engine): Promise<void> {
+  if ((await engine.keyspaceIds()).length > 0)
+    throw new StoreUnusable(`${engine.location} already holds a broker's data`);
 }

@@ -1,27 +1,47 @@
 // Work on the data folder of a stopped broker.
 import { open, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { copyRecords, RECORDS_PER_STEP } from './copy.ts';
+import { copyRecords, RECORDS_PER_STEP, requireEmpty } from './copy.ts';
 import { type Engine, MAX_KEY_BYTES, type StoredRecord } from './engine.ts';
 import { DataFile, KEYSPACE_ID_BYTES } from './lmdb/data-file.ts';
 import { DataFolder } from './lmdb/folder.ts';
 import { moveDataFile, openExistingLmdb, openLmdb } from './lmdb.ts';
 
+/** Fills a new store beside that of `dataDir`, which the caller holds, and swaps it in only once it is whole. */
+async function rebuild<T>(dataDir: string, fill: (engine: Engine) => Promise<T>): Promise<T> {
+  const workDir = join(dataDir, 'unfinished');
+  const removeWorkDir = (): Promise<void> => rm(workDir, { recursive: true, force: true });
+  await removeWorkDir();
+  try {
+    const engine = await openLmdb(workDir);
+    const result = await fill(engine).finally(() => engine.close());
+    await moveDataFile(workDir, dataDir);
+    return result;
+  } finally {
+    await removeWorkDir();
+  }
+}
+
 /** Rewrites the data file without its free pages. It needs room for the copy, and a crash leaves the old file. */
 export async function compactLmdb(dataDir: string): Promise<{ bytesBefore: number; bytesAfter: number }> {
   const source = await openExistingLmdb(dataDir);
-  const workDir = join(dataDir, 'compacting');
-  const removeWorkDir = (): Promise<void> => rm(workDir, { recursive: true, force: true });
   try {
     const bytesBefore = (await stat(source.location)).size;
-    await removeWorkDir();
-    const copy = await openLmdb(workDir);
-    await copyRecords(source, copy).finally(() => copy.close());
-    if ((await stat(copy.location)).size < bytesBefore) await moveDataFile(workDir, dataDir);
+    await rebuild(dataDir, (copy) => copyRecords(source, copy));
     return { bytesBefore, bytesAfter: (await stat(source.location)).size };
   } finally {
-    await removeWorkDir();
     await source.close();
+  }
+}
+
+/** Gives `fill` the store of a new or empty data folder. What it writes is there in full or not at all. */
+export async function fillLmdb<T>(dataDir: string, fill: (engine: Engine) => Promise<T>): Promise<T> {
+  const empty = await openLmdb(dataDir);
+  try {
+    await requireEmpty(empty);
+    return await rebuild(dataDir, fill);
+  } finally {
+    await empty.close();
   }
 }
 

@@ -1,0 +1,164 @@
+import { StoreUnusable } from '../store/engines/engine.ts';
+import { Connections } from '../store/engines/postgres/connections.ts';
+import { CHANGE_CHANNEL, SHARED_KEYSPACE } from '../store/engines/postgres/schema.ts';
+import { type Lease, SESSION_PREFIX } from '../store/engines/postgres.ts';
+
+const QUERY_TIMEOUT_MS = 3000;
+
+/** An AMQP listener of a node. */
+export interface NodeAddress {
+  readonly host: string;
+  readonly port: number;
+  readonly tls: boolean;
+}
+
+export interface NodeIdentity {
+  readonly id: string;
+  readonly name: string;
+  readonly address: NodeAddress;
+}
+
+export interface Member extends NodeIdentity {
+  /** It is stopping, and takes no more vhosts. */
+  readonly leaving: boolean;
+}
+
+export interface LeaseRow {
+  readonly meantFor: string | null;
+  /** The id of a member, or null. */
+  readonly holder: string | null;
+  readonly epoch: number;
+}
+
+/** The cluster at one moment. */
+export interface View {
+  /** By id, in the order of their names. */
+  readonly members: ReadonlyMap<string, Member>;
+  /** By keyspace id. */
+  readonly leases: ReadonlyMap<number, LeaseRow>;
+  /** Rises with every change to users, permissions and the list of vhosts. */
+  readonly catalogNumber: number;
+}
+
+const NOTIFY = `pg_notify('${CHANGE_CHANNEL}', '')`;
+const sessionsOf = (id: string): string => `pg_stat_activity where application_name = '${SESSION_PREFIX}' || ${id}`;
+
+/** One node's statements on the tables of nodes and leases. Every time in them is the database's. */
+export class Registry {
+  readonly #self: NodeIdentity;
+  readonly #leaseInterval: string;
+  /** Renewals have a connection to themselves, so that nothing can hold them up. */
+  readonly #heartbeat: Connections;
+  readonly #leasing: Connections;
+
+  constructor(url: string, self: NodeIdentity, leaseMs: number, onChange: () => void) {
+    this.#self = self;
+    this.#leaseInterval = `${leaseMs} ms`;
+    const options = { sessionName: SESSION_PREFIX + self.id, mostConnections: 1, queryTimeoutMs: QUERY_TIMEOUT_MS };
+    this.#heartbeat = new Connections(url, {
+      ...options,
+      listen: { channel: CHANGE_CHANNEL, onNotification: onChange },
+    });
+    this.#leasing = new Connections(url, options);
+  }
+
+  /** False while another node has this name. One that has expired or has no session left is an earlier life of ours. */
+  async join(): Promise<boolean> {
+    const { id, name, address } = this.#self;
+    const joined = await this.#heartbeat.query({
+      text: `insert into leveret.nodes as old values ($1, $2, $3, false, clock_timestamp() + $4)
+        on conflict (name) do update set id = $1, address = $3, leaving = false, expires_at = excluded.expires_at
+        where old.expires_at < clock_timestamp() or not exists (select from ${sessionsOf('old.id')})
+        returning ${NOTIFY}`,
+      values: [id, name, address, this.#leaseInterval],
+    });
+    return joined.length > 0;
+  }
+
+  /** Extends every lease of this node. False if the others have expelled it. */
+  async renew(): Promise<boolean> {
+    const renewed = await this.#heartbeat.query({
+      name: 'renew',
+      text: 'update leveret.nodes set expires_at = clock_timestamp() + $2 where id = $1 returning id',
+      values: [this.#self.id, this.#leaseInterval],
+    });
+    return renewed.length > 0;
+  }
+
+  /** Removes the nodes whose time is up, which frees their leases, and ends their sessions, which may hold locks. */
+  async expelExpired(): Promise<string[]> {
+    const expelled = await this.#heartbeat.query<{ name: string }>({
+      name: 'expel',
+      text: `delete from leveret.nodes node
+        where id in (select id from leveret.nodes where expires_at < clock_timestamp() for update skip locked)
+        returning name, ${NOTIFY},
+          (select count(pg_terminate_backend(pid)) from ${sessionsOf('node.id')} and usename = current_user)`,
+    });
+    return expelled.map(({ name }) => name);
+  }
+
+  async view(): Promise<View> {
+    type Row = { members: Member[] | null; leases: [number, LeaseRow][] | null; catalog: string };
+    const [row] = await this.#heartbeat.query<Row>({
+      name: 'view',
+      text: `select
+        (select json_agg(node order by name) from (select id, name, address, leaving from leveret.nodes) node) as members,
+        (select json_agg(json_build_array(keyspace, json_build_object('meantFor', meant_for, 'holder', id, 'epoch', epoch)))
+          from leveret.leases left join leveret.nodes on id = holder where keyspace <> ${SHARED_KEYSPACE}) as leases,
+        commit_number as catalog from leveret.leases where keyspace = ${SHARED_KEYSPACE}`,
+    });
+    if (row === undefined) throw new StoreUnusable('the table leveret.leases has lost its first row');
+    return {
+      members: new Map(row.members?.map((member) => [member.id, member])),
+      leases: new Map(row.leases),
+      catalogNumber: Number(row.catalog),
+    };
+  }
+
+  /** Takes a lease that no other member holds and nobody has claimed since `seenEpoch`, and starts a new epoch. */
+  async claim(keyspaceId: number, seenEpoch: number): Promise<Lease | undefined> {
+    const [row] = await this.#leasing.query<{ epoch: string; commit_number: string }>({
+      text: `insert into leveret.leases as old (keyspace, holder, meant_for, epoch) values ($1, $2, $3, 1)
+        on conflict (keyspace) do update set holder = $2, meant_for = $3, epoch = old.epoch + 1
+        where old.epoch = $4 and (old.holder = $2 or not exists (select from leveret.nodes where id = old.holder))
+        returning epoch, commit_number, ${NOTIFY}`,
+      values: [keyspaceId, this.#self.id, this.#self.name, seenEpoch],
+    });
+    return row && { keyspaceId, epoch: Number(row.epoch), commitNumber: Number(row.commit_number) };
+  }
+
+  async release({ keyspaceId, epoch }: Lease): Promise<void> {
+    await this.#leasing.query({
+      text: `update leveret.leases set holder = null where keyspace = $1 and epoch = $2 returning ${NOTIFY}`,
+      values: [keyspaceId, epoch],
+    });
+  }
+
+  /** The holder sees this, and hands the lease over. */
+  async assign(keyspaceId: number, nodeName: string): Promise<void> {
+    await this.#leasing.query({
+      text: `insert into leveret.leases (keyspace, meant_for) values ($1, $2)
+        on conflict (keyspace) do update set meant_for = $2 returning ${NOTIFY}`,
+      values: [keyspaceId, nodeName],
+    });
+  }
+
+  async announceLeaving(): Promise<void> {
+    const text = `update leveret.nodes set leaving = true where id = $1 returning ${NOTIFY}`;
+    await this.#leasing.query({ text, values: [this.#self.id] });
+  }
+
+  async leave(): Promise<void> {
+    const text = `delete from leveret.nodes where id = $1 returning ${NOTIFY}`;
+    await this.#leasing.query({ text, values: [this.#self.id] });
+  }
+
+  reconnect(): void {
+    this.#heartbeat.cut();
+    this.#leasing.cut();
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.#heartbeat.close(), this.#leasing.close()]);
+  }
+}

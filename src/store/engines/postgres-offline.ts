@@ -1,0 +1,50 @@
+import { checkKeys, type Engine, type Keyspace, StoreUnusable } from './engine.ts';
+import { Connections, describeUrl, type Queryable, type Statement } from './postgres/connections.ts';
+import { keyspaceIdsOf, readsOf, splitWrites, writeStatement } from './postgres/records.ts';
+import { prepareSchema, unusableDatabase } from './postgres/schema.ts';
+
+/**
+ * Gives `work` the database of a stopped cluster, in one transaction: what it writes is there in full or not at all,
+ * and no node can join meanwhile.
+ */
+export async function withStoppedPostgres<T>(url: string, work: (engine: Engine) => Promise<T>): Promise<T> {
+  const location = describeUrl(url);
+  const connections = new Connections(url, { sessionName: 'leveret migrate', mostConnections: 1 });
+  try {
+    await prepareSchema(connections, location);
+    return await connections.transaction(async (transaction) => {
+      await transaction.query({ text: 'set local idle_in_transaction_session_timeout = 0; lock table leveret.nodes' });
+      const running = await transaction.query<{ name: string }>({
+        text: 'select name from leveret.nodes where expires_at > clock_timestamp() order by name',
+      });
+      if (running.length > 0) {
+        throw new StoreUnusable(`the database ${location} is in use by ${running.map(({ name }) => name).join(', ')}`);
+      }
+      return work(engineOn(reportingAs(location, transaction), location));
+    });
+  } finally {
+    await connections.close();
+  }
+}
+
+function reportingAs(location: string, database: Queryable): Queryable {
+  return {
+    query: <Row>(statement: Statement): Promise<Row[]> =>
+      database.query<Row>(statement).catch((error: unknown) => Promise.reject(unusableDatabase(location, error))),
+  };
+}
+
+function engineOn(transaction: Queryable, location: string): Engine {
+  return {
+    location,
+    keyspace: (id): Keyspace => ({
+      ...readsOf(transaction, id, null),
+      async commit(writes): Promise<void> {
+        checkKeys(writes);
+        for (const part of splitWrites(writes)) await transaction.query(writeStatement(id, part));
+      },
+    }),
+    keyspaceIds: () => keyspaceIdsOf(transaction),
+    close: () => Promise.resolve(),
+  };
+}
