@@ -1,0 +1,58 @@
+import type { VNode } from 'preact';
+import { useEffect } from 'preact/hooks';
+import { vhostNames } from '../lib/access.ts';
+import type { Session, Vhost } from '../lib/api.ts';
+import { clockTime } from '../lib/format.ts';
+import { lostSinceMs, session } from '../lib/http.ts';
+import { useResource } from '../lib/use-resource.ts';
+import { Button } from '../ui/button.tsx';
+import { closeDialog, DialogHost } from '../ui/dialog.tsx';
+import { Notice } from '../ui/notice.tsx';
+import { ToastHost } from '../ui/toast.tsx';
+import { Login } from './login.tsx';
+import { CurrentView } from './sections.tsx';
+import { Sidebar } from './sidebar.tsx';
+
+function LostBroker(): VNode | null {
+  if (lostSinceMs.value === undefined) return null;
+  return (
+    <Notice tone="danger">
+      <strong>The broker is not answering.</strong> Nothing has been heard from it since {clockTime(lostSinceMs.value)}.
+      The console keeps trying.
+    </Notice>
+  );
+}
+
+function Shell(): VNode {
+  const { data: vhosts } = useResource<Pick<Vhost, 'name'>[]>('vhosts?columns=name', { live: false });
+  useEffect(() => {
+    vhostNames.value = vhosts?.map(({ name }) => name) ?? [];
+  }, [vhosts]);
+  useEffect(() => closeDialog, []);
+
+  return (
+    <div class="shell">
+      <div class="skip-link">
+        <Button onClick={() => document.querySelector('main')?.focus()}>Skip to content</Button>
+      </div>
+      <Sidebar />
+      <main class="stack" tabIndex={-1} data-stale={lostSinceMs.value !== undefined}>
+        <LostBroker />
+        <CurrentView />
+      </main>
+      <DialogHost />
+      <ToastHost />
+    </div>
+  );
+}
+
+export function App(): VNode {
+  // Asking again and again notices changed permissions, and a lost broker behind a view that holds still.
+  const { data } = useResource<Session>(session.value === null ? undefined : 'session');
+  useEffect(() => {
+    if (data && JSON.stringify(data) !== JSON.stringify(session.value)) session.value = data;
+  }, [data]);
+
+  if (session.value) return <Shell />;
+  return <main class="login stack">{session.value === null ? <Login /> : <LostBroker />}</main>;
+}

@@ -1,0 +1,32 @@
+import type { VNode } from 'preact';
+import type { Session } from '../lib/api.ts';
+import { request, session } from '../lib/http.ts';
+import { Button } from '../ui/button.tsx';
+import { Input } from '../ui/fields.tsx';
+import { Form } from '../ui/form.tsx';
+import { Card } from '../ui/layout.tsx';
+import { Brand } from './brand.tsx';
+
+async function logIn(form: FormData): Promise<void> {
+  session.value = await request<Session>('POST', 'session', Object.fromEntries(form));
+}
+
+export function Login(): VNode {
+  const submit = (
+    <Button type="submit" variant="primary">
+      Log in
+    </Button>
+  );
+  return (
+    <>
+      <Brand sizePx={40} />
+      <Card>
+        <Form onSubmit={logIn} footer={submit}>
+          <h1>Log in to the console</h1>
+          <Input label="Username" name="username" autocomplete="username" required autofocus />
+          <Input label="Password" name="password" type="password" autocomplete="current-password" />
+        </Form>
+      </Card>
+    </>
+  );
+}

@@ -1,0 +1,82 @@
+import { LogOut, Menu, Moon, Sun } from 'lucide-preact';
+import type { VNode } from 'preact';
+import { useEffect, useState } from 'preact/hooks';
+import { hasTag, vhostNames } from '../lib/access.ts';
+import { request, session } from '../lib/http.ts';
+import { href, navigate, route, vhostScope } from '../lib/router.ts';
+import { IconButton } from '../ui/button.tsx';
+import { toast } from '../ui/toast.tsx';
+import { Brand } from './brand.tsx';
+import { currentSlug, SECTION_GROUPS, type Section, slugOf } from './sections.tsx';
+import { theme, toggleTheme } from './theme.ts';
+
+async function logOut(): Promise<void> {
+  try {
+    await request('DELETE', 'session');
+    session.value = null;
+  } catch (error) {
+    toast(`You are still logged in. ${(error as Error).message}`);
+  }
+}
+
+function VhostPicker(): VNode {
+  return (
+    <select
+      aria-label="Vhost shown"
+      value={vhostScope.value}
+      onChange={(event) => navigate(href([currentSlug()], { vhost: event.currentTarget.value }))}
+    >
+      <option value="">All vhosts</option>
+      {vhostNames.value.map((name) => (
+        <option key={name} value={name}>
+          {name}
+        </option>
+      ))}
+    </select>
+  );
+}
+
+function Group({ title, sections }: { title: string; sections: readonly Section[] }): VNode | null {
+  const allowed = sections.filter(({ tag }) => !tag || hasTag(tag));
+  if (allowed.length === 0) return null;
+  return (
+    <>
+      {title && <h2>{title}</h2>}
+      {allowed.map((section) => {
+        const slug = slugOf(section);
+        return (
+          <a key={slug} href={href([slug])} aria-current={slug === currentSlug() ? 'page' : undefined}>
+            <section.icon />
+            {section.label}
+          </a>
+        );
+      })}
+    </>
+  );
+}
+
+export function Sidebar(): VNode {
+  const [open, setOpen] = useState(false); // On a phone, where it folds into a bar.
+  useEffect(() => setOpen(false), [route.value]);
+  const dark = theme.value === 'dark';
+
+  return (
+    <aside class="sidebar" data-open={open}>
+      <header>
+        <Brand sizePx={28} />
+        <IconButton icon={Menu} label="Menu" aria-expanded={open} onClick={() => setOpen(!open)} />
+      </header>
+      <VhostPicker />
+      <nav aria-label="Main">
+        {SECTION_GROUPS.map((group) => (
+          <Group key={group.title} {...group} />
+        ))}
+      </nav>
+      <footer>
+        <span>{session.value?.name}</span>
+        <IconButton icon={dark ? Sun : Moon} label={dark ? 'Light theme' : 'Dark theme'} onClick={toggleTheme} />
+        <IconButton icon={LogOut} label="Log out" onClick={logOut} />
+      </footer>
+    </aside>
+  );
+}

@@ -1,0 +1,142 @@
+import type { Suggestion, ValueType } from '../ui/entries-editor.tsx';
+import { bytes, count, duration, fieldText } from './format.ts';
+
+/** How the console presents a setting of a queue or an exchange. */
+interface Setting {
+  readonly label: string;
+  readonly type: ValueType;
+  readonly placeholder: string;
+  readonly badge?: string;
+  /** Puts a value into words, given as `show` wrote it. */
+  readonly explain: (shown: string) => string;
+  readonly show?: (value: unknown) => string;
+  /** Fixed when the queue is declared, so no policy can set it. */
+  readonly argumentOnly?: boolean;
+}
+
+type Kind = Pick<Setting, 'type' | 'placeholder' | 'show'>;
+
+const numeric = (placeholder: string, format: (value: number) => string): Kind => ({
+  type: 'number',
+  placeholder,
+  show: (value) => (typeof value === 'number' ? format(value) : fieldText(value)),
+});
+const text = (placeholder: string): Kind => ({ type: 'string', placeholder });
+const MILLISECONDS = numeric('milliseconds', duration);
+const FLAG: Kind = { type: 'boolean', placeholder: 'true' };
+
+/** By policy key. A queue's argument is the same with `x-` in front. */
+const QUEUE_SETTINGS: Readonly<Record<string, Setting>> = {
+  'message-ttl': {
+    ...MILLISECONDS,
+    label: 'Message TTL',
+    badge: 'TTL',
+    explain: (time) => `Messages expire after ${time}.`,
+  },
+  expires: {
+    ...MILLISECONDS,
+    label: 'Queue expiry',
+    badge: 'Exp',
+    explain: (time) => `The queue is deleted after ${time} without use.`,
+  },
+  'max-length': {
+    ...numeric('messages', count),
+    label: 'Max length',
+    badge: 'Lim',
+    explain: (limit) => `Holds at most ${limit} messages.`,
+  },
+  'max-length-bytes': {
+    ...numeric('bytes', bytes),
+    label: 'Max bytes',
+    badge: 'Lim B',
+    explain: (limit) => `Holds at most ${limit} of message bodies.`,
+  },
+  overflow: {
+    ...text('drop-head, reject-publish'),
+    label: 'Overflow',
+    badge: 'Ovfl',
+    explain: (mode) => `When full, it ${mode === 'drop-head' ? 'drops the oldest message' : 'refuses new messages'}.`,
+  },
+  'dead-letter-exchange': {
+    ...text('exchange'),
+    label: 'Dead-letter exchange',
+    badge: 'DLX',
+    explain: (name) => `Rejected, expired and dropped messages go to ${name || 'the default exchange'}.`,
+  },
+  'dead-letter-routing-key': {
+    ...text('routing key'),
+    label: 'Dead-letter key',
+    badge: 'DLK',
+    explain: (key) => `Dead letters leave with the routing key ${key}.`,
+  },
+  'max-priority': {
+    ...numeric('1 to 255', count),
+    label: 'Max priority',
+    badge: 'Pri',
+    argumentOnly: true,
+    explain: (highest) => `Delivers by priority, from ${highest} down to 0.`,
+  },
+  'single-active-consumer': {
+    ...FLAG,
+    label: 'Single active consumer',
+    badge: 'SAC',
+    argumentOnly: true,
+    explain: () => 'One consumer receives at a time; the others stand by.',
+  },
+  'delivery-limit': {
+    ...numeric('deliveries', count),
+    label: 'Delivery limit',
+    explain: (limit) => `A message that comes back more than ${limit} times is dead-lettered.`,
+  },
+  'delayed-retry-min': {
+    ...MILLISECONDS,
+    label: 'Retry delay',
+    badge: 'Retry',
+    explain: (time) => `A requeued message waits ${time} at first, and longer each time.`,
+  },
+  'delayed-retry-max': {
+    ...MILLISECONDS,
+    label: 'Max retry delay',
+    explain: (time) => `A requeued message waits ${time} at most.`,
+  },
+  'message-deduplication': {
+    ...FLAG,
+    label: 'Deduplication',
+    badge: 'Dedup',
+    explain: () => 'A message whose x-deduplication-header was seen lately is dropped.',
+  },
+};
+
+const ALTERNATE_EXCHANGE: Setting = {
+  ...text('exchange'),
+  label: 'Alternate exchange',
+  badge: 'AE',
+  explain: (name) => `Messages that match no binding go to ${name}.`,
+};
+
+const SETTINGS = new Map([...Object.entries(QUEUE_SETTINGS), ['alternate-exchange', ALTERNATE_EXCHANGE]]);
+
+interface Description {
+  readonly shown: string;
+  readonly badge?: string | undefined;
+  readonly meaning?: string;
+}
+
+export function describeSetting(key: string, value: unknown): Description {
+  const setting = SETTINGS.get(key);
+  const shown = (setting?.show ?? fieldText)(value);
+  return setting && value !== false ? { shown, badge: setting.badge, meaning: setting.explain(shown) } : { shown };
+}
+
+export const BADGED_KEYS = [...SETTINGS].filter(([, { badge }]) => badge).map(([key]) => key);
+
+export const QUEUE_ARGUMENTS: readonly Suggestion[] = Object.entries(QUEUE_SETTINGS).map(([key, setting]) => ({
+  ...setting,
+  key: `x-${key}`,
+}));
+
+export const EXCHANGE_ARGUMENTS: readonly Suggestion[] = [{ ...ALTERNATE_EXCHANGE, key: 'alternate-exchange' }];
+
+export const POLICY_KEYS: readonly Suggestion[] = [...SETTINGS]
+  .filter(([, { argumentOnly }]) => !argumentOnly)
+  .map(([key, setting]) => ({ ...setting, key }));

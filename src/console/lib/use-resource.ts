@@ -1,0 +1,56 @@
+import { signal } from '@preact/signals';
+import { useEffect, useState } from 'preact/hooks';
+import { request } from './http.ts';
+
+const REFRESH_MS = 3000;
+
+export interface Resource<T> {
+  /** The last good answer. It stays while the next is on its way, so a view never blinks. */
+  readonly data?: T | undefined;
+  readonly error?: Error;
+}
+
+interface Options {
+  /** False for what must hold still while it is read, such as a page of messages. */
+  readonly live?: boolean;
+  /** Makes the request a POST. Only for routes that change nothing. */
+  readonly body?: unknown;
+}
+
+const revision = signal(0);
+
+/** Loads everything on the page again, at once. */
+export function refreshAll(): void {
+  revision.value++;
+}
+
+/** Reads `path` from the API and keeps it fresh. Without a path it reads nothing. */
+export function useResource<T>(path: string | undefined, { live = true, body }: Options = {}): Resource<T> {
+  const [resource, setResource] = useState<Resource<T>>({});
+
+  useEffect(() => {
+    if (path === undefined) return setResource({});
+    let wanted = true;
+    let timer: number | undefined;
+
+    const load = async (): Promise<void> => {
+      try {
+        const data = await request<T>(body === undefined ? 'GET' : 'POST', path, body);
+        if (wanted) setResource({ data });
+        if (!live) return;
+      } catch (error) {
+        if (wanted) setResource(({ data }) => ({ data, error: error as Error }));
+      }
+      // A hidden tab gets no animation frames, so it costs the broker nothing until it is shown again.
+      if (wanted) timer = window.setTimeout(() => requestAnimationFrame(() => wanted && load()), REFRESH_MS);
+    };
+    void load();
+
+    return () => {
+      wanted = false;
+      clearTimeout(timer);
+    };
+  }, [path, live, JSON.stringify(body), revision.value]);
+
+  return resource;
+}

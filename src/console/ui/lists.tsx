@@ -1,0 +1,84 @@
+import { ChevronLeft, ChevronRight } from 'lucide-preact';
+import type { VNode } from 'preact';
+import { useEffect } from 'preact/hooks';
+import type { Page } from '../lib/api.ts';
+import { count } from '../lib/format.ts';
+import { param, type Query, setParams, withQuery } from '../lib/router.ts';
+import { type Resource, useResource } from '../lib/use-resource.ts';
+import { IconButton } from './button.tsx';
+import { Checkbox, SearchBox } from './fields.tsx';
+import { Loaded } from './loaded.tsx';
+import { Empty } from './notice.tsx';
+import { type Order, Table, type TableProps } from './table.tsx';
+
+const PAGE_SIZE = 50;
+
+interface ListProps<Row> extends Omit<TableProps<Row>, 'rows' | 'sorting'> {
+  readonly path: string;
+}
+
+/** A short list, read whole. */
+export function List<Row>({ path, ...table }: ListProps<Row>): VNode {
+  return <Loaded resource={useResource<Row[]>(path)}>{(rows) => <Table {...table} rows={rows} />}</Loaded>;
+}
+
+/** Reads the page that the URL names, and steps back when the list has shrunk away from under it. */
+export function usePage<Item>(path: string, query: Query, live = true): Resource<Page<Item>> {
+  const page = param('page') || 1;
+  const resource = useResource<Page<Item>>(withQuery(path, { page, page_size: PAGE_SIZE, ...query }), { live });
+  useEffect(() => {
+    const { data } = resource;
+    if (data && data.page > Math.max(data.page_count, 1)) setParams({ page: data.page_count || undefined });
+  }, [resource.data]);
+  return resource;
+}
+
+export function Pager({ of: { page, page_count, page_size, filtered_count } }: { of: Page<unknown> }): VNode | null {
+  if (page_count <= 1) return null;
+  const turn = (by: number) => (): void => setParams({ page: page + by });
+  return (
+    <nav class="pager row" aria-label="Pages">
+      {count((page - 1) * page_size + 1)}–{count(Math.min(page * page_size, filtered_count))} of {count(filtered_count)}
+      <span class="row">
+        <IconButton icon={ChevronLeft} label="Previous page" disabled={page <= 1} onClick={turn(-1)} />
+        Page {count(page)} of {count(page_count)}
+        <IconButton icon={ChevronRight} label="Next page" disabled={page >= page_count} onClick={turn(1)} />
+      </span>
+    </nav>
+  );
+}
+
+/** A list that the broker searches, sorts and pages. All three are kept in the URL, so a view has one at most. */
+export function PagedList<Row>({ path, search, empty, ...table }: ListProps<Row> & { search?: string }): VNode {
+  const name = param('q');
+  const regex = param('regex') === 'on';
+  const order: Order = { field: param('sort'), descending: param('order') === 'down' };
+  const resource = usePage<Row>(path, {
+    name,
+    use_regex: regex ? 'true' : undefined,
+    sort: order.field,
+    sort_reverse: order.descending ? 'true' : undefined,
+  });
+  const refine = (changes: Query): void => setParams({ ...changes, page: undefined });
+  const onChange = ({ field, descending }: Order): void => refine({ sort: field, order: descending ? 'down' : '' });
+  const noMatch = <Empty title="Nothing matches">Shorten the search, or look in another vhost.</Empty>;
+
+  return (
+    <>
+      {search && (
+        <search class="toolbar row">
+          <SearchBox label={search} value={name} onInput={(q) => refine({ q })} />
+          <Checkbox label="Regex" checked={regex} onChange={() => refine({ regex: regex ? '' : 'on' })} />
+        </search>
+      )}
+      <Loaded resource={resource}>
+        {(page) => (
+          <>
+            <Table {...table} rows={page.items} empty={name ? noMatch : empty} sorting={{ order, onChange }} />
+            <Pager of={page} />
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}

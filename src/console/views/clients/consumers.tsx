@@ -1,0 +1,51 @@
+import type { VNode } from 'preact';
+import type { Consumer } from '../../lib/api.ts';
+import { count } from '../../lib/format.ts';
+import { scoped } from '../../lib/paths.ts';
+import { Badge, Status } from '../../ui/badge.tsx';
+import { Key, Link, ObjectLink } from '../../ui/cells.tsx';
+import { Card, Page } from '../../ui/layout.tsx';
+import { PagedList } from '../../ui/lists.tsx';
+import { Empty } from '../../ui/notice.tsx';
+import { Table, type TableProps } from '../../ui/table.tsx';
+
+export const prefetchText = (limit: number): string => (limit === 0 ? 'no limit' : count(limit));
+
+const CONSUMER_TABLE: Omit<TableProps<Consumer>, 'rows'> = {
+  rowKey: ({ channel_details, consumer_tag }) => [channel_details.name, consumer_tag],
+  empty: <Empty title="No consumers">Start a client that consumes, and it appears here.</Empty>,
+  columns: [
+    { title: 'Queue', sort: 'queue.name', cell: ({ queue }) => <ObjectLink kind="queue" {...queue} /> },
+    { title: 'Tag', sort: 'consumer_tag', cell: ({ consumer_tag }) => <Key>{consumer_tag}</Key> },
+    { title: 'Channel', cell: ({ channel_details: { name } }) => <Link to={['channels', name]}>{name}</Link> },
+    {
+      title: 'State',
+      cell: ({ active, exclusive }) => (
+        <>
+          <Status tone={active ? 'good' : 'neutral'}>{active ? 'active' : 'standing by'}</Status>{' '}
+          {exclusive && <Badge hint="No other consumer may use the queue.">Excl</Badge>}
+        </>
+      ),
+    },
+    { title: 'Acks', cell: ({ ack_required }) => (ack_required ? 'manual' : 'automatic') },
+    { title: 'Prefetch', kind: 'number', cell: ({ prefetch_count }) => prefetchText(prefetch_count) },
+  ],
+};
+
+export function ConsumersCard({ consumers }: { consumers: readonly Consumer[] }): VNode {
+  return (
+    <Card title="Consumers">
+      <Table {...CONSUMER_TABLE} rows={consumers} />
+    </Card>
+  );
+}
+
+export function ConsumerList(): VNode {
+  return (
+    <Page title="Consumers">
+      <Card>
+        <PagedList {...CONSUMER_TABLE} path={scoped('consumers')} />
+      </Card>
+    </Page>
+  );
+}

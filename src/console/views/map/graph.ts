@@ -1,0 +1,92 @@
+import type { Explanation, ObjectKind, Topology, TopologyEdge } from '../../lib/api.ts';
+import { fieldText } from '../../lib/format.ts';
+
+export const NODE_HEIGHT = 50;
+/** The longest name and label that are drawn whole. */
+const NAME_CHARACTERS = 30;
+const LABEL_CHARACTERS = 26;
+
+export interface Point {
+  readonly x: number;
+  readonly y: number;
+}
+
+export interface Box {
+  readonly id: string;
+  readonly width: number;
+}
+
+/** All bindings between two objects are one arrow. */
+export interface Arrow {
+  readonly id: string;
+  readonly kind: TopologyEdge['kind'];
+  readonly from: string;
+  readonly to: string;
+  readonly label: string;
+  readonly labelWidth: number;
+  readonly title: string;
+}
+
+/** What decides the layout, and nothing that changes with traffic. */
+export interface Graph {
+  readonly boxes: readonly Box[];
+  readonly arrows: readonly Arrow[];
+}
+
+export interface Layout {
+  readonly width: number;
+  readonly height: number;
+  /** Each box, with its centre. */
+  readonly boxes: ReadonlyMap<string, Box & Point>;
+  /** Each arrow, with the centre of its label. */
+  readonly arrows: readonly (Arrow & Point & { readonly points: readonly Point[] })[];
+}
+
+export const nodeId = (kind: ObjectKind, name: string): string => `${kind}:${name}`;
+const arrowId = (kind: Arrow['kind'], from: string, to: string): string => JSON.stringify([kind, from, to]);
+
+const clip = (text: string, limit: number): string => (text.length > limit ? `${text.slice(0, limit - 1)}…` : text);
+export const shortName = (name: string): string => clip(name || '(default)', NAME_CHARACTERS);
+
+function ruleOf({ kind, routing_key, arguments: table = {} }: TopologyEdge): string {
+  if (kind === 'alternate') return 'unrouted';
+  if (kind === 'dead_letter') return routing_key ? `dead: ${routing_key}` : 'dead letters';
+  const headers = Object.entries(table).filter(([name]) => name !== 'x-match');
+  return routing_key || headers.map(([name, value]) => `${name}=${fieldText(value)}`).join(' ');
+}
+
+export function graphOf({ nodes, edges }: Topology): Graph {
+  const bundles = new Map<string, Pick<Arrow, 'kind' | 'from' | 'to'> & { rules: string[] }>();
+  for (const edge of edges) {
+    const from = nodeId(edge.source_type, edge.source);
+    const to = nodeId(edge.destination_type, edge.destination);
+    const id = arrowId(edge.kind, from, to);
+    const bundle = bundles.get(id) ?? { kind: edge.kind, from, to, rules: [] };
+    bundle.rules.push(ruleOf(edge));
+    bundles.set(id, bundle);
+  }
+  const arrows = [...bundles].map(([id, { rules, ...ends }]): Arrow => {
+    const label = clip(rules[0] ?? '', LABEL_CHARACTERS) + (rules.length > 1 ? ` +${rules.length - 1}` : '');
+    return { id, ...ends, label, labelWidth: label ? label.length * 6.6 + 14 : 0, title: rules.join('\n') };
+  });
+  const boxes = nodes.map(({ kind, name }) => ({
+    id: nodeId(kind, name),
+    width: Math.max(shortName(name).length * 7.4 + 58, kind === 'queue' ? 190 : 160),
+  }));
+  return { boxes, arrows };
+}
+
+/** The ids of the boxes and arrows that a message passes. */
+export function pathOf({ steps, queues }: Explanation): Set<string> {
+  const passed = new Set(queues.map((name) => nodeId('queue', name)));
+  for (const { exchange, matched, alternate_exchange } of steps) {
+    const from = nodeId('exchange', exchange);
+    passed.add(from);
+    for (const { destination_type, destination } of matched) {
+      passed.add(arrowId('binding', from, nodeId(destination_type, destination)));
+    }
+    if (alternate_exchange !== undefined)
+      passed.add(arrowId('alternate', from, nodeId('exchange', alternate_exchange)));
+  }
+  return passed;
+}

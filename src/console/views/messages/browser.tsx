@@ -1,0 +1,148 @@
+import { ChevronRight, RefreshCw, Undo2 } from 'lucide-preact';
+import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
+import { may } from '../../lib/access.ts';
+import type { BrowsedMessage, Page } from '../../lib/api.ts';
+import { bytes, count, dateTime, fieldText } from '../../lib/format.ts';
+import { type Named, queuePath } from '../../lib/paths.ts';
+import { refreshAll } from '../../lib/use-resource.ts';
+import { Badge } from '../../ui/badge.tsx';
+import { Button } from '../../ui/button.tsx';
+import { Key, ObjectLink } from '../../ui/cells.tsx';
+import { openDialog } from '../../ui/dialog.tsx';
+import { Checkbox } from '../../ui/fields.tsx';
+import { Card, type Fact, Facts } from '../../ui/layout.tsx';
+import { Pager, usePage } from '../../ui/lists.tsx';
+import { Loaded } from '../../ui/loaded.tsx';
+import { Empty } from '../../ui/notice.tsx';
+import { Body, isBinary } from './body.tsx';
+import { DeathTimeline, deathsOf, reasonText } from './deaths.tsx';
+import { ReplayDialog } from './replay.tsx';
+
+const PAGE_SIZE = 20;
+const BODY_LIMIT_BYTES = 50_000;
+const PREVIEW_CHARACTERS = 200;
+/** The timeline tells what these do. */
+const DEATH_HEADER = /^x-(death$|first-death-|last-death-)/;
+
+const asFact = ([name, value]: [string, unknown]): Fact => [name, <code key={name}>{fieldText(value)}</code>];
+
+function Details({ queue, message }: { queue: Named; message: BrowsedMessage }): VNode {
+  const { headers = {}, timestamp, ...properties } = message.properties;
+  const deaths = deathsOf(message);
+  const shownHeaders = Object.entries(headers).filter(([name]) => deaths.length === 0 || !DEATH_HEADER.test(name));
+  return (
+    <div class="message-details">
+      <Body message={message} />
+      <div class="stack">
+        <Facts
+          facts={[
+            ['exchange', <ObjectLink key="exchange" kind="exchange" vhost={queue.vhost} name={message.exchange} />],
+            ['routing key', <Key key="key">{message.routing_key}</Key>],
+            ['timestamp', timestamp && dateTime(timestamp * 1000)],
+            ...Object.entries(properties).map(asFact),
+          ]}
+        />
+        {shownHeaders.length > 0 && <h3>Headers</h3>}
+        {shownHeaders.length > 0 && <Facts facts={shownHeaders.map(asFact)} />}
+        {deaths.length > 0 && <h3>History</h3>}
+        {deaths.length > 0 && <DeathTimeline vhost={queue.vhost} queue={queue.name} deaths={deaths} />}
+      </div>
+    </div>
+  );
+}
+
+interface RowProps {
+  readonly queue: Named;
+  readonly message: BrowsedMessage;
+  readonly position: number;
+  readonly selected: boolean;
+  /** Absent where the message cannot be replayed. */
+  readonly onToggle: (() => void) | undefined;
+}
+
+function MessageRow({ queue, message, position, selected, onToggle }: RowProps): VNode {
+  const [open, setOpen] = useState(false);
+  const [death] = deathsOf(message);
+  return (
+    <li class="message">
+      <div class="message-summary">
+        {onToggle && (
+          <input type="checkbox" aria-label={`Select message ${position}`} checked={selected} onChange={onToggle} />
+        )}
+        <button type="button" aria-expanded={open} onClick={() => setOpen(!open)}>
+          <ChevronRight />
+          <span class="position muted">{count(position)}</span>
+          <code class="routing-key">{message.routing_key}</code>
+          <code class="preview muted">
+            {isBinary(message) ? 'binary' : message.payload.slice(0, PREVIEW_CHARACTERS)}
+          </code>
+          {message.redelivered && <Badge tone="warning">Redelivered</Badge>}
+          {death && <Badge tone="danger">{reasonText(death)}</Badge>}
+          <span class="size muted">{bytes(message.payload_bytes)}</span>
+        </button>
+      </div>
+      {open && <Details queue={queue} message={message} />}
+    </li>
+  );
+}
+
+function Messages({ queue, page }: { queue: Named; page: Page<BrowsedMessage> }): VNode {
+  const [chosen, setChosen] = useState<readonly string[]>([]);
+  const mayReplay = may('write', { vhost: queue.vhost, name: '' });
+  const replayable = page.items.filter((message) => mayReplay && deathsOf(message).length > 0).map(({ id }) => id);
+  // Only what is on the screen counts as selected: the rest was replayed, consumed or paged away.
+  const selected = replayable.filter((id) => chosen.includes(id));
+  const all = selected.length === replayable.length;
+  const toggle = (id: string): void =>
+    setChosen(selected.includes(id) ? selected.filter((other) => other !== id) : [...selected, id]);
+  const replay = (ids?: string[]): void => openDialog(<ReplayDialog queue={queue} ids={ids} />);
+
+  if (page.items.length === 0) {
+    return <Empty title="No messages are ready">Publish one, or refresh to see what has arrived since.</Empty>;
+  }
+  return (
+    <>
+      {replayable.length > 0 && (
+        <div class="replay-bar row">
+          <Checkbox label="Select this page" checked={all} onChange={() => setChosen(all ? [] : replayable)} />
+          <Button onClick={() => replay()}>Replay all…</Button>
+          <Button variant="primary" icon={Undo2} disabled={selected.length === 0} onClick={() => replay(selected)}>
+            Replay {selected.length > 0 && selected.length} selected
+          </Button>
+        </div>
+      )}
+      <ol>
+        {page.items.map((message, index) => (
+          <MessageRow
+            key={message.id}
+            queue={queue}
+            message={message}
+            position={(page.page - 1) * page.page_size + index + 1}
+            selected={selected.includes(message.id)}
+            onToggle={replayable.includes(message.id) ? () => toggle(message.id) : undefined}
+          />
+        ))}
+      </ol>
+      <Pager of={page} />
+    </>
+  );
+}
+
+export function MessageBrowser({ queue }: { queue: Named }): VNode {
+  const query = { page_size: PAGE_SIZE, truncate: BODY_LIMIT_BYTES };
+  const resource = usePage<BrowsedMessage>(`${queuePath(queue)}/messages`, query, false);
+  const actions = (
+    <>
+      <span class="muted">Looking takes nothing out.</span>
+      <Button icon={RefreshCw} onClick={refreshAll}>
+        Refresh
+      </Button>
+    </>
+  );
+  return (
+    <Card title="Messages" actions={actions}>
+      <Loaded resource={resource}>{(page) => <Messages queue={queue} page={page} />}</Loaded>
+    </Card>
+  );
+}

@@ -1,0 +1,122 @@
+import { Send, X } from 'lucide-preact';
+import type { ComponentChildren, VNode } from 'preact';
+import { may } from '../../lib/access.ts';
+import type { DelayedMessage, Exchange } from '../../lib/api.ts';
+import { dateTime } from '../../lib/format.ts';
+import { path, request } from '../../lib/http.ts';
+import { type Named, scoped, spansVhosts } from '../../lib/paths.ts';
+import { param, setParams } from '../../lib/router.ts';
+import { useResource } from '../../lib/use-resource.ts';
+import { Button } from '../../ui/button.tsx';
+import { Key, Time } from '../../ui/cells.tsx';
+import { confirmLoss, FormDialog, openDialog } from '../../ui/dialog.tsx';
+import { Card, Page } from '../../ui/layout.tsx';
+import { PagedList } from '../../ui/lists.tsx';
+import { Loaded } from '../../ui/loaded.tsx';
+import { Empty } from '../../ui/notice.tsx';
+import { DELAYED_TYPE } from '../topology/declare.tsx';
+
+const pendingPath = ({ vhost, name }: Named): string => path`delayed/${vhost}/${name}`;
+
+function Actions({ exchange, id }: { exchange: Named; id: string | null }): VNode {
+  if (!id) return <span class="muted">Needs a message id to be cancelled</span>;
+  const target = pendingPath(exchange) + path`/${id}`;
+
+  async function release(): Promise<string> {
+    await request('POST', `${target}/release`);
+    return `Delivered ${id}.`;
+  }
+  const confirmRelease = (): void =>
+    openDialog(
+      <FormDialog title={`Deliver ${id} now?`} action="Deliver now" onSubmit={release}>
+        <p>Every message with this id in {exchange.name} is routed at once, ahead of its time.</p>
+      </FormDialog>,
+    );
+  const confirmCancel = (): void =>
+    confirmLoss({
+      title: `Cancel ${id}?`,
+      loss: `Every message with this id in ${exchange.name} will be lost for good, and never delivered.`,
+      action: 'Cancel message',
+      run: () => request('DELETE', target),
+      done: `Cancelled ${id}.`,
+    });
+  return (
+    <>
+      <Button variant="quiet" icon={Send} onClick={confirmRelease}>
+        Deliver now
+      </Button>
+      <Button variant="quiet" icon={X} onClick={confirmCancel}>
+        Cancel
+      </Button>
+    </>
+  );
+}
+
+export function PendingMessages({ exchange, picker }: { exchange: Named; picker?: ComponentChildren }): VNode {
+  return (
+    <Card title={`Pending in ${exchange.name}`} actions={picker}>
+      <PagedList<DelayedMessage>
+        key={pendingPath(exchange)}
+        path={pendingPath(exchange)}
+        rowKey={(message) => message}
+        empty={
+          <Empty title="Nothing is pending">Publish to this exchange with an x-delay header, in milliseconds.</Empty>
+        }
+        columns={[
+          { title: 'Message id', cell: ({ message_id }) => <Key>{message_id}</Key> },
+          { title: 'Routing key', cell: ({ routing_key }) => <Key>{routing_key}</Key> },
+          { title: 'Due', cell: ({ due_at }) => <Time at={due_at} /> },
+          { title: 'At', cell: ({ due_at }) => <span class="muted">{dateTime(due_at)}</span> },
+          may('write', exchange) && {
+            title: 'Actions',
+            kind: 'actions',
+            cell: ({ message_id }) => <Actions exchange={exchange} id={message_id} />,
+          },
+        ]}
+      />
+    </Card>
+  );
+}
+
+function ChosenExchange({ exchanges }: { exchanges: readonly Named[] }): VNode {
+  const idOf = ({ vhost, name }: Named): string => path`${vhost}/${name}`;
+  const chosen = exchanges.find((exchange) => idOf(exchange) === param('exchange')) ?? exchanges[0];
+  if (!chosen) {
+    return (
+      <Card>
+        <Empty title="No delayed exchange yet">
+          Create an exchange of type {DELAYED_TYPE}, then publish to it with an x-delay header.
+        </Empty>
+      </Card>
+    );
+  }
+  const picker = exchanges.length > 1 && (
+    <select
+      aria-label="Exchange"
+      value={idOf(chosen)}
+      onChange={(event) => setParams({ exchange: event.currentTarget.value, page: undefined })}
+    >
+      {exchanges.map((exchange) => (
+        <option key={idOf(exchange)} value={idOf(exchange)}>
+          {exchange.name}
+          {spansVhosts() && ` (${exchange.vhost})`}
+        </option>
+      ))}
+    </select>
+  );
+  return <PendingMessages exchange={chosen} picker={picker} />;
+}
+
+export function Delayed(): VNode {
+  const exchanges = useResource<Pick<Exchange, 'vhost' | 'name' | 'type'>[]>(
+    `${scoped('exchanges')}?columns=vhost,name,type`,
+    { live: false },
+  );
+  return (
+    <Page title="Delayed" description="Messages that wait in an exchange for their time, the soonest first.">
+      <Loaded resource={exchanges}>
+        {(all) => <ChosenExchange exchanges={all.filter((each) => each.type === DELAYED_TYPE && may('read', each))} />}
+      </Loaded>
+    </Page>
+  );
+}

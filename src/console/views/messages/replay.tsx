@@ -1,0 +1,38 @@
+import type { VNode } from 'preact';
+import type { ReplayResult } from '../../lib/api.ts';
+import { count, plural } from '../../lib/format.ts';
+import { request } from '../../lib/http.ts';
+import { type Named, queuePath } from '../../lib/paths.ts';
+import { FormDialog } from '../../ui/dialog.tsx';
+import { FieldRow, Input, Select, textOf } from '../../ui/fields.tsx';
+import { NameInput } from '../../ui/name-input.tsx';
+import { DEATH_REASONS } from './deaths.tsx';
+
+/** Replays the messages with these `ids`, or without them all that the form's filters leave. */
+export function ReplayDialog({ queue, ids }: { queue: Named; ids: readonly string[] | undefined }): VNode {
+  async function replay(form: FormData): Promise<string> {
+    const { moved, left } = await request<ReplayResult>('POST', `${queuePath(queue)}/replay`, {
+      ids,
+      reason: textOf(form, 'reason') || undefined,
+      count: Number(textOf(form, 'count')) || undefined,
+      to: textOf(form, 'to') || undefined,
+    });
+    return `Replayed ${plural(moved, 'message')}.${left > 0 ? ` ${count(left)} could not be moved and stayed.` : ''}`;
+  }
+  return (
+    <FormDialog
+      title={`Replay ${ids ? plural(ids.length, 'message') : 'dead letters'}`}
+      action="Replay"
+      onSubmit={replay}
+    >
+      <p>Each leaves {queue.name} and goes back to the queue that it last died in. No other queue gets a copy.</p>
+      {!ids && (
+        <FieldRow>
+          <Select label="Cause of death" name="reason" options={[['', 'Any'], ...DEATH_REASONS]} />
+          <Input label="At most" name="count" type="number" min={1} placeholder="All" />
+        </FieldRow>
+      )}
+      <NameInput label="Send to this queue instead" name="to" kind="queue" vhost={queue.vhost} help="Optional." />
+    </FormDialog>
+  );
+}
