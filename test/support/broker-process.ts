@@ -1,0 +1,119 @@
+import { type ChildProcess, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { fileURLToPath } from 'node:url';
+
+const COMMAND = fileURLToPath(new URL('../../bin/leveret.js', import.meta.url));
+const READY = 'Server startup complete';
+
+export interface Exit {
+  code: number | null;
+  signal: NodeJS.Signals | null;
+}
+
+export interface ProcessOptions {
+  /** By default a temporary folder, which `dispose` removes. */
+  dataDir?: string;
+  /** By default a free one. */
+  port?: number;
+  /** Further arguments of `leveret serve`. */
+  args?: string[];
+  env?: Record<string, string>;
+}
+
+/** The process ended before it was ready. */
+export class StartFailure extends Error {
+  readonly exit: Exit;
+  readonly output: string[];
+
+  constructor(exit: Exit, output: string[]) {
+    super(`The broker ended with ${exit.code ?? exit.signal} before it was ready:\n${output.join('\n')}`);
+    this.exit = exit;
+    this.output = output;
+  }
+}
+
+/** The real `leveret serve`, from dist/, on loopback. It keeps its AMQP port and its data folder across restarts. */
+export class BrokerProcess {
+  readonly dataDir: string;
+  port: number;
+  managementPort = 0;
+  /** The lines of stdout and stderr since the last start. */
+  output: string[] = [];
+
+  readonly #options: ProcessOptions;
+  #running: { child: ChildProcess; exit: Promise<Exit> } | undefined;
+
+  private constructor(dataDir: string, options: ProcessOptions) {
+    this.dataDir = dataDir;
+    this.port = options.port ?? 0;
+    this.#options = options;
+  }
+
+  static async start(options: ProcessOptions = {}): Promise<BrokerProcess> {
+    const broker = new BrokerProcess(options.dataDir ?? (await mkdtemp(join(tmpdir(), 'leveret-process-'))), options);
+    try {
+      await broker.start();
+    } catch (error) {
+      await broker.dispose();
+      throw error;
+    }
+    return broker;
+  }
+
+  get url(): string {
+    return `amqp://guest:guest@127.0.0.1:${this.port}`;
+  }
+
+  get pid(): number | undefined {
+    return this.#running?.child.pid;
+  }
+
+  /** Starts it again after `stop`. Resolves at the ready line, or rejects with a `StartFailure`. */
+  start(): Promise<void> {
+    const place = ['--host', '127.0.0.1', '--port', String(this.port), '--data-dir', this.dataDir];
+    const args = [COMMAND, 'serve', ...place, '--management-port', '0', ...(this.#options.args ?? [])];
+    const env = { ...process.env, ...this.#options.env };
+    const child = spawn(process.execPath, args, { env, stdio: ['ignore', 'pipe', 'pipe'] });
+    const exit = once(child, 'close').then(([code, signal]): Exit => ({ code, signal }));
+    const output: string[] = [];
+    this.#running = { child, exit };
+    this.output = output;
+
+    return new Promise((resolve, reject) => {
+      createInterface(child.stderr).on('line', (line) => output.push(line));
+      createInterface(child.stdout).on('line', (line) => {
+        output.push(line);
+        if (!line.includes(READY)) return;
+        ({ port: this.port, managementPort: this.managementPort } = JSON.parse(line));
+        resolve();
+      });
+      exit.then((how) => reject(new StartFailure(how, output)), reject);
+    });
+  }
+
+  /** Sends a signal and does not wait. */
+  signal(signal: NodeJS.Signals): void {
+    this.#running?.child.kill(signal);
+  }
+
+  /** Sends a signal and waits for the process to end. */
+  async stop(signal: NodeJS.Signals = 'SIGTERM'): Promise<Exit> {
+    if (!this.#running) throw new Error('The broker was never started');
+    this.signal(signal);
+    return this.#running.exit;
+  }
+
+  async restart(signal: NodeJS.Signals = 'SIGTERM'): Promise<void> {
+    await this.stop(signal);
+    await this.start();
+  }
+
+  async dispose(): Promise<void> {
+    await this.stop('SIGKILL');
+    if (!this.#options.dataDir) await rm(this.dataDir, { recursive: true, force: true });
+  }
+}
