@@ -1,12 +1,14 @@
 import { Command } from 'commander';
 import { OperatorError } from '../server/operator-error.ts';
 import { StoreUnusable } from '../store/engines/engine.ts';
+import { registerCompact } from './compact.ts';
 import { registerServe } from './serve.ts';
 
 const program = new Command('leveret').description(
   "An AMQP 0-9-1 message broker that RabbitMQ's clients use unchanged",
 );
 registerServe(program);
+registerCompact(program);
 
 try {
   await program.parseAsync();

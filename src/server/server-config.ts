@@ -14,6 +14,7 @@ export interface TlsConfig {
   readonly caFile?: string;
   /** Ask clients for a certificate, and refuse one that `caFile` does not vouch for. */
   readonly verifyPeer?: boolean;
+  /** True unless set. */
   readonly requirePeerCertificate?: boolean;
   readonly versions?: readonly SecureVersion[];
 }
@@ -34,6 +35,10 @@ export interface ServerConfig extends Partial<BrokerSettings> {
   readonly managementTlsHost?: string;
   readonly managementTlsPort?: number;
   readonly managementTls?: TlsConfig;
+  readonly metricsHost?: string;
+  readonly metricsPort?: number;
+  /** Listen for leveretctl on a socket in `dataDir`. */
+  readonly controlSocket?: boolean;
 
   /** Holds the control socket, and the data unless `inMemory` or `store` is given. With none of the three: in memory. */
   readonly dataDir?: string;

@@ -78,9 +78,10 @@ function assignmentFor({ key, text, place }: ConfEntry): Assignment | undefined 
 function fromEnvironment(environment: Environment): Assignment[] {
   return SETTINGS.flatMap((setting) =>
     variablesOf(setting).flatMap((variable) => {
-      // Compose turns an unset `${VARIABLE}` into an empty one.
+      // Compose turns an unset variable into an empty one. Kubernetes gives every pod LEVERET_PORT=tcp://… once
+      // there is a service called leveret.
       const text = environment[variable];
-      return text ? [{ setting, text, place: variable }] : [];
+      return text && !text.startsWith('tcp://') ? [{ setting, text, place: variable }] : [];
     }),
   );
 }

@@ -104,6 +104,17 @@ const LISTENERS: readonly Setting[] = [
     byDefault: 'all interfaces',
     read: set('managementTlsHost', value.nonEmpty),
   },
+  {
+    keys: ['prometheus.tcp.port'],
+    help: 'A port that serves /metrics alone, with no login; usually 15692',
+    read: set('metricsPort', value.port),
+  },
+  {
+    keys: ['prometheus.tcp.ip'],
+    help: 'The address of that port',
+    byDefault: 'all interfaces',
+    read: set('metricsHost', value.nonEmpty),
+  },
 ];
 
 const tlsVersion = value.oneOf({ 'tlsv1.2': 'TLSv1.2', 'tlsv1.3': 'TLSv1.3', 'tlsv1.1': 'TLSv1.1', tlsv1: 'TLSv1' });
@@ -122,7 +133,7 @@ function tlsSettings(prefix: string, field: 'tls' | 'managementTls'): Setting[] 
     option('verify', 'verify_peer asks clients for a certificate and checks it; verify_none does not', (text) => ({
       verifyPeer: value.oneOf({ verify_peer: true, verify_none: false })(text),
     })),
-    option('fail_if_no_peer_cert', 'With verify_peer, true refuses a client that has no certificate', (text) => ({
+    option('fail_if_no_peer_cert', 'With verify_peer, false admits a client that has no certificate', (text) => ({
       requirePeerCertificate: value.boolean(text),
     })),
     option('versions.*', 'The versions allowed; without these keys, tlsv1.2 and tlsv1.3', (text, earlier) => ({
@@ -222,7 +233,7 @@ const LIMITS: readonly Setting[] = [
     keys: ['connection_max'],
     help: 'Connections to this node, or "infinity"',
     byDefault: DEFAULTS.maxConnections,
-    read: set('maxConnections', value.orWord(value.integer(0, 2 ** 31), 'infinity', Number.POSITIVE_INFINITY)),
+    read: set('maxConnections', value.orWord(value.integer(0, 2 ** 31), 'infinity', 2 ** 31)),
   },
   {
     keys: ['handshake_timeout'],
