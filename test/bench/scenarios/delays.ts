@@ -1,0 +1,84 @@
+import { METHOD, publishFrames, uint } from '../client/wire.ts';
+import { atMost, quantile } from '../figures.ts';
+import { SEQUENCE, sequenceText } from '../load/messages.ts';
+import { delayedExchange, withProperties } from '../load/topologies.ts';
+import { Traffic, type Workload } from '../load/traffic.ts';
+import type { Run } from '../run.ts';
+import type { Scenario } from '../scenario.ts';
+import { BACKLOG, randomIntegers, reportLateness, reportRestarts, reportSpan } from './common.ts';
+
+const HOUR_MS = 3_600_000;
+const DISTINCT_DELAYS = 100_003;
+const CANCELS = 200;
+const DUE_PER_SECOND = 10_000;
+
+async function delayedTraffic(run: Run, delaysMs: readonly number[], workload: Workload): Promise<Traffic> {
+  const variants = delaysMs.map((delayMs) => ({ headers: { 'x-delay': delayMs }, messageId: SEQUENCE }));
+  return new Traffic(run, withProperties(await delayedExchange(run), variants), workload);
+}
+
+/** Cancels messages from all over a range of sequence numbers, one confirm at a time. A miss is returned, and fails. */
+async function timeCancels(run: Run, exchange: string, from: number, to: number): Promise<number[]> {
+  const connection = await run.connect();
+  await connection.call(METHOD.confirmSelect, uint(1, 0));
+  const timesMs: number[] = [];
+  for (const sequence of new Set(randomIntegers(CANCELS, from, to))) {
+    const properties = { headers: { 'x-delay-cancel': sequenceText(sequence) } };
+    const startMs = performance.now();
+    await connection.request(publishFrames({ exchange, key: '', mandatory: true, properties }, 0), METHOD.basicAck);
+    timesMs.push(performance.now() - startMs);
+  }
+  return timesMs;
+}
+
+async function reportPunctuality(run: Run): Promise<void> {
+  const [shortestMs, longestMs] = [1000, 3000];
+  const delaysMs = randomIntegers(DUE_PER_SECOND, shortestMs, longestMs);
+  const workload = { ...BACKLOG, perSecond: DUE_PER_SECOND, reorders: true, timed: true };
+  const traffic = await (await delayedTraffic(run, delaysMs, workload)).start();
+  // The full rate falls due only once the longest delay has passed.
+  await run.sleep(longestMs / 1000 + run.settings.seconds);
+  await traffic.finish();
+  reportLateness(run, traffic, delaysMs, atMost(10));
+}
+
+async function pendingDelays(run: Run): Promise<void> {
+  const { localBroker } = run;
+  const { size } = run.settings;
+  const tenth = Math.ceil(size / 10);
+  const traffic = await delayedTraffic(run, randomIntegers(DISTINCT_DELAYS, HOUR_MS, 24 * HOUR_MS), BACKLOG);
+  const exchange = traffic.topology.routes[0]?.exchange as string;
+
+  await traffic.publishUpTo(tenth);
+  const earlyCancelsMs = await timeCancels(run, exchange, 0, tenth);
+  const span = await run.measure(
+    () => traffic.confirmed,
+    () => traffic.publishUpTo(size),
+  );
+  reportSpan(run, 'scheduled', span);
+  run.report('memory, MB', await run.restingMemoryMb(), atMost(250));
+  await reportRestarts(run);
+
+  const cancelsMs = await timeCancels(run, exchange, tenth, size);
+  const medianMs = quantile(cancelsMs, 0.5);
+  run.report('cancel, median ms', medianMs);
+  run.report('cancel, worst ms', quantile(cancelsMs, 1));
+  // A scan would take ten times as long.
+  run.report('cancel time over that at a tenth', medianMs / quantile(earlyCancelsMs, 0.5), atMost(2));
+
+  await reportPunctuality(run);
+
+  const page = (await (await localBroker.httpGet(`/api/delayed/%2F/${exchange}`)).json()) as { total_count: number };
+  const expected = size - earlyCancelsMs.length - cancelsMs.length;
+  if (page.total_count !== expected)
+    throw new Error(`${page.total_count} messages are pending in place of ${expected}`);
+}
+
+export const DELAYS: readonly Scenario[] = [
+  {
+    name: 'pending-delays',
+    about: 'N messages with random delays of hours: memory, restarts, cancels, and 10,000 others due each second',
+    size: 5_000_000,
+    run: pendingDelays,
+  },
+];

@@ -1,0 +1,45 @@
+import { plainQueues, topic } from '../load/topologies.ts';
+import type { Run, Span } from '../run.ts';
+import type { Scenario } from '../scenario.ts';
+import { ACKED, FLAT, measureStream, ROUTED } from './common.ts';
+
+const tenfold =
+  (measure: (run: Run, count: number) => Promise<Span>) =>
+  async (run: Run): Promise<void> => {
+    const usual = await measure(run, run.settings.size);
+    const large = await measure(run, run.settings.size * 10);
+    run.report('deliveries a second at N', usual.perSecond);
+    run.report('deliveries a second at 10 N', large.perSecond);
+    run.report('CPU µs each at N', usual.cpuUs);
+    run.report('CPU µs each at 10 N', large.cpuUs);
+    run.report('CPU at 10 N over CPU at N', large.cpuUs / usual.cpuUs, FLAT);
+  };
+
+export const SCALE: readonly Scenario[] = [
+  {
+    name: 'more-queues',
+    about: 'as acked, over N queues and over 10 N',
+    size: 1000,
+    run: tenfold(async (run, count) => measureStream(run, await plainQueues(run, count), ACKED)),
+  },
+  {
+    name: 'more-bindings',
+    about: 'as topic, with N bindings and with 10 N',
+    size: 1000,
+    run: tenfold(async (run, count) => measureStream(run, await topic(run, count), ROUTED)),
+  },
+  {
+    name: 'more-consumers',
+    about: 'as acked, with N consumers on the queue and with 10 N, over 10 connections',
+    size: 100,
+    run: tenfold(async (run, consumers) => measureStream(run, await plainQueues(run), { ...ACKED, consumers })),
+  },
+  {
+    name: 'more-unacked',
+    about: 'as acked, with the latest N deliveries unacked and with 10 N',
+    size: 5000,
+    run: tenfold(async (run, heldUnacked) =>
+      measureStream(run, await plainQueues(run), { ...ACKED, prefetch: 0, heldUnacked }),
+    ),
+  },
+];
