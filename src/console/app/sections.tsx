@@ -15,8 +15,8 @@ import {
   Users,
   Waypoints,
 } from 'lucide-preact';
-import { Fragment, type FunctionComponent, type VNode } from 'preact';
-import { useEffect } from 'preact/hooks';
+import type { FunctionComponent, VNode } from 'preact';
+import { useEffect, useErrorBoundary } from 'preact/hooks';
 import { hasTag, type Tag } from '../lib/access.ts';
 import { route, vhostScope } from '../lib/router.ts';
 import { Card, Page } from '../ui/layout.tsx';
@@ -107,11 +107,18 @@ function viewAt([, first, second]: readonly string[]): VNode {
   return <DeadEnd title="Not found">Check the address, or choose a view from the menu.</DeadEnd>;
 }
 
+/** A view that fails leaves the menu standing, and the next one starts afresh. */
+function View(): VNode {
+  const [error] = useErrorBoundary(console.error);
+  if (error) return <DeadEnd title="This view failed">{`Reload the page. The cause: ${error}`}</DeadEnd>;
+  return viewAt(route.value.segments);
+}
+
 export function CurrentView(): VNode {
   // A new key drops the last view's data, so that one object's figures never show under another's name.
   const key = JSON.stringify([route.value.segments, vhostScope.value]);
   useEffect(() => {
     scrollTo(0, 0);
   }, [key]);
-  return <Fragment key={key}>{viewAt(route.value.segments)}</Fragment>;
+  return <View key={key} />;
 }

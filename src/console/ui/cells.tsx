@@ -5,7 +5,7 @@ import { DEFAULT_EXCHANGE, type Named, spansVhosts } from '../lib/paths.ts';
 import { href } from '../lib/router.ts';
 import type { Column } from './table.tsx';
 
-export const None = (): VNode => <span class="muted">–</span>;
+export const None = (): VNode => <span class="none muted">–</span>;
 
 export function Link({ to, children }: { to: readonly string[]; children: string }): VNode {
   return (

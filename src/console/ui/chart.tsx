@@ -38,7 +38,7 @@ function plotOptions({ series, spanMs }: ChartProps, onHover: (index: number | u
   const timeLabel = (ms: number): string => clockTime(ms).slice(0, spanMs > 120_000 ? 5 : 8);
   return {
     width: 400,
-    height: 200,
+    height: 240,
     ms: 1,
     padding: [8, 20, 0, 0],
     legend: { show: false },
@@ -48,8 +48,15 @@ function plotOptions({ series, spanMs }: ChartProps, onHover: (index: number | u
       y: { range: (_plot, _min, max) => [0, Math.max(max * 1.15, 4)] },
     },
     axes: [
-      { ...AXIS, size: 28, space: 80, grid: { show: false }, values: (_plot, ticks) => ticks.map(timeLabel) },
-      { ...AXIS, size: 54, space: 36, grid: GRID, values: (_plot, ticks) => ticks.map(compact) },
+      {
+        ...AXIS,
+        size: 28,
+        space: 56,
+        incrs: spanMs > 120_000 ? [60_000, 120_000, 300_000] : [15_000, 30_000],
+        grid: { show: false },
+        values: (_plot, ticks) => ticks.map(timeLabel),
+      },
+      { ...AXIS, size: 54, space: 44, grid: GRID, values: (_plot, ticks) => ticks.map(compact) },
     ],
     series: [
       {},

@@ -64,6 +64,7 @@ export function Tabs({ panels, aside }: TabsProps): VNode {
         {tabs.map(([label]) => (
           <a
             key={label}
+            class="tab"
             href={href(route.value.segments, { tab: label.toLowerCase() })}
             aria-current={label === current ? 'page' : undefined}
           >

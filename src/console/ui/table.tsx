@@ -65,7 +65,7 @@ export function Table<Row>({ columns, rows, rowKey, empty, sorting }: TableProps
           {rows.map((row) => (
             <tr key={JSON.stringify(rowKey(row))}>
               {shown.map(({ title, kind, cell }) => (
-                <td key={title} class={kind}>
+                <td key={title} class={kind} data-label={title}>
                   {cell(row)}
                 </td>
               ))}

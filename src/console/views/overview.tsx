@@ -18,7 +18,7 @@ function Totals({ overview }: { overview: Overview }): VNode {
   const { queue_totals: backlog, message_stats: stats, object_totals: objects } = overview;
   return (
     <Stats>
-      <Stat label="Published" note={`by ${plural(objects.connections, 'connection')}`}>
+      <Stat label="Published" note={`over ${plural(objects.connections, 'connection')}`}>
         {rate(stats.publish_details.rate)}
       </Stat>
       <Stat label="Delivered" note={`to ${plural(objects.consumers, 'consumer')}`}>

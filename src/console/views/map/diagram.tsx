@@ -1,6 +1,6 @@
 import { Clock, Layers, Split, TriangleAlert } from 'lucide-preact';
 import type { VNode } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
+import { useEffect, useRef, useState } from 'preact/hooks';
 import type { Topology, TopologyNode } from '../../lib/api.ts';
 import { compact, plural } from '../../lib/format.ts';
 import { DELAYED_TYPE } from '../topology/declare.tsx';
@@ -22,12 +22,19 @@ function useLayout(topology: Topology): Layout | undefined {
 }
 
 /** Leaves one box and enters the other level, through their sides, and bends smoothly in between. */
-function curveOf({ from, to, points }: PlacedArrow, { boxes }: Layout): string {
-  const bends = points.slice(1, -1);
+function curveOf(arrow: PlacedArrow, { boxes }: Layout): string {
+  const { from, to, points, labelWidth } = arrow;
+  const direction = Math.sign((boxes.get(to)?.x ?? 0) - (boxes.get(from)?.x ?? 0));
+  // The arrow runs level beneath its label.
+  const bends = points
+    .slice(1, -1)
+    .flatMap(({ x, y }) =>
+      x === arrow.x ? [-0.5, 0.5].map((half) => ({ x: x + half * direction * labelWidth, y })) : { x, y },
+    );
   const side = (box: (Box & Point) | undefined, towards: Point | undefined): Point[] => {
     if (!box || !towards) return [];
     // Arrows against the flow keep to the lower edge, clear of those with it.
-    const y = box.y + ((boxes.get(to)?.x ?? 0) < (boxes.get(from)?.x ?? 0) ? 12 : 0);
+    const y = box.y + (direction < 0 ? 12 : 0);
     return [{ x: box.x + (Math.sign(towards.x - box.x) * box.width) / 2, y }];
   };
   const stops =
@@ -65,9 +72,9 @@ function Shape({ node, box }: { node: TopologyNode; box: Box & Point }): VNode {
   return (
     <g transform={`translate(${box.x - box.width / 2} ${box.y - NODE_HEIGHT / 2})`}>
       <title>{node.name}</title>
-      <rect width={box.width} height={NODE_HEIGHT} rx={node.kind === 'queue' ? 8 : NODE_HEIGHT / 2} />
+      <rect class="outline" width={box.width} height={NODE_HEIGHT} rx={node.kind === 'queue' ? 8 : NODE_HEIGHT / 2} />
       <Icon x={15} y={17} size={16} />
-      <text x={41} y={22}>
+      <text x={41} y={22} class="name">
         {shortName(node.name)}
       </text>
       <text x={41} y={38} class="caption">
@@ -81,15 +88,30 @@ interface DiagramProps {
   readonly topology: Topology;
   /** The ids to light. Everything else is then dimmed. */
   readonly lit: ReadonlySet<string> | undefined;
+  /** The id of the node to keep in sight. */
+  readonly anchor: string | undefined;
   readonly hrefOf: (node: TopologyNode) => string;
 }
 
-export function Diagram({ topology, lit, hrefOf }: DiagramProps): VNode {
+export function Diagram({ topology, lit, anchor, hrefOf }: DiagramProps): VNode {
   const layout = useLayout(topology);
+  const frame = useRef<HTMLDivElement>(null);
+  // Not on every new layout: that would snatch the view from someone who has scrolled it.
+  const anchorPlaced = anchor !== undefined && layout?.boxes.has(anchor);
+  useEffect(() => {
+    const box = layout?.boxes.get(anchor ?? '');
+    const element = frame.current;
+    if (!layout || !box || !element) return;
+    element.scrollTo(
+      (box.x / layout.width) * element.scrollWidth - element.clientWidth / 2,
+      (box.y / layout.height) * element.scrollHeight - element.clientHeight / 2,
+    );
+  }, [anchor, anchorPlaced]);
+
   if (!layout) return <div class="map" />;
   const { width, height } = layout;
   return (
-    <div class="map">
+    <div class="map" ref={frame}>
       <svg
         viewBox={`0 0 ${width} ${height}`}
         style={{ maxWidth: `${width}px`, minWidth: `${width * MIN_SCALE}px` }}

@@ -49,8 +49,8 @@ const clip = (text: string, limit: number): string => (text.length > limit ? `${
 export const shortName = (name: string): string => clip(name || '(default)', NAME_CHARACTERS);
 
 function ruleOf({ kind, routing_key, arguments: table = {} }: TopologyEdge): string {
-  if (kind === 'alternate') return 'unrouted';
-  if (kind === 'dead_letter') return routing_key ? `dead: ${routing_key}` : 'dead letters';
+  if (kind === 'alternate') return '';
+  if (kind === 'dead_letter') return routing_key ?? '';
   const headers = Object.entries(table).filter(([name]) => name !== 'x-match');
   return routing_key || headers.map(([name, value]) => `${name}=${fieldText(value)}`).join(' ');
 }
@@ -71,7 +71,7 @@ export function graphOf({ nodes, edges }: Topology): Graph {
   });
   const boxes = nodes.map(({ kind, name }) => ({
     id: nodeId(kind, name),
-    width: Math.max(shortName(name).length * 7.4 + 58, kind === 'queue' ? 190 : 160),
+    width: Math.max(shortName(name).length * 7.4 + 58, kind === 'queue' ? 180 : 140),
   }));
   return { boxes, arrows };
 }

@@ -18,7 +18,7 @@ import { ObjectFields } from '../../ui/name-input.tsx';
 import { Empty, Notice } from '../../ui/notice.tsx';
 import { Steps } from '../messages/steps.tsx';
 import { Diagram } from './diagram.tsx';
-import { pathOf } from './graph.ts';
+import { nodeId, pathOf } from './graph.ts';
 
 interface Focus {
   readonly kind: ObjectKind;
@@ -80,6 +80,8 @@ function Tracer({ vhost, topology, focus }: { vhost: string; topology: Topology;
   const tracing = start && (body.routing_key !== '' || body.headers !== undefined || param('from') !== '');
   const target = tracing ? `${exchangePath({ vhost, name: start.name })}/explain` : undefined;
   const trace = useResource<Explanation>(target, { body });
+  const inSight = tracing ? start : (focus ?? start);
+  const anchor = inSight && nodeId(inSight.kind, inSight.name);
   const needsHeaders = param('headers') !== '' || exchanges.some(({ type }) => type === 'headers');
   // A click moves to an object's neighbourhood; a click on the one in the middle opens its page.
   const hrefOf = ({ kind, name }: TopologyNode): string =>
@@ -117,6 +119,7 @@ function Tracer({ vhost, topology, focus }: { vhost: string; topology: Topology;
         <Diagram
           topology={topology}
           lit={trace.data && !trace.error ? pathOf(trace.data) : undefined}
+          anchor={anchor}
           hrefOf={hrefOf}
         />
       </Card>

@@ -64,7 +64,7 @@ function ExchangeTypeFields(): VNode {
 }
 
 function QueueTypeField(): VNode {
-  return <Select label="Type" name="x-queue-type" options={[['', 'Default of the vhost'], 'classic', 'quorum']} />;
+  return <Select label="Type" name="x-queue-type" options={[['', 'Default'], 'classic', 'quorum']} />;
 }
 
 export function DeclareButton({ kind }: { kind: ObjectKind }): VNode | null {
