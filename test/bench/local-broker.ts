@@ -1,16 +1,14 @@
-import { type ChildProcess, spawn } from 'node:child_process';
+import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, readdirSync, rmSync, statSync } from 'node:fs';
+import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { createInterface } from 'node:readline';
-import type { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { fileURLToPath } from 'node:url';
-import { Connection, STALL_MS } from './client/connection.ts';
+import { BrokerProcess } from '../support/broker-process.ts';
+import { Connection } from './client/connection.ts';
+import type { Endpoint } from './client/frame-socket.ts';
 
-const COMMAND = fileURLToPath(new URL('../../bin/leveret.js', import.meta.url));
 const HOST = '127.0.0.1';
 
 async function freePort(): Promise<number> {
@@ -21,55 +19,85 @@ async function freePort(): Promise<number> {
   return port;
 }
 
-/** This checkout's broker, as built, in a process and a temporary data folder of its own. */
+/** Keeps trying while the port is closed, and resolves with the moment at which a connection opened. */
+async function firstConnection(endpoint: Endpoint, giveUp: AbortSignal): Promise<number> {
+  for (;;) {
+    try {
+      const connection = await new Connection(endpoint).open();
+      const openedAtMs = performance.now();
+      await connection.close();
+      return openedAtMs;
+    } catch (error) {
+      if ((error as NodeJS.ErrnoException).code !== 'ECONNREFUSED') throw error;
+      await sleep(2, undefined, { signal: giveUp });
+    }
+  }
+}
+
+/** This checkout's broker, as built, in a process and a temporary folder of its own. */
 export class LocalBroker {
-  readonly url = new URL(`amqp://guest:guest@${HOST}`);
+  readonly endpoint = { url: new URL(`amqp://guest:guest@${HOST}`) };
   /** From the latest launch to the first open connection. */
   startupMs = Number.NaN;
-  private readonly dataDir = mkdtempSync(join(tmpdir(), 'leveret-bench-'));
-  private child: ChildProcess | undefined;
-  private managementPort: number | undefined;
-  private lastLogLine = '';
+  private readonly folder = mkdtempSync(join(tmpdir(), 'leveret-bench-'));
+  private readonly dataDir = join(this.folder, 'data');
+  private process: BrokerProcess | undefined;
 
   get pid(): number | undefined {
-    return this.child?.pid;
+    return this.process?.pid;
   }
 
-  async start(): Promise<void> {
-    this.url.port = String(await freePort());
-    this.managementPort = undefined;
-    const flags = ['--host', HOST, '--port', this.url.port, '--data-dir', this.dataDir, '--management-port', '0'];
-    const launchedAt = performance.now();
-    const child = spawn(process.execPath, [COMMAND, 'serve', ...flags], { stdio: ['ignore', 'pipe', 'inherit'] });
-    this.child = child;
-    this.readLog(child.stdout);
-    const waitFor = async (condition: () => boolean | Promise<boolean>): Promise<void> => {
-      while (!(await condition())) {
-        if (!this.isRunning || performance.now() - launchedAt > STALL_MS) {
-          throw new Error(`${COMMAND} did not start. Is the project built? ${this.lastLogLine}`);
-        }
-        await sleep(2);
-      }
-    };
-    await waitFor(() => this.acceptsConnections());
-    this.startupMs = performance.now() - launchedAt;
-    await waitFor(() => this.managementPort !== undefined);
+  /** What the broker has logged as an error since its start, or written outside its log. */
+  get complaints(): string[] {
+    return (
+      this.process?.output.filter((line) => !line.startsWith('{') || /"level":(50|60|"error"|"fatal")/.test(line)) ?? []
+    );
+  }
+
+  async start(args: string[] = []): Promise<void> {
+    const port = await freePort();
+    this.endpoint.url.port = String(port);
+    const failure = new AbortController();
+    const launchedAtMs = performance.now();
+    const [launch, connection] = await Promise.allSettled([
+      BrokerProcess.start({ dataDir: this.dataDir, port, args }).catch((error) => failure.abort(error)),
+      firstConnection(this.endpoint, failure.signal),
+    ]);
+    if (launch.status === 'fulfilled' && launch.value) this.process = launch.value;
+    failure.signal.throwIfAborted();
+    if (connection.status === 'rejected') throw connection.reason;
+    this.startupMs = connection.value - launchedAtMs;
+  }
+
+  /** Starts it again with a TLS listener and a new certificate. */
+  async restartWithTls(): Promise<Endpoint> {
+    const request = `req -x509 -newkey rsa:2048 -nodes -subj /CN=bench -addext subjectAltName=IP:${HOST}`;
+    execFileSync('openssl', `${request} -keyout key.pem -out cert.pem`.split(' '), { cwd: this.folder, stdio: 'pipe' });
+    const file = (name: string): string => join(this.folder, name);
+    const port = await freePort();
+    const config = [
+      `listeners.ssl.default = ${HOST}:${port}`,
+      `ssl_options.certfile = ${file('cert.pem')}`,
+      `ssl_options.keyfile = ${file('key.pem')}`,
+    ];
+    writeFileSync(file('tls.conf'), config.join('\n'));
+    await this.stop('SIGTERM');
+    await this.start(['--config', file('tls.conf')]);
+    return { url: new URL(`amqps://${HOST}:${port}`), ca: readFileSync(file('cert.pem')) };
   }
 
   async stop(signal: NodeJS.Signals): Promise<void> {
-    if (!this.child || !this.isRunning) return;
-    this.child.kill(signal);
-    await once(this.child, 'exit', { signal: AbortSignal.timeout(STALL_MS) });
+    await this.process?.stop(signal);
   }
 
   async remove(): Promise<void> {
     await this.stop('SIGKILL');
-    rmSync(this.dataDir, { recursive: true });
+    rmSync(this.folder, { recursive: true });
   }
 
   async httpGet(path: string): Promise<Response> {
-    const headers = { authorization: `Basic ${btoa(`${this.url.username}:${this.url.password}`)}` };
-    const response = await fetch(`http://${HOST}:${this.managementPort}${path}`, { headers });
+    const headers = { authorization: `Basic ${btoa('guest:guest')}` };
+    const response = await fetch(`http://${HOST}:${this.process?.managementPort}${path}`, { headers });
     if (!response.ok) throw new Error(`GET ${path} answered ${response.status}`);
     return response;
   }
@@ -78,26 +106,5 @@ export class LocalBroker {
   diskUseMb(): number {
     const names = readdirSync(this.dataDir, { recursive: true, encoding: 'utf8' });
     return names.reduce((blocks, name) => blocks + statSync(join(this.dataDir, name)).blocks, 0) / 2048;
-  }
-
-  private get isRunning(): boolean {
-    return this.child?.exitCode === null && this.child.signalCode === null;
-  }
-
-  private readLog(log: Readable): void {
-    createInterface(log).on('line', (line) => {
-      this.lastLogLine = line;
-      if (line.includes('Server startup complete')) this.managementPort = Number(JSON.parse(line).managementPort);
-    });
-  }
-
-  private async acceptsConnections(): Promise<boolean> {
-    try {
-      await (await new Connection(this.url, () => {}).open()).close();
-      return true;
-    } catch (error) {
-      if ((error as NodeJS.ErrnoException).code === 'ECONNREFUSED') return false;
-      throw error;
-    }
   }
 }

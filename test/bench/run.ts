@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Connection, STALL_MS } from './client/connection.ts';
+import type { Endpoint } from './client/frame-socket.ts';
 import type { Table } from './client/wire.ts';
 import type { Figure, Goal } from './figures.ts';
 import type { LocalBroker } from './local-broker.ts';
@@ -47,7 +48,7 @@ export class Run {
   readonly notes = new Set<string>();
   /** Aborted by the first fault on any connection, and when the run is over. */
   readonly signal: AbortSignal;
-  url: URL;
+  endpoint: Endpoint;
 
   private readonly target: Target;
   private readonly broker: LocalBroker | undefined;
@@ -62,7 +63,7 @@ export class Run {
   constructor(target: Target, broker: LocalBroker | URL, settings: RunSettings) {
     this.target = target;
     this.broker = broker instanceof URL ? undefined : broker;
-    this.url = broker instanceof URL ? broker : broker.url;
+    this.endpoint = broker instanceof URL ? { url: broker } : broker.endpoint;
     this.settings = settings;
     this.signal = this.controller.signal;
   }
@@ -76,9 +77,10 @@ export class Run {
     return this.broker;
   }
 
-  useTls(): void {
-    if (!this.target.tlsUrl) throw new Skip('it needs an amqps URL');
-    this.url = this.target.tlsUrl;
+  async useTls(): Promise<void> {
+    if (this.broker) this.endpoint = await this.broker.restartWithTls();
+    else if (this.target.tlsUrl) this.endpoint = { url: this.target.tlsUrl };
+    else throw new Skip('it needs an amqps URL');
   }
 
   fail(error: Error): void {
@@ -92,7 +94,7 @@ export class Run {
 
   async connect(): Promise<Connection> {
     this.signal.throwIfAborted();
-    const connection = new Connection(this.url, (error) => {
+    const connection = new Connection(this.endpoint, (error) => {
       this.connections.delete(connection);
       if (error) this.fail(error);
     });
@@ -200,7 +202,7 @@ export class Run {
     this.controller.abort();
     this.disconnect();
     if (this.broker || this.queues.length + this.exchanges.length === 0) return;
-    const connection = await new Connection(this.url, () => {}).open();
+    const connection = await new Connection(this.endpoint).open();
     await inBatches(this.exchanges, (name) => connection.deleteExchange(name));
     await inBatches(this.queues, (name) => connection.deleteQueue(name));
     await connection.close();

@@ -3,6 +3,8 @@ import { LocalBroker } from './local-broker.ts';
 import { Run, type RunSettings, Skip } from './run.ts';
 import type { Target } from './target.ts';
 
+const MAX_COMPLAINTS = 8;
+
 export interface Scenario {
   readonly name: string;
   readonly about: string;
@@ -38,7 +40,10 @@ export async function runScenario(
   }
   interrupt?.removeEventListener('abort', onInterrupt);
   await run.end().catch((cause: Error) => run.notes.add(`its queues may be left over: ${cause.message}`));
-  if (broker instanceof LocalBroker) await broker.remove();
+  if (broker instanceof LocalBroker) {
+    await broker.remove();
+    for (const line of broker.complaints.slice(0, MAX_COMPLAINTS)) run.notes.add(`the broker said: ${line}`);
+  }
   const name = scenario.size === undefined ? scenario.name : `${scenario.name}:${scenario.size}`;
   return { scenario: name, target: target.name, figures: run.figures, notes: [...run.notes], error };
 }

@@ -1,4 +1,4 @@
-import { type FrameListener, FrameSocket } from './frame-socket.ts';
+import { type Endpoint, type FrameListener, FrameSocket } from './frame-socket.ts';
 import {
   FRAME,
   FRAME_MAX_BYTES,
@@ -40,7 +40,7 @@ export class Connection implements FrameListener {
   onProgress: (() => void) | undefined;
 
   private readonly url: URL;
-  private readonly onEnd: (error?: Error) => void;
+  private readonly onEnd: ((error?: Error) => void) | undefined;
   private readonly waiters: Waiter[] = [];
   private ended = false;
 
@@ -52,10 +52,10 @@ export class Connection implements FrameListener {
   private piecesBytes = 0;
 
   /** `onEnd` is called once, with an error unless this side ended the connection. */
-  constructor(url: URL, onEnd: (error?: Error) => void) {
-    this.url = url;
+  constructor(endpoint: Endpoint, onEnd?: (error?: Error) => void) {
+    this.url = endpoint.url;
     this.onEnd = onEnd;
-    this.socket = new FrameSocket(url, this);
+    this.socket = new FrameSocket(endpoint, this);
     this.socket.onSilence(STALL_MS, () => {
       if (this.waiters.length > 0) this.failed(new Error('the broker does not answer'));
     });
@@ -165,7 +165,7 @@ export class Connection implements FrameListener {
     this.ended = true;
     this.socket.destroy();
     for (const waiter of this.waiters.splice(0)) waiter.reject(error ?? new Error('the connection was closed'));
-    this.onEnd(error);
+    this.onEnd?.(error);
   }
 
   // Tags are read and written by their low 32 bits: no run gets further.

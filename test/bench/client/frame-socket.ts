@@ -9,6 +9,12 @@ const input = Buffer.allocUnsafeSlow(READ_START + 512 * 1024);
 const readArea = input.subarray(READ_START);
 const NOTHING = Buffer.alloc(0);
 
+export interface Endpoint {
+  readonly url: URL;
+  /** A certificate to trust in place of the system's. */
+  readonly ca?: Buffer;
+}
+
 export interface FrameListener {
   /** The payload is valid during the call only. */
   frame(type: number, bytes: Buffer, at: number, size: number): void;
@@ -27,7 +33,7 @@ export class FrameSocket {
   private readonly listener: FrameListener;
   private readonly written = (): void => this.listener.progress();
 
-  constructor(url: URL, listener: FrameListener) {
+  constructor({ url, ca }: Endpoint, listener: FrameListener) {
     const secure = url.protocol === 'amqps:';
     const options = {
       host: url.hostname.replace(/^\[|\]$/g, ''),
@@ -35,7 +41,7 @@ export class FrameSocket {
       onread: { buffer: readArea, callback: (bytes: number): boolean => this.read(bytes) },
     };
     this.listener = listener;
-    this.socket = (secure ? tls.connect(options) : net.connect(options)).setNoDelay();
+    this.socket = (secure ? tls.connect({ ...options, ca }) : net.connect(options)).setNoDelay();
     this.socket.on('error', (error) => listener.failed(error));
     this.socket.on('close', () => listener.failed(new Error('the broker closed the socket')));
   }

@@ -1,11 +1,10 @@
 // Client libraries as the load. Both send 1 KiB transient messages and ack each, with prefetch 500.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync } from 'node:fs';
-import { delimiter } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 import { connect } from 'amqplib';
+import { hasJavaClient, JAVA_CLIENT_CLASSPATH } from '../../support/programs.ts';
 import { type Run, Skip, type Span } from '../run.ts';
 import { toQueues } from './topologies.ts';
 import { ledgerFor } from './traffic.ts';
@@ -15,7 +14,6 @@ const PREFETCH = 500;
 const WINDOW = 4000;
 
 const JAVA_SOURCE = fileURLToPath(new URL('JavaLoad.java', import.meta.url));
-const DEBIAN_JARS = ['amqp-client', 'slf4j-api', 'slf4j-nop'].map((name) => `/usr/share/java/${name}.jar`);
 /** The JVM compiles for longer than Node does. */
 const JAVA_WARMUP_FACTOR = 3;
 
@@ -23,8 +21,8 @@ export async function measureAmqplib(run: Run): Promise<Span> {
   const queue = await run.declareQueue();
   const ledger = ledgerFor(toQueues([queue]), { bodyBytes: BODY_BYTES });
   const fail = (error: Error): void => run.fail(error);
-  const producer = (await connect(run.url.href, { noDelay: true })).on('error', fail);
-  const consumer = (await connect(run.url.href, { noDelay: true })).on('error', fail);
+  const producer = (await connect(run.endpoint.url.href, { noDelay: true })).on('error', fail);
+  const consumer = (await connect(run.endpoint.url.href, { noDelay: true })).on('error', fail);
   try {
     const sending = (await producer.createChannel()).on('error', fail);
     const receiving = (await consumer.createChannel()).on('error', fail);
@@ -58,13 +56,13 @@ export async function measureAmqplib(run: Run): Promise<Span> {
 }
 
 export async function measureJavaClient(run: Run): Promise<Span> {
-  if (!process.env.CLASSPATH && !DEBIAN_JARS.every((jar) => existsSync(jar))) {
+  if (!process.env.CLASSPATH && !hasJavaClient()) {
     throw new Skip("it needs RabbitMQ's Java client: install librabbitmq-client-java or set CLASSPATH");
   }
   const { warmupSeconds, seconds } = run.settings;
   const settings = [BODY_BYTES, PREFETCH, WINDOW, warmupSeconds * JAVA_WARMUP_FACTOR, seconds].map(String);
   const java = spawn('java', [JAVA_SOURCE, await run.declareQueue(), ...settings], {
-    env: { CLASSPATH: DEBIAN_JARS.join(delimiter), ...process.env, AMQP_URL: run.url.href },
+    env: { CLASSPATH: JAVA_CLIENT_CLASSPATH, ...process.env, AMQP_URL: run.endpoint.url.href },
     stdio: ['ignore', 'pipe', 'inherit'],
     signal: run.signal,
   });

@@ -54,7 +54,7 @@ async function queueWithEverything(run: Run): Promise<Topology> {
 }
 
 async function overTls(run: Run): Promise<Topology> {
-  run.useTls();
+  await run.useTls();
   return plainQueues(run);
 }
 

@@ -72,5 +72,9 @@ export function reportLateness(run: Run, traffic: Traffic, waitsMs: readonly num
     ({ sequence, tookMs }) => tookMs - (waitsMs[sequence % waitsMs.length] as number),
   );
   reportTimes(run, 'lateness', lateMs, p99Goal);
-  run.report('early messages', lateMs.filter((ms) => ms < 0).length, atMost(0));
+  const earlyMs = lateMs.filter((ms) => ms < 0);
+  run.report('early messages', earlyMs.length, atMost(0));
+  // A median over the rounds could hide them.
+  if (earlyMs.length > 0)
+    run.notes.add(`${earlyMs.length} messages came up to ${-quantile(earlyMs, 0).toFixed(2)} ms early`);
 }
