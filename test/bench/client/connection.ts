@@ -1,3 +1,4 @@
+import { readInt32, writeInt32 } from './bytes.ts';
 import { type Endpoint, type FrameListener, FrameSocket } from './frame-socket.ts';
 import {
   FRAME,
@@ -142,14 +143,14 @@ export class Connection implements FrameListener {
   /** Leaves with the next flush, which follows every read. */
   ack(deliveryTag: number, multiple = false): void {
     const end = this.socket.append(ACK) + ACK.length;
-    this.socket.output.writeUInt32BE(deliveryTag, end - 6);
+    writeInt32(this.socket.output, end - 6, deliveryTag);
     if (multiple) this.socket.output[end - 2] = 1;
   }
 
   frame(type: number, bytes: Buffer, at: number, size: number): void {
     if (type === FRAME.body) this.body(bytes, at, size);
-    else if (type === FRAME.header) this.bodyBytes = bytes.readUInt32BE(at + 8);
-    else if (type === FRAME.method) this.method(bytes.readInt32BE(at), bytes, at + 4, at + size);
+    else if (type === FRAME.header) this.bodyBytes = readInt32(bytes, at + 8);
+    else if (type === FRAME.method) this.method(readInt32(bytes, at), bytes, at + 4, at + size);
   }
 
   progress(): void {
@@ -168,19 +169,19 @@ export class Connection implements FrameListener {
     this.onEnd?.(error);
   }
 
-  // Tags are read and written by their low 32 bits: no run gets further.
+  // Tags are read and written by their low 31 bits: no run gets further.
   private method(method: number, bytes: Buffer, at: number, end: number): void {
     if (method === METHOD.basicDeliver) {
       const tagEnd = at + 1 + (bytes[at] as number);
       let consumer = 0;
       for (let digit = at + 1; digit < tagEnd; digit++) consumer = consumer * 10 + (bytes[digit] as number) - 0x30;
       this.consumer = consumer;
-      this.deliveryTag = bytes.readUInt32BE(tagEnd + 4);
+      this.deliveryTag = readInt32(bytes, tagEnd + 4);
     } else if (method === this.waiters[0]?.method) {
       this.waiters.shift()?.resolve(Buffer.from(bytes.subarray(at, end)));
       if (method === METHOD.connectionClose + 1) this.end();
     } else if (method === METHOD.basicAck) {
-      this.onConfirm(bytes.readUInt32BE(at + 4), bytes[at + 8] === 1);
+      this.onConfirm(readInt32(bytes, at + 4), bytes[at + 8] === 1);
     } else {
       throw new Error(describeSurprise(method, bytes.subarray(at, end)));
     }

@@ -1,5 +1,6 @@
 import net from 'node:net';
 import tls from 'node:tls';
+import { readInt32 } from './bytes.ts';
 import { FRAME, FRAME_MAX_BYTES, FRAME_PREFIX_BYTES } from './wire.ts';
 
 // Every socket reads into this one buffer, since a read is handled before the next begins. A socket's
@@ -94,7 +95,7 @@ export class FrameSocket {
     let at = READ_START - this.unfinished.length;
     input.set(this.unfinished, at);
     while (at + FRAME_PREFIX_BYTES <= end) {
-      const size = input.readUInt32BE(at + 3);
+      const size = readInt32(input, at + 3) >>> 0;
       const next = at + FRAME_PREFIX_BYTES + size + 1;
       if (next - at > FRAME_MAX_BYTES) throw new Error(`a frame of ${next - at} bytes is above the agreed size`);
       if (next > end) break;

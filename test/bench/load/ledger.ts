@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { readInt32, writeInt32 } from '../client/bytes.ts';
 
 // A body is: sequence number, route, random filler, and the first two again, mixed. The tail shows a
 // body whose end belongs to another message.
@@ -51,9 +52,9 @@ export class Ledger {
   /** Turns a copy of `blankBody`, which starts at `at` and ends at `end`, into the next message. */
   stamp(bytes: Buffer, at: number, end: number, route: number): number {
     const sequence = this.published++;
-    bytes.writeInt32BE(sequence, at);
-    bytes.writeInt32BE(route, at + 4);
-    bytes.writeInt32BE(~sequence ^ route, end - TAIL_BYTES);
+    writeInt32(bytes, at, sequence);
+    writeInt32(bytes, at + 4, route);
+    writeInt32(bytes, end - TAIL_BYTES, ~sequence ^ route);
     return sequence;
   }
 
@@ -61,9 +62,9 @@ export class Ledger {
   check(consumer: number, bytes: Buffer, at: number, size: number): number {
     const { bodyBytes, queueOfRoute, copies, producers, queues, ordered } = this.plan;
     if (size !== bodyBytes) throw new Error(`damaged: a body has ${size} bytes in place of ${bodyBytes}`);
-    const sequence = bytes.readInt32BE(at);
-    const route = bytes.readInt32BE(at + 4);
-    if (bytes.readInt32BE(at + size - TAIL_BYTES) !== (~sequence ^ route) || !this.hasFiller(bytes, at)) {
+    const sequence = readInt32(bytes, at);
+    const route = readInt32(bytes, at + 4);
+    if (readInt32(bytes, at + size - TAIL_BYTES) !== (~sequence ^ route) || !this.hasFiller(bytes, at)) {
       throw new Error(`damaged: the body of message ${sequence} has changed`);
     }
     if (sequence < 0 || sequence >= this.published) throw new Error(`damaged: message ${sequence} was never sent`);
