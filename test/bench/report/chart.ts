@@ -2,7 +2,7 @@ import { formatNumber, numbersOf, type Summary } from './summary.ts';
 
 const WIDTH = 760;
 const BARS_LEFT = 170;
-const BARS_WIDTH = 380;
+const BARS_WIDTH = 350;
 const BARS_TOP = 48;
 const ROW_HEIGHT = 26;
 const BAR_HEIGHT = 16;

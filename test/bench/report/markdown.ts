@@ -1,6 +1,7 @@
 import { formatNumber, numbersOf, type Row, type Summary } from './summary.ts';
 
 const TEXT_COLUMNS = 2;
+const MIN_WIDTH = 3;
 
 function formatCell(cell: Row['cells'][number]): string {
   if (cell === undefined) return '';
@@ -31,7 +32,7 @@ export function toMarkdown({ targets, rows, notes }: Summary): string {
     formatGoal(row),
   ]);
   const widths = header.map((title, column) =>
-    Math.max(title.length, ...body.map((cells) => cells[column]?.length ?? 0)),
+    Math.max(MIN_WIDTH, title.length, ...body.map((cells) => cells[column]?.length ?? 0)),
   );
   const rule = widths.map((width, column) => (column < TEXT_COLUMNS ? '' : ':').padStart(width, '-'));
   const pad = (text: string, column: number): string =>
