@@ -10,7 +10,6 @@ const BODIES = IDS.map((id) => id.padEnd(500));
 const idOf = (message: Message) => text(message).trimEnd();
 
 async function consumeAll(broker: Target, queue: string) {
-  const count = await broker.count(queue);
   const channel = await broker.channel();
   const ids: string[] = [];
   await channel.prefetch(100);
@@ -19,8 +18,8 @@ async function consumeAll(broker: Target, queue: string) {
     ids.push(idOf(message));
     channel.ack(message);
   });
-  while (ids.length < count) await broker.settle();
-  expect(await broker.count(queue)).toBe(0);
+  while ((await broker.count(queue)) > 0);
+  await broker.settle();
   return ids;
 }
 
@@ -113,6 +112,17 @@ test('priorities hold across it', async ({ broker }) => {
   const queue = await broker.queue({ 'x-max-priority': 10 });
   for (const [index, body] of BODIES.entries()) send(channel, queue, body, { priority: index % 3 });
   expect(await consumeAll(broker, queue)).toEqual(IDS.toSorted((a, b) => (Number(b) % 3) - (Number(a) % 3)));
+});
+
+test('a purge of it counts all of it, and spares what comes next', async ({ broker }) => {
+  const channel = await broker.restart({ settings });
+  const queue = await broker.queue();
+  for (const _ of numbered(3)) {
+    send(channel, queue, BODIES);
+    expect(await channel.purgeQueue(queue)).toEqual({ messageCount: BODIES.length });
+  }
+  send(channel, queue, BODIES);
+  expect(await consumeAll(broker, queue)).toEqual(IDS);
 });
 
 test('other clients are served in the middle of a mass expiry', async ({ broker, channel, raw }) => {

@@ -1,9 +1,9 @@
 // What clients see when the real process is stopped or killed. These need dist/, which `npm test` builds.
-import { mkdtemp, rm, stat } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
 import { BrokerProcess, type ProcessOptions } from '../support/broker-process.ts';
+import { folderWith } from '../support/folders.ts';
 import { numbered } from '../support/messages.ts';
 import { RawClient } from '../support/raw-client.ts';
 import { connectionError } from '../support/refusals.ts';
@@ -91,8 +91,6 @@ test('kill -9 amid declarations keeps every one that was answered', async () => 
 });
 
 test('a data folder that the broker creates is private to its owner', async () => {
-  const parent = await mkdtemp(join(tmpdir(), 'leveret-test-'));
-  onTestFinished(() => rm(parent, { recursive: true }));
-  const { server } = await start({ dataDir: join(parent, 'data') });
+  const { server } = await start({ dataDir: join(folderWith(), 'data') });
   expect((await stat(server.dataDir)).mode & 0o777).toBe(0o700);
 });

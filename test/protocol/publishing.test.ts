@@ -127,8 +127,9 @@ describe('confirms', () => {
     await raw.call(1, 'confirm.select');
     raw.publish(1, { routingKey }, 'x', { deliveryMode: 2 });
     raw.send(1, 'channel.close');
-    raw.send(1, 'channel.open');
+    while ((await raw.next()).method !== 'channel.close-ok');
+    await raw.call(1, 'channel.open');
     await broker.settle();
-    expect(raw.unread().slice(-2)).toMatchObject([{ method: 'channel.close-ok' }, { method: 'channel.open-ok' }]);
+    expect(raw.unread()).toEqual([]);
   });
 });
