@@ -1,5 +1,5 @@
-import { clearTimeout, setImmediate, setTimeout } from 'node:timers';
 import { performance } from 'node:perf_hooks';
+import { clearTimeout, setImmediate, setTimeout } from 'node:timers';
 
 export interface Timer {
   cancel(): void;

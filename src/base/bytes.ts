@@ -1,0 +1,50 @@
+export const NO_BYTES: Buffer = Buffer.alloc(0);
+
+/** Below this a loop beats the native copy, which has to allocate a view first. */
+const SHORT_COPY_BYTES = 40;
+
+/** Returns the offset after the copy. */
+export function copyBytes(source: Buffer, start: number, end: number, target: Buffer, offset: number): number {
+  if (end - start > SHORT_COPY_BYTES) {
+    target.set(new Uint8Array(source.buffer, source.byteOffset + start, end - start), offset);
+    return offset + end - start;
+  }
+  let at = offset;
+  for (let index = start; index < end; index++) target[at++] = source[index] as number;
+  return at;
+}
+
+// Buffer's own readers and writers check their arguments on every call, which shows in a profile of small
+// messages. Callers of these have checked their bounds. All are big-endian, as AMQP is.
+
+export function readUint8(bytes: Buffer, at: number): number {
+  return bytes[at] as number;
+}
+
+export function readUint16(bytes: Buffer, at: number): number {
+  return ((bytes[at] as number) << 8) | (bytes[at + 1] as number);
+}
+
+export function readUint32(bytes: Buffer, at: number): number {
+  return readUint16(bytes, at) * 0x1_0000 + readUint16(bytes, at + 2);
+}
+
+/** Exact up to 2^53, which no size or tag reaches honestly. */
+export function readUint64(bytes: Buffer, at: number): number {
+  return readUint32(bytes, at) * 0x1_0000_0000 + readUint32(bytes, at + 4);
+}
+
+export function writeUint16(bytes: Buffer, at: number, value: number): void {
+  bytes[at] = value >>> 8;
+  bytes[at + 1] = value;
+}
+
+export function writeUint32(bytes: Buffer, at: number, value: number): void {
+  writeUint16(bytes, at, value >>> 16);
+  writeUint16(bytes, at + 2, value);
+}
+
+export function writeUint64(bytes: Buffer, at: number, value: number): void {
+  writeUint32(bytes, at, value < 0x1_0000_0000 ? 0 : Math.floor(value / 0x1_0000_0000));
+  writeUint32(bytes, at + 4, value >>> 0);
+}

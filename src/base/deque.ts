@@ -1,0 +1,32 @@
+/** First in, first out. `Array.shift` moves the whole array once it is long. */
+export class Deque<T> {
+  private items: (T | undefined)[] = [];
+  private head = 0;
+
+  get size(): number {
+    return this.items.length - this.head;
+  }
+
+  first(): T | undefined {
+    return this.size === 0 ? undefined : this.items[this.head];
+  }
+
+  last(): T | undefined {
+    return this.size === 0 ? undefined : this.items[this.items.length - 1];
+  }
+
+  push(item: T): void {
+    this.items.push(item);
+  }
+
+  shift(): T | undefined {
+    if (this.size === 0) return undefined;
+    const item = this.items[this.head];
+    this.items[this.head++] = undefined;
+    if (this.head >= 32 && this.head >= this.size) {
+      this.items = this.items.slice(this.head);
+      this.head = 0;
+    }
+    return item;
+  }
+}

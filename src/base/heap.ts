@@ -1,0 +1,71 @@
+export interface HeapOrder<T> {
+  before(a: T, b: T): boolean;
+  /** Tells an item its position, or -1 when it has left, so that it can be moved or removed without a search. */
+  placed(item: T, position: number): void;
+}
+
+export class Heap<T> {
+  private items: T[] = [];
+  private readonly order: HeapOrder<T>;
+
+  constructor(order: HeapOrder<T>) {
+    this.order = order;
+  }
+
+  get size(): number {
+    return this.items.length;
+  }
+
+  first(): T | undefined {
+    return this.items[0];
+  }
+
+  add(item: T): void {
+    this.items.push(item);
+    this.settle(item, this.items.length - 1);
+  }
+
+  /** Does nothing for -1. */
+  removeAt(position: number): void {
+    if (position < 0) return;
+    const removed = this.items[position] as T;
+    const last = this.items.pop() as T;
+    if (last !== removed) this.settle(last, position);
+    this.order.placed(removed, -1);
+  }
+
+  /** Call after the item's sort key has changed. */
+  reorderAt(position: number): void {
+    this.settle(this.items[position] as T, position);
+  }
+
+  /** Empties the heap and returns its items, in no order. */
+  clear(): T[] {
+    const items = this.items;
+    this.items = [];
+    for (const item of items) this.order.placed(item, -1);
+    return items;
+  }
+
+  private settle(item: T, from: number): void {
+    const { items, order } = this;
+    let position = from;
+    while (position > 0 && order.before(item, items[(position - 1) >> 1] as T)) {
+      const parent = (position - 1) >> 1;
+      this.place(items[parent] as T, position);
+      position = parent;
+    }
+    for (let child = 2 * position + 1; child < items.length; child = 2 * position + 1) {
+      if (child + 1 < items.length && order.before(items[child + 1] as T, items[child] as T)) child++;
+      if (!order.before(items[child] as T, item)) break;
+      this.place(items[child] as T, position);
+      position = child;
+    }
+    this.place(item, position);
+  }
+
+  private place(item: T, position: number): void {
+    this.items[position] = item;
+    this.order.placed(item, position);
+  }
+}

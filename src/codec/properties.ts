@@ -1,0 +1,225 @@
+import { readUint8, readUint16 } from '../base/bytes.ts';
+import {
+  type Field,
+  type FieldTable,
+  readEntries,
+  readField,
+  skipField,
+  writeField,
+  writeTable,
+} from './field-table.ts';
+import { DecodeError, WireReader, WireWriter } from './wire.ts';
+
+/** In wire order. Each has a bit in the leading flags, from the highest down. */
+const PROPERTY_TYPES = {
+  contentType: 'shortstr',
+  contentEncoding: 'shortstr',
+  headers: 'table',
+  deliveryMode: 'octet',
+  priority: 'octet',
+  correlationId: 'shortstr',
+  replyTo: 'shortstr',
+  expiration: 'shortstr',
+  messageId: 'shortstr',
+  timestamp: 'timestamp',
+  type: 'shortstr',
+  userId: 'shortstr',
+  appId: 'shortstr',
+  clusterId: 'shortstr',
+} as const;
+
+interface PropertyValues {
+  shortstr: string;
+  table: FieldTable;
+  octet: number;
+  timestamp: number;
+}
+
+export type PropertyName = keyof typeof PROPERTY_TYPES;
+export type Properties = { readonly [Name in PropertyName]?: PropertyValues[(typeof PROPERTY_TYPES)[Name]] };
+
+const NAMES = Object.keys(PROPERTY_TYPES) as PropertyName[];
+const TYPES = Object.values(PROPERTY_TYPES);
+const flagAt = (index: number): number => 0x8000 >>> index;
+
+export const PROPERTY_FLAGS = Object.fromEntries(NAMES.map((name, index) => [name, flagAt(index)])) as Record<
+  PropertyName,
+  number
+>;
+
+/** Encoded properties, as a range of a buffer. They stay as they came, and are decoded one by one on demand. */
+export interface PropertyBytes {
+  readonly propertyBytes: Buffer;
+  readonly propertiesStart: number;
+  readonly propertiesEnd: number;
+}
+
+function readerOf(source: PropertyBytes): WireReader {
+  return new WireReader(source.propertyBytes, source.propertiesStart, source.propertiesEnd);
+}
+
+function skipProperty(reader: WireReader, index: number): void {
+  const type = TYPES[index];
+  if (type === 'shortstr') reader.skip(reader.uint8());
+  else if (type === 'table') reader.skip(reader.uint32());
+  else reader.skip(type === 'octet' ? 1 : 8);
+}
+
+function readProperty(reader: WireReader, index: number): PropertyValues[keyof PropertyValues] {
+  const type = TYPES[index];
+  // Not checked for UTF-8: some clients put a binary id here.
+  if (type === 'shortstr') return reader.bytes.toString('utf8', reader.skip(reader.uint8()), reader.offset);
+  if (type === 'table') return readEntries(reader.section());
+  return type === 'octet' ? reader.uint8() : reader.uint64();
+}
+
+function writeProperty(writer: WireWriter, index: number, value: PropertyValues[keyof PropertyValues]): void {
+  if (typeof value === 'string') writer.shortString(value);
+  else if (typeof value !== 'number') writeTable(writer, value);
+  else if (TYPES[index] === 'octet') writer.uint8(value);
+  else writer.uint64(value);
+}
+
+export function hasProperties(source: PropertyBytes, flags: number): boolean {
+  return (readUint16(source.propertyBytes, source.propertiesStart) & flags) !== 0;
+}
+
+/** A reader that stands at the property, if it is there. */
+function seek(source: PropertyBytes, flag: number): WireReader | undefined {
+  if (!hasProperties(source, flag)) return undefined;
+  const reader = readerOf(source);
+  const flags = reader.uint16();
+  for (let index = 0; flagAt(index) !== flag; index++) if (flags & flagAt(index)) skipProperty(reader, index);
+  return reader;
+}
+
+export function propertyOf<Name extends PropertyName>(source: PropertyBytes, name: Name): Properties[Name] {
+  const reader = seek(source, PROPERTY_FLAGS[name]);
+  return (reader && readProperty(reader, NAMES.indexOf(name))) as Properties[Name];
+}
+
+/** `deliveryMode` or `priority` by its flag, or 0. */
+export function octetProperty(source: PropertyBytes, flag: number): number {
+  return seek(source, flag)?.uint8() ?? 0;
+}
+
+function nameIs(bytes: Buffer, start: number, end: number, name: string): boolean {
+  if (end - start !== name.length) return false;
+  for (let index = 0; index < name.length; index++) if (bytes[start + index] !== name.charCodeAt(index)) return false;
+  return true;
+}
+
+/** Finds one header without decoding the others. The name must be ASCII. */
+export function headerOf(source: PropertyBytes, name: string): Field | undefined {
+  const entries = seek(source, PROPERTY_FLAGS.headers)?.section();
+  while (entries && !entries.atEnd) {
+    if (nameIs(entries.bytes, entries.skip(entries.uint8()), entries.offset, name)) return readField(entries);
+    skipField(entries);
+  }
+  return undefined;
+}
+
+export interface PropertyFacts {
+  persistent: boolean;
+  /** Has a `CC` or `BCC` header. */
+  hasCopyKeys: boolean;
+}
+
+const PERSISTENT_MODE = 2;
+
+/** Checks that the properties are well formed, and notes in the same pass what every publish needs to know. */
+export function checkProperties(source: PropertyBytes, facts: PropertyFacts): void {
+  const reader = readerOf(source);
+  const { bytes } = reader;
+  let flags = readUint16(bytes, reader.skip(2));
+  if (flags & 0b11) throw new DecodeError('cannot decode: unknown property flags are set');
+  while (flags !== 0) {
+    const index = Math.clz32(flags) - 16;
+    const flag = flagAt(index);
+    flags ^= flag;
+    if (flag === PROPERTY_FLAGS.deliveryMode) {
+      facts.persistent = readUint8(bytes, reader.skip(1)) === PERSISTENT_MODE;
+    } else if (flag === PROPERTY_FLAGS.headers) {
+      for (const entries = reader.section(); !entries.atEnd; skipField(entries)) {
+        const start = entries.skip(entries.uint8());
+        facts.hasCopyKeys ||= nameIs(bytes, start, entries.offset, 'CC') || nameIs(bytes, start, entries.offset, 'BCC');
+      }
+    } else {
+      skipProperty(reader, index);
+    }
+  }
+  if (!reader.atEnd) throw new DecodeError(`cannot decode: ${reader.end - reader.offset} bytes follow the properties`);
+}
+
+export function decodeProperties(source: PropertyBytes): Properties {
+  const reader = readerOf(source);
+  const flags = reader.uint16();
+  return Object.fromEntries(
+    NAMES.flatMap((name, index) => (flags & flagAt(index) ? [[name, readProperty(reader, index)]] : [])),
+  );
+}
+
+export function encodeProperties(properties: Properties): Buffer {
+  const writer = new WireWriter();
+  writer.uint16(
+    NAMES.reduce((flags, name, index) => (properties[name] === undefined ? flags : flags | flagAt(index)), 0),
+  );
+  NAMES.forEach((name, index) => {
+    const value = properties[name];
+    if (value !== undefined) writeProperty(writer, index, value);
+  });
+  return writer.finish();
+}
+
+/** New values by name; null removes one. */
+export type HeaderEdits = ReadonlyMap<string, Field | null>;
+
+export interface PropertyEdits {
+  readonly headers?: HeaderEdits;
+  readonly replyTo?: string;
+  readonly expiration?: null;
+}
+
+/** What is not edited stays byte for byte and in order. New headers come last. */
+export function editProperties(source: PropertyBytes, edits: PropertyEdits): Buffer {
+  const changes: Partial<Record<PropertyName, HeaderEdits | string | null>> = edits;
+  const reader = readerOf(source);
+  const writer = new WireWriter(source.propertiesEnd - source.propertiesStart + 512);
+  const flags = reader.uint16();
+  let editedFlags = 0;
+  writer.claim(2);
+  NAMES.forEach((name, index) => {
+    const start = reader.offset;
+    const present = (flags & flagAt(index)) !== 0;
+    if (present) skipProperty(reader, index);
+    const change = changes[name];
+    if (change === null || (change === undefined && !present)) return;
+    editedFlags |= flagAt(index);
+    if (change === undefined) writer.raw(reader.bytes, start, reader.offset);
+    else if (typeof change === 'string') writer.shortString(change);
+    else editHeaders(new WireReader(reader.bytes, present ? start + 4 : start, reader.offset), change, writer);
+  });
+  writer.bytes.writeUInt16BE(editedFlags, 0);
+  return writer.finish();
+}
+
+function editHeaders(entries: WireReader, edits: HeaderEdits, writer: WireWriter): void {
+  const unwritten = new Map(edits);
+  const write = (name: string): void => {
+    const field = unwritten.get(name);
+    unwritten.delete(name);
+    if (!field) return;
+    writer.shortString(name);
+    writeField(writer, field);
+  };
+  writer.section(() => {
+    while (!entries.atEnd) {
+      const start = entries.offset;
+      const name = entries.bytes.toString('utf8', entries.skip(entries.uint8()), entries.offset);
+      skipField(entries);
+      if (edits.has(name)) write(name);
+      else writer.raw(entries.bytes, start, entries.offset);
+    }
+    for (const name of unwritten.keys()) write(name);
+  });
+}

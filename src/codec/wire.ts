@@ -1,0 +1,147 @@
+import { isUtf8 } from 'node:buffer';
+
+/** Bytes that are not what the protocol says they must be. */
+export class DecodeError extends Error {}
+
+export const SHORT_STRING_BYTES = 255;
+
+export function decodeShortString(bytes: Buffer, start: number, end: number): string {
+  const text = bytes.toString('utf8', start, end);
+  if (text.includes('\uFFFD') && !isUtf8(bytes.subarray(start, end))) {
+    throw new DecodeError('Malformed UTF-8 in shortstr');
+  }
+  return text;
+}
+
+/** Reads AMQP's primitive types from a range of a buffer, and never past its end. */
+export class WireReader {
+  readonly bytes: Buffer;
+  readonly end: number;
+  offset: number;
+
+  constructor(bytes: Buffer, start = 0, end: number = bytes.length) {
+    this.bytes = bytes;
+    this.offset = start;
+    this.end = end;
+  }
+
+  get atEnd(): boolean {
+    return this.offset >= this.end;
+  }
+
+  /** Steps over some bytes and returns where they start. */
+  skip(length: number): number {
+    const start = this.offset;
+    if (length > this.end - start) {
+      throw new DecodeError(`cannot decode: a field needs ${length} bytes, but ${this.end - start} are left`);
+    }
+    this.offset += length;
+    return start;
+  }
+
+  uint8(): number {
+    return this.bytes.readUInt8(this.skip(1));
+  }
+
+  uint16(): number {
+    return this.bytes.readUInt16BE(this.skip(2));
+  }
+
+  uint32(): number {
+    return this.bytes.readUInt32BE(this.skip(4));
+  }
+
+  uint64(): number {
+    return Number(this.bytes.readBigUInt64BE(this.skip(8)));
+  }
+
+  shortString(): string {
+    const start = this.skip(this.uint8());
+    return decodeShortString(this.bytes, start, this.offset);
+  }
+
+  /** A view of the reader's buffer. */
+  longBytes(): Buffer {
+    const start = this.skip(this.uint32());
+    return this.bytes.subarray(start, this.offset);
+  }
+
+  /** A reader of what follows a 32-bit length. */
+  section(): WireReader {
+    const start = this.skip(this.uint32());
+    return new WireReader(this.bytes, start, this.offset);
+  }
+}
+
+/** Writes AMQP's primitive types into a buffer that grows. */
+export class WireWriter {
+  bytes: Buffer;
+  length = 0;
+
+  constructor(expectedBytes = 128) {
+    this.bytes = Buffer.allocUnsafe(expectedBytes);
+  }
+
+  /** Makes room and returns where it starts. It may replace `bytes`. */
+  claim(length: number): number {
+    const start = this.length;
+    this.length += length;
+    if (this.length > this.bytes.length) this.bytes = Buffer.concat([this.bytes], 2 * this.length);
+    return start;
+  }
+
+  uint8(value: number): void {
+    const at = this.claim(1);
+    this.bytes.writeUInt8(value, at);
+  }
+
+  uint16(value: number): void {
+    const at = this.claim(2);
+    this.bytes.writeUInt16BE(value, at);
+  }
+
+  uint32(value: number): void {
+    const at = this.claim(4);
+    this.bytes.writeUInt32BE(value, at);
+  }
+
+  uint64(value: number | bigint): void {
+    const at = this.claim(8);
+    this.bytes.writeBigUInt64BE(BigInt.asUintN(64, BigInt(value)), at);
+  }
+
+  raw(source: Buffer, start = 0, end: number = source.length): void {
+    const at = this.claim(end - start);
+    source.copy(this.bytes, at, start, end);
+  }
+
+  shortString(text: string): void {
+    const length = Buffer.byteLength(text);
+    if (length > SHORT_STRING_BYTES) throw new RangeError(`a short string holds 255 bytes, not ${length}`);
+    this.uint8(length);
+    this.text(text, length);
+  }
+
+  longString(value: string | Buffer): void {
+    const length = Buffer.byteLength(value);
+    this.uint32(length);
+    if (typeof value === 'string') this.text(value, length);
+    else this.raw(value);
+  }
+
+  /** Puts a 32-bit length before whatever `write` adds. */
+  section(write: () => void): void {
+    const at = this.claim(4);
+    write();
+    this.bytes.writeUInt32BE(this.length - at - 4, at);
+  }
+
+  finish(): Buffer {
+    return this.bytes.subarray(0, this.length);
+  }
+
+  private text(text: string, length: number): void {
+    const at = this.claim(length);
+    this.bytes.write(text, at);
+  }
+}

@@ -1,0 +1,48 @@
+export const REPLY_CODES = {
+  NO_ROUTE: 312,
+  NO_CONSUMERS: 313,
+  CONNECTION_FORCED: 320,
+  ACCESS_REFUSED: 403,
+  NOT_FOUND: 404,
+  RESOURCE_LOCKED: 405,
+  PRECONDITION_FAILED: 406,
+  FRAME_ERROR: 501,
+  COMMAND_INVALID: 503,
+  CHANNEL_ERROR: 504,
+  UNEXPECTED_FRAME: 505,
+  RESOURCE_ERROR: 506,
+  NOT_ALLOWED: 530,
+  NOT_IMPLEMENTED: 540,
+  INTERNAL_ERROR: 541,
+} as const;
+
+export type Reply = keyof typeof REPLY_CODES;
+
+/** A refusal. Any layer may throw one; the way in that was used turns it into a close frame or an HTTP status. */
+export class AmqpError extends Error {
+  /** The code cannot tell: 403 closes the connection at login and the channel later. */
+  readonly scope: 'channel' | 'connection';
+  readonly replyCode: number;
+  readonly detail: string;
+
+  constructor(scope: AmqpError['scope'], reply: Reply, detail: string) {
+    super(`${reply} - ${detail}`);
+    this.scope = scope;
+    this.replyCode = REPLY_CODES[reply];
+    this.detail = detail;
+  }
+}
+
+export const channelError = (reply: Reply, detail: string): AmqpError => new AmqpError('channel', reply, detail);
+export const connectionError = (reply: Reply, detail: string): AmqpError => new AmqpError('connection', reply, detail);
+export const preconditionFailed = (detail: string): AmqpError => channelError('PRECONDITION_FAILED', detail);
+export const accessRefused = (detail: string): AmqpError => channelError('ACCESS_REFUSED', detail);
+
+export type ResourceKind = 'queue' | 'exchange';
+
+/** How refusals name a queue or an exchange. Clients match on this wording. */
+export const resourceLabel = (kind: ResourceKind, name: string, vhost: string): string =>
+  `${kind} '${name}' in vhost '${vhost}'`;
+
+export const notFound = (kind: ResourceKind, name: string, vhost: string): AmqpError =>
+  channelError('NOT_FOUND', `no ${resourceLabel(kind, name, vhost)}`);

@@ -1,0 +1,139 @@
+import { copyBytes, NO_BYTES, readUint8 } from '../base/bytes.ts';
+import { EMPTY_TABLE, type FieldTable } from '../codec/field-table.ts';
+import {
+  checkProperties,
+  editProperties,
+  encodeProperties,
+  type Properties,
+  type PropertyEdits,
+  propertyOf,
+} from '../codec/properties.ts';
+import { WireWriter } from '../codec/wire.ts';
+
+/** What the broker remembers about a message and never shows to a consumer. */
+export interface MessageNotes {
+  /** The keys of its `BCC` header, which route it again when it is dead-lettered. */
+  readonly hiddenKeys?: readonly string[];
+  /** The queues that it has died in since a client last published or rejected it. */
+  readonly diedIn?: readonly string[];
+}
+
+/**
+ * A message as three ranges of the bytes that it came in: its address (exchange and routing key, as two short
+ * strings), its properties and its body. Views and strings would cost more than all else that happens to it.
+ *
+ * It borrows those bytes, from a socket's chunk or a queue's page. To keep one past the current call, `detach` it.
+ */
+export class Message {
+  addressBytes = NO_BYTES;
+  addressStart = 0;
+  addressEnd = 0;
+  propertyBytes = NO_BYTES;
+  propertiesStart = 0;
+  propertiesEnd = 0;
+  bodyBytes = NO_BYTES;
+  bodyStart = 0;
+  bodyEnd = 0;
+  persistent = false;
+  /** Has a `CC` or `BCC` header. Known for a new publish only. */
+  hasCopyKeys = false;
+  notes: MessageNotes | undefined = undefined;
+
+  static from(exchange: string, routingKey: string, properties: Properties, body: Buffer): Message {
+    const message = new Message();
+    message.setAddress(exchange, routingKey);
+    message.setProperties(encodeProperties(properties));
+    message.setBody(body);
+    checkProperties(message, message);
+    return message;
+  }
+
+  get exchange(): string {
+    return this.addressBytes.toString('utf8', this.addressStart + 1, this.keyStart - 1);
+  }
+
+  get routingKey(): string {
+    return this.addressBytes.toString('utf8', this.keyStart, this.addressEnd);
+  }
+
+  get headers(): FieldTable {
+    return propertyOf(this, 'headers') ?? EMPTY_TABLE;
+  }
+
+  get body(): Buffer {
+    return this.bodyBytes.subarray(this.bodyStart, this.bodyEnd);
+  }
+
+  get bodySize(): number {
+    return this.bodyEnd - this.bodyStart;
+  }
+
+  /** Address, properties and body together. */
+  get size(): number {
+    return this.addressEnd - this.addressStart + this.propertiesEnd - this.propertiesStart + this.bodySize;
+  }
+
+  setAddress(exchange: string, routingKey: string): void {
+    const writer = new WireWriter(2 + exchange.length + routingKey.length);
+    writer.shortString(exchange);
+    writer.shortString(routingKey);
+    this.addressBytes = writer.bytes;
+    this.addressStart = 0;
+    this.addressEnd = writer.length;
+  }
+
+  setProperties(bytes: Buffer): void {
+    this.propertyBytes = bytes;
+    this.propertiesStart = 0;
+    this.propertiesEnd = bytes.length;
+  }
+
+  setBody(bytes: Buffer): void {
+    this.bodyBytes = bytes;
+    this.bodyStart = 0;
+    this.bodyEnd = bytes.length;
+  }
+
+  /** A copy with other properties. It borrows the same address and body. */
+  edited(edits: PropertyEdits): Message {
+    const copy = this.clone();
+    copy.setProperties(editProperties(this, edits));
+    return copy;
+  }
+
+  /** A copy that owns its bytes. */
+  detach(): Message {
+    const copy = this.clone();
+    // A body too large for a page is never in a buffer that is reused, so it can be shared.
+    const sharesBody = this.bodySize > SHARED_BODY_BYTES;
+    const bytes = Buffer.allocUnsafe(this.size - (sharesBody ? this.bodySize : 0));
+    copy.addressBytes = bytes;
+    copy.addressStart = 0;
+    copy.addressEnd = copyBytes(this.addressBytes, this.addressStart, this.addressEnd, bytes, 0);
+    copy.propertyBytes = bytes;
+    copy.propertiesStart = copy.addressEnd;
+    copy.propertiesEnd = copyBytes(
+      this.propertyBytes,
+      this.propertiesStart,
+      this.propertiesEnd,
+      bytes,
+      copy.addressEnd,
+    );
+    if (sharesBody) return copy;
+    copy.bodyBytes = bytes;
+    copy.bodyStart = copy.propertiesEnd;
+    copy.bodyEnd = copyBytes(this.bodyBytes, this.bodyStart, this.bodyEnd, bytes, copy.propertiesEnd);
+    return copy;
+  }
+
+  private get keyStart(): number {
+    return this.addressStart + readUint8(this.addressBytes, this.addressStart) + 2;
+  }
+
+  private clone(): Message {
+    return Object.assign(new Message(), this);
+  }
+}
+
+/** Above this size a body's bytes never change, and may be kept or handed to a socket as they are. */
+export const SHARED_BODY_BYTES = 16_384;

@@ -1,0 +1,133 @@
+import type { Field, FieldTable } from '../codec/field-table.ts';
+import { fieldFromJson, integerOf, type JsonValue, numberOf, TYPE_NAMES, textOf } from '../codec/field-values.ts';
+import type { QueueType } from './broker-settings.ts';
+import { preconditionFailed } from './errors.ts';
+
+/** Ten years, as in RabbitMQ. */
+export const MAX_DURATION_MS = 315_360_000_000;
+
+export class InvalidValue extends Error {}
+
+type Parser<Value> = (field: Field) => Value;
+
+export interface Setting<Value = unknown> {
+  readonly argument: string;
+  /** Absent where a setting is fixed when its owner is declared. */
+  readonly policy?: string;
+  /** Throws InvalidValue. */
+  readonly parse: Parser<Value>;
+  /** Whether the lowest of argument, policy and operator policy applies. Otherwise the argument does. */
+  readonly lowestWins?: boolean;
+  /** The one queue type that takes it. */
+  readonly only?: QueueType;
+}
+
+export type SettingsTable = Readonly<Record<string, Setting>>;
+export type SettingsOf<Table extends SettingsTable> = {
+  readonly [Name in keyof Table]?: ReturnType<Table[Name]['parse']>;
+};
+export type PolicyDefinition = Readonly<Record<string, JsonValue>>;
+
+function wrongType(field: Field): never {
+  throw new InvalidValue(`{unacceptable_type,${TYPE_NAMES[field.type]}}`);
+}
+
+export function integer(min: number, max: number = Infinity): Parser<number> {
+  return (field) => {
+    const value = integerOf(field);
+    if (value === undefined) throw new InvalidValue(`"expected integer, got ${TYPE_NAMES[field.type]}"`);
+    if (value < min) throw new InvalidValue(value === 0 ? '{value_zero,0}' : `{value_negative,${value}}`);
+    if (value > max) throw new InvalidValue(`{value_too_large,${value}}, the maximum is ${max}`);
+    return value;
+  };
+}
+
+export const text: Parser<string> = (field) => textOf(field) ?? wrongType(field);
+
+/** The name of an exchange, or a routing key. */
+export const shortText: Parser<string> = (field) => {
+  const value = text(field);
+  if (Buffer.byteLength(value) > 255) throw new InvalidValue('it is longer than 255 bytes');
+  return value;
+};
+
+export const flag: Parser<boolean> = (field) => (field.type === 't' ? field.value : wrongType(field));
+
+export const factor: Parser<number> = (field) => {
+  const value = numberOf(field) ?? wrongType(field);
+  if (!(value >= 1 && Number.isFinite(value))) throw new InvalidValue(`${value} is not a factor of 1 or more`);
+  return value;
+};
+
+export function oneOf<const Choice extends string>(...choices: Choice[]): Parser<Choice> {
+  return (field) => {
+    const value = text(field);
+    const choice = choices.find((each) => each === value);
+    if (choice === undefined) throw new InvalidValue(`'${value}' is not one of ${choices.join(', ')}`);
+    return choice;
+  };
+}
+
+/** Throws a 406 that names the first invalid argument. Unknown arguments are allowed. */
+export function checkArguments(table: SettingsTable, given: FieldTable, label: string): void {
+  for (const { argument, parse } of Object.values(table)) {
+    const field = given.get(argument);
+    try {
+      if (field) parse(field);
+    } catch (error) {
+      throw error instanceof InvalidValue ? invalidArgument(argument, label, error.message) : error;
+    }
+  }
+}
+
+export const invalidArgument = (argument: string, label: string, cause: string): Error =>
+  preconditionFailed(`invalid arg '${argument}' for ${label}: ${cause}`);
+
+/** Where the settings of one queue or exchange can come from. */
+export interface SettingSources {
+  readonly arguments: FieldTable;
+  readonly policy?: PolicyDefinition | undefined;
+  readonly operatorPolicy?: PolicyDefinition | undefined;
+}
+
+export interface EffectiveSetting {
+  readonly name: string;
+  readonly setting: Setting;
+  readonly value: unknown;
+  readonly source: 'argument' | 'policy' | 'operator_policy';
+}
+
+/** A negative limit lifts the limit. */
+const strictness = (value: unknown): number => (Number(value) < 0 ? Infinity : Number(value));
+
+export function effectiveSettings(table: SettingsTable, sources: SettingSources): EffectiveSetting[] {
+  const effective: EffectiveSetting[] = [];
+  for (const [name, setting] of Object.entries(table)) {
+    const fromPolicy = (definition: PolicyDefinition | undefined): Field | undefined => {
+      const value = setting.policy === undefined ? undefined : definition?.[setting.policy];
+      return value === undefined ? undefined : fieldFromJson(value);
+    };
+    let winner: EffectiveSetting | undefined;
+    const offer = (source: EffectiveSetting['source'], field: Field | undefined): void => {
+      if (!field) return;
+      const value = setting.parse(field);
+      if (!winner || (setting.lowestWins && strictness(value) < strictness(winner.value))) {
+        winner = { name, setting, value, source };
+      }
+    };
+    offer('argument', sources.arguments.get(setting.argument));
+    offer('operator_policy', fromPolicy(sources.operatorPolicy));
+    offer('policy', fromPolicy(sources.policy));
+    if (winner) effective.push(winner);
+  }
+  return effective;
+}
+
+const NO_SETTINGS = {};
+
+export function resolveSettings<Table extends SettingsTable>(table: Table, sources: SettingSources): SettingsOf<Table> {
+  if (sources.arguments.size === 0 && !sources.policy && !sources.operatorPolicy) return NO_SETTINGS;
+  return Object.fromEntries(
+    effectiveSettings(table, sources).map(({ name, value }) => [name, value]),
+  ) as SettingsOf<Table>;
+}

@@ -1,0 +1,18 @@
+import type { BindingRule, Matcher } from './matcher.ts';
+
+export class FanoutMatcher<Binding extends BindingRule> implements Matcher<Binding> {
+  readonly readsMessage = false;
+  private readonly bindings = new Set<Binding>();
+
+  add(binding: Binding): void {
+    this.bindings.add(binding);
+  }
+
+  remove(binding: Binding): void {
+    this.bindings.delete(binding);
+  }
+
+  match(_routingKey: string, _message: unknown, found: Binding[]): void {
+    for (const binding of this.bindings) found.push(binding);
+  }
+}

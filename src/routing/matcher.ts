@@ -1,0 +1,19 @@
+import type { FieldTable } from '../codec/field-table.ts';
+import type { Message } from '../model/message.ts';
+
+export interface BindingRule {
+  readonly routingKey: string;
+  readonly arguments: FieldTable;
+  /** The same for all bindings to one destination, in every run of the broker. */
+  readonly destinationKey: string;
+}
+
+/** Finds the bindings of one exchange that a message matches. */
+export interface Matcher<Binding extends BindingRule> {
+  /** False if the routing key alone decides, so that the answer can be cached. */
+  readonly readsMessage: boolean;
+  add(binding: Binding): void;
+  remove(binding: Binding): void;
+  /** Appends to `found`, each binding once. */
+  match(routingKey: string, message: Message, found: Binding[]): void;
+}

@@ -1,0 +1,133 @@
+import { Committer } from './committer.ts';
+import type { StoreContext } from './context.ts';
+import { ALL_KEYS, type Engine, type Keyspace, StoreUnusable } from './engines/engine.ts';
+import { KIND, keyOf, under } from './keys.ts';
+import { decodeJson, encodeJson, scan, unseal } from './records.ts';
+
+export const FORMAT_VERSION = 1;
+export const CATALOG_KEYSPACE_ID = 0;
+
+/** Its key and its JSON shape are the same in every format, so that any release can tell what it is looking at. */
+const FORMAT_KEY = keyOf(KIND.state);
+
+/** The records of one kind, such as users. Memory changes at once, and the store with the next commit. */
+export class CatalogTable<Value> {
+  private rows = new Map<string, Value>();
+  private readonly kind: string;
+  private readonly catalog: Catalog;
+
+  constructor(kind: string, catalog: Catalog) {
+    this.kind = kind;
+    this.catalog = catalog;
+  }
+
+  get(...path: string[]): Value | undefined {
+    return this.rows.get(JSON.stringify(path));
+  }
+
+  values(): Value[] {
+    return [...this.rows.values()];
+  }
+
+  set(path: readonly string[], value: Value): void {
+    const name = JSON.stringify(path);
+    const payload = encodeJson(value);
+    const old = this.rows.get(name);
+    if (old !== undefined && encodeJson(old).equals(payload)) return;
+    this.catalog.write(this.keyFor(name), payload);
+    this.rows.set(name, value);
+  }
+
+  delete(...path: string[]): boolean {
+    const name = JSON.stringify(path);
+    if (!this.rows.delete(name)) return false;
+    this.catalog.write(this.keyFor(name), undefined);
+    return true;
+  }
+
+  /** Returns a function that puts what was read in place. */
+  async read(keyspace: Keyspace): Promise<() => void> {
+    const prefix = this.keyFor('');
+    const rows = new Map<string, Value>();
+    await scan(keyspace, under(prefix), (key, payload) => {
+      rows.set(key.toString('utf8', prefix.length), decodeJson<Value>(payload));
+    });
+    return () => {
+      this.rows = rows;
+    };
+  }
+
+  private keyFor(name: string): Buffer {
+    return Buffer.concat([keyOf(KIND.definition), Buffer.from(`${this.kind}:${name}`)]);
+  }
+}
+
+/** What belongs to no vhost: users, permissions, the list of vhosts, and the store's format version. */
+export class Catalog {
+  /** Rises with every change, so that what was worked out from the catalog can tell when it is stale. */
+  version = 0;
+  readonly committer: Committer;
+  private readonly tables: CatalogTable<unknown>[] = [];
+  private readonly engine: Engine;
+  private readonly keyspace: Keyspace;
+
+  constructor(engine: Engine, context: StoreContext) {
+    this.engine = engine;
+    this.keyspace = engine.keyspace(CATALOG_KEYSPACE_ID);
+    this.committer = new Committer(this.keyspace, context, (error) => {
+      throw error;
+    });
+  }
+
+  table<Value>(kind: string): CatalogTable<Value> {
+    const table = new CatalogTable<Value>(kind, this);
+    this.tables.push(table);
+    return table;
+  }
+
+  /** Returns whether the store is new. */
+  async open(): Promise<boolean> {
+    if ((await readFormatVersion(this.engine)) !== undefined) {
+      await this.reload();
+      return false;
+    }
+    this.write(FORMAT_KEY, encodeJson({ formatVersion: FORMAT_VERSION }));
+    return true;
+  }
+
+  /** Takes in what other nodes have written. It reads again if this node changes something meanwhile. */
+  async reload(): Promise<void> {
+    for (;;) {
+      const version = this.version;
+      await this.committer.until();
+      const replacements = await Promise.all(this.tables.map((table) => table.read(this.keyspace)));
+      if (version !== this.version) continue;
+      for (const replace of replacements) replace();
+      this.version++;
+      return;
+    }
+  }
+
+  write(key: Buffer, payload: Buffer | undefined): void {
+    if (payload) this.committer.put(key, payload);
+    else this.committer.delete(key);
+    this.version++;
+  }
+}
+
+/** Undefined for a store that holds nothing at all. Throws for one that this release cannot read. */
+export async function readFormatVersion(engine: Engine): Promise<number | undefined> {
+  const keyspace = engine.keyspace(CATALOG_KEYSPACE_ID);
+  const value = await keyspace.get(FORMAT_KEY);
+  if (!value && (await engine.keyspaceIds()).length === 0) return undefined;
+  if (!value && (await keyspace.keys({ ...ALL_KEYS, limit: 1 })).length === 0) {
+    throw new StoreUnusable(`${engine.location} is damaged: it holds vhosts' data but no list of vhosts`);
+  }
+  const { formatVersion } = decodeJson<{ formatVersion: number }>(unseal(FORMAT_KEY, value));
+  if (formatVersion > FORMAT_VERSION) {
+    throw new StoreUnusable(
+      `${engine.location} has the newer format ${formatVersion}; this release reads up to ${FORMAT_VERSION}, so upgrade Leveret`,
+    );
+  }
+  return formatVersion;
+}

@@ -1,0 +1,24 @@
+import type { BufferPool } from '../base/buffer-pool.ts';
+import type { Clock } from '../base/clock.ts';
+import type { Logger } from '../base/logger.ts';
+import type { Tasks } from '../base/tasks.ts';
+import type { MessageCache } from './message-cache.ts';
+
+export interface CommitObserver {
+  committed(durationMs: number): void;
+  /** Called for each failed attempt. `source` tells one keyspace's failure from another's. */
+  commitFailed(source: object, error: unknown): void;
+  commitRecovered(source: object): void;
+}
+
+/** What all the keyspaces of one broker share. */
+export interface StoreContext {
+  /** Where the data lives, for messages to people. */
+  readonly location: string;
+  readonly log: Logger;
+  readonly networkClock: Clock;
+  readonly tasks: Tasks;
+  readonly pool: BufferPool;
+  readonly cache: MessageCache;
+  readonly commits: CommitObserver;
+}

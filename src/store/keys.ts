@@ -1,0 +1,49 @@
+import type { KeyRange } from './engines/engine.ts';
+
+/** A key's first byte. docs/storage.md gives each layout. */
+export const KIND = {
+  state: 0x01,
+  definition: 0x02,
+  sweep: 0x03,
+  purgeCount: 0x04,
+  marks: 0x10,
+  page: 0x11,
+  spilledPage: 0x12,
+  largeHead: 0x20,
+  largePiece: 0x21,
+  seenKey: 0x30,
+  delayCount: 0x40,
+  delayed: 0x41,
+  delayedById: 0x42,
+  delayedPiece: 0x43,
+} as const;
+
+export const NUMBER_BYTES = 6;
+
+/** The kind, then each number in six big-endian bytes, so that keys sort as their numbers do. */
+export function keyOf(kind: number, ...numbers: number[]): Buffer {
+  const key = Buffer.allocUnsafe(1 + NUMBER_BYTES * numbers.length);
+  key[0] = kind;
+  let at = 1;
+  for (const number of numbers) at = key.writeUIntBE(number, at, NUMBER_BYTES);
+  return key;
+}
+
+/** The number at `index`, which counts from the end if it is negative. */
+export function numberIn(key: Buffer, index: number): number {
+  return key.readUIntBE((index < 0 ? key.length : 1) + index * NUMBER_BYTES, NUMBER_BYTES);
+}
+
+export type Bounds = Pick<KeyRange, 'from' | 'to'>;
+
+/** Every key that starts with the prefix. */
+export function under(prefix: Buffer): Bounds {
+  const to = Buffer.from(prefix.subarray(0, prefix.findLastIndex((byte) => byte !== 0xff) + 1));
+  to.writeUInt8(to.readUInt8(to.length - 1) + 1, to.length - 1);
+  return { from: prefix, to };
+}
+
+/** The lowest key above this one. */
+export function keyAfter(key: Buffer): Buffer {
+  return Buffer.concat([key], key.length + 1);
+}

@@ -1,0 +1,106 @@
+import type { Message } from '../model/message.ts';
+import type { Batch } from './batch.ts';
+import type { BatchSource } from './committer.ts';
+import { KIND, keyOf, numberIn, under } from './keys.ts';
+import type { Cached } from './message-cache.ts';
+import { pack, unpack } from './message-format.ts';
+import { type PieceKey, pieceCount, putPieces, readPieces } from './pieces.ts';
+import { decodeJson, encodeJson, scan } from './records.ts';
+import type { Space } from './space.ts';
+
+interface Sizes {
+  readonly packedSize: number;
+  readonly bodySize: number;
+}
+
+/** A message that does not fit in a page. It is stored once, in pieces, however many queues hold it. */
+export class LargeMessage implements Cached, BatchSource {
+  readonly id: number;
+  readonly bodySize: number;
+  /** Undefined while it is on disk only. */
+  message: Message | undefined = undefined;
+  holders = 0;
+  cachedBytes = 0;
+  previous: Cached | undefined = undefined;
+  next: Cached | undefined = undefined;
+  private stage: 'unsaved' | 'wanted' | 'batched' | 'saved';
+  private leaving = false;
+  private readonly packedSize: number;
+  private readonly space: Space;
+  private readonly pieceKey: PieceKey = (index) => keyOf(KIND.largePiece, this.id, index);
+
+  constructor(space: Space, id: number, sizes: Sizes, message?: Message) {
+    this.space = space;
+    this.id = id;
+    this.packedSize = sizes.packedSize;
+    this.bodySize = sizes.bodySize;
+    this.stage = message ? 'unsaved' : 'saved';
+    if (message) this.keep(message);
+  }
+
+  static async recover(space: Space): Promise<Map<number, LargeMessage>> {
+    const found = new Map<number, LargeMessage>();
+    await scan(space.keyspace, under(keyOf(KIND.largeHead)), (key, payload) => {
+      const id = numberIn(key, 0);
+      found.set(id, new LargeMessage(space, id, decodeJson<Sizes>(payload)));
+    });
+    return found;
+  }
+
+  save(): void {
+    if (this.stage !== 'unsaved') return;
+    this.stage = 'wanted';
+    this.space.committer.include(this);
+    this.space.committer.expect(this.packedSize);
+  }
+
+  writeTo(batch: Batch): void {
+    if (!this.message) return;
+    this.stage = 'batched';
+    batch.put(keyOf(KIND.largeHead, this.id), encodeJson({ packedSize: this.packedSize, bodySize: this.bodySize }));
+    putPieces(batch, this.pieceKey, pack(this.message));
+    batch.whenCommitted(() => {
+      this.stage = 'saved';
+      if (this.leaving) this.evict();
+    });
+  }
+
+  evict(): void {
+    this.leaving = this.stage !== 'saved';
+    if (this.leaving) this.save();
+    else this.message = undefined;
+  }
+
+  async load(): Promise<void> {
+    const bytes = await readPieces(this.space.keyspace, this.pieceKey, this.packedSize);
+    if (this.holders > 0 && !this.message) this.keep(unpack(bytes));
+  }
+
+  release(): void {
+    if (--this.holders === 0) this.free();
+  }
+
+  /** Lets go of the memory and leaves the disk as it is. */
+  forget(): void {
+    this.space.context.cache.release(this);
+    this.message = undefined;
+  }
+
+  free(): void {
+    this.forget();
+    if (this.stage === 'unsaved' || this.stage === 'wanted') return;
+    let left = pieceCount(this.packedSize);
+    this.space.garbage.add((batch, budget) => {
+      const pages = Math.min(left, budget);
+      for (let freed = 0; freed < pages; freed++) batch.delete(this.pieceKey(--left));
+      // The head goes last, since recovery finds the pieces through it.
+      if (pages === 0) batch.delete(keyOf(KIND.largeHead, this.id));
+      return pages;
+    });
+  }
+
+  private keep(message: Message): void {
+    this.message = message;
+    this.space.context.cache.hold(this, this.packedSize);
+  }
+}
