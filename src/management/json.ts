@@ -1,0 +1,80 @@
+import type { z } from 'zod';
+import { badRequest } from './errors.ts';
+import { Pacer } from './pacing.ts';
+
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** Drops a byte order mark. */
+export function decodeText(bytes: Uint8Array): string {
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch {
+    throw badRequest('not_json: the text is not UTF-8');
+  }
+}
+
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text.trim());
+  } catch (error) {
+    // V8 quotes the text around the fault, which may be a password.
+    const cause = (error as SyntaxError).message.replace(/, (\.\.\.)?".*/s, '');
+    throw badRequest(`not_json: ${cause}`);
+  }
+}
+
+/** Refuses with the first few faults, each named by its field. */
+export function validate<Output>(schema: z.ZodType<Output>, input: unknown, subject = ''): Output {
+  const result = schema.safeParse(input, { error: (issue) => (issue.input === undefined ? 'is required' : undefined) });
+  if (result.success) return result.data;
+  const faults = result.error.issues
+    .slice(0, 5)
+    .map(({ path, message }) => (path.length > 0 ? `${path.join('.')}: ${message}` : message));
+  throw badRequest(`${subject}${faults.join('; ')}`);
+}
+
+/** An item of a long list that is built only when it is written, so that the list never exists in memory as a whole. */
+export class Deferred {
+  readonly toJSON: () => unknown;
+
+  constructor(build: () => unknown) {
+    this.toJSON = build;
+  }
+}
+
+const CHUNK_LENGTH = 64 * 1024;
+
+/** `JSON.stringify` in slices. It is cut between the items of the outermost arrays. */
+export async function* jsonChunks(value: unknown): AsyncGenerator<string, void> {
+  const pacer = new Pacer();
+  let chunk = '';
+  for (const piece of jsonPieces(value)) {
+    chunk += piece;
+    if (chunk.length >= CHUNK_LENGTH) {
+      yield chunk;
+      chunk = '';
+    }
+    if (pacer.isDue()) await pacer.rest();
+  }
+  yield chunk;
+}
+
+function* jsonPieces(value: unknown): Generator<string> {
+  if (Array.isArray(value)) {
+    yield '[';
+    for (const [index, item] of value.entries()) yield `${index > 0 ? ',' : ''}${JSON.stringify(item)}`;
+    yield ']';
+  } else if (isObject(value) && !(value instanceof Deferred)) {
+    yield '{';
+    const fields = Object.entries(value).filter(([, field]) => field !== undefined);
+    for (const [index, [name, field]] of fields.entries()) {
+      yield `${index > 0 ? ',' : ''}${JSON.stringify(name)}:`;
+      yield* jsonPieces(field);
+    }
+    yield '}';
+  } else {
+    yield JSON.stringify(value);
+  }
+}

@@ -1,0 +1,50 @@
+import { systemClock, yieldTurn } from '../base/clock.ts';
+
+/** How long the API's work may keep AMQP traffic waiting. */
+const SLICE_MS = 3;
+
+/** Cuts a long loop into slices: `if (pacer.isDue()) await pacer.rest()`. */
+export class Pacer {
+  #sliceEndsAtMs = systemClock.now() + SLICE_MS;
+
+  isDue(): boolean {
+    return systemClock.now() >= this.#sliceEndsAtMs;
+  }
+
+  async rest(): Promise<void> {
+    await yieldTurn();
+    this.#sliceEndsAtMs = systemClock.now() + SLICE_MS;
+  }
+}
+
+export async function eachPaced<Item>(items: Iterable<Item>, visit: (item: Item) => void): Promise<void> {
+  const pacer = new Pacer();
+  for (const item of items) {
+    visit(item);
+    if (pacer.isDue()) await pacer.rest();
+  }
+}
+
+const SORTED_AT_ONCE = 2048;
+
+/** A stable merge sort, since `Array.sort` would hold the process for a tenth of a second on 100,000 names. */
+export async function sortPaced<Item>(
+  items: readonly Item[],
+  compare: (a: Item, b: Item) => number,
+  pacer = new Pacer(),
+): Promise<Item[]> {
+  if (pacer.isDue()) await pacer.rest();
+  if (items.length <= SORTED_AT_ONCE) return items.toSorted(compare);
+  const middle = items.length >> 1;
+  const left = await sortPaced(items.slice(0, middle), compare, pacer);
+  const right = await sortPaced(items.slice(middle), compare, pacer);
+  const merged: Item[] = [];
+  let taken = 0;
+  for (const item of left) {
+    for (let other = right[taken]; other !== undefined && compare(other, item) < 0; other = right[++taken]) {
+      merged.push(other);
+    }
+    if (merged.push(item) % 64 === 0 && pacer.isDue()) await pacer.rest();
+  }
+  return merged.concat(right.slice(taken));
+}

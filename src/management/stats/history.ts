@@ -1,0 +1,101 @@
+import type { Clock } from '../../base/clock.ts';
+import type { Rate } from '../api-types.ts';
+import { eachPaced } from '../pacing.ts';
+
+export const SAMPLE_INTERVAL_MS = 5000;
+const KEPT_MS = 10 * 60_000;
+const LONG_SERIES = KEPT_MS / SAMPLE_INTERVAL_MS + 1;
+/** Enough for a rate. */
+const SHORT_SERIES = 2;
+/** Beyond this many subjects, only those whose chart was asked for keep a long series. */
+const MAX_LONG_SERIES = 500;
+
+/** How much history a request wants. */
+export interface Span {
+  readonly ageMs: number;
+  readonly stepMs: number;
+}
+
+interface Series {
+  /** Newest first, and only where a figure changed: an idle queue costs one sample, an unused one none. */
+  samples: { readonly atMs: number; readonly values: readonly number[] }[];
+  /** Nothing is known of earlier times. */
+  knownFromMs: number;
+}
+
+export type Rated<Name extends string> = Record<Name, number> & Record<`${Name}_details`, Rate>;
+
+/** Ten minutes of some figures, for each subject of one kind. Subjects that are deleted take their history with them. */
+export class History<Subject extends object, Name extends string> {
+  readonly figures: Readonly<Record<Name, (subject: Subject) => number>>;
+  readonly #names: readonly Name[];
+  readonly #clock: Clock;
+  readonly #series = new WeakMap<Subject, Series>();
+  readonly #chartedAtMs = new WeakMap<Subject, number>();
+  /** When the figures were read, newest first. */
+  #ticksMs: number[] = [];
+
+  constructor(clock: Clock, figures: Record<Name, (subject: Subject) => number>) {
+    this.#clock = clock;
+    this.figures = figures;
+    this.#names = Object.keys(figures) as Name[];
+  }
+
+  async record(subjects: Iterable<Subject>): Promise<void> {
+    const atMs = this.#clock.now();
+    const readers = this.#names.map((name) => this.figures[name]);
+    let seriesCount = 0;
+    await eachPaced(subjects, (subject) => {
+      const series = this.#series.get(subject);
+      const last = series?.samples[0]?.values;
+      if (series) seriesCount++;
+      if (readers.every((read, index) => read(subject) === (last?.[index] ?? 0))) return;
+      const sample = { atMs, values: readers.map((read) => read(subject)) };
+      if (series === undefined) {
+        this.#series.set(subject, { samples: [sample], knownFromMs: 0 });
+        return;
+      }
+      const isLong = seriesCount <= MAX_LONG_SERIES || atMs - (this.#chartedAtMs.get(subject) ?? -Infinity) < KEPT_MS;
+      const kept = [sample, ...series.samples.slice(0, (isLong ? LONG_SERIES : SHORT_SERIES) - 1)];
+      if (kept.length <= series.samples.length) series.knownFromMs = kept.at(-1)?.atMs ?? atMs;
+      series.samples = kept;
+    });
+    this.#ticksMs = [atMs, ...this.#ticksMs.slice(0, LONG_SERIES - 1)];
+  }
+
+  /** Each figure as it is now, with its rate beside it. */
+  rated<Chosen extends Name>(subject: Subject, names: readonly Chosen[], span?: Span): Rated<Chosen> {
+    const answer: Record<string, number | Rate> = {};
+    for (const name of names) {
+      answer[name] = this.figures[name](subject);
+      answer[`${name}_details`] = this.details(subject, name, span);
+    }
+    return answer as Rated<Chosen>;
+  }
+
+  details(subject: Subject, name: Name, span?: Span): Rate {
+    const nowMs = this.#clock.now();
+    const series = this.#series.get(subject);
+    const index = this.#names.indexOf(name);
+    const valueAt = (atMs: number): number => series?.samples.find((sample) => sample.atMs <= atMs)?.values[index] ?? 0;
+    const isKnown = (atMs: number): boolean => atMs >= (series?.knownFromMs ?? 0);
+
+    const fromMs = this.#ticksMs.slice(0, 2).findLast(isKnown) ?? nowMs;
+    // Just after the start, a burst divided by a few milliseconds would be an absurd rate.
+    const rate = perSecond(this.figures[name](subject) - valueAt(fromMs), Math.max(nowMs - fromMs, 1000));
+    if (span === undefined) return { rate };
+
+    this.#chartedAtMs.set(subject, nowMs);
+    const stride = Math.max(1, Math.round(span.stepMs / SAMPLE_INTERVAL_MS));
+    const samples = this.#ticksMs
+      .filter((atMs, tick) => tick % stride === 0 && isKnown(atMs) && nowMs - atMs <= span.ageMs + SAMPLE_INTERVAL_MS)
+      .map((atMs) => ({ timestamp: Math.round(atMs), sample: valueAt(atMs) }));
+    const [newest, oldest] = [samples[0], samples.at(-1)];
+    if (newest === undefined || oldest === undefined) return { rate, samples };
+    const avg = samples.reduce((sum, { sample }) => sum + sample, 0) / samples.length;
+    const spannedMs = newest.timestamp - oldest.timestamp;
+    return { rate, samples, avg, avg_rate: spannedMs > 0 ? perSecond(newest.sample - oldest.sample, spannedMs) : 0 };
+  }
+}
+
+const perSecond = (change: number, elapsedMs: number): number => Math.round((change * 10_000) / elapsedMs) / 10;

@@ -1,0 +1,102 @@
+import { describe, expect, onTestFinished } from 'vitest';
+import { BrokerProcess } from '../support/broker-process.ts';
+import { fileWith } from '../support/folders.ts';
+import { confirmed } from '../support/messages.ts';
+import { noChromium, Tab, test } from './support.ts';
+
+describe.skipIf(noChromium)('the console as a whole (needs Chromium)', () => {
+  test('the first load is under 150 kB, and leaves the graph library for later', async ({ visitor }) => {
+    await visitor.open('overview');
+    await visitor.logIn();
+    await visitor.sees('No alarms');
+    const files = await visitor.page.evaluate(async () => {
+      await Promise.all([...document.fonts].map((font) => font.load()));
+      return performance.getEntries().map((entry) => entry.toJSON());
+    });
+    const loaded = files.filter(({ transferSize }) => transferSize > 0);
+
+    expect(loaded.filter(({ name }) => name.endsWith('.js'))).toHaveLength(1);
+    expect(loaded.reduce((sum, { transferSize }) => sum + transferSize, 0)).toBeLessThan(150_000);
+  });
+
+  test('a refresh disturbs neither typing nor selected text', async ({ tab, channel }) => {
+    await channel.assertQueue('inbox');
+    await tab.open('queues/~/inbox', { tab: 'publish' });
+    await tab.fill({ Body: 'half a sen' });
+    await confirmed(channel, '', 'inbox');
+    await tab.afterRefresh(() => tab.page.getByRole('definition').first().innerText()).toMatch(/^1\n/);
+    await tab.page.keyboard.type('tence');
+    expect(await tab.page.getByLabel('Body').inputValue()).toBe('half a sentence');
+
+    await tab.open('queues');
+    await tab.row('inbox').getByRole('link').selectText();
+    await confirmed(channel, '', 'inbox');
+    await tab.afterRefresh(() => tab.page.locator('[data-label=Ready]').innerText()).toBe('2');
+    expect(await tab.page.evaluate(() => String(getSelection()))).toBe('inbox');
+  });
+
+  test('a queue can be created with the keyboard alone', async ({ tab }) => {
+    await tab.open('queues');
+    await tab.sees('No queues yet');
+    for (const key of ['Tab', 'Enter', 'Tab', 'Enter']) await tab.page.keyboard.press(key);
+    await tab.page.getByRole('dialog').waitFor();
+    await tab.page.keyboard.type('typed\n');
+
+    await tab.row('typed').waitFor();
+    expect(await tab.page.locator(':focus').innerText()).toBe('New queue');
+  });
+
+  test('every view fits a phone and labels its controls', async ({ tab, channel }) => {
+    await channel.assertQueue('a-queue-with-a-long-name-'.repeat(6));
+    await tab.page.setViewportSize({ width: 360, height: 740 });
+    await tab.open('overview');
+    await tab.press('Menu');
+    const views = await tab.page.getByRole('navigation', { name: 'Main' }).getByRole('link').allInnerTexts();
+    expect(views).toHaveLength(14);
+
+    for (const view of views) {
+      await tab.open(view.toLowerCase());
+      await tab.page.getByRole('heading', { name: view, level: 1 }).waitFor();
+      await tab.page.locator('.card :is(td, .empty, .facts, form, .node)').first().waitFor();
+      expect(await tab.page.evaluate(() => document.documentElement.scrollWidth), view).toBe(360);
+      const tree = await tab.page.locator('body').ariaSnapshot();
+      expect(tree, view).not.toMatch(/- (button|link|textbox|searchbox|combobox|checkbox)(?! ")/);
+    }
+  });
+
+  test('the chosen theme outlasts a reload', async ({ tab }) => {
+    const background = () => tab.page.evaluate(() => getComputedStyle(document.body).backgroundColor);
+    await tab.open('queues');
+    const light = await background();
+    await tab.press('Dark theme');
+    await tab.page.reload();
+    await tab.page.getByRole('button', { name: 'Light theme' }).waitFor();
+    expect(await background()).not.toBe(light);
+  });
+
+  test('a broker that stops answering is shown as lost until it answers again', async ({ tab, broker }) => {
+    const lost = () => tab.page.getByText('The broker is not answering.').count();
+    await tab.open('queues');
+    await tab.sees('No queues yet');
+
+    broker.signal('SIGSTOP');
+    try {
+      await tab.afterRefresh(lost).toBe(1);
+    } finally {
+      broker.signal('SIGCONT');
+    }
+    await tab.afterRefresh(lost).toBe(0);
+  });
+
+  test('an alarm is shown with its cause', async ({ browser }) => {
+    const broker = await BrokerProcess.start({ args: ['--config', fileWith('disk_free_limit.absolute = 900000GB')] });
+    onTestFinished(() => broker.dispose());
+    const tab = new Tab(await browser.newPage(), `http://127.0.0.1:${broker.managementPort}`, '/');
+    await tab.open('overview');
+    await tab.logIn();
+
+    await tab.sees('Publishers blocked');
+    const [alarm] = (await tab.api('GET', 'overview')).alarms;
+    expect(await tab.page.getByRole('alert').innerText()).toContain(alarm.reason);
+  });
+});

@@ -1,0 +1,137 @@
+import { execFileSync, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import { copyFileSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { connect as connectTls } from 'node:tls';
+import { connect, credentials } from 'amqplib';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { BrokerProcess } from '../support/broker-process.ts';
+import { LEVERETCTL, output } from '../support/commands.ts';
+import { fileWith, folderWith } from '../support/folders.ts';
+
+describe.skipIf(spawnSync('openssl', ['version']).status !== 0)('TLS (needs openssl)', () => {
+  let folder: string;
+  const file = (name: string) => join(folder, name);
+  const identity = (name: string) => ({
+    cert: readFileSync(file(`${name}.pem`)),
+    key: readFileSync(file(`${name}.key`)),
+  });
+  const trust = () => ({ ca: readFileSync(file('ca.pem')) });
+
+  function issue(name: string, options: string) {
+    const request = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /O=Shop/CN=${name}`;
+    const args = `${request} -keyout ${name}.key -out ${name}.pem -addext subjectAltName=IP:127.0.0.1 ${options}`;
+    execFileSync('openssl', args.split(' '), { cwd: folder, stdio: 'pipe' });
+  }
+
+  beforeAll(() => {
+    folder = mkdtempSync(join(tmpdir(), 'leveret-tls-'));
+    for (const name of ['ca', 'stranger']) issue(name, '-nodes');
+    for (const name of ['server', 'renewed', 'billing']) issue(name, '-nodes -CA ca.pem -CAkey ca.key');
+    issue('locked', '-passout pass:secret -CA ca.pem -CAkey ca.key');
+  });
+  afterAll(() => rmSync(folder, { recursive: true }));
+
+  async function serve(lines: string[], [cert, key] = [file('server.pem'), file('server.key')]) {
+    const files = (prefix: string) => [`${prefix}.certfile = ${cert}`, `${prefix}.keyfile = ${key}`];
+    const config = ['listeners.ssl.default = 0', ...files('ssl_options'), ...files('management.ssl'), ...lines];
+    const broker = await BrokerProcess.start({ args: ['--config', fileWith(config.join('\n'))] });
+    onTestFinished(() => broker.dispose());
+    const portOf = (protocol: string): number =>
+      broker.output.map((line) => JSON.parse(line)).find((entry) => entry.protocol === protocol).port;
+    return { broker, portOf, url: `amqps://guest:guest@127.0.0.1:${portOf('amqp/ssl')}` };
+  }
+
+  const verifyPeers = () => ['ssl_options.verify = verify_peer', `ssl_options.cacertfile = ${file('ca.pem')}`];
+
+  async function serverName(port: number, options = {}) {
+    const socket = connectTls({ host: '127.0.0.1', port, ...trust(), ...options });
+    await once(socket, 'secureConnect');
+    const name = socket.getPeerCertificate().subject.CN;
+    socket.destroy();
+    return name;
+  }
+
+  test('a message passes over TLS, after a client that spoke no TLS was dropped', async () => {
+    const { broker, url } = await serve(['ssl_options.password = secret'], [file('locked.pem'), file('locked.key')]);
+    expect(broker.output.join()).toContain('started TLS (SSL) listener on 127.0.0.1:');
+    await expect(connect(url.replace('amqps', 'amqp'))).rejects.toThrow();
+
+    const connection = await connect(url, trust());
+    const channel = await connection.createChannel();
+    const body = Buffer.alloc(300_000, 'tls');
+    await channel.assertQueue('q');
+    channel.sendToQueue('q', body);
+    expect(body.equals(((await channel.get('q')) as { content: Buffer }).content)).toBe(true);
+    await connection.close();
+  });
+
+  test('EXTERNAL logs in by the name in a certificate that the authority vouches for', async () => {
+    const { url, broker } = await serve([
+      ...verifyPeers(),
+      'auth_mechanisms.1 = EXTERNAL',
+      'ssl_cert_login_from = common_name',
+      'default_user = billing',
+    ]);
+    const external = (options: object) => connect(url, { ...trust(), ...options, credentials: credentials.external() });
+    for (const refused of [{}, identity('stranger'), identity('server')])
+      await expect(external(refused)).rejects.toThrow();
+
+    const connection = await external(identity('billing'));
+    const columns = ['list_connections', 'user', 'ssl', 'auth_mechanism'];
+    const listed = await output(process.execPath, [LEVERETCTL, '--data-dir', broker.dataDir, '-s', ...columns]);
+    expect(listed).toBe('billing\ttrue\tEXTERNAL\n');
+    await connection.close();
+  });
+
+  test('where a certificate is optional, a bad one is still refused', async () => {
+    const { url } = await serve([...verifyPeers(), 'ssl_options.fail_if_no_peer_cert = false']);
+    await (await connect(url, trust())).close();
+    await expect(connect(url, { ...trust(), ...identity('stranger') })).rejects.toThrow();
+  });
+
+  test('only the listed versions are spoken', async () => {
+    const { portOf } = await serve(['ssl_options.versions.1 = tlsv1.3']);
+    expect(await serverName(portOf('amqp/ssl'))).toBe('server');
+    await expect(serverName(portOf('amqp/ssl'), { maxVersion: 'TLSv1.2' })).rejects.toThrow(/version/);
+  });
+
+  test('SIGHUP takes new certificates for AMQP and HTTP, keeps connections, and survives a broken file', async () => {
+    const live = folderWith();
+    const [cert, key] = [join(live, 'cert.pem'), join(live, 'key.pem')];
+    const install = (name: string) => {
+      copyFileSync(file(`${name}.pem`), cert);
+      copyFileSync(file(`${name}.key`), key);
+    };
+    install('server');
+    const { broker, portOf, url } = await serve(['management.ssl.port = 0'], [cert, key]);
+    const names = () => Promise.all([serverName(portOf('amqp/ssl')), serverName(portOf('https'))]);
+    const hangUp = async (logged: string) => {
+      broker.signal('SIGHUP');
+      await vi.waitFor(() => expect(broker.output.join()).toContain(logged), 10_000);
+    };
+    const connection = await connect(url, trust());
+
+    writeFileSync(key, 'half a file');
+    await hangUp(`${key} holds no private key`);
+    expect(await names()).toEqual(['server', 'server']);
+
+    install('renewed');
+    await hangUp('Reloaded');
+    expect(await names()).toEqual(['renewed', 'renewed']);
+    await connection.createChannel();
+    await connection.close();
+
+    const remote = [LEVERETCTL, '--url', `https://127.0.0.1:${portOf('https')}`, 'ping'];
+    expect(await output(process.execPath, remote, { env: { NODE_EXTRA_CA_CERTS: file('ca.pem') } })).toContain(
+      'succeeded',
+    );
+  });
+
+  test('files that cannot work stop the start and are named', async () => {
+    await expect(serve([], [file('server.pem'), file('billing.key')])).rejects.toThrow(/cannot use .*server\.pem with/);
+    await expect(serve([], [file('none.pem'), file('server.key')])).rejects.toThrow(/cannot read .*none\.pem/);
+    await expect(serve(['ssl_options.verify = verify_peer'])).rejects.toThrow('needs ssl_options.cacertfile');
+  });
+});
