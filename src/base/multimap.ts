@@ -12,8 +12,8 @@ export class Multimap<Key, Value> {
     return this.sets.get(key) ?? NONE;
   }
 
-  groups(): Iterable<ReadonlySet<Value>> {
-    return this.sets.values();
+  keys(): Iterable<Key> {
+    return this.sets.keys();
   }
 
   add(key: Key, value: Value): void {

@@ -13,6 +13,13 @@ export function decodeShortString(bytes: Buffer, start: number, end: number): st
   return text;
 }
 
+/** Cuts between whole characters, and marks a cut with `ending`. */
+export function cutToShortString(text: string, ending = ''): string {
+  if (Buffer.byteLength(text) <= SHORT_STRING_BYTES) return text;
+  const bytes = Buffer.allocUnsafe(SHORT_STRING_BYTES - ending.length);
+  return bytes.toString('utf8', 0, bytes.write(text)) + ending;
+}
+
 /** Reads AMQP's primitive types from a range of a buffer, and never past its end. */
 export class WireReader {
   readonly bytes: Buffer;

@@ -8,13 +8,15 @@ import {
   type PropertyEdits,
   propertyOf,
 } from '../codec/properties.ts';
-import { WireWriter } from '../codec/wire.ts';
+import { cutToShortString, WireWriter } from '../codec/wire.ts';
 
 /** What the broker remembers about a message and never shows to a consumer. */
 export interface MessageNotes {
   /** The keys of its `BCC` header, which route it again when it is dead-lettered. */
   readonly hiddenKeys?: readonly string[];
-  /** The queues that it has died in since a client last published or rejected it. */
+  /** A dead-letter routing key has replaced all its keys, though the `CC` header stays. */
+  readonly ignoresCopyKeys?: boolean;
+  /** Set on every dead letter: the queues that it has died in since a client last published or rejected it. */
   readonly diedIn?: readonly string[];
 }
 
@@ -76,7 +78,8 @@ export class Message {
   setAddress(exchange: string, routingKey: string): void {
     const writer = new WireWriter(2 + exchange.length + routingKey.length);
     writer.shortString(exchange);
-    writer.shortString(routingKey);
+    // A key that was not UTF-8 has grown in decoding.
+    writer.shortString(cutToShortString(routingKey));
     this.addressBytes = writer.bytes;
     this.addressStart = 0;
     this.addressEnd = writer.length;

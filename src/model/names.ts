@@ -12,5 +12,7 @@ export function cleanName(name: string): string {
 
 export const RESERVED_PREFIX = 'amq.';
 
+export const TRACE_EXCHANGE = 'amq.rabbitmq.trace';
+
 /** The pseudo-queue of direct reply-to. A requester's own address is this, a dot and a token. */
 export const REPLY_QUEUE = 'amq.rabbitmq.reply-to';

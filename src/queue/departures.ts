@@ -68,7 +68,7 @@ export function trim(queue: DepartingQueue): Progress {
     const index = anyWaiting ? marks.slots.findIndex(isQueued) : backlog.firstReady(marks);
     const message = pager.message(run, index);
     if (!message) return 'loading';
-    queue.deadLetter(message, 'maxlen');
+    if (!queue.deadLetter(message, 'maxlen')) return 'more';
     backlog.move(run, marks, index, SETTLED);
   }
   return 'done';

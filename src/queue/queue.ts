@@ -19,7 +19,7 @@ import { Pager } from './pager.ts';
 import { QueueRules, type RequeueCause } from './rules.ts';
 
 export interface QueueHost extends DispatchContext {
-  /** Copies the message and routes it at the next `flush`. Returns false if a queue that holds dead letters must keep it. */
+  /** Copies the message and routes it at the next `flush`. Returns false if the queue must keep it for now. */
   deadLetter(queue: Queue, message: Message, reason: DeathReason): boolean;
   duplicate(queue: Queue, message: Message): void;
   damaged(queue: Queue, error: DamagedRecord, messageCount: number): void;
@@ -246,7 +246,8 @@ export class Queue implements QueueSpec {
   /** Turns away duplicates and what does not fit. A refused message leaves no deduplication key. */
   private screen(message: Message, nowMs: number, durable: boolean): Admission | undefined {
     const window = this.rules.deduplication;
-    const header = window && headerOf(message, 'x-deduplication-header');
+    // A dead letter that comes back for a retry is the original, not a resend.
+    const header = window && !message.notes?.diedIn ? headerOf(message, 'x-deduplication-header') : undefined;
     const key = header && fingerprint(header);
     if (window && key && this.seenKeys?.has(key, window, nowMs)) {
       this.host.duplicate(this, message);

@@ -1,5 +1,5 @@
 import { NO_BYTES } from '../base/bytes.ts';
-import { WireReader, WireWriter } from '../codec/wire.ts';
+import { cutToShortString, WireReader, WireWriter } from '../codec/wire.ts';
 import type { Message } from '../model/message.ts';
 import type { StoredRecord } from './engines/engine.ts';
 import { type Bounds, KIND, keyOf, numberIn, under } from './keys.ts';
@@ -56,7 +56,7 @@ export class DelayRecords {
     const writer = new WireWriter(64 + (inline ? packed.length : 0));
     writer.uint8((entry.durable ? DURABLE : 0) | (entry.messageId === undefined ? 0 : HAS_MESSAGE_ID));
     writer.uint32(packed.length);
-    writer.shortString(entry.routingKey);
+    writer.shortString(cutToShortString(entry.routingKey));
     writer.longString(entry.messageId ?? '');
     if (entry.messageId !== undefined) committer.put(this.indexKey(entry.messageId, entry), writer.finish());
     writer.raw(inline ? packed : NO_BYTES);

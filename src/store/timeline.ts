@@ -41,6 +41,7 @@ export class Timeline implements BatchSource {
       item.position = position;
     },
   });
+  private closed = false;
   private deleted = false;
   private readonly space: Space;
   private readonly records: DelayRecords;
@@ -102,12 +103,17 @@ export class Timeline implements BatchSource {
     return true;
   }
 
-  /** Calls `use` with the pending entries that have this id, in due order, before anything else can change them. */
-  withMessageId<Result>(messageId: string, use: (entries: Delayed[]) => Result | Promise<Result>): Promise<Result> {
+  /** For as long as `use` takes, `pending` gives the entries that have this id at that moment, in due order. */
+  withMessageId<Result>(
+    messageId: string,
+    use: (pending: () => Delayed[]) => Result | Promise<Result>,
+  ): Promise<Result> {
     return this.overlay.during(async () => {
       const stored = await this.records.withMessageId(messageId);
-      const byId = new Map([...stored, ...this.overlay.addedWith(messageId)].map((entry) => [entry.id, entry]));
-      return use([...byId.values()].filter((entry) => this.isPending(entry)).sort(compare));
+      return use(() => {
+        const byId = new Map([...stored, ...this.overlay.addedWith(messageId)].map((entry) => [entry.id, entry]));
+        return [...byId.values()].filter((entry) => this.isPending(entry)).sort(compare);
+      });
     });
   }
 
@@ -128,7 +134,7 @@ export class Timeline implements BatchSource {
     return this.overlay.during(async () => {
       const from = this.boundary;
       const records = await this.space.keyspace.range({ ...this.records.bounds(from), limit: REFILL_RECORDS + 1 });
-      if (this.boundary !== from || this.deleted) return;
+      if (this.boundary !== from || this.closed) return;
       const [following] = records.splice(REFILL_RECORDS);
       this.boundary = following ? placeOf(following.key) : END;
 
@@ -164,7 +170,13 @@ export class Timeline implements BatchSource {
     for (const prefix of this.records.prefixes) this.space.sweepAtNextStart(prefix);
   }
 
+  /** Reads that are under way change nothing any more. */
+  close(): void {
+    this.closed = true;
+  }
+
   delete(): void {
+    this.close();
     this.deleted = true;
     for (const prefix of this.records.prefixes) this.space.sweep(prefix);
   }
@@ -179,7 +191,7 @@ export class Timeline implements BatchSource {
   }
 
   private isPending(entry: Delayed): boolean {
-    return !this.deleted && !this.overlay.removed.has(entry.id) && !this.isLeftOver(entry);
+    return !this.closed && !this.overlay.removed.has(entry.id) && !this.isLeftOver(entry);
   }
 
   private counted(entry: Delayed, change: number): void {

@@ -35,6 +35,8 @@ export interface Keyspace {
 export interface Engine {
   /** Where the data lives, for messages to people. Never holds a password. */
   readonly location: string;
+  /** For an engine that fills a disk of this machine. `reusableBytes` is the free room inside its file. */
+  readonly disk?: { readonly folder: string; reusableBytes(): number };
   keyspace(id: number): Keyspace;
   /** The ids of the keyspaces that hold a record, in rising order. */
   keyspaceIds(): Promise<number[]>;

@@ -1,0 +1,155 @@
+import { BufferPool } from '../base/buffer-pool.ts';
+import type { Clock } from '../base/clock.ts';
+import type { Logger } from '../base/logger.ts';
+import { Tasks } from '../base/tasks.ts';
+import type { JsonValue } from '../codec/field-values.ts';
+import type { BrokerSettings } from '../model/broker-settings.ts';
+import { Catalog, type CatalogTable } from '../store/catalog.ts';
+import { type Engine, StoreUnusable } from '../store/engines/engine.ts';
+import { MessageCache } from '../store/message-cache.ts';
+import { DamagedRecord } from '../store/records.ts';
+import { Logins } from './access/logins.ts';
+import { hashPassword } from './access/passwords.ts';
+import { Permissions } from './access/permissions.ts';
+import { type Rights, UserRights } from './access/rights.ts';
+import { Users } from './access/users.ts';
+import { Alarms } from './alarms.ts';
+import { Clients, closeAll } from './clients.ts';
+import { CommitWatch } from './commit-watch.ts';
+import { type BrokerContext, Probes } from './context.ts';
+import { LocalPlacement } from './local-placement.ts';
+import { Resources } from './resources.ts';
+import { type Placement, Vhosts } from './vhosts.ts';
+
+export interface BrokerOptions {
+  readonly settings: BrokerSettings;
+  /** The caller opens and closes it. */
+  readonly engine: Engine;
+  readonly messageClock: Clock;
+  readonly networkClock: Clock;
+  readonly log: Logger;
+  /** Hears of a fault after which memory and store may disagree. The broker must not go on. */
+  readonly onFatal: (error: unknown) => void;
+}
+
+export interface GlobalParameter {
+  readonly name: string;
+  readonly value: JsonValue;
+}
+
+/** Fixed, so that nodes that start on an empty database at once all create the same vhost. */
+const DEFAULT_VHOST_KEYSPACE_ID = 1;
+
+const SHUTDOWN_REASON = "broker forced connection closure with reason 'shutdown'";
+
+/** One node, without its sockets. It only joins its parts. A change to the catalog is stored after `saved()`. */
+export class Broker {
+  readonly context: BrokerContext;
+  readonly engine: Engine;
+  readonly catalog: Catalog;
+  readonly clients = new Clients();
+  readonly alarms: Alarms;
+  readonly commits: CommitWatch;
+  readonly resources: Resources;
+  readonly users: Users;
+  readonly permissions: Permissions;
+  readonly logins: Logins;
+  /** By name. */
+  readonly globalParameters: CatalogTable<GlobalParameter>;
+  readonly vhosts: Vhosts;
+  /** A cluster replaces it before `start`. */
+  placement: Placement;
+  private readonly sharedRights = new Map<string, Rights>();
+
+  constructor({ settings, engine, messageClock, networkClock, log, onFatal }: BrokerOptions) {
+    const tasks = new Tasks(onFatal);
+    this.engine = engine;
+    this.alarms = new Alarms(log, () => {
+      for (const connection of this.clients.all) connection.alarmsChanged();
+    });
+    this.commits = new CommitWatch(this.alarms);
+    this.context = {
+      settings,
+      clock: messageClock,
+      networkClock,
+      log,
+      tasks,
+      location: engine.location,
+      pool: new BufferPool(),
+      cache: new MessageCache(settings.messageCacheBytes, tasks),
+      commits: this.commits,
+      probes: new Probes(),
+    };
+    this.resources = new Resources(this.context, this.alarms, engine);
+    this.catalog = new Catalog(engine, this.context);
+    this.permissions = new Permissions(this.catalog);
+    this.users = new Users(this.catalog, (name) => {
+      this.permissions.deleteAllOf('user', name);
+      this.closeConnectionsOfDeletedUsers();
+    });
+    this.logins = new Logins(this.context, this.users);
+    this.globalParameters = this.catalog.table('globalParameter');
+    this.vhosts = new Vhosts(this);
+    this.placement = new LocalPlacement(this);
+  }
+
+  get clusterName(): string {
+    const name = this.globalParameters.get('cluster_name')?.value;
+    return typeof name === 'string' ? name : this.context.settings.clusterName;
+  }
+
+  /** Rejects with a `StoreUnusable` if the store cannot be read. Call `stop` then too. */
+  async start(): Promise<void> {
+    const isNew = await this.catalog.open().catch((error) => {
+      if (!(error instanceof DamagedRecord)) throw error;
+      throw new StoreUnusable(`${this.engine.location} is damaged: among the users and vhosts, ${error.message}`);
+    });
+    if (isNew && this.context.settings.seedDefaults) this.seed();
+    await this.catalog.committer.flush();
+    await this.placement.start();
+    this.resources.watch();
+  }
+
+  /** Closes all connections with 320 and stores what is left. Rejects if that could not be written. */
+  async stop(): Promise<void> {
+    this.resources.stop();
+    await this.placement.stop();
+    const unloads = this.vhosts.loaded().map((vhost) => this.vhosts.unload(vhost, SHUTDOWN_REASON));
+    const results = await Promise.allSettled([...unloads, this.catalog.committer.flush()]);
+    this.catalog.committer.abandon(new Error('the broker has stopped'));
+    for (const result of results) if (result.status === 'rejected') throw result.reason;
+  }
+
+  saved(): Promise<void> {
+    return this.catalog.committer.until();
+  }
+
+  /** Takes in what other nodes have changed. */
+  async reloadCatalog(): Promise<void> {
+    await this.catalog.reload();
+    this.vhosts.refresh();
+    this.closeConnectionsOfDeletedUsers();
+  }
+
+  /** They follow later changes of the user's permissions. */
+  rightsOf(user: string, vhost: string): Rights {
+    const key = JSON.stringify([user, vhost]);
+    const rights = this.sharedRights.get(key) ?? new UserRights(this, user, vhost);
+    if (this.sharedRights.size > this.clients.all.size + 1000) this.sharedRights.clear();
+    this.sharedRights.set(key, rights);
+    return rights;
+  }
+
+  private seed(): void {
+    const { defaultUser, defaultPassword, defaultUserTags, defaultVhost, defaultPermissions } = this.context.settings;
+    this.vhosts.record(defaultVhost, { description: 'Default virtual host' }, DEFAULT_VHOST_KEYSPACE_ID);
+    this.users.put(defaultUser, { tags: defaultUserTags, ...hashPassword(defaultPassword) });
+    this.permissions.set({ user: defaultUser, vhost: defaultVhost, ...defaultPermissions });
+  }
+
+  private closeConnectionsOfDeletedUsers(): void {
+    for (const user of this.clients.users()) {
+      if (!this.users.get(user)) closeAll(this.clients.ofUser(user), `user '${user}' is deleted`);
+    }
+  }
+}

@@ -1,0 +1,20 @@
+import type { Clock } from '../base/clock.ts';
+import type { BrokerSettings } from '../model/broker-settings.ts';
+import type { Message } from '../model/message.ts';
+import type { StoreContext } from '../store/context.ts';
+
+/** How `leveret/testing` watches and disturbs a broker. Nothing else sets these. */
+export class Probes {
+  /** This many of the next publishes are refused, as a full queue refuses them. */
+  refusalsToCome = 0;
+  /** Hears of each message that enters queues. The message is borrowed. */
+  onEnqueued: ((vhost: string, message: Message, queues: readonly string[]) => void) | undefined = undefined;
+}
+
+/** What all parts of one broker share. */
+export interface BrokerContext extends StoreContext {
+  readonly settings: BrokerSettings;
+  /** The clock of TTLs, delays and retries. */
+  readonly clock: Clock;
+  readonly probes: Probes;
+}

@@ -1,0 +1,24 @@
+import type { Field } from '../../codec/field-table.ts';
+import { fieldFromJson, numberOf, textOf } from '../../codec/field-values.ts';
+import { headerOf } from '../../codec/properties.ts';
+import type { Message } from '../../model/message.ts';
+
+export const DELAY_HEADER = 'x-delay';
+export const CANCEL_HEADER = 'x-delay-cancel';
+
+/** Strings and floats count. 0 stands for anything that asks for no delay. */
+export function delayMsOf(message: Message): number {
+  const field = headerOf(message, DELAY_HEADER);
+  const delayMs = numberOf(field) ?? Number(textOf(field));
+  return Math.max(delayMs || 0, 0);
+}
+
+/** Consumers see the delay negated, which also keeps the next delayed exchange from holding the message again. */
+export function withDelayServed(message: Message): Message {
+  const given = headerOf(message, DELAY_HEADER);
+  const value = -delayMsOf(message);
+  // Java clients cast the header to the type that they sent.
+  const keepsType = given?.type === 'b' || given?.type === 's' || given?.type === 'I';
+  const negated: Field = keepsType ? { type: given.type, value } : fieldFromJson(value);
+  return message.edited({ headers: new Map([[DELAY_HEADER, negated]]) });
+}

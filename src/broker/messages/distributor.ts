@@ -1,0 +1,100 @@
+import { Deque } from '../../base/deque.ts';
+import type { Message } from '../../model/message.ts';
+import type { Queue } from '../../queue/queue.ts';
+import type { VhostCore } from '../vhost/core.ts';
+import type { Exchange } from '../vhost/exchange.ts';
+import type { Drops } from './drops.ts';
+import { AWAITS_COMMIT, NO_ROUTE, type Outcome, REFUSED } from './outcome.ts';
+import type { Replies } from './replies.ts';
+import { route, type Targets } from './router.ts';
+import { routingKeysOf } from './routing-keys.ts';
+
+/** Full queues that dead-letter to each other can make one message into millions. This many are made in one go. */
+const LONGEST_CHAIN = 20_000;
+
+/** Puts routed messages into their queues. */
+export class Distributor {
+  private readonly waiting = new Deque<{ readonly message: Message; readonly targets: Targets }>();
+  private chainLength = 0;
+  private readonly vhost: VhostCore;
+  private readonly drops: Drops;
+  private readonly replies: Replies;
+
+  constructor(vhost: VhostCore, drops: Drops, replies: Replies) {
+    this.vhost = vhost;
+    this.drops = drops;
+    this.replies = replies;
+  }
+
+  /** Whether `sendLater` should be left for another turn. */
+  get isOverworked(): boolean {
+    return this.chainLength > LONGEST_CHAIN;
+  }
+
+  send(message: Message, targets: Targets, nowMs: number): Outcome {
+    let outcome = targets.queues.length > 0 ? 0 : NO_ROUTE;
+    for (const queue of targets.queues) outcome |= this.enqueue(queue, message, nowMs);
+    if (targets.delayedIn || targets.replyAddresses) outcome = this.sendAside(message, targets, nowMs, outcome);
+    const { onEnqueued } = this.vhost.context.probes;
+    onEnqueued?.(
+      this.vhost.name,
+      message,
+      targets.queues.map(({ name }) => name),
+    );
+    this.flush();
+    return outcome;
+  }
+
+  /** For a message that arises while a queue is at work, and may come back to it. It must own its bytes. */
+  sendLater(message: Message, targets: Targets): void {
+    this.waiting.push({ message, targets });
+  }
+
+  /** A loop and not a recursion, so a chain of dead letters can be of any length. */
+  flush(): void {
+    if (this.waiting.size === 0 || this.chainLength > 0) return;
+    try {
+      const nowMs = this.vhost.context.clock.now();
+      for (let next = this.waiting.shift(); next; next = this.waiting.shift()) {
+        this.chainLength++;
+        this.send(next.message, next.targets, nowMs);
+      }
+    } finally {
+      this.chainLength = 0;
+    }
+  }
+
+  /** Routes a delayed message whose time has come. */
+  sendDue(exchange: Exchange, message: Message): void {
+    const targets = route(this.vhost.topology, exchange, routingKeysOf(message), message);
+    if (this.send(message, targets, this.vhost.context.clock.now()) & NO_ROUTE) this.noteUnroutable(message, targets);
+  }
+
+  noteUnroutable(message: Message, targets: Targets, queue?: string): void {
+    this.drops.note(targets.missedAlternate ? 'missing_alternate_exchange' : 'unroutable', message, queue);
+  }
+
+  private enqueue(queue: Queue, message: Message, nowMs: number): Outcome {
+    if (queue.deleted) return 0;
+    const admission = queue.publish(message, nowMs);
+    if (admission === 'accepted') return 0;
+    if (admission !== 'refused') return AWAITS_COMMIT;
+    if (queue.rules.settings.overflow !== 'reject-publish-dlx') this.drops.note('overflow', message, queue.name);
+    return REFUSED;
+  }
+
+  private sendAside(message: Message, targets: Targets, nowMs: number, outcomeSoFar: Outcome): Outcome {
+    let outcome = outcomeSoFar;
+    for (const { schedule } of targets.delayedIn ?? []) {
+      outcome &= ~NO_ROUTE;
+      if (schedule?.add(message, nowMs)) outcome |= AWAITS_COMMIT;
+    }
+    for (const address of targets.replyAddresses ?? []) {
+      const requester = this.replies.find(address);
+      if (!requester) continue;
+      outcome &= ~NO_ROUTE;
+      if (!requester.deliver(message)) this.drops.note('overflow', message, undefined);
+    }
+    return outcome;
+  }
+}

@@ -1,0 +1,156 @@
+import { textOf } from '../../codec/field-values.ts';
+import { hasProperties, headerOf } from '../../codec/properties.ts';
+import { accessRefused, notFound, resourceLabel } from '../../model/errors.ts';
+import type { Message } from '../../model/message.ts';
+import type { Delayed } from '../../store/delay-records.ts';
+import type { Rights } from '../access/rights.ts';
+import type { Vhost } from '../vhost/vhost.ts';
+import { CANCEL_HEADER, DELAY_HEADER } from './delay-headers.ts';
+import type { Origin } from './firehose.ts';
+import { AWAITS_COMMIT, NO_CONSUMERS, NO_ROUTE, type Outcome, REFUSED } from './outcome.ts';
+import { CHECKED_PROPERTIES, checkCopyKeys, checkDelayHeaders, checkPropertyValues } from './publish-checks.ts';
+import type { Route } from './route-cache.ts';
+import { Targets } from './router.ts';
+import type { Schedule } from './schedule.ts';
+
+/** The flags of `basic.publish`, as they are on the wire. */
+export const MANDATORY = 1;
+export const IMMEDIATE = 2;
+
+export interface Publish {
+  readonly message: Message;
+  readonly flags: number;
+}
+
+/** For each message that cancels others: where they are pending, and which they are at the moment of asking. */
+type Cancellations = Map<Message, { readonly schedule: Schedule; pending(): Delayed[] }>;
+
+/** One client's way into a vhost: a channel's, or an HTTP request's. */
+export class Publisher {
+  /** Set while the channel consumes direct replies. */
+  replyAddress: string | undefined = undefined;
+  private lastRoute: Route | undefined = undefined;
+  private readonly vhost: Vhost;
+  private readonly rights: Rights;
+  private readonly origin: Origin;
+
+  constructor(vhost: Vhost, rights: Rights, origin: Origin) {
+    this.vhost = vhost;
+    this.rights = rights;
+    this.origin = origin;
+  }
+
+  /** Throws the refusal of a publish, and otherwise readies the message for `send` or `sendTogether`. */
+  check(message: Message): Route {
+    const { rights, vhost } = this;
+    const found = vhost.routes.find(message, this.lastRoute);
+    this.lastRoute = found;
+    rights.check('write', 'exchange', found ? found.exchange.name : message.exchange);
+    if (!found) throw notFound('exchange', message.exchange, vhost.name);
+    const { exchange } = found;
+    if (exchange.internal) {
+      throw accessRefused(`cannot publish to internal ${resourceLabel('exchange', exchange.name, vhost.name)}`);
+    }
+    if (exchange.routingType === 'topic') rights.checkTopic('write', exchange.name, found.routingKey);
+    if (hasProperties(message, CHECKED_PROPERTIES)) checkPropertyValues(message, rights, this.replyAddress);
+    if (message.hasCopyKeys) checkCopyKeys(message, rights, exchange);
+    if (exchange.schedule) checkDelayHeaders(message, rights, exchange);
+    return found;
+  }
+
+  /** A cancellation has to read the store first, so it goes through `sendTogether`. */
+  isCancellation(message: Message, { exchange }: Route): boolean {
+    return exchange.schedule !== undefined && headerOf(message, CANCEL_HEADER) !== undefined;
+  }
+
+  send(message: Message, flags: number, found: Route, nowMs: number): Outcome {
+    const { vhost } = this;
+    const { probes } = vhost.context;
+    vhost.traffic.published++;
+    found.exchange.publishedIn++;
+    if (probes.refusalsToCome > 0) {
+      probes.refusalsToCome--;
+      return REFUSED;
+    }
+    const routed = vhost.routes.targetsOf(found, message);
+    const targets = flags & IMMEDIATE ? withConsumers(routed) : routed;
+    if (vhost.spec.tracing) vhost.firehose.published(message, targets, this.origin);
+    found.exchange.publishedOut += targets.queues.length;
+    const outcome = vhost.distributor.send(message, targets, nowMs);
+    return outcome & NO_ROUTE ? this.unrouted(message, flags, routed) : outcome;
+  }
+
+  /**
+   * Sends checked messages in one turn, and so in one commit with all that `alongside` does. If `isWanted` says no
+   * after the reading that cancellations need, nothing happens. The promise is there only if there was such reading.
+   */
+  sendTogether(
+    publishes: readonly Publish[],
+    isWanted: () => boolean,
+    alongside: (outcomes: Outcome[]) => void,
+  ): Promise<void> | undefined {
+    const cancellations: Cancellations = new Map();
+    const lookUpFrom = (start: number): Promise<void> | undefined => {
+      for (let index = start; index < publishes.length; index++) {
+        const { message } = publishes[index] as Publish;
+        const schedule = this.vhost.routes.find(message, this.lastRoute)?.exchange.schedule;
+        const messageId = schedule && textOf(headerOf(message, CANCEL_HEADER));
+        if (!schedule || messageId === undefined) continue;
+        return schedule.timeline.withMessageId(messageId, (pending) => {
+          cancellations.set(message, { schedule, pending });
+          return lookUpFrom(index + 1);
+        });
+      }
+      const nowMs = this.vhost.clock.now();
+      if (isWanted()) alongside(publishes.map((publish) => this.sendStaged(publish, cancellations, nowMs)));
+      return undefined;
+    };
+    return lookUpFrom(0);
+  }
+
+  /** Checks and sends one message, and resolves when that is on disk. For callers that need no speed. */
+  async publish(message: Message, flags = 0): Promise<Outcome> {
+    let outcome = 0;
+    this.check(message);
+    await this.sendTogether(
+      [{ message, flags }],
+      () => true,
+      (outcomes) => {
+        outcome = outcomes[0] as Outcome;
+      },
+    );
+    if (outcome & AWAITS_COMMIT) await this.vhost.space.committer.until();
+    return outcome;
+  }
+
+  private sendStaged({ message, flags }: Publish, cancellations: Cancellations, nowMs: number): Outcome {
+    const found = this.vhost.routes.find(message, this.lastRoute);
+    this.lastRoute = found;
+    if (!found) return this.unrouted(message, flags, new Targets());
+    if (!this.isCancellation(message, found)) return this.send(message, flags, found, nowMs);
+
+    // Even with nothing pending it waits, since another client's cancellation may be on its way to the disk.
+    const cancellation = cancellations.get(message);
+    if (!cancellation?.schedule.remove(cancellation.pending())) return AWAITS_COMMIT | NO_ROUTE;
+    if (!headerOf(message, DELAY_HEADER)) return AWAITS_COMMIT;
+    const replacement = message.edited({ headers: new Map([[CANCEL_HEADER, null]]) });
+    return AWAITS_COMMIT | this.send(replacement, flags, found, nowMs);
+  }
+
+  private unrouted(message: Message, flags: number, routed: Targets): Outcome {
+    const { traffic, distributor } = this.vhost;
+    if (flags & IMMEDIATE && !(flags & MANDATORY && routed.queues.length === 0)) return NO_CONSUMERS;
+    if (flags & MANDATORY) {
+      traffic.returnedUnroutable++;
+    } else {
+      traffic.droppedUnroutable++;
+      distributor.noteUnroutable(message, routed);
+    }
+    return NO_ROUTE;
+  }
+}
+
+function withConsumers(routed: Targets): Targets {
+  const queues = routed.queues.filter(({ consumers }) => consumers.all.size > 0);
+  return Object.assign(new Targets(), routed, { queues });
+}
