@@ -1,22 +1,25 @@
-import type { Watermark } from '../model/broker-settings.ts';
+import type { Broker } from '../broker/broker.ts';
 
 export interface ListenerAddress {
-  readonly protocol: 'amqp' | 'amqp/ssl' | 'http' | 'https';
+  readonly protocol: 'amqp' | 'amqp/ssl' | 'http' | 'https' | 'http/prometheus';
   readonly host: string;
   readonly port: number;
 }
 
-/** What only the process around the broker can do. A rejection's message is shown to the caller. */
+/** The process around the broker. The message of a rejection is shown to the caller. */
 export interface NodeControl {
+  /** Read for each request, since `startApp` makes a new one. While stopped, the last one still checks logins. */
+  readonly broker: Broker;
+  /** Read for each request. Undefined outside a cluster. */
+  readonly peers: Peers | undefined;
+  readonly store: 'lmdb' | 'postgres' | 'memory';
   /** False between `stopApp` and `startApp`. */
   isRunning(): boolean;
-  amqpListeners(): readonly ListenerAddress[];
+  listeners(): readonly ListenerAddress[];
   stopApp(): Promise<void>;
   startApp(): Promise<void>;
   /** Called once the answer has been sent. */
   shutdown(): void;
-  setMemoryLimit(limit: Watermark): void;
-  setDiskFreeLimit(limit: Watermark): void;
   backup(directory: string): Promise<void>;
 }
 
