@@ -120,8 +120,9 @@ export class Broker {
     for (const result of results) if (result.status === 'rejected') throw result.reason;
   }
 
-  saved(): Promise<void> {
-    return this.catalog.committer.until();
+  async saved(): Promise<void> {
+    await this.catalog.committer.until();
+    await this.placement.saved?.();
   }
 
   /** Takes in what other nodes have changed. */

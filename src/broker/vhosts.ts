@@ -14,6 +14,8 @@ import type { Vhost } from './vhost/vhost.ts';
 export interface Placement {
   /** The catalog has been read. */
   start(): Promise<void>;
+  /** The catalog is stored. Resolves once the other nodes have taken in its changes. */
+  saved?(): Promise<void>;
   /** The vhost is in the stored catalog. Resolves once some node serves it. */
   created(spec: VhostSpec): Promise<void>;
   /** A keyspace has joined `Vhosts.abandonedKeyspaces` in the stored catalog, and is to be emptied. */

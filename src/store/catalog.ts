@@ -117,9 +117,10 @@ export class Catalog {
 
 /** Undefined for a store that holds nothing at all. Throws for one that this release cannot read. */
 export async function readFormatVersion(engine: Engine): Promise<number | undefined> {
+  // In this order, since another node may fill a new store between the two reads.
+  if ((await engine.keyspaceIds()).length === 0) return undefined;
   const keyspace = engine.keyspace(CATALOG_KEYSPACE_ID);
   const value = await keyspace.get(FORMAT_KEY);
-  if (!value && (await engine.keyspaceIds()).length === 0) return undefined;
   if (!value && (await keyspace.keys({ ...ALL_KEYS, limit: 1 })).length === 0) {
     throw new StoreUnusable(`${engine.location} is damaged: it holds vhosts' data but no list of vhosts`);
   }
