@@ -40,7 +40,7 @@ export interface GlobalParameter {
 /** Fixed, so that nodes that start on an empty database at once all create the same vhost. */
 const DEFAULT_VHOST_KEYSPACE_ID = 1;
 
-const SHUTDOWN_REASON = "broker forced connection closure with reason 'shutdown'";
+export const SHUTDOWN_REASON = "broker forced connection closure with reason 'shutdown'";
 
 /** One node, without its sockets. It only joins its parts. A change to the catalog is stored after `saved()`. */
 export class Broker {
