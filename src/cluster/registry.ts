@@ -45,13 +45,13 @@ const sessionsOf = (id: string): string => `pg_stat_activity where application_n
 
 /** One node's statements on the tables of nodes and leases. Every time in them is the database's. */
 export class Registry {
-  readonly #self: NodeIdentity;
+  readonly #self: Omit<NodeIdentity, 'address'>;
   readonly #leaseInterval: string;
   /** Renewals have a connection to themselves, so that nothing can hold them up. */
   readonly #heartbeat: Connections;
   readonly #leasing: Connections;
 
-  constructor(url: string, self: NodeIdentity, leaseMs: number, onChange: () => void) {
+  constructor(url: string, self: Omit<NodeIdentity, 'address'>, leaseMs: number, onChange: () => void) {
     this.#self = self;
     this.#leaseInterval = `${leaseMs} ms`;
     const options = { sessionName: SESSION_PREFIX + self.id, mostConnections: 1, queryTimeoutMs: QUERY_TIMEOUT_MS };
@@ -63,8 +63,8 @@ export class Registry {
   }
 
   /** False while another node has this name. One that has expired or has no session left is an earlier life of ours. */
-  async join(): Promise<boolean> {
-    const { id, name, address } = this.#self;
+  async join(address: NodeAddress): Promise<boolean> {
+    const { id, name } = this.#self;
     const joined = await this.#heartbeat.query({
       text: `insert into leveret.nodes as old values ($1, $2, $3, false, clock_timestamp() + $4)
         on conflict (name) do update set id = $1, address = $3, leaving = false, expires_at = excluded.expires_at
@@ -119,7 +119,8 @@ export class Registry {
   async claim(keyspaceId: number, seenEpoch: number): Promise<Lease | undefined> {
     const [row] = await this.#leasing.query<{ epoch: string; commit_number: string }>({
       text: `insert into leveret.leases as old (keyspace, holder, meant_for, epoch) values ($1, $2, $3, 1)
-        on conflict (keyspace) do update set holder = $2, meant_for = $3, epoch = old.epoch + 1
+        on conflict (keyspace) do update set holder = $2, epoch = old.epoch + 1,
+          meant_for = coalesce((select name from leveret.nodes where name = old.meant_for and not leaving), $3)
         where old.epoch = $4 and (old.holder = $2 or not exists (select from leveret.nodes where id = old.holder))
         returning epoch, commit_number, ${NOTIFY}`,
       values: [keyspaceId, this.#self.id, this.#self.name, seenEpoch],
@@ -127,10 +128,11 @@ export class Registry {
     return row && { keyspaceId, epoch: Number(row.epoch), commitNumber: Number(row.commit_number) };
   }
 
-  async release({ keyspaceId, epoch }: Lease): Promise<void> {
+  async release(keyspaceId: number, epoch: number): Promise<void> {
     await this.#leasing.query({
-      text: `update leveret.leases set holder = null where keyspace = $1 and epoch = $2 returning ${NOTIFY}`,
-      values: [keyspaceId, epoch],
+      text: `update leveret.leases set holder = null where keyspace = $1 and epoch = $2 and holder = $3
+        returning ${NOTIFY}`,
+      values: [keyspaceId, epoch, this.#self.id],
     });
   }
 
@@ -151,11 +153,6 @@ export class Registry {
   async leave(): Promise<void> {
     const text = `delete from leveret.nodes where id = $1 returning ${NOTIFY}`;
     await this.#leasing.query({ text, values: [this.#self.id] });
-  }
-
-  reconnect(): void {
-    this.#heartbeat.cut();
-    this.#leasing.cut();
   }
 
   async close(): Promise<void> {

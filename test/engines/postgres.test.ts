@@ -8,6 +8,8 @@ import { hasPostgres, type Postgres, sql, startPostgres } from '../support/postg
 import { engineContract } from './contract.ts';
 import { everything, pages, put } from './support.ts';
 
+const ADDRESS = { host: '127.0.0.1', port: 0, tls: false };
+
 describe.skipIf(!hasPostgres)('on PostgreSQL', () => {
   let postgres: Postgres;
   let url: string;
@@ -22,7 +24,7 @@ describe.skipIf(!hasPostgres)('on PostgreSQL', () => {
 
   async function startNode(through = url) {
     const engine = await PostgresEngine.open(through);
-    const self = { id: engine.nodeId, name: engine.nodeId, address: { host: '127.0.0.1', port: 0, tls: false } };
+    const self = { id: engine.nodeId, name: engine.nodeId };
     const registry = new Registry(through, self, 60_000, () => {});
     onTestFinished(() => engine.close().then(() => registry.close()));
     const take = async (id: number) => {
@@ -76,7 +78,7 @@ describe.skipIf(!hasPostgres)('on PostgreSQL', () => {
   test('a lease cannot be taken until it has expired, and then the old owner can neither commit nor read', async () => {
     await emptyDatabase();
     const [first, second] = [await startNode(), await startNode()];
-    await first.registry.join();
+    await first.registry.join(ADDRESS);
     const deposed = await first.hold(1);
     await deposed.commit([put('a', 'first')]);
     expect(await second.registry.expelExpired()).toEqual([]);
@@ -95,7 +97,7 @@ describe.skipIf(!hasPostgres)('on PostgreSQL', () => {
   test("a frozen owner's open transaction does not block the takeover", async () => {
     await emptyDatabase();
     const [first, second] = [await startNode(), await startNode()];
-    await first.registry.join();
+    await first.registry.join(ADDRESS);
     await first.hold(1);
     const frozen = new pg.Client({ connectionString: url, application_name: `leveret ${first.engine.nodeId}` });
     await frozen.on('error', () => {}).connect();

@@ -1,0 +1,128 @@
+import type { Socket } from 'node:net';
+import { setTimeout as delay } from 'node:timers/promises';
+import { type Broker, SHUTDOWN_REASON } from '../broker/broker.ts';
+import { closeAll, type Session } from '../broker/clients.ts';
+import type { VhostSpec } from '../broker/vhost/core.ts';
+import type { Placement } from '../broker/vhosts.ts';
+import { unusableDatabase } from '../store/engines/postgres/schema.ts';
+import type { PostgresEngine } from '../store/engines/postgres.ts';
+import { Directory } from './directory.ts';
+import { Forwarding } from './forwarding.ts';
+import { Membership } from './membership.ts';
+import { PeerCalls } from './peer-calls.ts';
+import type { ClientCertificate } from './peer-link.ts';
+import type { NodeAddress, View } from './registry.ts';
+import { Tenancy } from './tenancy.ts';
+
+/** A node that takes longer to read a change of the catalog is not waited for. */
+const CATCH_UP_WAIT_MS = 1000;
+
+export interface ClusterNodeOptions {
+  readonly broker: Broker;
+  readonly engine: PostgresEngine;
+  readonly url: string;
+  readonly certificate: ClientCertificate;
+  /** Goes on with a client's connection that another node has logged in. */
+  adopt(socket: Socket, session: Session): void;
+  /** Answers the management side of another node. */
+  manage(request: string): Promise<string>;
+}
+
+/** A broker's part in a cluster. Call `join` once the broker listens, and `leave` once it has stopped. */
+export class ClusterNode implements Placement {
+  readonly membership: Membership;
+  readonly peers: PeerCalls;
+  readonly directory: Directory;
+  readonly forwarding: Forwarding;
+  readonly #broker: Broker;
+  readonly #tenancy: Tenancy;
+  /** The latest batch of the catalog that the other nodes were told of. */
+  #told: { readonly batch: number; readonly heard: Promise<unknown> } | undefined;
+
+  constructor({ broker, engine, url, certificate, adopt, manage }: ClusterNodeOptions) {
+    const { vhosts, clients, context } = broker;
+    this.#broker = broker;
+    this.membership = new Membership(broker, engine, url, {
+      viewChanged: (previous) => this.#viewChanged(previous),
+      lapsed: () => this.#tenancy.forfeitAll('the lease could not be renewed'),
+    });
+    this.#tenancy = new Tenancy(broker, engine, this.membership);
+    this.peers = new PeerCalls({
+      ownId: engine.nodeId,
+      secret: engine.secret,
+      certificate,
+      log: context.log,
+      callee: {
+        adopt,
+        manage,
+        serves: (vhost) => vhosts.get(vhost) !== undefined,
+        catchUp: () => this.membership.nextView(),
+        dismiss(names): void {
+          const dismissed = new Set(names);
+          const connections = [...clients.all].filter(({ session }) => dismissed.has(session.name));
+          closeAll(connections, SHUTDOWN_REASON);
+        },
+      },
+    });
+    this.directory = new Directory(vhosts, this.membership, this.peers);
+    this.forwarding = new Forwarding(vhosts, this.directory, this.peers);
+  }
+
+  /** Resolves once the vhosts that fall to this node are loaded. */
+  async join(address: NodeAddress): Promise<void> {
+    await this.membership.join(address).catch((error: unknown) => {
+      throw unusableDatabase(this.#broker.engine.location, error);
+    });
+    await this.#tenancy.settled();
+    await this.#haveOthersCatchUp();
+  }
+
+  async leave(): Promise<void> {
+    await this.membership.leave();
+    this.peers.close();
+  }
+
+  /** Nothing is loaded before `join`, since the other nodes must be able to reach what this one owns. */
+  async start(): Promise<void> {}
+
+  async saved(): Promise<void> {
+    const batch = this.#broker.catalog.committer.committed;
+    if (this.#told?.batch !== batch) this.#told = { batch, heard: this.#haveOthersCatchUp() };
+    await this.#told.heard;
+  }
+
+  async created({ name }: VhostSpec): Promise<void> {
+    await this.saved();
+    await this.directory.find(name);
+  }
+
+  deleted(): void {
+    void this.membership.nextView();
+  }
+
+  lost({ keyspaceId }: VhostSpec): void {
+    this.#tenancy.forfeit(keyspaceId, 'another node has taken it over');
+  }
+
+  async stop(): Promise<void> {
+    const announced = this.membership.registry.announceLeaving().catch(() => undefined);
+    await Promise.all([this.#tenancy.stop(), this.forwarding.stop(), announced]);
+  }
+
+  #haveOthersCatchUp(): Promise<unknown> {
+    const calls = this.membership.others.map((node) => this.peers.call(node, 'catchUp'));
+    return Promise.race([Promise.allSettled(calls), delay(CATCH_UP_WAIT_MS, undefined, { ref: false })]);
+  }
+
+  #viewChanged(previous: View): void {
+    const { view, others } = this.membership;
+    const { log } = this.#broker.context;
+    for (const { id, name } of others) if (!previous.members.has(id)) log.info({ node: name }, 'A node has joined');
+    for (const { id, name } of previous.members.values()) {
+      if (view.members.has(id)) continue;
+      log.info({ node: name }, 'A node has left');
+      this.peers.hangUpOn(id);
+    }
+    this.#tenancy.reconcile();
+  }
+}

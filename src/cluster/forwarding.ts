@@ -1,0 +1,90 @@
+import type { Socket } from 'node:net';
+import { setTimeout as delay } from 'node:timers/promises';
+import { systemClock } from '../base/clock.ts';
+import type { Session } from '../broker/clients.ts';
+import type { Vhosts } from '../broker/vhosts.ts';
+import { connectionError } from '../model/errors.ts';
+import { describeFailure } from '../store/engines/postgres/connections.ts';
+import { type Directory, ownerDeadlineMs } from './directory.ts';
+import type { PeerCalls } from './peer-calls.ts';
+import type { Member } from './registry.ts';
+
+/** How long one end gets to take the last bytes of the other. */
+const LINGER_MS = 1000;
+const RETRY_MS = 50;
+
+interface Forwarded {
+  readonly name: string;
+  readonly owner: Member;
+  readonly client: Socket;
+  readonly closed: Promise<unknown>;
+}
+
+/** Joins clients to the nodes that serve their vhosts. From then on it only passes bytes, heartbeats included. */
+export class Forwarding {
+  readonly #vhosts: Vhosts;
+  readonly #directory: Directory;
+  readonly #peers: PeerCalls;
+  readonly #forwarded = new Set<Forwarded>();
+
+  constructor(vhosts: Vhosts, directory: Directory, peers: PeerCalls) {
+    this.#vhosts = vhosts;
+    this.#directory = directory;
+    this.#peers = peers;
+  }
+
+  /** A `Forwarder`. */
+  async forward(client: Socket, session: Session): Promise<boolean> {
+    const { vhost, user } = session;
+    const deadlineMs = ownerDeadlineMs();
+    for (;;) {
+      const found = await this.#directory.find(vhost, deadlineMs);
+      if (this.#vhosts.get(vhost)) return false;
+      if (!this.#vhosts.spec(vhost)) throw connectionError('NOT_ALLOWED', `vhost ${vhost} not found`);
+      const cause = found.owner ? await this.#join(client, session, found.owner) : found.cause;
+      if (cause === undefined) return true;
+      if (!found.owner || systemClock.now() >= deadlineMs) {
+        const refusal = `access to vhost '${vhost}' refused for user '${user}'`;
+        throw connectionError('INTERNAL_ERROR', `${refusal}: vhost '${vhost}' is down: ${cause}`);
+      }
+      await delay(RETRY_MS);
+    }
+  }
+
+  /** Only the owner knows where a frame ends, so it is asked to send each client its `connection.close`. */
+  async stop(): Promise<void> {
+    const forwarded = [...this.#forwarded];
+    for (const owner of new Map(forwarded.map(({ owner }) => [owner.id, owner])).values()) {
+      const names = forwarded.filter((one) => one.owner.id === owner.id).map(({ name }) => name);
+      this.#peers.call(owner, 'dismiss', names).catch(() => undefined);
+    }
+    await Promise.race([Promise.all(forwarded.map(({ closed }) => closed)), delay(LINGER_MS, [], { ref: false })]);
+    for (const { client } of this.#forwarded) client.destroy();
+  }
+
+  /** Resolves with the reason if the owner did not take the client. */
+  async #join(client: Socket, session: Session, owner: Member): Promise<string | undefined> {
+    const link = await this.#peers.carry(owner, session).catch(describeFailure);
+    if (typeof link !== 'object') return link ?? `node '${owner.name}' has given it up`;
+    if (client.destroyed) {
+      link.destroy();
+      return undefined;
+    }
+    const closed = new Promise((resolve) => client.once('close', resolve));
+    const forwarded = { name: session.name, owner, client, closed };
+    this.#forwarded.add(forwarded);
+    client.once('close', () => this.#forwarded.delete(forwarded));
+    pass(client, link);
+    pass(link, client);
+    return undefined;
+  }
+}
+
+function pass(from: Socket, to: Socket): void {
+  from.on('error', () => undefined).pipe(to);
+  from.once('close', () => {
+    // Reading on keeps the system from answering with a reset, which could overtake the last frames.
+    to.unpipe(from).end().resume();
+    systemClock.at(systemClock.now() + LINGER_MS, () => to.destroy());
+  });
+}

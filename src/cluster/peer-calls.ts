@@ -1,0 +1,128 @@
+import type { Socket } from 'node:net';
+import type { Logger } from '../base/logger.ts';
+import { Multimap } from '../base/multimap.ts';
+import type { Session } from '../broker/clients.ts';
+import { describeFailure } from '../store/engines/postgres/connections.ts';
+import { admit, type ClientCertificate, dial, introduce, readMessage, writeMessage } from './peer-link.ts';
+import type { NodeIdentity } from './registry.ts';
+
+/** What one node can ask of another. */
+export interface Calls {
+  serves(vhost: string): boolean;
+  /** Resolves once that node has read the catalog again. */
+  catchUp(): Promise<void>;
+  /** Closes the connections with these names, as at a shutdown. */
+  dismiss(names: string[]): void;
+  manage(request: string): Promise<string>;
+}
+
+export interface Callee extends Calls {
+  /** The socket carries the rest of a client's connection to a vhost that `serves` has just affirmed. */
+  adopt(socket: Socket, session: Session): void;
+}
+
+type Request = { readonly caller: string } & (
+  | { readonly call: keyof Calls; readonly args: unknown[] }
+  | { readonly session: Session }
+);
+type Answer<Result> = { readonly result: Result } | { readonly failure: string };
+
+export interface PeerCallsOptions {
+  readonly ownId: string;
+  readonly secret: Buffer;
+  readonly certificate: ClientCertificate;
+  readonly log: Logger;
+  readonly callee: Callee;
+}
+
+/** Each call and each forwarded client has a link of its own, so none can hold up another. */
+export class PeerCalls {
+  readonly #options: PeerCallsOptions;
+  readonly #links = new Set<Socket>();
+  readonly #linksByNode = new Multimap<string, Socket>();
+
+  constructor(options: PeerCallsOptions) {
+    this.#options = options;
+  }
+
+  async call<Name extends keyof Calls>(
+    node: NodeIdentity,
+    call: Name,
+    ...args: Parameters<Calls[Name]>
+  ): Promise<Awaited<ReturnType<Calls[Name]>>> {
+    const request = { caller: this.#options.ownId, call, args };
+    const [socket, result] = await this.#send<Awaited<ReturnType<Calls[Name]>>>(node, request);
+    socket.destroy();
+    return result;
+  }
+
+  /** A link on which the node goes on with the client's connection, or undefined if it does not serve the vhost. */
+  async carry(node: NodeIdentity, session: Session): Promise<Socket | undefined> {
+    const [socket, isAdopted] = await this.#send<boolean>(node, { caller: this.#options.ownId, session });
+    if (isAdopted) return socket;
+    socket.destroy();
+    return undefined;
+  }
+
+  /** Takes a socket that has sent the nodes' header. */
+  async accept(socket: Socket): Promise<void> {
+    const { secret, ownId, callee, log } = this.#options;
+    const peerHost = socket.remoteAddress;
+    this.#links.add(socket.once('close', () => this.#links.delete(socket)));
+    try {
+      await admit(socket, secret, ownId);
+      const request = await readMessage<Request>(socket);
+      this.#file(request.caller, socket);
+      if ('session' in request) {
+        const result = callee.serves(request.session.vhost);
+        writeMessage(socket, { result });
+        if (result) return callee.adopt(socket, request.session);
+      } else {
+        writeMessage(socket, await this.#answer(request.call, request.args));
+      }
+      socket.end().resume();
+    } catch (error) {
+      socket.destroy();
+      log.warn({ peerHost, cause: describeFailure(error) }, 'Refused a link from another node');
+    }
+  }
+
+  /** A node that is frozen or cut off closes nothing by itself. */
+  hangUpOn(nodeId: string): void {
+    for (const socket of this.#linksByNode.get(nodeId)) socket.destroy(new Error('it has left the cluster'));
+  }
+
+  close(): void {
+    for (const socket of this.#links) socket.destroy();
+  }
+
+  async #answer(call: keyof Calls, args: unknown[]): Promise<Answer<unknown>> {
+    try {
+      return { result: await Reflect.apply(this.#options.callee[call], this.#options.callee, args) };
+    } catch (error) {
+      return { failure: describeFailure(error) };
+    }
+  }
+
+  async #send<Result>(node: NodeIdentity, request: Request): Promise<[Socket, Result]> {
+    const socket = dial(node, this.#options.certificate);
+    this.#links.add(socket.once('close', () => this.#links.delete(socket)));
+    this.#file(node.id, socket);
+    try {
+      await introduce(socket, this.#options.secret, node.id);
+      writeMessage(socket, request);
+      const answer = await readMessage<Answer<Result>>(socket);
+      if ('failure' in answer) throw new Error(answer.failure);
+      return [socket, answer.result];
+    } catch (cause) {
+      socket.destroy();
+      const { host, port } = node.address;
+      throw new Error(`node '${node.name}' at ${host}:${port}: ${describeFailure(cause)}`, { cause });
+    }
+  }
+
+  #file(nodeId: string, socket: Socket): void {
+    this.#linksByNode.add(nodeId, socket);
+    socket.once('close', () => this.#linksByNode.delete(nodeId, socket));
+  }
+}
