@@ -1,0 +1,89 @@
+import { AWAITS_COMMIT, REFUSED } from '../../broker/messages/outcome.ts';
+import type { Publish } from '../../broker/messages/publisher.ts';
+import { preconditionFailed } from '../../model/errors.ts';
+import type { Message } from '../../model/message.ts';
+import type { ChannelCore } from './core.ts';
+import type { Deliveries, Verdict } from './deliveries.ts';
+import type { Selection } from './ledger.ts';
+import type { Publishing } from './publishing.ts';
+
+/** What a held publish costs beside its bytes. */
+const PUBLISH_OVERHEAD_BYTES = 256;
+
+/** Holds a channel's publishes and acknowledgements, and carries them out in one turn, which is one commit. */
+export class Transaction {
+  private publishes: Publish[] = [];
+  private settlements: { readonly selection: Selection; readonly verdict: Verdict }[] = [];
+  private heldBytes = 0;
+  private readonly channel: ChannelCore;
+  private readonly publishing: Publishing;
+  private readonly deliveries: Deliveries;
+
+  constructor(channel: ChannelCore, publishing: Publishing, deliveries: Deliveries) {
+    this.channel = channel;
+    this.publishing = publishing;
+    this.deliveries = deliveries;
+  }
+
+  get publishCount(): number {
+    return this.publishes.length;
+  }
+
+  get settlementCount(): number {
+    return this.settlements.length;
+  }
+
+  publish(message: Message, flags: number): void {
+    const { connection, vhost } = this.channel;
+    const { maxTransactionBytes } = vhost.context.settings;
+    this.publishing.publisher.check(message);
+    const bytes = message.size + PUBLISH_OVERHEAD_BYTES;
+    if (connection.transactionBytes + bytes > maxTransactionBytes) {
+      throw preconditionFailed(`the open transactions of this connection are larger than ${maxTransactionBytes} bytes`);
+    }
+    connection.transactionBytes += bytes;
+    this.heldBytes += bytes;
+    this.publishes.push({ message: message.detach(), flags });
+  }
+
+  settle(tag: number, multiple: boolean, verdict: Verdict): void {
+    for (const selection of this.deliveries.ledger.reserve(tag, multiple))
+      this.settlements.push({ selection, verdict });
+  }
+
+  commit(): void {
+    const { channel, publishes, settlements } = this;
+    const { committer } = channel.vhost.space;
+    let outcome = settlements.some(({ selection }) => selection.span.holder.queue.isStored) ? AWAITS_COMMIT : 0;
+    const answer = (): void => {
+      if (outcome & REFUSED) throw preconditionFailed('partial tx completion');
+      channel.send('tx.commit-ok', {});
+    };
+    const answerWhenStored = (): void => {
+      if (outcome & AWAITS_COMMIT) channel.connection.hold(channel, committer.until(), answer);
+      else answer();
+    };
+    this.clear();
+    const reading = this.publishing.publishTogether(publishes, (outcomes) => {
+      for (const each of outcomes) outcome |= each;
+      for (const { selection, verdict } of settlements)
+        this.deliveries.carryOut(selection.span, selection.mask, verdict);
+      this.deliveries.refill();
+    });
+    if (reading) channel.connection.hold(channel, reading, answerWhenStored);
+    else answerWhenStored();
+  }
+
+  /** The deliveries stay unacknowledged under their tags. */
+  rollback(): void {
+    for (const { selection } of this.settlements) this.deliveries.ledger.unreserve(selection);
+    this.clear();
+  }
+
+  private clear(): void {
+    this.channel.connection.transactionBytes -= this.heldBytes;
+    this.heldBytes = 0;
+    this.publishes = [];
+    this.settlements = [];
+  }
+}
