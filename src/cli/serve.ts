@@ -37,11 +37,16 @@ async function serve(flags: ReadonlyMap<string, string>): Promise<void> {
     logger.fatal({ err: error }, 'Stopping after a fault that leaves the state of the broker unknown');
     process.exit(1);
   };
-  const server = await launch(config, { logger, onFatal });
-  const stop = (signal: string): void => {
-    logger.info({ signal }, 'Stopping');
-    server.close().then(() => process.exit(0), onFatal);
+  const stop = (cause: string): void => {
+    logger.info({ cause }, 'Stopping');
+    starting.then((server) => server.close()).then(() => process.exit(0), onFatal);
   };
-  process.on('SIGTERM', stop).on('SIGINT', stop).on('uncaughtException', onFatal);
-  logger.info({ port: server.port }, 'Server startup complete');
+  const reload = (): void => void starting.then(({ node }) => node.reloadCertificates());
+  // The control socket must be private from its first instant.
+  process.umask(0o077);
+  const starting = launch({ ...config, controlSocket: true }, { logger, onFatal, onShutdown: () => stop('shutdown') });
+  process.on('SIGTERM', stop).on('SIGINT', stop).on('SIGHUP', reload);
+  const { port, managementPort, managementUrl } = await starting;
+  process.on('uncaughtException', onFatal);
+  logger.info({ port, managementPort, console: managementUrl }, 'Server startup complete');
 }

@@ -1,0 +1,60 @@
+import { createServer, type Socket } from 'node:net';
+import { AmqpServer } from '../amqp/server.ts';
+import { Broker, type BrokerOptions } from '../broker/broker.ts';
+import type { Certificates } from './certificates.ts';
+import type { Cluster, ClusterStore } from './cluster.ts';
+import { Listeners } from './listener.ts';
+import type { Address } from './server-config.ts';
+import type { StartupDefinitions } from './startup-definitions.ts';
+
+export interface AmqpPort extends Address {
+  /** Makes it a port with TLS. */
+  readonly certificates?: Certificates;
+}
+
+/** A broker and its AMQP ports, from one start to the next stop. */
+export class Service {
+  readonly broker: Broker;
+  readonly amqp: AmqpServer;
+  readonly cluster: Cluster | undefined;
+  readonly listeners: Listeners;
+
+  /** A cluster's store belongs to the service, and closes with it. */
+  constructor(options: BrokerOptions, clusterStore: ClusterStore | undefined) {
+    this.broker = new Broker(options);
+    this.cluster = clusterStore?.attach(this.broker);
+    this.amqp = this.cluster?.amqp ?? new AmqpServer(this.broker);
+    this.listeners = new Listeners(options.log);
+  }
+
+  /** Call `stop` if it fails. */
+  async start(ports: readonly AmqpPort[], definitions: StartupDefinitions | undefined): Promise<void> {
+    const { broker, cluster } = this;
+    await broker.start();
+    if (!cluster) await definitions?.importInto(broker, undefined);
+    for (const port of ports) await this.#listen(port);
+    if (!cluster) return;
+    // A node is given its vhosts only once the others can reach it.
+    await cluster.join(this.listeners.addresses.map((at) => ({ ...at, tls: at.protocol === 'amqp/ssl' })));
+    await definitions?.importInto(broker, cluster);
+  }
+
+  /** Rejects if what was left could not be stored. */
+  async stop(): Promise<void> {
+    this.listeners.stopAccepting();
+    try {
+      await this.broker.stop();
+    } finally {
+      await this.amqp.close();
+      await this.cluster?.leave().finally(() => this.broker.engine.close());
+      this.listeners.close();
+    }
+  }
+
+  #listen({ certificates, ...address }: AmqpPort): Promise<void> {
+    const accept = (socket: Socket): void => this.amqp.accept(socket);
+    if (!certificates) return this.listeners.open('amqp', createServer(accept), address);
+    const server = certificates.tlsServer(this.broker.context.settings.handshakeTimeoutMs, accept);
+    return this.listeners.open('amqp/ssl', server, address);
+  }
+}
