@@ -1,0 +1,120 @@
+// Three real nodes under confirmed load. CLUSTER_ROUNDS=10 repeats each failure for a longer run.
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { hasPostgres, type Postgres, sql, startPostgres } from '../support/postgres.ts';
+import { Load } from './load.ts';
+import { Cluster, closing, type Node, PATIENTLY } from './nodes.ts';
+
+const repeats = Number(process.env.CLUSTER_ROUNDS ?? 1) - 1;
+
+const health = (node: Node) => node.http('GET', '/health/checks/local-alarms');
+
+describe.skipIf(!hasPostgres)('no confirmed message is lost', { timeout: 60_000, repeats }, () => {
+  let postgres: Postgres;
+  beforeAll(async () => {
+    postgres = await startPostgres();
+  });
+  afterAll(() => postgres.dispose());
+
+  async function underLoad(server = postgres) {
+    const cluster = await Cluster.start(server);
+    const { owner, other, others } = await cluster.roles();
+    const load = await Load.start(others);
+    const resumes = async (failure: string) => {
+      const tookMs = await load.progress();
+      if (repeats > 0) console.log(`${failure}: confirmed again after ${Math.round(tookMs)} ms`);
+    };
+    return { cluster, owner, other, load, resumes };
+  }
+
+  test('when the owner is killed', async () => {
+    const { cluster, owner, load, resumes } = await underLoad();
+    await owner.process.stop('SIGKILL');
+    await resumes('kill -9');
+    expect((await cluster.roles()).owner).not.toBe(owner);
+    await load.audit();
+  });
+
+  test('when the owner freezes for longer than its lease, and then goes on', async () => {
+    const { cluster, owner, other, load, resumes } = await underLoad();
+    const direct = await owner.connect();
+    const [closed, channel] = [closing(direct), await direct.createConfirmChannel()];
+    owner.process.signal('SIGSTOP');
+    await resumes('SIGSTOP');
+
+    await (await (await other.connect()).createChannel()).assertQueue('new');
+    const answer = new Promise((resolve) =>
+      channel.sendToQueue('kept', Buffer.from('late'), { persistent: true }, resolve),
+    );
+    owner.process.signal('SIGCONT');
+    expect(await answer).toBeInstanceOf(Error);
+    expect(await closed).toMatchObject({ code: 320 });
+
+    await expect.poll(async () => (await health(owner)).status, PATIENTLY).toBe(200);
+    await (await (await owner.connect()).createChannel()).checkQueue('new');
+    expect((await cluster.roles()).owner).not.toBe(owner);
+    await load.audit();
+  });
+
+  test('when the owner is cut off from the database', async () => {
+    const { cluster, owner, load, resumes } = await underLoad();
+    const closed = closing(await owner.connect());
+    owner.link.cut();
+    expect(await closed).toMatchObject({ code: 320, message: expect.stringContaining('lease') });
+    await resumes('cut link');
+    await expect(owner.connect()).rejects.toThrow();
+    expect((await health(owner)).status).toBe(503);
+
+    owner.link.mend();
+    await expect.poll(async () => (await health(owner)).status, PATIENTLY).toBe(200);
+    await (await (await owner.connect()).createChannel()).checkQueue('kept');
+    expect((await cluster.roles()).owner).not.toBe(owner);
+    await load.audit();
+  });
+
+  test('when PostgreSQL is away, briefly and then for longer than a lease', async () => {
+    const { cluster, owner, other, load, resumes } = await underLoad();
+    await postgres.stop();
+    await postgres.start();
+    await resumes('restart of PostgreSQL');
+
+    const closed = closing(await owner.connect());
+    await postgres.stop();
+    await expect.poll(async () => (await health(other)).status, PATIENTLY).toBe(503);
+    const confirmedCount = load.confirmedCount;
+    expect(await closed).toMatchObject({ code: 320 });
+    expect(JSON.stringify((await health(other)).body)).toContain('cannot renew the lease in postgres://leveret@127');
+    expect(load.confirmedCount).toBe(confirmedCount);
+
+    await postgres.start();
+    await resumes('return of PostgreSQL');
+    expect((await cluster.roles()).owner).toBe(owner);
+    await load.audit();
+    expect(cluster.nodes.flatMap(({ process }) => process.output).join()).not.toContain('hunter2');
+  });
+
+  test('when a synchronous standby is promoted', async () => {
+    const primary = await startPostgres();
+    onTestFinished(() => primary.dispose());
+    const standby = await primary.startSynchronousStandby();
+    onTestFinished(() => standby.dispose());
+    const { cluster, load, resumes } = await underLoad(primary);
+    await primary.stop();
+    await standby.promote();
+    for (const { link } of cluster.nodes) link.targetPort = standby.port;
+    await resumes('promotion');
+    await load.audit();
+  });
+
+  test('when every node is stopped and started in turn, and no lease has to run out', async () => {
+    const cluster = await Cluster.start(postgres);
+    const load = await Load.start(cluster.nodes);
+    for (const { process } of cluster.nodes) {
+      expect(await process.stop('SIGTERM')).toEqual({ code: 0, signal: null });
+      expect(await sql(cluster.url, 'select from leveret.nodes')).toHaveLength(2);
+      const tookMs = await load.progress();
+      if (repeats > 0) console.log(`SIGTERM: confirmed again after ${Math.round(tookMs)} ms`);
+      await process.start();
+    }
+    await load.audit();
+  });
+});
