@@ -7,8 +7,8 @@ import type { StoreContext } from '../store/context.ts';
 export class Probes {
   /** This many of the next publishes are refused, as a full queue refuses them. */
   refusalsToCome = 0;
-  /** Hears of each message that enters queues. The message is borrowed. */
-  onEnqueued: ((vhost: string, message: Message, queues: readonly string[]) => void) | undefined = undefined;
+  /** Hears of each message that a queue takes. The message is borrowed. */
+  onEnqueued: ((vhost: string, queue: string, message: Message) => void) | undefined = undefined;
 }
 
 /** What all parts of one broker share. */

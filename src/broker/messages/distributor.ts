@@ -35,12 +35,6 @@ export class Distributor {
     let outcome = targets.queues.length > 0 ? 0 : NO_ROUTE;
     for (const queue of targets.queues) outcome |= this.enqueue(queue, message, nowMs);
     if (targets.delayedIn || targets.replyAddresses) outcome = this.sendAside(message, targets, nowMs, outcome);
-    const { onEnqueued } = this.vhost.context.probes;
-    onEnqueued?.(
-      this.vhost.name,
-      message,
-      targets.queues.map(({ name }) => name),
-    );
     this.flush();
     return outcome;
   }
@@ -77,6 +71,10 @@ export class Distributor {
   private enqueue(queue: Queue, message: Message, nowMs: number): Outcome {
     if (queue.deleted) return 0;
     const admission = queue.publish(message, nowMs);
+    const { onEnqueued } = this.vhost.context.probes;
+    if (onEnqueued && (admission === 'accepted' || admission === 'stored')) {
+      onEnqueued(this.vhost.name, queue.name, message);
+    }
     if (admission === 'accepted') return 0;
     if (admission !== 'refused') return AWAITS_COMMIT;
     if (queue.rules.settings.overflow !== 'reject-publish-dlx') this.drops.note('overflow', message, queue.name);
