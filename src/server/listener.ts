@@ -21,8 +21,8 @@ const LOG_NAMES: Record<Protocol, string> = {
 /** Ports that open and close together, and the sockets that came in through them. */
 export class Listeners {
   readonly addresses: ListenerAddress[] = [];
+  readonly sockets = new Set<Socket>();
   readonly #servers: Server[] = [];
-  readonly #sockets = new Set<Socket>();
   readonly #log: Logger;
 
   constructor(log: Logger) {
@@ -46,8 +46,8 @@ export class Listeners {
   add(server: Server): void {
     this.#servers.push(server);
     server.on('connection', (socket) => {
-      this.#sockets.add(socket);
-      socket.on('close', () => this.#sockets.delete(socket));
+      this.sockets.add(socket);
+      socket.on('close', () => this.sockets.delete(socket));
     });
   }
 
@@ -58,6 +58,6 @@ export class Listeners {
 
   close(): void {
     this.stopAccepting();
-    for (const socket of this.#sockets) socket.destroy();
+    for (const socket of this.sockets) socket.destroy();
   }
 }

@@ -51,7 +51,7 @@ describe('installed from a tarball, with no install script run', () => {
 
   test('it holds built code, types and the console, and needs no amqplib', () => {
     const installed = join(app, 'node_modules/leveret');
-    const allowed = ['LICENSE', 'README.md', 'bin', 'dist', 'package.json'];
+    const allowed = ['LICENSE', 'README.md', 'bin', 'commonjs', 'dist', 'package.json'];
     expect(allowed).toEqual(expect.arrayContaining(readdirSync(installed)));
     const built = readdirSync(join(installed, 'dist'), { recursive: true, encoding: 'utf8' });
     expect(built).toEqual(expect.arrayContaining(['index.d.ts', 'console/index.html']));

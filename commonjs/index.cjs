@@ -1,0 +1,3 @@
+const load = require('./load.cjs');
+
+exports.startBroker = async (options) => (await load('index.js')).startBroker(options);

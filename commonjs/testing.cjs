@@ -1,0 +1,3 @@
+const load = require('./load.cjs');
+
+exports.startTestBroker = async (options) => (await load('testing/index.js')).startTestBroker(options);

@@ -1,0 +1,26 @@
+import type { Vhost } from '../broker/vhost/vhost.ts';
+import { tableToJson } from '../codec/field-values.ts';
+import { decodeProperties } from '../codec/properties.ts';
+import type { Message } from '../model/message.ts';
+import { visitQueued } from '../queue/inspection.ts';
+import type { Queue } from '../queue/queue.ts';
+import type { TestMessage } from './types.ts';
+
+export function toTestMessage(message: Message): TestMessage {
+  const { headers, ...others } = decodeProperties(message);
+  return {
+    body: Buffer.from(message.body),
+    exchange: message.exchange,
+    routingKey: message.routingKey,
+    properties: headers ? { ...others, headers: tableToJson(headers) } : others,
+  };
+}
+
+export async function queuedIn(vhost: Vhost, queue: Queue): Promise<Message[]> {
+  const messages: Message[] = [];
+  await visitQueued(queue, vhost.runs, 0, ({ message }) => {
+    messages.push(message.detach());
+    return true;
+  });
+  return messages;
+}

@@ -1,0 +1,42 @@
+import { yieldTurn } from '../base/clock.ts';
+import { HEARTBEAT_FRAME } from '../codec/frames.ts';
+import type { Service } from '../server/service.ts';
+
+/** A client in this process takes a few turns of the event loop from reading a frame to writing its answer. */
+const QUIET_TURNS = 5;
+/** Clients that never fall silent must not hold up the test. */
+const MOST_TURNS = 1000;
+
+/** Lets the broker and its clients finish what they have begun. */
+export class Settling {
+  #acknowledgedBytes = 0;
+
+  async settle(service: Service): Promise<void> {
+    const { tasks } = service.broker.context;
+    for (let turn = 0, quietTurns = 0; quietTurns < QUIET_TURNS && turn < MOST_TURNS; turn++) {
+      const bytesBefore = bytesMoved(service);
+      await tasks.idle();
+      await yieldTurn();
+      this.#acknowledge(service);
+      quietTurns = bytesMoved(service) === bytesBefore ? quietTurns + 1 : 0;
+    }
+  }
+
+  /**
+   * Most clients leave Nagle's algorithm on, so their system holds a second publish back until the first has its TCP
+   * acknowledgement, which ours delays by 40 ms. A heartbeat takes that acknowledgement along at once.
+   */
+  #acknowledge({ broker, listeners }: Service): void {
+    const sockets = [...listeners.sockets];
+    const readBytes = sockets.reduce((sum, { bytesRead }) => sum + bytesRead, 0);
+    if (readBytes === this.#acknowledgedBytes) return;
+    this.#acknowledgedBytes = readBytes;
+    const open = [...broker.clients.all].filter(({ state, channels }) => state !== 'closing' && channels.size > 0);
+    const ports = new Set<number | undefined>(open.map(({ session }) => session.peerPort));
+    for (const socket of sockets) if (socket.writable && ports.has(socket.remotePort)) socket.write(HEARTBEAT_FRAME);
+  }
+}
+
+function bytesMoved({ listeners }: Service): number {
+  return [...listeners.sockets].reduce((sum, { bytesRead, bytesWritten }) => sum + bytesRead + bytesWritten, 0);
+}

@@ -1,0 +1,170 @@
+import { systemClock } from '../base/clock.ts';
+import { ManualClock } from '../base/manual-clock.ts';
+import type { Broker } from '../broker/broker.ts';
+import { checkOptions } from '../server/check-options.ts';
+import { launch, type RunningServer } from '../server/launch.ts';
+import { ALL_KEYS, type Engine } from '../store/engines/engine.ts';
+import { Arrivals } from './arrivals.ts';
+import { queuedIn, toTestMessage } from './messages.ts';
+import { Settling } from './settling.ts';
+import type { TestBroker, TestBrokerOptions, TestClock, TestMessage, WaitOptions } from './types.ts';
+import { whereabouts } from './whereabouts.ts';
+
+const DEFAULT_TIMEOUT_MS = 2000;
+const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
+const BLOCKED_BY_TEST = Symbol('blocked by the test');
+
+/** Starts the real broker in memory, on loopback, with a clock that the test moves. */
+export async function startTestBroker(options: TestBrokerOptions = {}): Promise<TestBroker> {
+  checkOptions('startTestBroker', options, ['definitions', 'port', 'managementPort']);
+  const messageClock = new ManualClock(Math.floor(systemClock.now()));
+  const arrivals = new Arrivals();
+  const onBroker = ({ context }: Broker): void => {
+    context.probes.onEnqueued = (vhost, queue, message) => arrivals.add(vhost, queue, message);
+  };
+  // `url` logs in as guest, whatever other users the definitions bring.
+  const config = { ...options, host: '127.0.0.1', port: options.port ?? 0, seedDefaults: true };
+  return new RunningTestBroker(await launch(config, { messageClock, onBroker }), messageClock, arrivals);
+}
+
+class RunningTestBroker implements TestBroker {
+  readonly url: string;
+  readonly port: number;
+  readonly managementUrl: string | undefined;
+  readonly clock: TestClock;
+  readonly #server: RunningServer;
+  readonly #arrivals: Arrivals;
+  readonly #settling = new Settling();
+  #lastStep: Promise<unknown> = Promise.resolve();
+  #isClosed = false;
+
+  constructor(server: RunningServer, clock: ManualClock, arrivals: Arrivals) {
+    this.url = server.url;
+    this.port = server.port;
+    this.managementUrl = server.managementUrl;
+    this.clock = {
+      now: () => clock.now(),
+      advance: (durationMs) => this.#step(() => this.#advance(clock, durationMs)),
+    };
+    this.#server = server;
+    this.#arrivals = arrivals;
+  }
+
+  messages(queueName: string, { vhost: vhostName = '/' } = {}): Promise<TestMessage[]> {
+    return this.#step(async ({ vhosts }) => {
+      const vhost = vhosts.get(vhostName);
+      const queue = vhost?.topology.queues.get(queueName);
+      if (!vhost || !queue) throw new Error(`There is no queue '${queueName}' in vhost '${vhostName}'`);
+      return (await queuedIn(vhost, queue)).map(toTestMessage);
+    });
+  }
+
+  async waitForMessage(queue: string, options: WaitOptions = {}): Promise<TestMessage> {
+    checkOptions('waitForMessage', options, ['vhost', 'timeoutMs', 'match']);
+    const { vhost = '/', timeoutMs = DEFAULT_TIMEOUT_MS, match = (): boolean => true } = options;
+    checkAmount('timeoutMs', timeoutMs);
+    await this.#step(() => undefined);
+    const wanted = { vhost, queue, match };
+    const message = await this.#arrivals.next(wanted, Math.min(timeoutMs, LONGEST_TIMEOUT_MS));
+    if (message) return message;
+    const lines = whereabouts(this.#server.broker, [...this.#arrivals.recent], wanted);
+    throw new Error([`No message reached queue '${queue}' within ${timeoutMs} ms.`, ...lines].join('\n'));
+  }
+
+  nackNextPublishes(count = 1): Promise<void> {
+    return this.#step(({ context }) => {
+      checkAmount('count', count);
+      context.probes.refusalsToCome = count;
+    });
+  }
+
+  dropConnections(): Promise<void> {
+    return this.#disturb(() => this.#server.node.service.amqp.dropAll());
+  }
+
+  blockPublishers(): Promise<void> {
+    return this.#disturb(({ alarms }) =>
+      alarms.raise(BLOCKED_BY_TEST, { resource: 'memory', reason: 'low on memory' }),
+    );
+  }
+
+  unblockPublishers(): Promise<void> {
+    return this.#disturb(({ alarms }) => alarms.clear(BLOCKED_BY_TEST));
+  }
+
+  restart(): Promise<void> {
+    return this.#step(async () => {
+      await this.#server.node.stopApp();
+      await this.#startAgain();
+    });
+  }
+
+  reset(): Promise<void> {
+    return this.#step(async ({ engine }) => {
+      await this.#server.node.stopApp();
+      await empty(engine);
+      await this.#startAgain();
+    });
+  }
+
+  close(): Promise<void> {
+    this.#isClosed = true;
+    return this.#lastStep.then(() => {
+      this.#arrivals.failWaits('the test broker was closed');
+      return this.#server.close();
+    });
+  }
+
+  /** Steps run in the order of their calls, each after the broker has taken in what clients sent before it. */
+  #step<Result>(action: (broker: Broker) => Result | Promise<Result>): Promise<Result> {
+    if (this.#isClosed) return Promise.reject(new Error('The test broker is closed'));
+    const result = this.#lastStep.then(() => this.#settle()).then(() => action(this.#server.broker));
+    this.#lastStep = result.catch(() => undefined);
+    return result;
+  }
+
+  #disturb(fault: (broker: Broker) => void): Promise<void> {
+    return this.#step((broker) => {
+      fault(broker);
+      return this.#settle();
+    });
+  }
+
+  #settle(): Promise<void> {
+    return this.#settling.settle(this.#server.node.service);
+  }
+
+  /** Stops at every deadline, since what happens there may set an earlier one than the next. */
+  async #advance(clock: ManualClock, durationMs: number): Promise<void> {
+    checkAmount('the time to advance by', durationMs);
+    const endMs = clock.now() + durationMs;
+    while (clock.nextDueAtMs <= endMs) {
+      clock.advance(Math.max(0, clock.nextDueAtMs - clock.now()));
+      await this.#settle();
+    }
+    clock.advance(endMs - clock.now());
+  }
+
+  /** Only what has survived counts as having arrived. */
+  async #startAgain(): Promise<void> {
+    await this.#server.node.startApp();
+    this.#arrivals.forget();
+    for (const vhost of this.#server.broker.vhosts.loaded()) {
+      for (const queue of vhost.topology.queues.values()) {
+        for (const message of await queuedIn(vhost, queue)) this.#arrivals.add(vhost.name, queue.name, message);
+      }
+    }
+  }
+}
+
+function checkAmount(name: string, value: number): void {
+  if (!Number.isFinite(value) || value < 0) throw new RangeError(`${name} must be a number from 0 up, not ${value}`);
+}
+
+async function empty(engine: Engine): Promise<void> {
+  for (const id of await engine.keyspaceIds()) {
+    const keyspace = engine.keyspace(id);
+    const keys = await keyspace.keys({ ...ALL_KEYS, limit: Infinity });
+    await keyspace.commit(keys.map((key) => ({ key, value: undefined })));
+  }
+}

@@ -1,0 +1,65 @@
+import { once } from 'node:events';
+import { createConnection } from 'node:net';
+import { connect } from 'amqplib';
+import { expect, onTestFinished, test } from 'vitest';
+import { type BrokerOptions, startBroker } from '../../src/index.ts';
+import { ROOT, run } from '../support/commands.ts';
+import { folderWith } from '../support/folders.ts';
+
+async function start(options?: BrokerOptions) {
+  const broker = await startBroker({ port: 0, ...options });
+  onTestFinished(() => broker.close());
+  return broker;
+}
+
+test('a confirmed message is there for the next broker on the folder', async () => {
+  const dataDir = folderWith();
+  const first = await start({ dataDir, definitions: { queues: [{ name: 'orders', durable: true }] } });
+  const channel = await (await connect(first.url)).createConfirmChannel();
+  channel.sendToQueue('orders', Buffer.from('order 1'), { persistent: true });
+  await channel.waitForConfirms();
+  await expect(start({ dataDir })).rejects.toThrow(dataDir);
+  await first.close();
+
+  const second = await start({ dataDir, port: first.port });
+  const message = await (await (await connect(second.url)).createChannel()).get('orders');
+  expect(message).toMatchObject({ content: Buffer.from('order 1') });
+});
+
+test('it listens on loopback, and on HTTP only if asked', async () => {
+  const lines: string[] = [];
+  const note = (_fields: object, message: string) => void lines.push(message);
+  const logger = { debug: note, info: note, warn: note, error: note, fatal: note };
+  const { port, managementUrl } = await start({ logger, host: undefined });
+  expect(lines.filter((line) => line.includes('listener'))).toEqual([`started TCP listener on 127.0.0.1:${port}`]);
+  expect(managementUrl).toBeUndefined();
+
+  const managed = await start({ managementPort: 0 });
+  expect((await fetch(`${managed.managementUrl}/api/overview`)).status).toBe(401);
+});
+
+test('a start that fails names the cause and holds on to nothing', async () => {
+  const [{ port }, dataDir] = [await start(), folderWith()];
+  await expect(start({ dataDir, port })).rejects.toThrow(`127.0.0.1:${port}: address already in use`);
+  await expect(start({ dataDir, managementPort: port })).rejects.toThrow('address already in use');
+  await expect(start({ dataDir, port: 70_000 })).rejects.toThrow('70000');
+  await expect(start({ dataDir, definitions: { queues: [{ name: 'q', vhost: 'none' }] } })).rejects.toThrow('none');
+  await expect(start({ datadir: dataDir } as BrokerOptions)).rejects.toThrow('startBroker has no option "datadir"');
+  await expect(start({ dataDir: '' })).rejects.toThrow('dataDir is empty');
+  await start({ dataDir });
+});
+
+test('close ends sockets that have said nothing', async () => {
+  const broker = await start({ managementPort: 0 });
+  const ports = [broker.port, Number(new URL(broker.managementUrl ?? '').port)];
+  const sockets = ports.map((port) => createConnection(port, '127.0.0.1').on('error', () => {}));
+  await Promise.all(sockets.map((socket) => once(socket, 'connect')));
+  const closed = sockets.map((socket) => new Promise((resolve) => socket.resume().on('close', resolve)));
+  await broker.close();
+  expect(await Promise.all(closed)).toHaveLength(2);
+});
+
+test('a program that embeds it prints nothing, gets no handlers and ends by itself', async () => {
+  const ended = await run(process.execPath, [`${ROOT}test/package/app/embedded.mjs`], { cwd: folderWith() });
+  expect(ended).toEqual({ code: 0, stdout: '', stderr: '' });
+});
