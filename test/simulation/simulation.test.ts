@@ -1,0 +1,84 @@
+// SIMULATION_RUNS and SIMULATION_SEED (the first run's) set up a longer run.
+import { expect, onTestFinished, test } from 'vitest';
+import { silentLogger } from '../../src/base/logger.ts';
+import { ManualClock } from '../../src/base/manual-clock.ts';
+import { launch } from '../../src/server/launch.ts';
+import { ALL_KEYS, type Engine } from '../../src/store/engines/engine.ts';
+import { MemoryEngine } from '../../src/store/engines/memory.ts';
+import { KIND } from '../../src/store/keys.ts';
+import { Random } from '../crash/random.ts';
+import { ACTIVITY_KINDS, Workload } from '../crash/workload.ts';
+import { UnreliableEngine } from './unreliable-engine.ts';
+
+const { SIMULATION_RUNS = '12', SIMULATION_SEED = '1' } = process.env;
+const SEEDS = Array.from({ length: Number(SIMULATION_RUNS) }, (_, run) => Number(SIMULATION_SEED) + run);
+const totals = new Map<string, number>();
+const count = (name: string, amount: number) => totals.set(name, (totals.get(name) ?? 0) + amount);
+
+/** Time passes with each turn of the event loop, however long that takes. */
+function turningClocks() {
+  const clocks = { messageClock: new ManualClock(), networkClock: new ManualClock() };
+  let next = setImmediate(function turn() {
+    clocks.messageClock.advance(1);
+    clocks.networkClock.advance(20);
+    next = setImmediate(turn);
+  });
+  onTestFinished(() => clearImmediate(next));
+  return clocks;
+}
+
+async function recordsLeftInVhost(disk: Engine) {
+  const keys = await disk.keyspace(1).keys({ ...ALL_KEYS, limit: 20 });
+  return keys.filter((key) => key[0] !== KIND.state).map((key) => key.toString('hex'));
+}
+
+test.each(SEEDS)('promises hold through slow, failed and forgotten commits, seed %i', async (seed) => {
+  const random = new Random(seed);
+  const disk = new MemoryEngine();
+  const clocks = turningClocks();
+  const faults: unknown[] = [];
+  const logger = {
+    ...silentLogger,
+    error(fields: { err?: Error }, message: string) {
+      if (fields.err?.message !== 'a simulated failure') faults.push({ message, ...fields });
+    },
+  };
+  const boot = async () => {
+    const engine = new UnreliableEngine(disk, new Random(random.below(2 ** 32)));
+    const messageCacheBytes = random.pick([1, 30_000, 300_000]);
+    const config = { host: '127.0.0.1', port: 0, heartbeatSeconds: 0, messageCacheBytes };
+    const server = await launch(config, { ...clocks, engine, logger, onFatal: (error) => faults.push(error) });
+    const stop = () => server.close().catch(() => undefined);
+    onTestFinished(stop);
+    return { engine, server, stop };
+  };
+  onTestFinished(() => expect(faults).toEqual([]));
+
+  const workload = new Workload(String(seed));
+  let { engine, server, stop } = await boot();
+  await workload.declare(server.url);
+  for (let cuts = 1 + random.below(5); cuts > 0; cuts--) {
+    const { ended } = await workload.start(server.url);
+    engine.isFailing = true;
+    await engine.afterSteps(random.below(80), () => random.oneIn(5) || engine.cut());
+    await stop();
+    expect(await ended).toEqual([]);
+    count('cuts', 1);
+    count('failures', engine.failures);
+    count('pageReads', engine.pageReads);
+    ({ engine, server, stop } = await boot());
+  }
+  await workload.audit(server.url, totals);
+
+  // The audit has deleted everything, so a record that outlives a cut and the next start is a leak.
+  engine.cut();
+  await stop();
+  ({ server } = await boot());
+  await server.idle();
+  expect(await recordsLeftInVhost(disk)).toEqual([]);
+});
+
+test('the runs have met failures and paging, and every kind of traffic', () => {
+  console.log(`Checked in ${SEEDS.length} runs: ${JSON.stringify(Object.fromEntries(totals))}`);
+  for (const name of [...ACTIVITY_KINDS, 'failures', 'pageReads']) expect(totals.get(name), name).toBeGreaterThan(0);
+});
