@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import { badRequest } from './errors.ts';
-import { Pacer } from './pacing.ts';
+import { inChunks } from './pacing.ts';
 
 export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
@@ -44,22 +44,8 @@ export class Deferred {
   }
 }
 
-const CHUNK_LENGTH = 64 * 1024;
-
 /** `JSON.stringify` in slices. It is cut between the items of the outermost arrays. */
-export async function* jsonChunks(value: unknown): AsyncGenerator<string, void> {
-  const pacer = new Pacer();
-  let chunk = '';
-  for (const piece of jsonPieces(value)) {
-    chunk += piece;
-    if (chunk.length >= CHUNK_LENGTH) {
-      yield chunk;
-      chunk = '';
-    }
-    if (pacer.isDue()) await pacer.rest();
-  }
-  yield chunk;
-}
+export const jsonChunks = (value: unknown): AsyncGenerator<string, void> => inChunks(jsonPieces(value));
 
 function* jsonPieces(value: unknown): Generator<string> {
   if (Array.isArray(value)) {
@@ -77,4 +63,10 @@ function* jsonPieces(value: unknown): Generator<string> {
   } else {
     yield JSON.stringify(value);
   }
+}
+
+export async function jsonText(value: unknown): Promise<string> {
+  let text = '';
+  for await (const chunk of jsonChunks(value)) text += chunk;
+  return text;
 }

@@ -85,7 +85,10 @@ export async function mergeList(parts: readonly ListPart[], query: ListQuery): P
     const reason = `Page out of range, page: ${query.page} page size: ${query.page_size}, len: ${filteredCount}`;
     throw new ApiError(400, 'page_out_of_range', reason);
   }
-  return { ...toPage(items.slice(start, start + query.page_size), filteredCount, query), total_count: total('totalCount') };
+  return {
+    ...toPage(items.slice(start, start + query.page_size), filteredCount, query),
+    total_count: total('totalCount'),
+  };
 }
 
 export function pageStart({ page = 1, page_size }: PageQuery): number {
@@ -124,7 +127,10 @@ function pathsOf(list: string | undefined): Path[] {
 }
 
 function dig(value: unknown, path: Path): unknown {
-  return path.reduce((outer, field) => (isObject(outer) && Object.hasOwn(outer, field) ? outer[field] : undefined), value);
+  return path.reduce(
+    (outer, field) => (isObject(outer) && Object.hasOwn(outer, field) ? outer[field] : undefined),
+    value,
+  );
 }
 
 function nameFilter({ name, use_regex }: ListQuery): (candidate: string) => boolean {

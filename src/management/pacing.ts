@@ -25,6 +25,23 @@ export async function eachPaced<Item>(items: Iterable<Item>, visit: (item: Item)
   }
 }
 
+const CHUNK_LENGTH = 64 * 1024;
+
+/** Joins small pieces of text into chunks for a socket. There is always at least one. */
+export async function* inChunks(pieces: Iterable<string>): AsyncGenerator<string, void> {
+  const pacer = new Pacer();
+  let chunk = '';
+  for (const piece of pieces) {
+    if (chunk.length >= CHUNK_LENGTH) {
+      yield chunk;
+      chunk = '';
+    }
+    chunk += piece;
+    if (pacer.isDue()) await pacer.rest();
+  }
+  yield chunk;
+}
+
 const SORTED_AT_ONCE = 2048;
 
 /** A stable merge sort, since `Array.sort` would hold the process for a tenth of a second on 100,000 names. */
@@ -47,4 +64,12 @@ export async function sortPaced<Item>(
     if (merged.push(item) % 64 === 0 && pacer.isDue()) await pacer.rest();
   }
   return merged.concat(right.slice(taken));
+}
+
+/** `flatMap` that does its work only as the result is read. */
+export function* allOf<Owner, Item>(
+  owners: Iterable<Owner>,
+  itemsOf: (owner: Owner) => Iterable<Item>,
+): Generator<Item> {
+  for (const owner of owners) yield* itemsOf(owner);
 }

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { messageStats, messageTotals } from './common.ts';
 
-const tags = z.array(z.string());
+const tags = z.array(z.string()).readonly();
 const limits = z.record(z.string(), z.number());
 
 export const user = z.object({
@@ -30,6 +30,8 @@ export const vhost = vhostMetadata.extend({
   tracing: z.boolean(),
   cluster_state: z.record(z.string(), z.enum(['running', 'stopped'])).describe('Keyed by the node that owns it'),
   ...messageTotals.partial().shape,
+  messages_waiting: z.number().optional(),
+  messages_delayed: z.number().optional(),
   message_stats: messageStats.optional(),
 });
 

@@ -42,7 +42,11 @@ export const publishResult = z.object({
   delayed: z.boolean().optional().describe('With `?explain=true`: it waits in a delayed exchange'),
 });
 
-export const replayResult = z.object({ moved: z.number(), left: z.number().describe('Chosen, but not movable') });
+export const replayResult = z.object({
+  moved: z.number(),
+  left: z.number().describe('Still in the source queue'),
+  unmovable: z.number().describe('Of those, the chosen ones whose queue is unknown, gone or full'),
+});
 
 export const explainStep = z.object({
   exchange: z.string(),
@@ -64,6 +68,7 @@ export const delayedMessage = z.object({
 });
 
 export const drop = z.object({
+  vhost: z.string(),
   reason: z.string(),
   description: z.string().describe('The reason in plain words'),
   exchange: z.string(),

@@ -1,5 +1,6 @@
 import type { Clock } from '../../base/clock.ts';
 import type { Rate } from '../api-types.ts';
+import type { View } from '../listing.ts';
 import { eachPaced } from '../pacing.ts';
 
 export const SAMPLE_INTERVAL_MS = 5000;
@@ -73,6 +74,19 @@ export class History<Subject extends object, Name extends string> {
     return answer as Rated<Chosen>;
   }
 
+  /** As `rated`, for the fields of a list's items. */
+  view<Item, Chosen extends Name>(
+    names: readonly Chosen[],
+    subjectOf: (item: Item) => Subject,
+    span?: Span,
+  ): View<Item, Rated<Chosen>> {
+    const fields = names.flatMap((name) => [
+      [name, (item: Item) => this.figures[name](subjectOf(item))],
+      [`${name}_details`, (item: Item) => this.details(subjectOf(item), name, span)],
+    ]);
+    return Object.fromEntries(fields);
+  }
+
   details(subject: Subject, name: Name, span?: Span): Rate {
     const nowMs = this.#clock.now();
     const series = this.#series.get(subject);
@@ -80,9 +94,12 @@ export class History<Subject extends object, Name extends string> {
     const valueAt = (atMs: number): number => series?.samples.find((sample) => sample.atMs <= atMs)?.values[index] ?? 0;
     const isKnown = (atMs: number): boolean => atMs >= (series?.knownFromMs ?? 0);
 
-    const fromMs = this.#ticksMs.slice(0, 2).findLast(isKnown) ?? nowMs;
+    const fromMs = this.#ticksMs.slice(0, 2).findLast(isKnown);
     // Just after the start, a burst divided by a few milliseconds would be an absurd rate.
-    const rate = perSecond(this.figures[name](subject) - valueAt(fromMs), Math.max(nowMs - fromMs, 1000));
+    const rate =
+      fromMs === undefined
+        ? 0
+        : perSecond(this.figures[name](subject) - valueAt(fromMs), Math.max(nowMs - fromMs, 1000));
     if (span === undefined) return { rate };
 
     this.#chartedAtMs.set(subject, nowMs);

@@ -11,6 +11,9 @@ function add(a: unknown, b: unknown): unknown {
     return a.length < b.length ? add(b, a) : a.map((sample, index) => add(sample, b[index]));
   }
   if (!isObject(a) || !isObject(b)) return a ?? b;
-  const sums = Object.keys({ ...a, ...b }).map((name) => [name, name === 'timestamp' ? a[name] : add(a[name], b[name])]);
+  const sums = Object.keys({ ...a, ...b }).map((name) => [
+    name,
+    name === 'timestamp' ? a[name] : add(a[name], b[name]),
+  ]);
   return Object.fromEntries(sums);
 }

@@ -1,0 +1,53 @@
+/** The shape of a definitions file. Unknown keys are ignored, since people annotate these files. */
+import { z } from 'zod';
+import { cleanName } from '../../model/names.ts';
+import { badRequest, refusalOf } from '../errors.ts';
+import { decodeText, isObject, parseJson, validate } from '../json.ts';
+import * as inputs from '../schemas/inputs.ts';
+import { objectKind } from '../schemas/topology.ts';
+
+const { name } = inputs;
+const objectName = inputs.shortString.transform(cleanName);
+const vhost = name.optional();
+
+const ENTRIES = {
+  users: inputs.user.extend({ name, limits: inputs.table.pipe(inputs.userLimits).optional() }),
+  vhosts: inputs.vhost.extend({ name, metadata: inputs.table.pipe(inputs.vhost).optional() }),
+  permissions: inputs.permission.extend({ user: name, vhost }),
+  topic_permissions: inputs.topicPermission.extend({ user: name, vhost }),
+  global_parameters: z.object({ name, value: inputs.json }),
+  parameters: z.object({ name, vhost, component: z.string(), value: inputs.json }),
+  policies: inputs.policy.extend({ name, vhost }),
+  exchanges: inputs.exchange.extend({ name: objectName, vhost }),
+  queues: inputs.queue.extend({ name: objectName.pipe(name), vhost }),
+  bindings: inputs.binding.extend({ source: objectName, destination: objectName, destination_type: objectKind, vhost }),
+};
+
+export type DefinitionsFile = { readonly [Section in keyof typeof ENTRIES]: z.infer<(typeof ENTRIES)[Section]>[] };
+
+function labelOf(section: string, index: number, entry: unknown): string {
+  const called = isObject(entry) ? (entry.name ?? entry.user ?? entry.source) : undefined;
+  return `${section}[${index}]${typeof called === 'string' ? ` ${JSON.stringify(called.slice(0, 255))}` : ''}: `;
+}
+
+/** Takes a file's bytes or its parsed JSON. Throws an ApiError that names the entry at fault. */
+export function readDefinitions(source: Uint8Array | object): DefinitionsFile {
+  const given = source instanceof Uint8Array ? parseJson(decodeText(source)) : source;
+  if (!isObject(given)) throw badRequest('definitions must be a JSON object');
+  const sections = Object.entries<z.ZodType>(ENTRIES).map(([section, schema]) => {
+    const entries = given[section] ?? [];
+    if (!Array.isArray(entries)) throw badRequest(`${section}: expected a list`);
+    return [section, entries.map((entry, index) => validate(schema, entry, labelOf(section, index, entry)))];
+  });
+  return Object.fromEntries(sections);
+}
+
+/** Whatever `check` refuses, the file is invalid, and the refusal names the entry. */
+export function checkEntry<Result>(label: string, check: () => Result): Result {
+  try {
+    return check();
+  } catch (error) {
+    const refusal = refusalOf(error);
+    throw refusal ? badRequest(`${label}: ${refusal.message}`) : error;
+  }
+}

@@ -1,0 +1,2 @@
+export { type DefinitionsFile, readDefinitions } from './file.ts';
+export { importDefinitions } from './import.ts';

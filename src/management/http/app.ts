@@ -1,0 +1,130 @@
+import { Hono } from 'hono';
+import { secureHeaders } from 'hono/secure-headers';
+import type { ContentfulStatusCode, StatusCode } from 'hono/utils/http-status';
+import type { ApiRequest, ManagedNode } from '../call.ts';
+import { checkRunning, dispatch } from '../dispatch.ts';
+import { ApiError, explainFailure, NOT_ALLOWED, notAllowed, notFound } from '../errors.ts';
+import { jsonChunks, validate } from '../json.ts';
+import { openApiDocument } from '../openapi.ts';
+import type { Route } from '../route.ts';
+import { ROUTES } from '../routes/index.ts';
+import { describeSession } from '../routes/users.ts';
+import { login } from '../schemas/inputs.ts';
+import { METRICS_CONTENT_TYPE, metricsText } from '../stats/metrics.ts';
+import { Authentication, isFromConsole, refuseCrossSite } from './authentication.ts';
+import { readJson, sendChunks } from './bodies.ts';
+import { serveConsole } from './console-files.ts';
+import type { HttpContext, HttpEnv } from './environment.ts';
+
+const MiB = 1024 * 1024;
+const LOGIN_BODY_BYTES = 16 * 1024;
+const METRICS_PATHS = ['/metrics', '/metrics/per-object'];
+
+const OWN_FILES_ONLY = {
+  defaultSrc: ["'self'"],
+  baseUri: ["'none'"],
+  objectSrc: ["'none'"],
+  formAction: ["'self'"],
+  frameAncestors: ["'none'"],
+};
+
+/** Routes match the path while it is still escaped, so no character of a name can change which one is taken. */
+function pathOf({ url }: Request): string {
+  return new URL(url).pathname.replace(/^(\/api\/exchanges\/[^/]+)\/\//, '$1/amq.default/').replace(/(?<=.)\/$/, '');
+}
+
+export function createApp(node: ManagedNode): Hono<HttpEnv> {
+  const { control } = node;
+  const authentication = new Authentication(control);
+  const app = new Hono<HttpEnv>({ getPath: pathOf });
+  app.onError((error, context) => refuse(context, explainFailure(error, control.broker.context.log)));
+  app.notFound((context) => refuse(context, notFound()));
+  // Strict transport security would hold for every other port of the host too.
+  app.use(
+    secureHeaders({ contentSecurityPolicy: OWN_FILES_ONLY, xFrameOptions: 'DENY', strictTransportSecurity: false }),
+  );
+  app.use((context, next) => {
+    if (context.env.door === 'metrics' && !METRICS_PATHS.includes(context.req.path)) throw notFound();
+    refuseCrossSite(context);
+    return next();
+  });
+  serveConsole(app);
+
+  app.on('GET', METRICS_PATHS, async (context) => {
+    if (context.env.door !== 'metrics') (await authentication.actorOf(context)).require('monitoring');
+    checkRunning(node);
+    return sendChunks(context, 200, METRICS_CONTENT_TYPE, metricsText(node));
+  });
+
+  app.use('/api/*', (context, next) => {
+    context.header('Cache-Control', 'no-store');
+    return next();
+  });
+  app.post('/api/session', async (context) => {
+    const { username, password } = validate(login, await readJson(context, LOGIN_BODY_BYTES));
+    return context.json(describeSession(control.broker, await authentication.logIn(context, username, password)));
+  });
+  app.delete('/api/session', (context) => {
+    authentication.logOut(context);
+    return context.body(null, 204);
+  });
+  app.get('/api/openapi.json', async (context) => {
+    (await authentication.actorOf(context)).require('management');
+    return context.json(openApiDocument(ROUTES));
+  });
+  for (const route of ROUTES) {
+    app.on(route.method, `/api${route.path}`, (context) => serve(context, route, node, authentication));
+  }
+  for (const path of new Set(ROUTES.map((route) => route.path))) {
+    const allowed = ROUTES.filter((route) => route.path === path).map(({ method }) => method);
+    app.all(`/api${path}`, (context) => {
+      context.header('Allow', allowed.join(', '));
+      return refuse(context, new ApiError(405, 'method_not_allowed', `This path takes ${allowed.join(', ')}`));
+    });
+  }
+  return app;
+}
+
+function bodyLimitBytes({ carries }: Route, { control }: ManagedNode): number {
+  if (carries === 'file') return 64 * MiB;
+  // Base64 and JSON's escapes make a payload larger than the message.
+  return carries === 'message' ? MiB + 2 * control.broker.context.settings.maxMessageBytes : MiB;
+}
+
+async function serve(
+  context: HttpContext,
+  route: Route,
+  node: ManagedNode,
+  authentication: Authentication,
+): Promise<Response> {
+  const { req } = context;
+  // Before the body, so that a stranger cannot make the broker hold one.
+  const actor = await authentication.actorOf(context);
+  actor.require(route.role);
+  if (route.localOnly && context.env.door !== 'local') throw notAllowed('Only over the socket in the data folder');
+  const body = route.body && (await readJson(context, bodyLimitBytes(route, node)));
+  const request: ApiRequest = {
+    route: route.name,
+    user: actor.name,
+    params: req.param(),
+    query: req.query(),
+    headers: {
+      'if-match': req.header('if-match'),
+      'if-none-match': req.header('if-none-match'),
+      'x-reason': req.header('x-reason'),
+    },
+    body: route.carries === 'file' ? body : (body ?? {}),
+  };
+  const reply = await dispatch(node, request);
+  for (const [name, value] of Object.entries(reply.headers)) context.header(name, value);
+  if (reply.body === undefined) return context.body(null, reply.status as StatusCode);
+  return sendChunks(context, reply.status, 'application/json', jsonChunks(reply.body));
+}
+
+function refuse(context: HttpContext, { status, code, message }: ApiError): Response {
+  const failure = { error: code, reason: message };
+  if (isFromConsole(context))
+    return context.json(failure, code === NOT_ALLOWED ? 403 : (status as ContentfulStatusCode));
+  if (status === 401) context.header('WWW-Authenticate', 'Basic realm="Leveret", charset="UTF-8"');
+  return context.json(failure, status as ContentfulStatusCode);
+}

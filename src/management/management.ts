@@ -1,0 +1,35 @@
+import type { RequestListener } from 'node:http';
+import { getRequestListener } from '@hono/node-server';
+import type { Hono } from 'hono';
+import type { ManagedNode } from './call.ts';
+import { answerPeer } from './dispatch.ts';
+import { createApp } from './http/app.ts';
+import type { Door, HttpEnv } from './http/environment.ts';
+import type { NodeControl } from './node-control.ts';
+import { Statistics } from './stats/statistics.ts';
+
+/** The HTTP API, the console and the metrics of one process. The caller owns the servers that they are reached by. */
+export class Management {
+  readonly #node: ManagedNode;
+  readonly #app: Hono<HttpEnv>;
+
+  constructor(control: NodeControl) {
+    this.#node = { control, statistics: new Statistics(control) };
+    this.#app = createApp(this.#node);
+  }
+
+  listener(door: Door): RequestListener {
+    // A program that embeds the broker keeps its own `Request` and `Response`.
+    const options = { overrideGlobalObjects: false };
+    return getRequestListener((request, bindings) => this.#app.fetch(request, { ...bindings, door }), options);
+  }
+
+  /** Answers what another node's `Peers.ask` sent. It never rejects. */
+  answerPeer(request: string): Promise<string> {
+    return answerPeer(this.#node, request);
+  }
+
+  close(): void {
+    this.#node.statistics.stop();
+  }
+}

@@ -1,0 +1,41 @@
+import type { Route } from '../route.ts';
+import { BINDING_ROUTES } from './bindings.ts';
+import { CLIENT_ROUTES } from './clients.ts';
+import { DEFINITION_ROUTES } from './definitions.ts';
+import { DELAYED_ROUTES } from './delayed.ts';
+import { DROP_ROUTES } from './drops.ts';
+import { EXCHANGE_ROUTES } from './exchanges.ts';
+import { HEALTH_ROUTES } from './health.ts';
+import { LIMIT_ROUTES } from './limits.ts';
+import { MAP_ROUTE } from './map.ts';
+import { MESSAGE_ROUTES } from './messages.ts';
+import { NODE_ROUTES } from './nodes.ts';
+import { PARAMETER_ROUTES } from './parameters.ts';
+import { PERMISSION_ROUTES } from './permissions.ts';
+import { POLICY_ROUTES } from './policies.ts';
+import { PUBLISHING_ROUTES } from './publishing.ts';
+import { QUEUE_ROUTES } from './queues.ts';
+import { USER_ROUTES } from './users.ts';
+import { VHOST_ROUTES } from './vhosts.ts';
+
+/** Everything under /api. Of two routes that match a path, the first is taken. */
+export const ROUTES: readonly Route[] = [
+  ...NODE_ROUTES,
+  ...HEALTH_ROUTES,
+  ...QUEUE_ROUTES,
+  ...EXCHANGE_ROUTES,
+  ...BINDING_ROUTES,
+  MAP_ROUTE,
+  ...PUBLISHING_ROUTES,
+  ...MESSAGE_ROUTES,
+  ...DELAYED_ROUTES,
+  ...DROP_ROUTES,
+  ...CLIENT_ROUTES,
+  ...VHOST_ROUTES,
+  ...USER_ROUTES,
+  ...PERMISSION_ROUTES,
+  ...LIMIT_ROUTES,
+  ...POLICY_ROUTES,
+  ...PARAMETER_ROUTES,
+  ...DEFINITION_ROUTES,
+];

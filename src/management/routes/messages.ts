@@ -1,0 +1,117 @@
+/** Taking messages from a queue, looking at them, and moving them. */
+import { z } from 'zod';
+import { replay } from '../../broker/messages/replay.ts';
+import type { Receiver } from '../../queue/consumers.ts';
+import { visitQueued } from '../../queue/inspection.ts';
+import type { Run } from '../../store/run.ts';
+import type { BrowsedMessage, Message, Page } from '../api-types.ts';
+import type { Call } from '../call.ts';
+import { badRequest } from '../errors.ts';
+import { pageQuery, pageStart, toPage } from '../listing.ts';
+import { Pacer } from '../pacing.ts';
+import { IN_VHOST, type Route, route } from '../route.ts';
+import { pageOf } from '../schemas/common.ts';
+import * as inputs from '../schemas/inputs.ts';
+import * as schemas from '../schemas/messages.ts';
+import { messageToJson } from '../views/messages.ts';
+import { originOf } from './publishing.ts';
+import { queueInPath } from './queues.ts';
+
+/** An answer takes no further message once it holds this much. */
+const ANSWER_LIMIT_BYTES = 64 * 1024 * 1024;
+const MESSAGE_OVERHEAD_BYTES = 1024;
+
+const weightOf = ({ payload, properties }: Pick<Message, 'payload' | 'properties'>): number =>
+  MESSAGE_OVERHEAD_BYTES + payload.length + JSON.stringify(properties).length;
+
+const getRequest = inputs.payloadFormat.extend({
+  count: inputs.count,
+  ackmode: z.enum(['ack_requeue_true', 'reject_requeue_true', 'ack_requeue_false', 'reject_requeue_false']),
+});
+
+async function get(call: Call<unknown, z.infer<typeof getRequest>>): Promise<Message[]> {
+  const { vhost, body } = call;
+  const queue = vhost.queues.findToGet(call.caller, call.param('name'));
+  const messages: Message[] = [];
+  const unsettled: [Run, number][] = [];
+  let weight = 0;
+  const receiver: Receiver = {
+    noAck: body.ackmode === 'ack_requeue_false',
+    hasCapacity: () => !vhost.stopping,
+    deliver(message, redelivered, run, index) {
+      for (const { traffic } of [queue, vhost]) traffic.countDelivery(true, receiver.noAck, redelivered);
+      if (vhost.spec.tracing) vhost.firehose.delivered(message, queue.name, redelivered, originOf(call));
+      if (run && !receiver.noAck) unsettled.push([run, index]);
+      const shown = { ...messageToJson(message, body), redelivered, message_count: 0 };
+      weight += weightOf(shown);
+      messages.push(shown);
+    },
+  };
+  try {
+    const pacer = new Pacer();
+    while (messages.length < body.count && weight < ANSWER_LIMIT_BYTES && (await queue.get(receiver))) {
+      (messages.at(-1) as Message).message_count = queue.readyCount;
+      if (pacer.isDue()) await pacer.rest();
+    }
+  } finally {
+    for (const [run, index] of unsettled) {
+      if (body.ackmode === 'reject_requeue_false') queue.reject(run, index);
+      else queue.requeue(run, index, body.ackmode === 'ack_requeue_true' ? 'returned' : 'failed');
+    }
+    queue.resume();
+  }
+  return messages;
+}
+
+const browseQuery = pageQuery.extend(inputs.payloadFormat.shape);
+
+async function browse(call: Call<z.infer<typeof browseQuery>>): Promise<Page<BrowsedMessage>> {
+  const { vhost, query } = call;
+  call.caller.rights.check('read', 'queue', call.param('name'));
+  const queue = queueInPath(call);
+  const [start, total] = [pageStart(query), queue.queuedCount];
+  const items: BrowsedMessage[] = [];
+  let weight = 0;
+  await visitQueued(queue, vhost.runs, start, ({ id, message, redelivered }) => {
+    if (weight >= ANSWER_LIMIT_BYTES) {
+      throw badRequest(`this page holds more than ${ANSWER_LIMIT_BYTES} bytes; lower page_size or give truncate`);
+    }
+    const behind = Math.max(0, total - start - items.length - 1);
+    const shown = { id, ...messageToJson(message, query), redelivered, message_count: behind };
+    weight += weightOf(shown);
+    return items.push(shown) < query.page_size;
+  });
+  return toPage(items, total, query);
+}
+
+export const MESSAGE_ROUTES: readonly Route[] = [
+  route('POST /queues/:vhost/:name/get', {
+    ...IN_VHOST,
+    summary: 'Take messages from the head of a queue',
+    body: getRequest,
+    answer: z.array(schemas.message),
+    handle: get,
+  }),
+  route('GET /queues/:vhost/:name/messages', {
+    ...IN_VHOST,
+    summary: "Show a page of a queue's messages, changing nothing",
+    query: browseQuery,
+    answer: pageOf(schemas.browsedMessage),
+    handle: browse,
+  }),
+  route('POST /queues/:vhost/:name/replay', {
+    ...IN_VHOST,
+    summary: 'Move dead letters back to the queue that each last died in, or to another',
+    // Strict, since a misspelt filter would move everything.
+    body: z
+      .strictObject({
+        count: inputs.count,
+        ids: z.array(z.string()),
+        reason: z.enum(['rejected', 'expired', 'maxlen', 'delivery_limit']),
+        to: inputs.name,
+      })
+      .partial(),
+    answer: schemas.replayResult,
+    handle: (call) => replay(call.vhost, call.caller, call.param('name'), call.body),
+  }),
+];

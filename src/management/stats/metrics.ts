@@ -1,0 +1,177 @@
+/** This node's figures in Prometheus's text format. They are written as they are read, so many queues stall nothing. */
+import type { Broker } from '../../broker/broker.ts';
+import type { Schedule } from '../../broker/messages/schedule.ts';
+import type { Vhost } from '../../broker/vhost/vhost.ts';
+import { PRODUCT_VERSION, RABBITMQ_VERSION } from '../../model/product.ts';
+import { DROP_REASONS } from '../../model/reasons.ts';
+import { countsOf } from '../../queue/inspection.ts';
+import type { Queue } from '../../queue/queue.ts';
+import type { ManagedNode } from '../call.ts';
+import { inChunks } from '../pacing.ts';
+import { oldestAgeMs } from '../views/queues.ts';
+
+export const METRICS_CONTENT_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
+
+/** By name: what it counts, and how to read it. A name that ends in `_total` is a counter. */
+type Metrics<Subject> = Record<string, [help: string, read: (subject: Subject, vhost: Vhost) => number | undefined]>;
+
+const alarm = (broker: Broker, kind: string): number =>
+  Number(broker.alarms.all().some(({ resource }) => resource === kind));
+
+function sum<Item>(items: Iterable<Item>, read: (item: Item) => number): number {
+  let total = 0;
+  for (const item of items) total += read(item);
+  return total;
+}
+
+const NODE_METRICS: Record<string, [help: string, read: (broker: Broker) => number | undefined]> = {
+  rabbitmq_connections: ['Open connections', ({ clients }) => clients.all.size],
+  rabbitmq_channels: ['Open channels', ({ clients }) => sum(clients.all, ({ channels }) => channels.size)],
+  rabbitmq_consumers: [
+    'Consumers',
+    ({ clients }) => sum(clients.all, ({ channels }) => sum(channels.values(), ({ consumers }) => consumers.size)),
+  ],
+  rabbitmq_connections_opened_total: ['Connections opened', ({ clients }) => clients.totals.connectionsOpened],
+  rabbitmq_connections_closed_total: ['Connections closed', ({ clients }) => clients.totals.connectionsClosed],
+  rabbitmq_channels_opened_total: ['Channels opened', ({ clients }) => clients.totals.channelsOpened],
+  rabbitmq_channels_closed_total: ['Channels closed', ({ clients }) => clients.totals.channelsClosed],
+  rabbitmq_process_resident_memory_bytes: ['Anonymous memory in use', ({ resources }) => resources.memoryUsedBytes],
+  rabbitmq_resident_memory_limit_bytes: [
+    'Memory at which the alarm is raised',
+    ({ resources }) => resources.memoryLimitBytes,
+  ],
+  rabbitmq_disk_space_available_bytes: ['Free disk space', ({ resources }) => resources.diskFreeBytes],
+  rabbitmq_disk_space_available_limit_bytes: [
+    'Free disk space at which the alarm is raised',
+    ({ resources }) => resources.diskFreeLimitBytes,
+  ],
+  rabbitmq_alarms_memory_used_watermark: ['1 during a memory alarm', (broker) => alarm(broker, 'memory')],
+  rabbitmq_alarms_free_disk_space_watermark: ['1 during a disk alarm', (broker) => alarm(broker, 'disk')],
+  leveret_alarms_store: ['1 while the store cannot be written', (broker) => alarm(broker, 'store')],
+  leveret_commit_failures_total: ['Attempts to commit that failed', ({ commits }) => commits.failureCount],
+  process_cpu_seconds_total: ['CPU time used', () => sum(Object.values(process.cpuUsage()), (micros) => micros) / 1e6],
+};
+
+/** Summed over the vhosts, as RabbitMQ has them. */
+const SUMMED_METRICS: Record<string, [help: string, read: (vhost: Vhost) => number]> = {
+  rabbitmq_queues: ['Queues', ({ topology }) => topology.queues.size],
+  rabbitmq_queues_declared_total: ['Declarations of queues', ({ queues }) => queues.totals.declared],
+  rabbitmq_queues_created_total: ['Queues created', ({ queues }) => queues.totals.created],
+  rabbitmq_queues_deleted_total: ['Queues deleted', ({ queues }) => queues.totals.deleted],
+  rabbitmq_global_messages_received_total: ['Messages published', ({ traffic }) => traffic.published],
+  rabbitmq_global_messages_confirmed_total: ['Messages confirmed', ({ traffic }) => traffic.confirmed],
+  rabbitmq_global_messages_unroutable_dropped_total: [
+    'Unroutable and dropped',
+    ({ traffic }) => traffic.droppedUnroutable,
+  ],
+  rabbitmq_global_messages_unroutable_returned_total: [
+    'Unroutable and returned',
+    ({ traffic }) => traffic.returnedUnroutable,
+  ],
+  rabbitmq_global_messages_delivered_total: [
+    'Messages delivered in any way',
+    ({ traffic }) => traffic.delivered + traffic.deliveredNoAck + traffic.got + traffic.gotNoAck,
+  ],
+  rabbitmq_global_messages_delivered_consume_manual_ack_total: [
+    'Consumed, to be acked',
+    ({ traffic }) => traffic.delivered,
+  ],
+  rabbitmq_global_messages_delivered_consume_auto_ack_total: [
+    'Consumed without ack',
+    ({ traffic }) => traffic.deliveredNoAck,
+  ],
+  rabbitmq_global_messages_delivered_get_manual_ack_total: ['Fetched, to be acked', ({ traffic }) => traffic.got],
+  rabbitmq_global_messages_delivered_get_auto_ack_total: ['Fetched without ack', ({ traffic }) => traffic.gotNoAck],
+  rabbitmq_global_messages_get_empty_total: ['Fetches from an empty queue', ({ traffic }) => traffic.gotEmpty],
+  rabbitmq_global_messages_redelivered_total: ['Messages delivered again', ({ traffic }) => traffic.redelivered],
+  rabbitmq_global_messages_acknowledged_total: ['Messages acknowledged', ({ traffic }) => traffic.acked],
+};
+
+const QUEUE_METRICS: Metrics<Queue> = {
+  rabbitmq_queue_messages: ['All messages in the queue', (queue) => queue.queuedCount + countsOf(queue).unacked],
+  rabbitmq_queue_messages_ready: ['Messages ready for delivery', (queue) => queue.readyCount],
+  rabbitmq_queue_messages_unacked: ['Messages delivered and not yet settled', (queue) => countsOf(queue).unacked],
+  rabbitmq_queue_messages_ready_bytes: ['Body bytes of the ready messages', (queue) => countsOf(queue).readyBytes],
+  rabbitmq_queue_consumers: ["The queue's consumers", (queue) => queue.consumers.all.size],
+  rabbitmq_queue_messages_published_total: ['Messages that entered the queue', (queue) => queue.traffic.published],
+  leveret_queue_messages_waiting: ['Messages that wait for a retry', (queue) => countsOf(queue).waiting],
+  leveret_queue_oldest_message_age_seconds: [
+    'Age of the oldest ready message, or 0',
+    (queue, vhost) => (oldestAgeMs(queue, vhost) ?? 0) / 1000,
+  ],
+};
+
+const DELAY_METRICS: Metrics<Schedule> = {
+  leveret_delayed_messages: ['Messages that wait in a delayed exchange', ({ timeline }) => timeline.count],
+  leveret_delayed_messages_scheduled_total: ['Messages delayed', ({ totals }) => totals.scheduled],
+  leveret_delayed_messages_released_total: ['Delayed messages sent on', ({ totals }) => totals.released],
+  leveret_delayed_messages_cancelled_total: ['Delayed messages cancelled', ({ totals }) => totals.cancelled],
+};
+
+const heading = (name: string, help: string, type = name.endsWith('_total') ? 'counter' : 'gauge'): string =>
+  `# HELP ${name} ${help}\n# TYPE ${name} ${type}\n`;
+
+const quoted = (text: string): string => `"${text.replace(/[\\"]/g, '\\$&').replaceAll('\n', '\\n')}"`;
+
+function sample(name: string, labels: Record<string, string>, value: number | undefined): string {
+  const pairs = Object.entries(labels).map(([label, text]) => `${label}=${quoted(text)}`);
+  return value === undefined ? '' : `${name}${pairs.length > 0 ? `{${pairs}}` : ''} ${value}\n`;
+}
+
+function* single(name: string, help: string, value: number | undefined, labels = {}): Generator<string> {
+  yield heading(name, help) + sample(name, labels, value);
+}
+
+function* nodeLines({ control: { broker }, statistics }: ManagedNode): Generator<string> {
+  const { settings } = broker.context;
+  const identity = { rabbitmq_node: settings.nodeName, rabbitmq_cluster: broker.clusterName };
+  yield* single('rabbitmq_identity_info', 'The names of node and cluster', 1, identity);
+  yield* single('rabbitmq_build_info', 'Versions', 1, {
+    rabbitmq_version: RABBITMQ_VERSION,
+    leveret_version: PRODUCT_VERSION,
+  });
+  yield* single('rabbitmq_erlang_uptime_seconds', 'Time since the start', process.uptime());
+  for (const [name, [help, read]] of Object.entries(NODE_METRICS)) yield* single(name, help, read(broker));
+
+  const { buckets, count, sum: seconds } = statistics.commitSeconds;
+  const name = 'leveret_commit_duration_seconds';
+  yield heading(name, 'Time that a commit takes, with its disk sync', 'histogram');
+  for (const bucket of buckets) {
+    yield sample(`${name}_bucket`, { le: bucket.bound === Infinity ? '+Inf' : String(bucket.bound) }, bucket.count);
+  }
+  yield sample(`${name}_sum`, {}, seconds) + sample(`${name}_count`, {}, count);
+}
+
+function* vhostLines(vhosts: readonly Vhost[]): Generator<string> {
+  for (const [name, [help, read]] of Object.entries(SUMMED_METRICS)) yield* single(name, help, sum(vhosts, read));
+
+  const dropped = 'leveret_messages_dropped_total';
+  yield heading(dropped, 'Messages that the broker let go of');
+  for (const { name, drops } of vhosts) {
+    for (const reason of DROP_REASONS) yield sample(dropped, { vhost: name, reason }, drops.totals[reason]);
+  }
+  for (const [name, [help, read]] of Object.entries(DELAY_METRICS)) {
+    yield heading(name, help);
+    for (const vhost of vhosts) {
+      for (const { name: exchange, schedule } of vhost.topology.exchanges.values()) {
+        yield schedule ? sample(name, { vhost: vhost.name, exchange }, read(schedule, vhost)) : '';
+      }
+    }
+  }
+  for (const [name, [help, read]] of Object.entries(QUEUE_METRICS)) {
+    yield heading(name, help);
+    for (const vhost of vhosts) {
+      const start = `${name}{vhost=${quoted(vhost.name)},queue=`;
+      // A copy, since a queue that is declared anew meanwhile would come twice, and Prometheus refuses that.
+      for (const queue of [...vhost.topology.queues.values()])
+        yield `${start}${quoted(queue.name)}} ${read(queue, vhost)}\n`;
+    }
+  }
+}
+
+function* lines(node: ManagedNode): Generator<string> {
+  yield* nodeLines(node);
+  yield* vhostLines(node.control.broker.vhosts.loaded());
+}
+
+export const metricsText = (node: ManagedNode): AsyncGenerator<string, void> => inChunks(lines(node));

@@ -1,0 +1,151 @@
+import type { Clock, Timer } from '../../base/clock.ts';
+import type { Broker } from '../../broker/broker.ts';
+import type { ClientChannel, ClientConnection } from '../../broker/clients.ts';
+import type { Exchange } from '../../broker/vhost/exchange.ts';
+import type { Vhost } from '../../broker/vhost/vhost.ts';
+import type { Traffic } from '../../model/traffic.ts';
+import { countsOf } from '../../queue/inspection.ts';
+import type { Queue } from '../../queue/queue.ts';
+import type { NodeControl } from '../node-control.ts';
+import { allOf, eachPaced } from '../pacing.ts';
+import { Histogram } from './histogram.ts';
+import { History, SAMPLE_INTERVAL_MS } from './history.ts';
+
+type Counted = { readonly traffic: Traffic };
+
+const QUEUE_TRAFFIC = {
+  publish: ({ traffic }: Counted): number => traffic.published,
+  deliver: ({ traffic }: Counted): number => traffic.delivered,
+  deliver_no_ack: ({ traffic }: Counted): number => traffic.deliveredNoAck,
+  get: ({ traffic }: Counted): number => traffic.got,
+  get_no_ack: ({ traffic }: Counted): number => traffic.gotNoAck,
+  get_empty: ({ traffic }: Counted): number => traffic.gotEmpty,
+  deliver_get: ({ traffic }: Counted): number =>
+    traffic.delivered + traffic.deliveredNoAck + traffic.got + traffic.gotNoAck,
+  redeliver: ({ traffic }: Counted): number => traffic.redelivered,
+  ack: ({ traffic }: Counted): number => traffic.acked,
+};
+
+const TRAFFIC = {
+  ...QUEUE_TRAFFIC,
+  confirm: ({ traffic }: Counted): number => traffic.confirmed,
+  return_unroutable: ({ traffic }: Counted): number => traffic.returnedUnroutable,
+  drop_unroutable: ({ traffic }: Counted): number => traffic.droppedUnroutable,
+};
+
+export const QUEUE_TRAFFIC_NAMES = Object.keys(QUEUE_TRAFFIC) as (keyof typeof QUEUE_TRAFFIC)[];
+export const TRAFFIC_NAMES = Object.keys(TRAFFIC) as (keyof typeof TRAFFIC)[];
+export const LENGTH_NAMES = ['messages', 'messages_ready', 'messages_unacknowledged'] as const;
+
+type LengthName = (typeof LENGTH_NAMES)[number];
+
+/** The sums over a vhost's queues and exchanges, as of the last `tally`. */
+export class VhostTotals implements Counted {
+  ready = 0;
+  unacked = 0;
+  waiting = 0;
+  delayed = 0;
+  consumers = 0;
+  readonly traffic: Traffic;
+
+  constructor(traffic: Traffic) {
+    this.traffic = traffic;
+  }
+}
+
+const COMMIT_BUCKETS_SECONDS = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10];
+
+/** Reads the broker's counters every few seconds, so that there are rates. The hot path knows nothing of it. */
+export class Statistics {
+  readonly queues: History<Queue, keyof typeof QUEUE_TRAFFIC | LengthName>;
+  readonly vhosts: History<VhostTotals, keyof typeof TRAFFIC | LengthName>;
+  readonly exchanges: History<Exchange, 'publish_in' | 'publish_out'>;
+  readonly channels: History<ClientChannel, keyof typeof TRAFFIC>;
+  readonly connections: History<ClientConnection, 'recv_oct' | 'send_oct'>;
+  readonly node: History<NodeControl, 'mem_used' | 'disk_free'>;
+  readonly commitSeconds = new Histogram(COMMIT_BUCKETS_SECONDS);
+  readonly #totals = new WeakMap<Vhost, VhostTotals>();
+  readonly #control: NodeControl;
+  readonly #clock: Clock;
+  #timer: Timer | undefined;
+  #stopped = false;
+
+  constructor(control: NodeControl) {
+    const clock = control.broker.context.networkClock;
+    this.#control = control;
+    this.#clock = clock;
+    this.queues = new History(clock, {
+      ...QUEUE_TRAFFIC,
+      messages: (queue: Queue) => queue.queuedCount + countsOf(queue).unacked,
+      messages_ready: (queue: Queue) => queue.readyCount,
+      messages_unacknowledged: (queue: Queue) => countsOf(queue).unacked,
+    });
+    this.vhosts = new History(clock, {
+      ...TRAFFIC,
+      messages: ({ ready, unacked, waiting }: VhostTotals) => ready + unacked + waiting,
+      messages_ready: ({ ready }: VhostTotals) => ready,
+      messages_unacknowledged: ({ unacked }: VhostTotals) => unacked,
+    });
+    this.exchanges = new History(clock, {
+      publish_in: ({ publishedIn }: Exchange) => publishedIn,
+      publish_out: ({ publishedOut }: Exchange) => publishedOut,
+    });
+    this.channels = new History(clock, TRAFFIC);
+    this.connections = new History(clock, {
+      recv_oct: ({ receivedBytes }: ClientConnection) => receivedBytes,
+      send_oct: ({ sentBytes }: ClientConnection) => sentBytes,
+    });
+    this.node = new History(clock, {
+      mem_used: ({ broker }: NodeControl) => broker.resources.memoryUsedBytes,
+      disk_free: (node: NodeControl) => (node.isRunning() ? (node.broker.resources.diskFreeBytes ?? 0) : 0),
+    });
+    this.#tick();
+  }
+
+  async tally(vhost: Vhost): Promise<VhostTotals> {
+    const sums = new VhostTotals(vhost.traffic);
+    await eachPaced(vhost.topology.queues.values(), (queue) => {
+      const { ready, unacked, waiting } = countsOf(queue);
+      sums.ready += ready;
+      sums.unacked += unacked;
+      sums.waiting += waiting;
+      sums.consumers += queue.consumers.all.size;
+    });
+    await eachPaced(vhost.topology.exchanges.values(), ({ schedule }) => {
+      sums.delayed += schedule?.timeline.count ?? 0;
+    });
+    // The history belongs to the object, so a vhost keeps its first.
+    const totals = Object.assign(this.#totals.get(vhost) ?? sums, sums);
+    this.#totals.set(vhost, totals);
+    return totals;
+  }
+
+  stop(): void {
+    this.#stopped = true;
+    this.#timer?.cancel();
+  }
+
+  #tick(): void {
+    const { broker } = this.#control;
+    const nextAtMs = this.#clock.now() + SAMPLE_INTERVAL_MS;
+    broker.commits.onCommit = (durationMs) => this.commitSeconds.observe(durationMs / 1000);
+    const sampling = this.#sample(broker)
+      .catch((error) => broker.context.log.debug({ err: error }, 'Could not sample the statistics'))
+      .then(() => {
+        if (!this.#stopped) this.#timer = this.#clock.at(nextAtMs, () => this.#tick());
+      });
+    broker.context.tasks.track(sampling);
+  }
+
+  async #sample({ vhosts, clients }: Broker): Promise<void> {
+    const loaded = vhosts.loaded();
+    const totals: VhostTotals[] = [];
+    for (const vhost of loaded) totals.push(await this.tally(vhost));
+    await this.vhosts.record(totals);
+    await this.queues.record(allOf(loaded, ({ topology }) => topology.queues.values()));
+    await this.exchanges.record(allOf(loaded, ({ topology }) => topology.exchanges.values()));
+    await this.connections.record(clients.all);
+    await this.channels.record(allOf(clients.all, ({ channels }) => channels.values()));
+    await this.node.record([this.#control]);
+  }
+}
