@@ -15,6 +15,8 @@ const STOP_GRACE_MS = 1000;
 
 /** Speaks AMQP on the sockets that it is given. */
 export class AmqpServer {
+  /** May take away a paused socket that began with a header other than AMQP's, as the nodes of a cluster do. */
+  onOtherProtocol: ((socket: Socket, header: Buffer) => boolean) | undefined = undefined;
   private readonly transports = new Set<Transport>();
   private readonly flusher = new Flusher();
   private onEmpty: (() => void) | undefined = undefined;
@@ -35,7 +37,14 @@ export class AmqpServer {
       return;
     }
     const transport = this.track(socket);
-    new Handshake(transport, this.broker, (session) => this.open(transport, session, this.forwarder)).begin();
+    new Handshake(transport, this.broker, (session) => this.open(transport, session, this.forwarder)).begin(
+      (header) => {
+        if (!this.onOtherProtocol?.(socket, header)) return false;
+        transport.cancelTimer();
+        this.transports.delete(transport);
+        return true;
+      },
+    );
   }
 
   /** Takes a client whose handshake another node has done, up to the answer to `connection.open`. */

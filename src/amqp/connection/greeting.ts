@@ -39,7 +39,7 @@ export function hasCapability(clientProperties: FieldTable, name: string): boole
 }
 
 /** Reads the eight bytes before the first frame, and leaves the socket paused. */
-export function readProtocolHeader(socket: Socket, done: (isSupported: boolean) => void): void {
+export function readProtocolHeader(socket: Socket, done: (isSupported: boolean, header: Buffer) => void): void {
   let received: Buffer = Buffer.alloc(0);
   const onData = (chunk: Buffer): void => {
     received = Buffer.concat([received, chunk]);
@@ -47,7 +47,7 @@ export function readProtocolHeader(socket: Socket, done: (isSupported: boolean) 
     socket.off('data', onData).pause();
     const header = received.subarray(0, PROTOCOL_HEADER.length);
     if (received.length > header.length) socket.unshift(received.subarray(header.length));
-    done(header.equals(PROTOCOL_HEADER) || header.equals(OLD_PROTOCOL_HEADER));
+    done(header.equals(PROTOCOL_HEADER) || header.equals(OLD_PROTOCOL_HEADER), header);
   };
   socket.on('data', onData);
 }

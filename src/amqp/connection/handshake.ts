@@ -35,12 +35,13 @@ export class Handshake implements Stage {
     this.ends = endsOf(transport);
   }
 
-  begin(): void {
+  begin(isTakenAway: (header: Buffer) => boolean): void {
     const { transport } = this;
     const { handshakeTimeoutMs, authMechanisms } = this.broker.context.settings;
     transport.stage = this;
     transport.after(handshakeTimeoutMs, () => transport.drop(`no handshake within ${handshakeTimeoutMs} ms`));
-    readProtocolHeader(transport.socket, (isSupported) => {
+    readProtocolHeader(transport.socket, (isSupported, header) => {
+      if (!isSupported && isTakenAway(header)) return;
       if (!isSupported) {
         this.log('the client does not speak AMQP 0-9-1');
         transport.outbox.add(PROTOCOL_HEADER);
