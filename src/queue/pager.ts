@@ -44,8 +44,13 @@ export class Pager {
     const marks = this.open(run);
     const message = marks?.messageAt(index);
     const large = message ? undefined : marks?.large?.[index];
-    if (large && !this.reading?.has(large)) this.read(large, run, index, () => large.load());
+    if (large && !this.reading?.has(large)) this.read(large, run, index, () => this.loadLarge(large, run));
     return message;
+  }
+
+  /** A delivery needs the page too. In a cache too small for both, they would evict each other for ever. */
+  private loadLarge(large: LargeMessage, run: Run): Promise<void> {
+    return large.load(() => (run.gone || run.marks?.page ? undefined : this.store.load([run])));
   }
 
   private read(what: Run | LargeMessage, run: Run, index: number | undefined, load: () => Promise<void>): void {

@@ -71,8 +71,10 @@ export class LargeMessage implements Cached, BatchSource {
     else this.message = undefined;
   }
 
-  async load(): Promise<void> {
+  /** It enters the cache only after `alongside`, so that what that reads cannot push it out again. */
+  async load(alongside?: () => Promise<void> | undefined): Promise<void> {
     const bytes = await readPieces(this.space.keyspace, this.pieceKey, this.packedSize);
+    await alongside?.();
     if (this.holders > 0 && !this.message) this.keep(unpack(bytes));
   }
 
