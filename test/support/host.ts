@@ -25,8 +25,12 @@ export interface Host {
   close(): Promise<void>;
 }
 
-/** An empty store: the options that select it, and how to remove it. */
+/** An empty store, in PostgreSQL if TEST_STORE=postgres: the options that select it, and how to remove it. */
 async function createStore(): Promise<{ options: { dataDir: string } | { store: string }; remove(): Promise<void> }> {
+  if (process.env.TEST_STORE === 'postgres') {
+    const postgres = await (await import('./postgres.ts')).startPostgres();
+    return { options: { store: postgres.url() }, remove: () => postgres.dispose() };
+  }
   const dataDir = await mkdtemp(join(tmpdir(), 'leveret-test-'));
   return { options: { dataDir }, remove: () => rm(dataDir, { recursive: true }) };
 }
