@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { DecodeError, WireReader, WireWriter } from './wire.ts';
+import { cutToShortString, DecodeError, WireReader, WireWriter } from './wire.ts';
 
 /** A value with its type letter, as RabbitMQ and its clients spell them. The specification's letters differ. */
 export type Field =
@@ -94,9 +94,9 @@ export function readEntries(reader: WireReader, depth = 1): FieldTable {
   if (reader.atEnd) return EMPTY_TABLE;
   const table = new Map<string, Field>();
   while (!reader.atEnd) {
-    // Clients put any bytes into these names, and RabbitMQ lets them.
+    // Clients put any bytes into these names, and RabbitMQ lets them. What is not UTF-8 grows in decoding.
     const nameStart = reader.skip(reader.uint8());
-    const name = reader.bytes.toString('utf8', nameStart, reader.offset);
+    const name = cutToShortString(reader.bytes.toString('utf8', nameStart, reader.offset));
     const field = readField(reader, depth);
     if (!table.has(name)) table.set(name, field);
   }
