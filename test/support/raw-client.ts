@@ -115,6 +115,11 @@ export class RawClient {
     this.#socket.write(Buffer.concat(frames));
   }
 
+  /** Queues the same bytes many times, which costs this process no memory. */
+  flood(bytes: Buffer, times: number): void {
+    for (let count = 0; count < times; count++) this.#socket.write(bytes);
+  }
+
   send(channel: number, method: MethodName, fields?: Fields): void {
     this.write(methodFrame(channel, method, fields));
   }

@@ -69,6 +69,12 @@ export class Consuming implements Outlet {
     const queue = vhost.queues.findToGet(connection.caller, queueName);
     const answer = (wasDelivered: boolean): void => {
       if (wasDelivered) return;
+      // Gets that were read before the socket filled up could otherwise pour a whole backlog into it.
+      if (connection.transport.hasUnreadReplies) {
+        const drained = new Promise<void>((wake) => connection.awaitingSocket.add({ wake }));
+        connection.hold(channel, drained, () => this.get(queueName, noAck));
+        return;
+      }
       for (const { traffic } of [channel, queue, vhost]) traffic.gotEmpty++;
       channel.send('basic.get-empty', { clusterId: '' });
     };

@@ -127,7 +127,8 @@ export class Getter implements Receiver, Holder {
   }
 
   hasCapacity(): boolean {
-    return this.outlet.channel.isOpen;
+    const { isOpen, connection } = this.outlet.channel;
+    return isOpen && !connection.transport.hasUnreadReplies;
   }
 
   deliver(message: Message, redelivered: boolean, run: Run | undefined, index: number): void {

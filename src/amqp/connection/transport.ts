@@ -102,7 +102,12 @@ export class Transport implements FrameSink {
   countReply(bytes: number): void {
     if (!this.outbox.isFull) return;
     this.unreadReplyBytes += bytes;
-    if (this.unreadReplyBytes > UNREAD_REPLY_BYTES) this.pause('unread replies');
+    if (this.hasUnreadReplies) this.pause('unread replies');
+  }
+
+  /** So many that no more requests are read, until the socket has drained. */
+  get hasUnreadReplies(): boolean {
+    return this.unreadReplyBytes > UNREAD_REPLY_BYTES;
   }
 
   pause(reason: PauseReason): void {
@@ -133,7 +138,7 @@ export class Transport implements FrameSink {
     let seenBytes = -1;
     let silentBeats = 0;
     const beat = (): void => {
-      const isExcused = this.pauses.some((reason) => reason !== 'unread replies');
+      const isExcused = this.pauses.length > 0 && !this.hasUnreadReplies;
       silentBeats = this.receivedBytes === seenBytes && !isExcused ? silentBeats + 1 : 0;
       seenBytes = this.receivedBytes;
       if (silentBeats >= SILENT_BEATS_ALLOWED) {
