@@ -27,7 +27,7 @@ export interface DispatchedQueue extends DepartingQueue {
 
 const DISPATCH_SLICE_MESSAGES = 4096;
 const SWEEP_SLICE_MS = 4;
-const SWEEP_SLICE_RUNS = 64;
+const SWEEP_SLICE_RUNS = 8;
 const EXPIRED_HEADS_PER_CALL = 4;
 /** A quorum queue serves this many high-priority messages for each normal one. */
 const QUORUM_HIGH_TURNS = 2;
