@@ -73,7 +73,7 @@ export class Connection implements Stage, ClientConnection, ChannelHost {
     const client = textOf(clientPropertiesOf(session).get('connection_name'));
     transport.stage = this;
     transport.reader.maxPayloadBytes = this.frameMaxBytes;
-    transport.keepAlive(session.heartbeatSeconds);
+    transport.keepAlive(session.heartbeatSeconds, () => this.throttle.state === 'blocked');
     transport.send(0, 'connection.open-ok', { knownHosts: '' });
     transport.resume('handshake');
     this.broker.clients.add(this);

@@ -133,12 +133,12 @@ export class Transport implements FrameSink {
     this.timer?.cancel();
   }
 
-  /** A client that is not being read is not judged silent, unless that is because it does not read. */
-  keepAlive(intervalSeconds: number): void {
+  /** A client that is blocked or not being read is not judged silent, unless that is because it does not read. */
+  keepAlive(intervalSeconds: number, isBlocked: () => boolean): void {
     let seenBytes = -1;
     let silentBeats = 0;
     const beat = (): void => {
-      const isExcused = this.pauses.length > 0 && !this.hasUnreadReplies;
+      const isExcused = (this.pauses.length > 0 || isBlocked()) && !this.hasUnreadReplies;
       silentBeats = this.receivedBytes === seenBytes && !isExcused ? silentBeats + 1 : 0;
       seenBytes = this.receivedBytes;
       if (silentBeats >= SILENT_BEATS_ALLOWED) {
