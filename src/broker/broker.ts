@@ -5,7 +5,7 @@ import { Tasks } from '../base/tasks.ts';
 import type { JsonValue } from '../codec/field-values.ts';
 import type { BrokerSettings } from '../model/broker-settings.ts';
 import { Catalog, type CatalogTable } from '../store/catalog.ts';
-import { type Engine, StoreUnusable } from '../store/engines/engine.ts';
+import { type Engine, SALVAGE_ADVICE, StoreUnusable } from '../store/engines/engine.ts';
 import { MessageCache } from '../store/message-cache.ts';
 import { DamagedRecord } from '../store/records.ts';
 import { Logins } from './access/logins.ts';
@@ -102,7 +102,9 @@ export class Broker {
   async start(): Promise<void> {
     const isNew = await this.catalog.open().catch((error) => {
       if (!(error instanceof DamagedRecord)) throw error;
-      throw new StoreUnusable(`${this.engine.location} is damaged: among the users and vhosts, ${error.message}`);
+      throw new StoreUnusable(
+        `${this.engine.location} is damaged: among the users and vhosts, ${error.message}; ${SALVAGE_ADVICE}`,
+      );
     });
     if (isNew && this.context.settings.seedDefaults) this.seed();
     await this.catalog.committer.flush();

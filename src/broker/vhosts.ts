@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
 import type { Catalog, CatalogTable } from '../store/catalog.ts';
-import { type Engine, StoreUnusable } from '../store/engines/engine.ts';
+import { type Engine, SALVAGE_ADVICE, StoreUnusable } from '../store/engines/engine.ts';
 import { DamagedRecord } from '../store/records.ts';
 import type { Permissions } from './access/permissions.ts';
 import { checkName } from './access/users.ts';
@@ -131,8 +131,9 @@ export class Vhosts {
       vhost = await recoverVhost(spec, engine.keyspace(spec.keyspaceId), context, lost);
     } catch (error) {
       if (!(error instanceof DamagedRecord)) throw error;
-      const advice = '`leveret check` lists the damage, and with --salvage copies the rest';
-      throw new StoreUnusable(`${engine.location} is damaged: in vhost '${spec.name}', ${error.message}; ${advice}`);
+      throw new StoreUnusable(
+        `${engine.location} is damaged: in vhost '${spec.name}', ${error.message}; ${SALVAGE_ADVICE}`,
+      );
     }
     if (this.spec(spec.name)?.keyspaceId === spec.keyspaceId) this.loadedByName.set(spec.name, vhost);
     else this.abandon(vhost, `vhost '${spec.name}' is deleted`);

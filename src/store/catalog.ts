@@ -8,7 +8,7 @@ export const FORMAT_VERSION = 1;
 export const CATALOG_KEYSPACE_ID = 0;
 
 /** Its key and its JSON shape are the same in every format, so that any release can tell what it is looking at. */
-const FORMAT_KEY = keyOf(KIND.state);
+export const FORMAT_KEY = keyOf(KIND.state);
 
 /** The records of one kind, such as users. Memory changes at once, and the store with the next commit. */
 export class CatalogTable<Value> {
@@ -124,10 +124,14 @@ export async function readFormatVersion(engine: Engine): Promise<number | undefi
   if (!value && (await keyspace.keys({ ...ALL_KEYS, limit: 1 })).length === 0) {
     throw new StoreUnusable(`${engine.location} is damaged: it holds vhosts' data but no list of vhosts`);
   }
-  const { formatVersion } = decodeJson<{ formatVersion: number }>(unseal(FORMAT_KEY, value));
+  return checkedFormatVersion(engine.location, unseal(FORMAT_KEY, value));
+}
+
+export function checkedFormatVersion(location: string, payload: Buffer): number {
+  const { formatVersion } = decodeJson<{ formatVersion: number }>(payload);
   if (formatVersion > FORMAT_VERSION) {
     throw new StoreUnusable(
-      `${engine.location} has the newer format ${formatVersion}; this release reads up to ${FORMAT_VERSION}, so upgrade Leveret`,
+      `${location} has the newer format ${formatVersion}; this release reads up to ${FORMAT_VERSION}, so upgrade Leveret`,
     );
   }
   return formatVersion;

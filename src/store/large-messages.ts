@@ -8,7 +8,7 @@ import { type PieceKey, pieceCount, putPieces, readPieces } from './pieces.ts';
 import { decodeJson, encodeJson, scan } from './records.ts';
 import type { Space } from './space.ts';
 
-interface Sizes {
+export interface Sizes {
   readonly packedSize: number;
   readonly bodySize: number;
 }

@@ -7,7 +7,7 @@ import { FREED_PAGES_PER_BATCH, Garbage } from './garbage.ts';
 import { type Bounds, KIND, keyOf, under } from './keys.ts';
 import { DamagedRecord, decodeJson, encodeJson, scan, unseal } from './records.ts';
 
-interface StoredState {
+export interface StoredState {
   /** No id at or above this has been used. */
   readonly idLimit: number;
   readonly cleanStop: boolean;

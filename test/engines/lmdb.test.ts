@@ -124,7 +124,7 @@ describe('a damaged data file', () => {
     for (const [[page, at], bytes] of fc.sample(garbling, { seed: 1, numRuns: 300, unbiased: true })) {
       writeFileSync(file, sound);
       overwrite(file, page * PAGE + at, bytes);
-      const findings = await checkLmdb(dir, new MemoryEngine());
+      const findings = await checkLmdb(dir);
       const engine = await openLmdb(dir).catch((error) => {
         expect(error).toBeInstanceOf(StoreUnusable);
         expect(findings).not.toEqual([]);
@@ -144,7 +144,9 @@ describe('a damaged data file', () => {
     const page = pageHolding(file, '\x07'.repeat(1000));
     overwrite(file, page * PAGE, Buffer.alloc(PAGE));
     const salvage = new MemoryEngine();
-    expect(await checkLmdb(dir, salvage)).toEqual([`${file}: page ${page} is damaged`]);
+    expect(await checkLmdb(dir, (id, found) => salvage.keyspace(id).commit(found))).toEqual([
+      `${file}: page ${page} is damaged`,
+    ]);
     expect(await dump(salvage)).toEqual(records.filter((line) => !line.startsWith('1 page000007')));
   });
 });

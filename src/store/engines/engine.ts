@@ -50,6 +50,8 @@ export class OwnershipLost extends Error {}
 /** The store cannot be used as it is. The message names the place and the cause, in one line. */
 export class StoreUnusable extends Error {}
 
+export const SALVAGE_ADVICE = '`leveret check` lists the damage, and with --salvage copies the rest';
+
 /** Fits an index entry of every engine. */
 export const MAX_KEY_BYTES = 2048;
 

@@ -45,27 +45,29 @@ export async function fillLmdb<T>(dataDir: string, fill: (engine: Engine) => Pro
   }
 }
 
+type RecordVisitor = (keyspaceId: number, records: readonly StoredRecord[]) => Promise<void>;
+
 /**
  * Reads every page in use, without LMDB, and returns a line for each fault in the file's structure. The records that
- * can still be reached go to `salvage`. Whether their bytes are right is for the store's checksums to say.
+ * can still be reached go to `visit`. Whether their bytes are right is for the store's checksums to say.
  */
-export async function checkLmdb(dataDir: string, salvage?: Pick<Engine, 'keyspace'>): Promise<string[]> {
+export async function checkLmdb(dataDir: string, visit?: RecordVisitor): Promise<string[]> {
   const folder = DataFolder.existing(dataDir);
   try {
     const handle = await open(folder.dataFile);
     const file = new DataFile(handle.fd);
-    await copyReachable(file, salvage).finally(() => handle.close());
+    await visitReachable(file, visit).finally(() => handle.close());
     return file.findings.map((finding) => `${folder.dataFile}: ${finding}`);
   } finally {
     folder.release();
   }
 }
 
-async function copyReachable(file: DataFile, target: Pick<Engine, 'keyspace'> | undefined): Promise<void> {
+async function visitReachable(file: DataFile, visit: RecordVisitor | undefined): Promise<void> {
   let step: StoredRecord[] = [];
   let stepKeyspaceId = 0;
-  const commitStep = async (): Promise<void> => {
-    if (step.length > 0) await target?.keyspace(stepKeyspaceId).commit(step);
+  const endStep = async (): Promise<void> => {
+    if (step.length > 0) await visit?.(stepKeyspaceId, step);
     step = [];
   };
   let previous: Buffer = Buffer.alloc(0);
@@ -77,9 +79,9 @@ async function copyReachable(file: DataFile, target: Pick<Engine, 'keyspace'> | 
     if (isTooLong) continue;
     previous = key;
     const keyspaceId = key.readUInt32BE();
-    if (keyspaceId !== stepKeyspaceId || step.length === RECORDS_PER_STEP) await commitStep();
+    if (keyspaceId !== stepKeyspaceId || step.length === RECORDS_PER_STEP) await endStep();
     stepKeyspaceId = keyspaceId;
     step.push({ key: key.subarray(KEYSPACE_ID_BYTES), value });
   }
-  await commitStep();
+  await endStep();
 }

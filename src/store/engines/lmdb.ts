@@ -1,3 +1,4 @@
+import { statSync } from 'node:fs';
 import { chmod, mkdir, open, readdir, rename, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { type Clock, endOfTick, systemClock } from '../../base/clock.ts';
@@ -16,6 +17,7 @@ interface WaitingCommit extends Commit {
 /** One batch is in flight at a time. The commits that arrive meanwhile form the next, and share its sync. */
 export class LmdbEngine implements Engine {
   readonly location: string;
+  readonly disk: Engine['disk'];
   readonly #folder: DataFolder;
   readonly #database: Database;
   readonly #reserve: DiskReserve;
@@ -27,6 +29,10 @@ export class LmdbEngine implements Engine {
   /** Takes over the folder, and releases it on closing. */
   constructor(folder: DataFolder, clock: Clock) {
     this.location = folder.dataFile;
+    this.disk = {
+      folder: folder.path,
+      reusableBytes: (): number => statSync(this.location).size - this.#whileOpen().usedBytes(),
+    };
     this.#folder = folder;
     this.#database = folder.openChecked(() => new Database(folder.path));
     this.#reserve = new DiskReserve(folder.path, clock);

@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import type { Key, RangeOptions, RootDatabase, RootDatabaseOptionsWithPath } from 'lmdb';
 import type { KeyRange, StoredRecord, Write } from '../engine.ts';
-import { KEYSPACE_ID_BYTES, PAGE_BYTES } from './data-file.ts';
+import { KEYSPACE_ID_BYTES, META_PAGES, PAGE_BYTES } from './data-file.ts';
 
 // The package's CommonJS bundle loads faster than its tree of ES modules.
 const lmdb = createRequire(import.meta.url)('lmdb') as typeof import('lmdb');
@@ -27,6 +27,14 @@ export interface Commit {
   readonly keyspaceId: number;
   readonly writes: readonly Write[];
 }
+
+interface TreeStats {
+  readonly treeBranchPageCount: number;
+  readonly treeLeafPageCount: number;
+  readonly overflowPages: number;
+}
+
+const pagesOf = (tree: TreeStats): number => tree.treeBranchPageCount + tree.treeLeafPageCount + tree.overflowPages;
 
 /** LMDB's one tree, in which each key starts with the id of its keyspace. */
 export class Database {
@@ -95,6 +103,12 @@ export class Database {
     this.#keyspaceId = lowest;
     const found = [...this.#db.getKeys({ start: Buffer.alloc(0), limit: 1 })];
     return found.length === 0 ? undefined : this.#keyspaceId;
+  }
+
+  /** The pages that hold the records and the free list. The rest of the file can be reused. */
+  usedBytes(): number {
+    const records = this.#db.getStats() as TreeStats & { readonly free: TreeStats };
+    return (META_PAGES + pagesOf(records) + pagesOf(records.free)) * PAGE_BYTES;
   }
 
   /** Writes a snapshot to a data file in `folder`, on another thread. */

@@ -16,7 +16,7 @@ import {
 import { createRequire } from 'node:module';
 import { join, resolve } from 'node:path';
 import { getSystemErrorMap } from 'node:util';
-import { StoreUnusable } from '../engine.ts';
+import { SALVAGE_ADVICE, StoreUnusable } from '../engine.ts';
 import { DataFile, META_PAGES, PAGE_BYTES } from './data-file.ts';
 
 const { tryLock } = createRequire(import.meta.url)('fs-native-extensions') as { tryLock(fd: number): boolean };
@@ -120,7 +120,8 @@ export class DataFolder {
       const file = new DataFile(fd);
       file.checkTrees(PAGES_CHECKED_AT_START);
       const [finding] = file.findings;
-      if (finding !== undefined) throw new StoreUnusable(`cannot use the data file ${this.dataFile}: ${finding}`);
+      if (finding === undefined) return;
+      throw new StoreUnusable(`cannot use the data file ${this.dataFile}: ${finding}; ${SALVAGE_ADVICE}`);
     } finally {
       closeSync(fd);
     }

@@ -1,0 +1,88 @@
+import type { Definition } from '../definitions.ts';
+import { KIND, keyOf, numberIn } from '../keys.ts';
+import { decodeJson, encodeJson } from '../records.ts';
+import type { StoredState } from '../space.ts';
+import { counted, Ledger, quoted, salvagedName } from './ledger.ts';
+import { RunCheck } from './runs.ts';
+
+/** A vhost that has lost its count of ids goes on this far above the highest one found, clear of any that is not. */
+const ID_JUMP = 2 ** 32;
+
+const RUN_KINDS: readonly unknown[] = [KIND.purgeCount, KIND.marks, KIND.page, KIND.largeHead, KIND.largePiece];
+
+/** Checks that a vhost's records fit together. Give it the sound ones in key order. */
+export class VhostCheck {
+  readonly ledger = new Ledger();
+  private hasState = false;
+  private highestId = 0;
+  private readonly definitions = new Map<number, Definition>();
+  /** By exchange id. */
+  private readonly delayedCounts = new Map<number, number>();
+  private readonly swept = new Set<string>();
+  private readonly runs = new RunCheck(this.ledger);
+
+  add(key: Buffer, payload: Buffer): void {
+    const [kind] = key;
+    if (kind === KIND.state) this.hasState = true;
+    if (kind === KIND.definition) this.definitions.set(numberIn(key, 0), decodeJson<Definition>(payload));
+    if (kind === KIND.sweep) this.swept.add(key.toString('hex', 1));
+    if (RUN_KINDS.includes(kind)) this.runs.add(key, payload);
+    if (kind === KIND.delayed) {
+      this.delayedCounts.set(numberIn(key, 0), (this.delayedCounts.get(numberIn(key, 0)) ?? 0) + 1);
+    }
+    if (kind === KIND.definition || kind === KIND.page || kind === KIND.seenKey || kind === KIND.delayed) {
+      this.highestId = Math.max(this.highestId, numberIn(key, -1));
+    }
+  }
+
+  /** Returns how many queued messages can be read. Only `afterDamage` is a record without an owner suspect. */
+  finish(afterDamage: boolean): number {
+    if (!this.hasState) this.replaceState();
+    this.dropLooseBindings();
+    this.runs.finish((queueId) => {
+      const queue = this.definitions.get(queueId);
+      if (queue?.kind === 'queue') return `queue ${quoted(queue.name)}`;
+      return afterDamage ? this.replaceQueue(queueId) : undefined;
+    });
+    for (const [id, count] of this.delayedCounts) {
+      if (this.definitions.has(id) || this.swept.has(keyOf(KIND.delayed, id).toString('hex'))) continue;
+      this.ledger.note(`an exchange is lost, and with it ${counted(count, 'delayed message')}`);
+      for (const kind of [KIND.delayCount, KIND.delayed, KIND.delayedById, KIND.delayedPiece]) {
+        this.ledger.put(Buffer.concat([keyOf(KIND.sweep), keyOf(kind, id)]), Buffer.alloc(0));
+      }
+    }
+    return this.runs.messageCount;
+  }
+
+  private replaceState(): void {
+    const state: StoredState = { idLimit: this.highestId + ID_JUMP, cleanStop: false, suspectBelowId: 0 };
+    this.ledger.note('its state record is lost, so all its messages count as redelivered');
+    this.ledger.put(keyOf(KIND.state), encodeJson(state));
+  }
+
+  private replaceQueue(id: number): string {
+    const name = salvagedName(id);
+    const definition = { kind: 'queue', name, type: 'classic', autoDelete: false, arguments: '' };
+    this.ledger.note(`a queue's name and arguments are lost; a salvage calls it ${quoted(name)}`);
+    this.ledger.put(keyOf(KIND.definition, id), encodeJson(definition));
+    return `queue ${quoted(name)}`;
+  }
+
+  private dropLooseBindings(): void {
+    const known = new Set<string>();
+    const exists = (kind: string, name: string): boolean =>
+      known.has(`${kind}:${name}`) || (kind === 'exchange' && name.startsWith('amq.'));
+    for (const [id, definition] of this.definitions) {
+      if (definition.kind !== 'binding') {
+        known.add(`${definition.kind}:${definition.name}`);
+        continue;
+      }
+      const { source, destinationKind, destination } = definition;
+      if (exists('exchange', source) && exists(destinationKind, destination)) continue;
+      this.ledger.note(
+        `the binding from ${quoted(source)} to ${destinationKind} ${quoted(destination)} has lost an end`,
+      );
+      this.ledger.delete(keyOf(KIND.definition, id));
+    }
+  }
+}

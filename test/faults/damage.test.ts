@@ -1,0 +1,131 @@
+import { existsSync, readFileSync, statSync, truncateSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, test } from 'vitest';
+import { checkFolder } from '../../src/cli/check.ts';
+import { FORMAT_KEY } from '../../src/store/catalog.ts';
+import { Ledger } from '../../src/store/check/ledger.ts';
+import { openLmdb } from '../../src/store/engines/lmdb.ts';
+import { encodeJson } from '../../src/store/records.ts';
+import { Client, publish } from '../crash/client.ts';
+import { LEVERET, run } from '../support/commands.ts';
+import { folderWith } from '../support/folders.ts';
+import { DELAYED, filledFolder, ORDERS, readAll, startOn } from './filled-store.ts';
+
+const EVERYTHING = [...ORDERS, ...DELAYED];
+
+const leveret = (command: string, dataDir: string, ...args: string[]) =>
+  run(process.execPath, [LEVERET, command, '--data-dir', dataDir, ...args]);
+const serve = (dataDir: string) => leveret('serve', dataDir, '--host', '127.0.0.1', '--port', '0');
+
+/** Freed pages may hold the text too. */
+function garble(file: string, text: string) {
+  const content = readFileSync(file, 'latin1');
+  expect(content.includes(text)).toBe(true);
+  writeFileSync(file, content.replaceAll(text, '?'.repeat(text.length)), 'latin1');
+}
+
+async function salvage(dataDir: string) {
+  const target = join(folderWith(), 'salvaged');
+  const result = await leveret('check', dataDir, '--salvage', target);
+  expect((await checkFolder(target)).findings).toEqual([]);
+  const { queues, errors } = await readAll({ dataDir: target });
+  expect(errors).toEqual([]);
+  return { ...result, queues };
+}
+
+describe('a file that the broker cannot use', () => {
+  const writeNewerFormat = async (file: string) => {
+    const engine = await openLmdb(join(file, '..'));
+    const ledger = new Ledger();
+    ledger.put(FORMAT_KEY, encodeJson({ formatVersion: 99 }));
+    await engine.keyspace(0).commit(ledger.repairs);
+    await engine.close();
+  };
+
+  test.each<[string, (file: string) => unknown, string]>([
+    ['emptied', (file) => truncateSync(file, 0), 'is empty'],
+    ['truncated', (file) => truncateSync(file, statSync(file).size / 2), 'is truncated'],
+    ['of a newer format', writeNewerFormat, 'has the newer format 99'],
+    ['with a damaged user', (file) => garble(file, 'administrator'), 'among the users and vhosts'],
+    ['with a damaged queue', (file) => garble(file, '"kind":"queue"'), 'damaged'],
+  ])('%s is refused by name and cause, and left as it is', async (_, damage, cause) => {
+    const { dataDir, file } = await filledFolder();
+    await damage(file);
+    const before = readFileSync(file);
+    const served = await serve(dataDir);
+    expect(served.code).toBe(1);
+    expect(served.stderr.trimEnd().split('\n')).toEqual([expect.stringContaining(file)]);
+    expect(served.stderr).toContain(cause);
+    const checked = await leveret('check', dataDir);
+    expect(checked.code).toBe(1);
+    expect(checked.stdout + checked.stderr).toContain(cause);
+    expect(readFileSync(file).equals(before)).toBe(true);
+  });
+});
+
+test('a damaged page is set aside, counted and logged, and check says as much', async () => {
+  const { dataDir, file } = await filledFolder();
+  garble(file, '\x08order-40');
+  const { stdout, queues: salvaged } = await salvage(dataDir);
+
+  const { queues, errors, damagedCount } = await readAll({ dataDir });
+  const missing = EVERYTHING.filter((id) => !queues.get('orders')?.includes(id));
+  expect(missing).toContain('order-40');
+  expect(damagedCount).toBe(missing.length);
+  expect(errors).toMatchObject([{ store: file, vhost: '/', queue: 'orders', messages: missing.length }]);
+  expect(stdout).toContain(`vhost "/": queue "orders": ${missing.length} messages cannot be read`);
+  expect(salvaged).toEqual(queues);
+});
+
+describe('leveret check', () => {
+  test('finds a sound folder sound, and copies all of it', async () => {
+    const { dataDir } = await filledFolder();
+    const { code, stdout, queues } = await salvage(dataDir);
+    expect(code).toBe(0);
+    expect(stdout).toMatch(/is sound: \d+ records with 80 queued messages/);
+    expect(queues).toEqual(new Map([['orders', EVERYTHING]]));
+  });
+
+  test('salvages the messages of a queue that has lost its name', async () => {
+    const { dataDir, file } = await filledFolder();
+    garble(file, '"kind":"queue"');
+    const { code, stdout, queues } = await salvage(dataDir);
+    expect(code).toBe(1);
+    expect([...queues.values()]).toEqual([ORDERS]);
+    expect(stdout).toContain(`a salvage calls it "${[...queues.keys()]}"`);
+    expect(stdout).toContain('the binding from "later" to queue "orders" has lost an end');
+  });
+
+  test('refuses a folder that is in use, has no store or has nothing readable, and a target with data', async () => {
+    const { dataDir, file } = await filledFolder();
+    const other = await filledFolder();
+    expect((await leveret('check', dataDir, '--salvage', other.dataDir)).stderr).toContain('already holds');
+    await startOn(other);
+    await expect(checkFolder(other.dataDir)).rejects.toThrow('is in use by another broker');
+    await expect(checkFolder(folderWith())).rejects.toThrow('there is no data file');
+    truncateSync(file, 0);
+    const target = join(dataDir, 'salvaged');
+    expect((await leveret('check', dataDir, '--salvage', target)).stderr).toContain('there is nothing to salvage');
+    expect(existsSync(target)).toBe(false);
+  });
+});
+
+test('leveret compact shrinks the file and keeps every message', async () => {
+  const { dataDir, file } = await filledFolder();
+  const { server } = await startOn({ dataDir });
+  const channel = await (await Client.connect(server.url)).confirmChannel();
+  await channel.assertQueue('bulk');
+  await Promise.all(Array.from({ length: 2000 }, (_, n) => publish(channel, '', 'bulk', `bulk-${n}`)));
+  await channel.deleteQueue('bulk');
+  await server.idle();
+  await server.close();
+
+  const bytesBefore = statSync(file).size;
+  expect(await leveret('compact', dataDir)).toMatchObject({ code: 0, stdout: expect.stringContaining('Compacted') });
+  expect(statSync(file).size).toBeLessThan(bytesBefore / 5);
+  expect(await readAll({ dataDir })).toEqual({
+    queues: new Map([['orders', EVERYTHING]]),
+    errors: [],
+    damagedCount: 0,
+  });
+});
