@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import type { Role } from './actor.ts';
 import type { Call } from './call.ts';
-import { ApiError } from './errors.ts';
+import { ApiError, notFound } from './errors.ts';
 import { type ListQuery, listPart, listQuery, mergeList, type View } from './listing.ts';
 import { askOthers } from './peers.ts';
 import { pageOf } from './schemas/common.ts';
@@ -52,8 +52,8 @@ export const stored = (existed: boolean): Reply => new Reply(existed ? 204 : 201
 
 /** Lets a client create without replacing, or change without creating, in one request. */
 export function checkPrecondition({ request: { headers } }: Call, exists: boolean): void {
-  if (headers[exists ? 'if-none-match' : 'if-match'] !== '*') return;
-  throw new ApiError(412, 'precondition_failed', exists ? 'It exists already' : 'It does not exist');
+  if (!exists && headers['if-match'] === '*') throw notFound();
+  if (exists && headers['if-none-match'] === '*') throw new ApiError(412, 'precondition_failed', 'It exists already');
 }
 
 export function route<Query, Body>(
