@@ -1,0 +1,166 @@
+import { request } from 'node:http';
+import { expect } from 'vitest';
+import { ManualClock } from '../../src/base/manual-clock.ts';
+import { SESSION_LIFETIME_MS, Sessions } from '../../src/management/http/sessions.ts';
+import { ROUTES } from '../../src/management/routes/index.ts';
+import { ALL, type Api, basic, names, test } from './support.ts';
+
+const CONSOLE = { 'x-leveret-console': '1' };
+
+async function logIn(api: Api, username: string) {
+  const { headers } = await api.with(CONSOLE).send('POST', '/session', { username, password: username });
+  const cookie = headers.get('set-cookie') ?? '';
+  expect(cookie).toMatch(/HttpOnly; SameSite=Strict/);
+  return { cookie: cookie.split(';')[0] };
+}
+
+test("the session cookie counts only beside the console's header, which also turns 'not allowed' into 403", async ({
+  api,
+}) => {
+  await api.user('ann', 'management', ALL);
+  const cookie = await logIn(api, 'ann');
+  const ann = api.with({ ...cookie, ...CONSOLE });
+  expect(await ann.get('/session')).toMatchObject({ name: 'ann', permissions: [{ vhost: '/' }] });
+  expect(await ann.status('GET', '/users')).toBe(403);
+  expect(await api.with(cookie).status('GET', '/session')).toBe(401);
+  const stranger = await api.with(CONSOLE).send('GET', '/session');
+  expect([stranger.status, stranger.headers.has('www-authenticate')]).toEqual([401, false]);
+});
+
+test.for(['logout', 'new password', 'deletion'])('a session ends by %s', async (cause, { api }) => {
+  await api.user('ann', 'management');
+  const ann = api.with({ ...(await logIn(api, 'ann')), ...CONSOLE });
+  await ann.get('/session');
+  if (cause === 'logout') await ann.delete('/session');
+  else if (cause === 'new password') await api.put('/users/ann', { password: 'other' });
+  else await api.delete('/users/ann');
+  expect(await ann.status('GET', '/session')).toBe(401);
+});
+
+test('a session ends with its lifetime', () => {
+  const clock = new ManualClock();
+  const sessions = new Sessions(clock);
+  const token = sessions.open({ userName: 'ann', passwordHash: '' });
+  clock.advance(SESSION_LIFETIME_MS - 1);
+  expect(sessions.find(token)?.userName).toBe('ann');
+  clock.advance(1);
+  expect(sessions.find(token)).toBeUndefined();
+});
+
+test("another site's page cannot change anything with remembered credentials", async ({ api }) => {
+  const put = async (headers: Record<string, string>) => (await api.send('PUT', '/queues/%2F/q', {}, headers)).status;
+  expect(await put({ origin: 'http://elsewhere.example' })).toBe(403);
+  expect(await put({ 'sec-fetch-site': 'same-site' })).toBe(403);
+  expect(await put({ origin: `${api.server.managementUrl}` })).toBe(201);
+});
+
+test.for([
+  ['/queues/%2F/q', { durable: 'perhaps' }, 'durable: expected true or false'],
+  ['/queues/%2F/q', { arguments: 7 }, 'arguments: expected an object'],
+  ['/queues/%2F/q', { arguments: { ['k'.repeat(256)]: 1 } }, 'arguments: has a key longer than 255 bytes'],
+  ['/queues/%2F/q', { arguments: { 'x-message-ttl': 'soon' } }, 'x-message-ttl'],
+  ['/queues/%2F/q', `{"arguments":{"a":${'['.repeat(9000)}${']'.repeat(9000)}}}`, 'nests deeper'],
+  ['/queues/%2F/q', '{"durable":', 'not_json'],
+  ['/queues/%2F/q', Buffer.from([0xff, 0xfe]), 'not UTF-8'],
+  [`/queues/%2F/${'q'.repeat(256)}`, {}, 'longer than 255 bytes'],
+  ['/exchanges/%2F/x', { type: 'spiral' }, "unknown exchange type 'spiral'"],
+  ['/policies/%2F/p', { pattern: '(', definition: {} }, 'pattern: invalid regular expression'],
+  ['/policies/%2F/p', { pattern: 'a', definition: { colour: 1 } }, "'colour' is not a recognised"],
+  ['/permissions/%2F/guest', { configure: '', write: '' }, 'read: is required'],
+  ['/permissions/%2F/nobody', ALL, "no user 'nobody'"],
+  ['/users/ann', { password_hash: '!' }, 'password_hash'],
+  ['/users/a%00', {}, 'no control characters'],
+  ['/vhost-limits/%2F/max-colours', { value: 1 }, 'max-colours'],
+] as const)('a bad PUT is refused with its cause (%#)', async ([path, body, cause], { api }) => {
+  expect(await api.send('PUT', path, body)).toMatchObject({
+    status: 400,
+    body: { error: 'bad_request', reason: expect.stringContaining(cause) },
+  });
+});
+
+test('a refusal of broken JSON does not quote the password in it', async ({ api }) => {
+  for (const text of ['{"password": hunter2}', 'hunter2']) {
+    expect((await api.send('PUT', '/users/ann', text)).body.reason).not.toContain('hunter2');
+  }
+});
+
+test.for([{ 'content-length': 2 ** 30 }, { 'transfer-encoding': 'chunked' }])(
+  'a body past the limit is refused before it ends: %o',
+  async (headers, { api }) => {
+    const status = await new Promise((resolve, reject) => {
+      const options = { method: 'PUT', headers: { authorization: basic('guest'), ...headers } };
+      const outgoing = request(`${api.server.managementUrl}/api/queues/%2F/q`, options, (response) => {
+        resolve(response.statusCode);
+        outgoing.destroy();
+      });
+      outgoing.on('error', reject).write(Buffer.alloc(2 ** 20 + 1, ' '));
+    });
+    expect(status).toBe(413);
+  },
+);
+
+test('any name goes through a path and comes back', async ({ api }) => {
+  const odd = ['a/b', '%2F', '100%', '__proto__', 'größe 1+1', '<b>?#&', 'a\tb', 'bindings'];
+  for (const name of odd) await api.put(`/queues/%2f/${encodeURIComponent(name)}`, '{"arguments":{"__proto__":1}}');
+  expect(names(await api.get('/queues/'))).toEqual(odd.toSorted());
+  for (const name of odd) {
+    const queue = await api.get(`/queues/%2F/${encodeURIComponent(name)}`);
+    expect([queue.name, Object.keys(queue.arguments)]).toEqual([name, ['__proto__', 'x-queue-type']]);
+  }
+  expect(await api.status('GET', '/queues/%2F/%E0%A4%A')).toBe(404);
+});
+
+test('an unknown path is 404, and a wrong method 405', async ({ api }) => {
+  expect(await api.send('GET', '/nothing')).toMatchObject({
+    status: 404,
+    body: { error: 'Object Not Found', reason: 'Not Found' },
+  });
+  const { status, headers } = await api.send('POST', '/queues/%2F/q');
+  expect([status, headers.get('allow')]).toEqual([405, 'GET, PUT, DELETE']);
+  expect(headers.get('content-security-policy')).toContain("default-src 'self'");
+});
+
+test('every answer to a GET is what the OpenAPI document is made from', async ({ api, channel }) => {
+  await api.put('/exchanges/%2F/it', { type: 'x-delayed-message', arguments: { 'x-delayed-type': 'topic' } });
+  await channel.assertQueue('it');
+  await channel.bindQueue('it', 'it', 'it');
+  await api.post('/bindings/%2F/e/it/e/it', { routing_key: 'it' });
+  await channel.prefetch(1);
+  await channel.consume('it', () => undefined);
+  for (const [key, delay] of [
+    ['it', 0],
+    ['it', 0],
+    ['lost', 0],
+    ['it', 500],
+  ] as const) {
+    channel.publish('it', key, Buffer.from('x'), { headers: { 'x-delay': delay } });
+  }
+  await channel.waitForConfirms();
+  for (const kind of ['policies', 'operator-policies'])
+    await api.put(`/${kind}/%2F/it`, { pattern: 'it', definition: { 'max-length': 9 } });
+  await api.put('/topic-permissions/%2F/guest', { exchange: 'it', ...ALL });
+  await api.put('/global-parameters/it', { value: 1 });
+  const [{ name: channelName, node, connection_details }] = await api.get('/channels');
+  const segments = {
+    vhost: '/',
+    user: 'guest',
+    channel: channelName,
+    node,
+    component: 'operator_policy',
+    port: api.server.port,
+    protocols: 'amqp',
+  };
+
+  const { paths } = await api.get('/openapi.json');
+  for (const { path, answer } of ROUTES.filter(({ method }) => method === 'GET')) {
+    const other = path.startsWith('/connections') ? connection_details.name : 'it';
+    const body = await api.get(
+      path.replace(/:(\w+)/g, (_, name) => encodeURIComponent(Reflect.get(segments, name) ?? other)),
+    );
+    expect(answer?.parse(body), path).toEqual(body);
+    expect(paths[`/api${path.replace(/:(\w+)/g, '{$1}')}`].get.responses, path).toHaveProperty('200');
+  }
+  expect(
+    paths['/api/queues/{vhost}/{name}'].put.requestBody.content['application/json'].schema.properties,
+  ).toHaveProperty('durable');
+});
