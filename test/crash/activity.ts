@@ -6,6 +6,9 @@ import type { Random } from './random.ts';
 /** Repeats a check until it passes, while the broker's time goes on. Gives up with the check's error. */
 export type Eventually = (check: () => void) => Promise<void>;
 
+/** Resolves with how many messages were moved: 0 if the broker went away before it answered. */
+export type Replay = (queue: string, request: { to: string; count: number }) => Promise<number>;
+
 /** One kind of traffic, and what the client was promised by it. */
 export interface Activity {
   /** By name, with their arguments. */
@@ -13,7 +16,7 @@ export interface Activity {
   /** By name, with their type and options. Each is bound to all of `queues`. */
   readonly exchanges?: Record<string, [type: string, options?: Options.AssertExchange]>;
   /** Goes on until the connection is lost. It may be called again after each restart. */
-  run(client: Client, random: Random): Promise<unknown>;
+  run(client: Client, random: Random, replay?: Replay): Promise<unknown>;
   /** Uses up the queues, and throws at a broken promise. Returns how many promises it has checked. */
   audit(client: Client, eventually: Eventually): Promise<number>;
 }

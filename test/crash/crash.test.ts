@@ -3,11 +3,29 @@ import { setTimeout } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { BrokerProcess } from '../support/broker-process.ts';
 import { fileWith } from '../support/folders.ts';
+import type { Replay } from './activity.ts';
 import { Random } from './random.ts';
 import { ACTIVITY_KINDS, Workload } from './workload.ts';
 
 const { CRASH_ROUNDS = '8', CRASH_SEED = '1', CRASH_STORE } = process.env;
 const ROUNDS = Number(CRASH_ROUNDS);
+const SPARE_ROUNDS = 30;
+
+async function replayAt(port: number): Promise<Replay> {
+  // The first request loads the HTTP API, which may take longer than a round.
+  await (await fetch(`http://127.0.0.1:${port}/api/overview`)).text();
+  return (queue, request) =>
+    fetch(`http://127.0.0.1:${port}/api/queues/%2F/${queue}/replay`, {
+      method: 'POST',
+      headers: { authorization: `Basic ${btoa('guest:guest')}`, 'content-type': 'application/json' },
+      body: JSON.stringify(request),
+    })
+      .then((response) => response.json())
+      .then(
+        (answer) => answer.moved ?? Promise.reject(new Error(JSON.stringify(answer))),
+        () => 0,
+      );
+}
 
 test(`nothing confirmed is lost in ${ROUNDS} kills`, { timeout: 30_000 + ROUNDS * 20_000 }, async () => {
   const random = new Random(CRASH_SEED);
@@ -17,23 +35,27 @@ test(`nothing confirmed is lost in ${ROUNDS} kills`, { timeout: 30_000 + ROUNDS 
   });
   onTestFinished(() => broker.dispose());
   const totals = new Map<string, number>();
+  const idleKinds = () => ACTIVITY_KINDS.filter((kind) => !totals.get(kind));
 
-  for (let round = 0; round < ROUNDS; ) {
+  // On a busy machine the kills come before much has happened, so it may take more of them to try everything.
+  let round = 0;
+  while (round < ROUNDS || (idleKinds().length > 0 && round < ROUNDS + SPARE_ROUNDS)) {
     const workload = new Workload(`${CRASH_SEED}-${round}`);
     await workload.declare(broker.url);
     // Several kills in a row, so that some hit what an earlier recovery left.
     do {
-      const { ended } = await workload.start(broker.url);
+      const replay = random.oneIn(2) ? await replayAt(broker.managementPort) : undefined;
+      const { ended } = await workload.start(broker.url, replay);
       // The moment of the kill is the test's input.
-      await setTimeout(random.below(500));
+      await setTimeout(random.below(700));
       expect(await broker.stop('SIGKILL'), broker.output.join('\n')).toEqual({ code: null, signal: 'SIGKILL' });
       expect(await ended).toEqual([]);
-      expect(broker.output.filter((line) => /"level":(50|60|"error"|"fatal")/.test(line))).toEqual([]);
+      expect(broker.output.filter((line) => /"level":"(error|fatal)"/.test(line))).toEqual([]);
       await broker.start();
     } while (++round < ROUNDS && !random.oneIn(3));
     await workload.audit(broker.url, totals);
   }
 
-  console.log(`Checked after ${ROUNDS} kills: ${JSON.stringify(Object.fromEntries(totals))}`);
-  for (const kind of ACTIVITY_KINDS) expect(totals.get(kind), kind).toBeGreaterThan(0);
+  console.log(`Checked after ${round} kills: ${JSON.stringify(Object.fromEntries(totals))}`);
+  expect(idleKinds()).toEqual([]);
 });

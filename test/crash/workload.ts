@@ -6,13 +6,24 @@ import { deadLetters } from './activities/dead-letters.ts';
 import { declarations } from './activities/declarations.ts';
 import { deduplication } from './activities/deduplication.ts';
 import { delays } from './activities/delays.ts';
+import { replays } from './activities/replays.ts';
 import { retries } from './activities/retries.ts';
 import { transactions } from './activities/transactions.ts';
-import type { Activity, Eventually } from './activity.ts';
+import type { Activity, Eventually, Replay } from './activity.ts';
 import { Client } from './client.ts';
 import { Random } from './random.ts';
 
-const KINDS = { confirms, acknowledgements, transactions, deadLetters, retries, delays, deduplication, declarations };
+const KINDS = {
+  confirms,
+  acknowledgements,
+  transactions,
+  deadLetters,
+  replays,
+  retries,
+  delays,
+  deduplication,
+  declarations,
+};
 export const ACTIVITY_KINDS = Object.keys(KINDS);
 
 const PATIENCE_MS = 10_000;
@@ -33,7 +44,7 @@ async function stuck(kind: string): Promise<never> {
 }
 
 /**
- * All the activities at once, through AMQP alone: `declare`, then `start` and cut the broker as often as you like,
+ * All the activities at once: `declare`, then `start` and cut the broker as often as you like,
  * then `audit`. The vhost must have been restarted or taken over since the last `start`.
  */
 export class Workload {
@@ -61,11 +72,11 @@ export class Workload {
   }
 
   /** Resolves once connected. `ended` gives what went wrong, other than the loss of the connection that ends it. */
-  async start(url: string): Promise<{ ended: Promise<string[]> }> {
+  async start(url: string, replay?: Replay): Promise<{ ended: Promise<string[]> }> {
     const client = await Client.connect(url);
     const seed = `${this.#seed}/${this.#starts++}`;
     const running = this.#forEach((activity, kind) =>
-      activity.run(client, new Random(`${seed}/${kind}`)).catch(async (error) => {
+      activity.run(client, new Random(`${seed}/${kind}`), replay).catch(async (error) => {
         await setImmediate();
         if (client.isOpen && !/clos/i.test(error.message)) client.faults.push(`${kind}: ${error.stack}`);
       }),

@@ -38,6 +38,7 @@ let sentCount = 0;
 let ackedCount = 0;
 for (let minute = 1; minute <= MINUTES; minute++) {
   const commitsMs: number[] = [];
+  const cpuBefore = process.cpuUsage();
   server.broker.commits.onCommit = (durationMs) => commitsMs.push(durationMs);
   for (const endMs = Date.now() + 60_000; Date.now() < endMs; sentCount += BURST) {
     for (let count = 0; count < BURST; count++) send('busy');
@@ -48,8 +49,10 @@ for (let minute = 1; minute <= MINUTES; minute++) {
   }
   sizes.push(statSync(join(dataDir, 'data.mdb')).size / 2 ** 20);
   const medianMs = commitsMs.sort((a, b) => a - b)[commitsMs.length >> 1];
+  const { user, system } = process.cpuUsage(cpuBefore);
+  const cpuMs = (user + system) / 1000 / commitsMs.length;
   console.log(
-    `minute ${minute}: ${sentCount} sent, ${sizes.at(-1)?.toFixed(1)} MiB, commit ${medianMs?.toFixed(1)} ms`,
+    `minute ${minute}: ${sentCount} sent, ${sizes.at(-1)?.toFixed(1)} MiB, commit ${medianMs?.toFixed(1)} ms, CPU ${cpuMs.toFixed(1)} ms`,
   );
 }
 await connection.close();

@@ -2,6 +2,9 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { silentLogger } from '../../src/base/logger.ts';
 import { ManualClock } from '../../src/base/manual-clock.ts';
+import { OPERATOR } from '../../src/broker/access/rights.ts';
+import { replay } from '../../src/broker/messages/replay.ts';
+import type { Vhost } from '../../src/broker/vhost/vhost.ts';
 import { launch } from '../../src/server/launch.ts';
 import { ALL_KEYS, type Engine } from '../../src/store/engines/engine.ts';
 import { MemoryEngine } from '../../src/store/engines/memory.ts';
@@ -58,7 +61,13 @@ test.each(SEEDS)('promises hold through slow, failed and forgotten commits, seed
   let { engine, server, stop } = await boot();
   await workload.declare(server.url);
   for (let cuts = 1 + random.below(5); cuts > 0; cuts--) {
-    const { ended } = await workload.start(server.url);
+    const vhost = server.broker.vhosts.get('/') as Vhost;
+    const { ended } = await workload.start(server.url, (queue, request) =>
+      replay(vhost, OPERATOR, queue, request).then(
+        ({ moved }) => moved,
+        (error) => (vhost.stopping ? 0 : Promise.reject(error)),
+      ),
+    );
     engine.isFailing = true;
     await engine.afterSteps(random.below(80), () => random.oneIn(5) || engine.cut());
     await stop();
