@@ -3,6 +3,7 @@ import { OperatorError } from '../server/operator-error.ts';
 import { StoreUnusable } from '../store/engines/engine.ts';
 import { registerCheck } from './check.ts';
 import { registerCompact } from './compact.ts';
+import { registerMigrate } from './migrate.ts';
 import { registerServe } from './serve.ts';
 
 const program = new Command('leveret').description(
@@ -11,6 +12,7 @@ const program = new Command('leveret').description(
 registerServe(program);
 registerCheck(program);
 registerCompact(program);
+registerMigrate(program);
 
 program.parseAsync().catch((error) => {
   if (!(error instanceof OperatorError || error instanceof StoreUnusable)) throw error;

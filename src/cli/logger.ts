@@ -1,4 +1,4 @@
-import { pino } from 'pino';
+import { destination, pino } from 'pino';
 import type { Logger } from '../base/logger.ts';
 import type { LogLevel } from '../server/config/setting.ts';
 
@@ -6,7 +6,7 @@ import type { LogLevel } from '../server/config/setting.ts';
 export async function createLogger(level: LogLevel): Promise<Logger> {
   if (!process.stdout.isTTY) {
     const formatters = { level: (label: string): object => ({ level: label }) };
-    return pino<never>({ level, formatters, timestamp: pino.stdTimeFunctions.isoTime });
+    return pino<never>({ level, formatters, timestamp: pino.stdTimeFunctions.isoTime }, destination({ sync: true }));
   }
   const { default: pretty } = await import('pino-pretty');
   return pino<never>({ level }, pretty({ sync: true, singleLine: true, ignore: 'pid,hostname' }));

@@ -7,6 +7,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { BrokerProcess, type ProcessOptions } from '../support/broker-process.ts';
 import { LEVERET, LEVERETCTL, output, run } from '../support/commands.ts';
 import { fileWith, folderWith } from '../support/folders.ts';
+import { serveWith } from '../support/scratch.ts';
 
 async function serve(options?: ProcessOptions) {
   const broker = await BrokerProcess.start(options);
@@ -44,6 +45,7 @@ describe('a start that cannot succeed gives one line', () => {
   test('another broker holds the folder, and goes on answering leveretctl', async () => {
     const { dataDir } = await serve();
     expect(await refusal('--data-dir', dataDir)).toContain(dataDir);
+    expect(await refusal('--data-dir', dataDir, '--in-memory')).toContain('another broker uses that folder');
     expect(await output(process.execPath, [LEVERETCTL, '--data-dir', dataDir, 'ping'])).toBe('Ping succeeded\n');
   });
 
@@ -159,4 +161,15 @@ test('--help shows the flags, their variables and the keys of the file', async (
   for (const name of ['--in-memory', 'LEVERET_DATA_DIR', 'RABBITMQ_DEFAULT_USER', 'ssl_options.certfile']) {
     expect(help).toContain(name);
   }
+});
+
+test('the file opens several AMQP ports and one for the metrics alone', async () => {
+  const lines = ['listeners.tcp.1 = 0', 'listeners.tcp.2 = 127.0.0.1:0', 'prometheus.tcp.port = 0'];
+  const args = ['serve', '--in-memory', '--host', '127.0.0.1', '--management-port', 'none'];
+  const broker = await serveWith(process.execPath, [LEVERET, ...args, '--config', fileWith(lines.join('\n'))], {});
+  const listeners = broker.lines.map((line) => JSON.parse(line)).filter(({ protocol }) => protocol);
+  expect(listeners.map(({ protocol }) => protocol)).toEqual(['amqp', 'amqp', 'http/prometheus']);
+  await (await connect(`amqp://127.0.0.1:${listeners[1].port}`)).close();
+  const statusOf = async (path: string) => (await fetch(`http://127.0.0.1:${listeners[2].port}${path}`)).status;
+  expect([await statusOf('/metrics'), await statusOf('/api/users')]).toEqual([200, 404]);
 });
