@@ -58,7 +58,7 @@ describe.skipIf(noChromium)('messages in the console (needs Chromium)', () => {
     await tab.press('Replay 1 selected');
     await tab.submit('Replay');
 
-    await tab.sees('Replayed 1 message.');
+    await tab.sees(/^Replayed 1 message\.$/);
     expect(text(await take(channel, 'work'))).toBe('second');
     expect(await channel.get('work')).toBe(false);
     expect(text(await take(channel, 'dead'))).toBe('first');

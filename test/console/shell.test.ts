@@ -1,3 +1,4 @@
+import type { Request } from 'playwright-core';
 import { describe, expect, onTestFinished } from 'vitest';
 import { BrokerProcess } from '../support/broker-process.ts';
 import { fileWith } from '../support/folders.ts';
@@ -6,17 +7,18 @@ import { noChromium, Tab, test } from './support.ts';
 
 describe.skipIf(noChromium)('the console as a whole (needs Chromium)', () => {
   test('the first load is under 150 kB, and leaves the graph library for later', async ({ visitor }) => {
+    const requests: Request[] = [];
+    visitor.page.on('request', (request) => requests.push(request));
     await visitor.open('overview');
     await visitor.logIn();
     await visitor.sees('No alarms');
-    const files = await visitor.page.evaluate(async () => {
-      await Promise.all([...document.fonts].map((font) => font.load()));
-      return performance.getEntries().map((entry) => entry.toJSON());
-    });
-    const loaded = files.filter(({ transferSize }) => transferSize > 0);
+    await visitor.page.evaluate(() => Promise.all([...document.fonts].map((font) => font.load())));
+    const sizes = await Promise.all(requests.map((request) => request.sizes()));
+    const totalBytes = sizes.reduce((sum, size) => sum + size.responseHeadersSize + size.responseBodySize, 0);
 
-    expect(loaded.filter(({ name }) => name.endsWith('.js'))).toHaveLength(1);
-    expect(loaded.reduce((sum, { transferSize }) => sum + transferSize, 0)).toBeLessThan(150_000);
+    expect(requests.filter((request) => request.resourceType() === 'script')).toHaveLength(1);
+    expect(totalBytes).toBeGreaterThan(50_000);
+    expect(totalBytes).toBeLessThan(150_000);
   });
 
   test('a refresh disturbs neither typing nor selected text', async ({ tab, channel }) => {

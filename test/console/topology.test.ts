@@ -110,7 +110,7 @@ describe.skipIf(noChromium)('topology in the console (needs Chromium)', () => {
     expect((await listed())[0]).toBe('q123');
 
     await tab.open('queues', { page: '99' });
-    await eventually(listed).toEqual(names.slice(150));
+    await eventually(listed).toEqual(names.slice(0, 50));
 
     await tab.open('map');
     await tab.sees('too large to draw whole');

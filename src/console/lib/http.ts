@@ -11,7 +11,14 @@ export const session = signal<Session | null>();
 export const lostSinceMs = signal<number>();
 
 /** The request was turned down. The message is the reason. */
-export class Refusal extends Error {}
+export class Refusal extends Error {
+  readonly code: string;
+
+  constructor({ error, reason }: Failure) {
+    super(reason);
+    this.code = error;
+  }
+}
 
 /** A template for API paths: each value becomes exactly one segment. */
 export function path(literals: TemplateStringsArray, ...segments: string[]): string {
@@ -25,7 +32,9 @@ function brokerLost(): never {
 
 export async function request<T = void>(method: string, target: string, body?: unknown): Promise<T> {
   // The browser would resolve such a segment, escaped or not, and send the request to some other object.
-  if (/^[^?]*\/\.\.?(\/|\?|$)/.test(target)) throw new Refusal('A browser cannot address a name that is “.” or “..”.');
+  if (/^[^?]*\/\.\.?(\/|\?|$)/.test(target)) {
+    throw new Refusal({ error: 'bad_request', reason: 'A browser cannot address a name that is “.” or “..”.' });
+  }
 
   const response = await fetch(`api/${target}`, {
     method,
@@ -41,6 +50,6 @@ export async function request<T = void>(method: string, target: string, body?: u
 
   lostSinceMs.value = undefined;
   if (response.status === 401) session.value = null;
-  if (!response.ok) throw new Refusal((answer as Failure).reason);
+  if (!response.ok) throw new Refusal(answer as Failure);
   return answer as T;
 }

@@ -3,6 +3,7 @@ import type { VNode } from 'preact';
 import { useEffect } from 'preact/hooks';
 import type { Page } from '../lib/api.ts';
 import { count } from '../lib/format.ts';
+import { Refusal } from '../lib/http.ts';
 import { param, type Query, setParams, withQuery } from '../lib/router.ts';
 import { type Resource, useResource } from '../lib/use-resource.ts';
 import { IconButton } from './button.tsx';
@@ -22,14 +23,15 @@ export function List<Row>({ path, ...table }: ListProps<Row>): VNode {
   return <Loaded resource={useResource<Row[]>(path)}>{(rows) => <Table {...table} rows={rows} />}</Loaded>;
 }
 
-/** Reads the page that the URL names, and steps back when the list has shrunk away from under it. */
+/** Reads the page that the URL names, and returns to the first when the list has shrunk away from under it. */
 export function usePage<Item>(path: string, query: Query, live = true): Resource<Page<Item>> {
   const page = param('page') || 1;
   const resource = useResource<Page<Item>>(withQuery(path, { page, page_size: PAGE_SIZE, ...query }), { live });
   useEffect(() => {
-    const { data } = resource;
-    if (data && data.page > Math.max(data.page_count, 1)) setParams({ page: data.page_count || undefined });
-  }, [resource.data]);
+    const { data, error } = resource;
+    const refused = error instanceof Refusal && error.code === 'page_out_of_range';
+    if (param('page') && (refused || data?.items.length === 0)) setParams({ page: undefined });
+  }, [resource]);
   return resource;
 }
 

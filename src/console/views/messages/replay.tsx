@@ -11,13 +11,14 @@ import { DEATH_REASONS } from './deaths.tsx';
 /** Replays the messages with these `ids`, or without them all that the form's filters leave. */
 export function ReplayDialog({ queue, ids }: { queue: Named; ids: readonly string[] | undefined }): VNode {
   async function replay(form: FormData): Promise<string> {
-    const { moved, left } = await request<ReplayResult>('POST', `${queuePath(queue)}/replay`, {
+    const { moved, unmovable } = await request<ReplayResult>('POST', `${queuePath(queue)}/replay`, {
       ids,
       reason: textOf(form, 'reason') || undefined,
       count: Number(textOf(form, 'count')) || undefined,
       to: textOf(form, 'to') || undefined,
     });
-    return `Replayed ${plural(moved, 'message')}.${left > 0 ? ` ${count(left)} could not be moved and stayed.` : ''}`;
+    const stayed = unmovable > 0 ? ` ${count(unmovable)} stayed, since the queue is unknown, gone or full.` : '';
+    return `Replayed ${plural(moved, 'message')}.${stayed}`;
   }
   return (
     <FormDialog
