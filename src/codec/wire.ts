@@ -80,6 +80,13 @@ export class WireReader {
   }
 }
 
+/** Most names are. A loop writes one in a fifth of the time of two native calls, and a dead letter has thirty. */
+function isShortAscii(text: string): boolean {
+  if (text.length > 48) return false;
+  for (let index = 0; index < text.length; index++) if (text.charCodeAt(index) > 0x7f) return false;
+  return true;
+}
+
 /** Writes AMQP's primitive types into a buffer that grows. */
 export class WireWriter {
   bytes: Buffer;
@@ -123,6 +130,11 @@ export class WireWriter {
   }
 
   shortString(text: string): void {
+    if (isShortAscii(text)) {
+      this.uint8(text.length);
+      this.ascii(text);
+      return;
+    }
     const length = Buffer.byteLength(text);
     if (length > SHORT_STRING_BYTES) throw new RangeError(`a short string holds 255 bytes, not ${length}`);
     this.uint8(length);
@@ -130,6 +142,11 @@ export class WireWriter {
   }
 
   longString(value: string | Buffer): void {
+    if (typeof value === 'string' && isShortAscii(value)) {
+      this.uint32(value.length);
+      this.ascii(value);
+      return;
+    }
     const length = Buffer.byteLength(value);
     this.uint32(length);
     if (typeof value === 'string') this.text(value, length);
@@ -145,6 +162,11 @@ export class WireWriter {
 
   finish(): Buffer {
     return this.bytes.subarray(0, this.length);
+  }
+
+  private ascii(text: string): void {
+    const at = this.claim(text.length);
+    for (let index = 0; index < text.length; index++) this.bytes[at + index] = text.charCodeAt(index);
   }
 
   private text(text: string, length: number): void {
