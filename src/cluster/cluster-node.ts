@@ -21,7 +21,7 @@ export interface ClusterNodeOptions {
   readonly broker: Broker;
   readonly engine: PostgresEngine;
   readonly url: string;
-  readonly certificate: ClientCertificate;
+  readonly certificate: () => ClientCertificate;
   /** Goes on with a client's connection that another node has logged in. */
   adopt(socket: Socket, session: Session): void;
   /** Answers the management side of another node. */
@@ -105,8 +105,9 @@ export class ClusterNode implements Placement {
   }
 
   async stop(): Promise<void> {
-    const announced = this.membership.registry.announceLeaving().catch(() => undefined);
-    await Promise.all([this.#tenancy.stop(), this.forwarding.stop(), announced]);
+    // Not waited for: it only keeps new vhosts away, and the database may not answer.
+    this.membership.registry.announceLeaving().catch(() => undefined);
+    await Promise.all([this.#tenancy.stop(), this.forwarding.stop()]);
   }
 
   #haveOthersCatchUp(): Promise<unknown> {

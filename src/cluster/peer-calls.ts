@@ -30,7 +30,7 @@ type Answer<Result> = { readonly result: Result } | { readonly failure: string }
 export interface PeerCallsOptions {
   readonly ownId: string;
   readonly secret: Buffer;
-  readonly certificate: ClientCertificate;
+  readonly certificate: () => ClientCertificate;
   readonly log: Logger;
   readonly callee: Callee;
 }
@@ -105,7 +105,7 @@ export class PeerCalls {
   }
 
   async #send<Result>(node: NodeIdentity, request: Request): Promise<[Socket, Result]> {
-    const socket = dial(node, this.#options.certificate);
+    const socket = dial(node, this.#options.certificate());
     this.#links.add(socket.once('close', () => this.#links.delete(socket)));
     this.#file(node.id, socket);
     try {

@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import { AmqpServer } from '../amqp/server.ts';
 import type { Broker } from '../broker/broker.ts';
 import { ClusterNode } from '../cluster/cluster-node.ts';
-import { PEER_HEADER } from '../cluster/peer-link.ts';
+import { type ClientCertificate, PEER_HEADER } from '../cluster/peer-link.ts';
 import type { Peers } from '../management/node-control.ts';
 import { PostgresEngine } from '../store/engines/postgres.ts';
 import { defaultNodeName, reachableAddress } from './cluster-address.ts';
@@ -43,13 +43,12 @@ export class Cluster implements Peers {
   readonly #advertise: string | undefined;
 
   constructor(broker: Broker, engine: PostgresEngine, url: string, config: ServerConfig) {
-    const { cert, key, passphrase } = config.tlsListeners?.length ? readTlsOptions('ssl_options', config.tls) : {};
     this.#advertise = config.advertise;
     this.#node = new ClusterNode({
       broker,
       engine,
       url,
-      certificate: { cert, key, passphrase },
+      certificate: () => ownCertificate(config),
       adopt: (socket, session) => this.amqp.adopt(socket, session),
       manage: (request) => this.answerPeer(request),
     });
@@ -91,4 +90,11 @@ export class Cluster implements Peers {
   moveVhost(vhost: string, node: string): Promise<void> {
     return this.#node.directory.move(vhost, node);
   }
+}
+
+/** Read for each link, so that a renewed certificate is used without a restart. */
+function ownCertificate({ tlsListeners = [], tls }: ServerConfig): ClientCertificate {
+  if (tlsListeners.length === 0) return {};
+  const { cert, key, passphrase } = readTlsOptions('ssl_options', tls);
+  return { cert, key, passphrase };
 }

@@ -155,6 +155,25 @@ describe.skipIf(!hasPostgres)('nodes that share a database', { timeout: 60_000 }
     await expect.poll(() => process.output.join()).toContain("does not know the cluster's secret");
   });
 
+  test('stop when told to while the database does not answer, and say if something was not stored', async () => {
+    const { owner, other } = await (await Cluster.start(postgres, ['a', 'b'])).roles();
+    for (const { link } of [owner, other]) link.cut();
+    const exits = await Promise.all([owner, other].map(({ process }) => process.stop('SIGTERM')));
+    expect(exits.map(({ code }) => code)).toEqual([1, 0]);
+  });
+
+  test('keep running beside a damaged vhost, and name it', async () => {
+    const cluster = await Cluster.start(postgres, ['a']);
+    const node = cluster.node('a');
+    await node.api('PUT', '/vhosts/shop');
+    await publish(node, 'orders', Buffer.from('one'), 'shop');
+    await node.process.stop();
+    await sql(cluster.url, "update leveret.records set value = value || 'x' where keyspace > 1");
+    await node.process.start();
+    await publish(node, 'orders', Buffer.from('two'));
+    expect(node.process.output.join()).toContain("is damaged: in vhost 'shop'");
+  });
+
   test('talk over TLS where it is configured, also when it asks for certificates', async () => {
     const folder = folderWith({});
     const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=node';

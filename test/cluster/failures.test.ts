@@ -1,5 +1,6 @@
 // Three real nodes under confirmed load. CLUSTER_ROUNDS=10 repeats each failure for a longer run.
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { Workload } from '../crash/workload.ts';
 import { hasPostgres, type Postgres, sql, startPostgres } from '../support/postgres.ts';
 import { Load } from './load.ts';
 import { Cluster, closing, type Node, PATIENTLY } from './nodes.ts';
@@ -8,7 +9,7 @@ const repeats = Number(process.env.CLUSTER_ROUNDS ?? 1) - 1;
 
 const health = (node: Node) => node.http('GET', '/health/checks/local-alarms');
 
-describe.skipIf(!hasPostgres)('no confirmed message is lost', { timeout: 60_000, repeats }, () => {
+describe.skipIf(!hasPostgres)('no confirmed message is lost', { timeout: 120_000, repeats }, () => {
   let postgres: Postgres;
   beforeAll(async () => {
     postgres = await startPostgres();
@@ -23,19 +24,28 @@ describe.skipIf(!hasPostgres)('no confirmed message is lost', { timeout: 60_000,
       const tookMs = await load.progress();
       if (repeats > 0) console.log(`${failure}: confirmed again after ${Math.round(tookMs)} ms`);
     };
-    return { cluster, owner, other, load, resumes };
+    const workload = new Workload('cluster');
+    await workload.declare(other.process.url);
+    const { ended } = await workload.start(other.process.url);
+    await load.progress();
+    /** The crash test's audit needs a vhost that has been recovered since its clients began. */
+    const audit = async () => {
+      expect(await ended).toEqual([]);
+      await Promise.all([load.audit(), workload.audit(other.process.url)]);
+    };
+    return { cluster, owner, other, load, resumes, audit };
   }
 
   test('when the owner is killed', async () => {
-    const { cluster, owner, load, resumes } = await underLoad();
+    const { cluster, owner, resumes, audit } = await underLoad();
     await owner.process.stop('SIGKILL');
     await resumes('kill -9');
     expect((await cluster.roles()).owner).not.toBe(owner);
-    await load.audit();
+    await audit();
   });
 
   test('when the owner freezes for longer than its lease, and then goes on', async () => {
-    const { cluster, owner, other, load, resumes } = await underLoad();
+    const { cluster, owner, other, resumes, audit } = await underLoad();
     const direct = await owner.connect();
     const [closed, channel] = [closing(direct), await direct.createConfirmChannel()];
     owner.process.signal('SIGSTOP');
@@ -52,11 +62,11 @@ describe.skipIf(!hasPostgres)('no confirmed message is lost', { timeout: 60_000,
     await expect.poll(async () => (await health(owner)).status, PATIENTLY).toBe(200);
     await (await (await owner.connect()).createChannel()).checkQueue('new');
     expect((await cluster.roles()).owner).not.toBe(owner);
-    await load.audit();
+    await audit();
   });
 
   test('when the owner is cut off from the database', async () => {
-    const { cluster, owner, load, resumes } = await underLoad();
+    const { cluster, owner, resumes, audit } = await underLoad();
     const closed = closing(await owner.connect());
     owner.link.cut();
     expect(await closed).toMatchObject({ code: 320, message: expect.stringContaining('lease') });
@@ -68,11 +78,11 @@ describe.skipIf(!hasPostgres)('no confirmed message is lost', { timeout: 60_000,
     await expect.poll(async () => (await health(owner)).status, PATIENTLY).toBe(200);
     await (await (await owner.connect()).createChannel()).checkQueue('kept');
     expect((await cluster.roles()).owner).not.toBe(owner);
-    await load.audit();
+    await audit();
   });
 
   test('when PostgreSQL is away, briefly and then for longer than a lease', async () => {
-    const { cluster, owner, other, load, resumes } = await underLoad();
+    const { cluster, owner, other, load, resumes, audit } = await underLoad();
     await postgres.stop();
     await postgres.start();
     await resumes('restart of PostgreSQL');
@@ -88,7 +98,7 @@ describe.skipIf(!hasPostgres)('no confirmed message is lost', { timeout: 60_000,
     await postgres.start();
     await resumes('return of PostgreSQL');
     expect((await cluster.roles()).owner).toBe(owner);
-    await load.audit();
+    await audit();
     expect(cluster.nodes.flatMap(({ process }) => process.output).join()).not.toContain('hunter2');
   });
 
@@ -97,12 +107,13 @@ describe.skipIf(!hasPostgres)('no confirmed message is lost', { timeout: 60_000,
     onTestFinished(() => primary.dispose());
     const standby = await primary.startSynchronousStandby();
     onTestFinished(() => standby.dispose());
-    const { cluster, load, resumes } = await underLoad(primary);
+    const { cluster, owner, resumes, audit } = await underLoad(primary);
     await primary.stop();
     await standby.promote();
     for (const { link } of cluster.nodes) link.targetPort = standby.port;
     await resumes('promotion');
-    await load.audit();
+    await owner.process.restart('SIGKILL');
+    await audit();
   });
 
   test('when every node is stopped and started in turn, and no lease has to run out', async () => {
