@@ -157,3 +157,13 @@ test("one vhost's export names no vhost and no exclusive queue, and imports into
   expect(await api.get('/definitions/copy')).toEqual({ ...exported, description: '', metadata: expect.anything() });
   expect(await api.status('GET', '/users/stowaway')).toBe(404);
 });
+
+test('an export has no ha-* keys, which RabbitMQ 4 refuses, and no policy is left empty', async ({ api }) => {
+  await api.put('/policies/%2F/a', { pattern: '', definition: { 'ha-mode': 'all', expires: 5 } });
+  await api.put('/policies/%2F/b', { pattern: '', definition: { 'ha-mode': 'all' } });
+  const { policies } = await api.get('/definitions');
+  expect(policies.map(({ definition }: { definition: object }) => definition)).toEqual([
+    { expires: 5 },
+    { 'queue-leader-locator': 'client-local' },
+  ]);
+});

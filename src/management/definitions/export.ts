@@ -4,6 +4,7 @@ import type { Vhost } from '../../broker/vhost/vhost.ts';
 import { tableToJson } from '../../codec/field-values.ts';
 import { RESERVED_PREFIX } from '../../model/names.ts';
 import { PRODUCT_VERSION, RABBITMQ_VERSION } from '../../model/product.ts';
+import type { Table } from '../api-types.ts';
 import { unserved } from '../errors.ts';
 import { allOf, eachPaced } from '../pacing.ts';
 import { describeUser, describeVhost } from '../views/catalog.ts';
@@ -27,6 +28,15 @@ export interface ExportedContents extends Record<(typeof SECTIONS)[number], obje
 const isOwnedOrGenerated = (queue: { name: string; owner?: object | undefined }): boolean =>
   queue.owner !== undefined || queue.name.startsWith(RESERVED_PREFIX);
 
+/**
+ * RabbitMQ 4 refuses `ha-*` keys, and a policy with no key at all. Such a policy still outranks others, so it is
+ * exported with a key that only states a default.
+ */
+function withoutMirroring(definition: Table): Table {
+  const kept = Object.entries(definition).filter(([key]) => !key.startsWith('ha-'));
+  return kept.length > 0 ? Object.fromEntries(kept) : { 'queue-leader-locator': 'client-local' };
+}
+
 export async function exportContents(vhosts: readonly Vhost[], namesVhosts: boolean): Promise<ExportedContents> {
   const out: ExportedContents = { vhosts: [], parameters: [], policies: [], queues: [], exchanges: [], bindings: [] };
   for (const each of vhosts) {
@@ -34,7 +44,8 @@ export async function exportContents(vhosts: readonly Vhost[], namesVhosts: bool
     const vhost = namesVhosts ? each.name : undefined;
     out.vhosts.push(each.name);
     for (const parameter of parametersOf(each)) out.parameters.push({ ...parameter, vhost });
-    for (const policy of policiesOf(each, false)) out.policies.push({ ...policy, vhost });
+    for (const policy of policiesOf(each, false))
+      out.policies.push({ ...policy, vhost, definition: withoutMirroring(policy.definition) });
 
     // Taken in one turn, so that no binding in the file lacks an end.
     const [allQueues, allExchanges] = [[...queues.values()], [...exchanges.values()]];

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { cleanName } from '../../model/names.ts';
 import { badRequest, refusalOf } from '../errors.ts';
 import { decodeText, isObject, parseJson, validate } from '../json.ts';
+import { eachPaced } from '../pacing.ts';
 import * as inputs from '../schemas/inputs.ts';
 import { objectKind } from '../schemas/topology.ts';
 
@@ -30,16 +31,33 @@ function labelOf(section: string, index: number, entry: unknown): string {
   return `${section}[${index}]${typeof called === 'string' ? ` ${JSON.stringify(called.slice(0, 255))}` : ''}: `;
 }
 
-/** Takes a file's bytes or its parsed JSON. Throws an ApiError that names the entry at fault. */
-export function readDefinitions(source: Uint8Array | object): DefinitionsFile {
+/** Fills `file`, and pauses after each entry. */
+function* readInto(file: Record<string, unknown[]>, source: Uint8Array | object): Generator<void> {
   const given = source instanceof Uint8Array ? parseJson(decodeText(source)) : source;
   if (!isObject(given)) throw badRequest('definitions must be a JSON object');
-  const sections = Object.entries<z.ZodType>(ENTRIES).map(([section, schema]) => {
+  for (const [section, schema] of Object.entries<z.ZodType>(ENTRIES)) {
     const entries = given[section] ?? [];
     if (!Array.isArray(entries)) throw badRequest(`${section}: expected a list`);
-    return [section, entries.map((entry, index) => validate(schema, entry, labelOf(section, index, entry)))];
-  });
-  return Object.fromEntries(sections);
+    file[section] = [];
+    for (const [index, entry] of entries.entries()) {
+      file[section].push(validate(schema, entry, labelOf(section, index, entry)));
+      yield;
+    }
+  }
+}
+
+/** Takes a file's bytes or its parsed JSON. Throws an ApiError that names the entry at fault. */
+export function readDefinitions(source: Uint8Array | object): DefinitionsFile {
+  const file = {};
+  Array.from(readInto(file, source));
+  return file as DefinitionsFile;
+}
+
+/** The same, for a broker that has clients to serve meanwhile. */
+export async function readDefinitionsPaced(source: object): Promise<DefinitionsFile> {
+  const file = {};
+  await eachPaced(readInto(file, source), () => undefined);
+  return file as DefinitionsFile;
 }
 
 /** Whatever `check` refuses, the file is invalid, and the refusal names the entry. */

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import type { ImportReport } from '../api-types.ts';
 import type { Call } from '../call.ts';
 import { exportAll, exportContents, exportOne } from '../definitions/export.ts';
-import { readDefinitions } from '../definitions/file.ts';
+import { readDefinitionsPaced } from '../definitions/file.ts';
 import { importDefinitions } from '../definitions/import.ts';
 import { gathered, type Route, route } from '../route.ts';
 import { importReport } from '../schemas/access.ts';
@@ -14,7 +14,7 @@ async function upload(
   { broker, control, body }: Call<unknown, object>,
   vhost?: string,
 ): Promise<ImportReport | undefined> {
-  const report = await importDefinitions(broker, readDefinitions(body), { peers: control.peers, vhost });
+  const report = await importDefinitions(broker, await readDefinitionsPaced(body), { peers: control.peers, vhost });
   return report.skipped.length > 0 ? report : undefined;
 }
 

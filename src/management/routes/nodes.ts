@@ -8,12 +8,13 @@ import { badRequest, found } from '../errors.ts';
 import type { ListQuery } from '../listing.ts';
 import { answerList, gathered, listOf, plainView, type Route, route } from '../route.ts';
 import * as schemas from '../schemas/system.ts';
+import { CHURN_NAMES } from '../stats/statistics.ts';
 import { sumFigures } from '../stats/sum.ts';
 import { type Figures, figuresOf } from '../views/figures.ts';
 import { alarmsOf, describeNode, listenersOf, PRODUCT } from '../views/node.ts';
 
 interface OverviewShare {
-  readonly figures: Figures;
+  readonly figures: Figures & Pick<Overview, 'churn_rates'>;
   readonly alarms: Alarm[];
   readonly listeners: Listener[];
 }
@@ -25,7 +26,12 @@ async function overviewShare(call: Call<{ vhost?: string | undefined }>): Promis
     const isWanted = actor.mayWatch(vhost.name) && (query.vhost || vhost.name) === vhost.name;
     if (isWanted) figures = sumFigures(figures, await figuresOf(call, vhost));
   }
-  return { figures, alarms: alarmsOf(call), listeners: actor.is('monitoring') ? listenersOf(call) : [] };
+  const churn = call.statistics.node.rated(call.control, CHURN_NAMES);
+  return {
+    figures: { ...figures, churn_rates: churn },
+    alarms: alarmsOf(call),
+    listeners: actor.is('monitoring') ? listenersOf(call) : [],
+  };
 }
 
 function overview(shares: readonly OverviewShare[], { broker, nodeName }: Call): Overview {

@@ -37,6 +37,17 @@ export const overview = z.object({
   exchange_types: exchangeTypes,
   message_stats: messageStats,
   queue_totals: messageTotals.extend({ messages_waiting: z.number(), messages_delayed: z.number() }),
+  churn_rates: z.object(
+    rated(
+      'connection_created',
+      'connection_closed',
+      'channel_created',
+      'channel_closed',
+      'queue_declared',
+      'queue_created',
+      'queue_deleted',
+    ),
+  ),
   object_totals: z.object({
     connections: z.number(),
     channels: z.number(),

@@ -33,6 +33,22 @@ const TRAFFIC = {
   drop_unroutable: ({ traffic }: Counted): number => traffic.droppedUnroutable,
 };
 
+const queuesEver =
+  (event: keyof Vhost['queues']['totals']) =>
+  ({ broker }: NodeControl): number =>
+    broker.vhosts.loaded().reduce((count, { queues }) => count + queues.totals[event], 0);
+
+const CHURN = {
+  connection_created: ({ broker }: NodeControl): number => broker.clients.totals.connectionsOpened,
+  connection_closed: ({ broker }: NodeControl): number => broker.clients.totals.connectionsClosed,
+  channel_created: ({ broker }: NodeControl): number => broker.clients.totals.channelsOpened,
+  channel_closed: ({ broker }: NodeControl): number => broker.clients.totals.channelsClosed,
+  queue_declared: queuesEver('declared'),
+  queue_created: queuesEver('created'),
+  queue_deleted: queuesEver('deleted'),
+};
+
+export const CHURN_NAMES = Object.keys(CHURN) as (keyof typeof CHURN)[];
 export const QUEUE_TRAFFIC_NAMES = Object.keys(QUEUE_TRAFFIC) as (keyof typeof QUEUE_TRAFFIC)[];
 export const TRAFFIC_NAMES = Object.keys(TRAFFIC) as (keyof typeof TRAFFIC)[];
 export const LENGTH_NAMES = ['messages', 'messages_ready', 'messages_unacknowledged'] as const;
@@ -62,7 +78,7 @@ export class Statistics {
   readonly exchanges: History<Exchange, 'publish_in' | 'publish_out'>;
   readonly channels: History<ClientChannel, keyof typeof TRAFFIC>;
   readonly connections: History<ClientConnection, 'recv_oct' | 'send_oct'>;
-  readonly node: History<NodeControl, 'mem_used' | 'disk_free'>;
+  readonly node: History<NodeControl, keyof typeof CHURN | 'mem_used' | 'disk_free'>;
   readonly commitSeconds = new Histogram(COMMIT_BUCKETS_SECONDS);
   readonly #totals = new WeakMap<Vhost, VhostTotals>();
   readonly #control: NodeControl;
@@ -96,6 +112,7 @@ export class Statistics {
       send_oct: ({ sentBytes }: ClientConnection) => sentBytes,
     });
     this.node = new History(clock, {
+      ...CHURN,
       mem_used: ({ broker }: NodeControl) => broker.resources.memoryUsedBytes,
       disk_free: (node: NodeControl) => (node.isRunning() ? (node.broker.resources.diskFreeBytes ?? 0) : 0),
     });

@@ -75,7 +75,7 @@ function activityOf(consumer: ClientConsumer): Consumer['activity_status'] {
   return consumers.isActive(consumer) ? 'single_active' : 'waiting';
 }
 
-export function consumerView({ nodeName }: Call): View<ClientConsumer, Consumer> {
+export function consumerView({ nodeName, broker }: Call): View<ClientConsumer, Consumer> {
   return {
     consumer_tag: ({ tag }) => tag,
     queue: ({ queue, channel }) => ({ name: queue.name, vhost: channel.session.vhost }),
@@ -92,6 +92,11 @@ export function consumerView({ nodeName }: Call): View<ClientConsumer, Consumer>
     active: (consumer) => activityOf(consumer) !== 'waiting',
     activity_status: activityOf,
     prefetch_count: ({ prefetchCount }) => prefetchCount,
+    consumer_timeout: ({ queue }) =>
+      Math.min(
+        queue.rules.settings.consumerTimeoutMs ?? broker.context.settings.consumerTimeoutMs,
+        Number.MAX_SAFE_INTEGER,
+      ),
     arguments: (consumer) => tableToJson(consumer.arguments),
   };
 }
