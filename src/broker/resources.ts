@@ -52,8 +52,8 @@ export class Resources {
     const { disk } = this.engine;
     if (!disk) return undefined;
     const { bavail, bsize } = statfsSync(disk.folder);
-    const freeBytes = bavail * bsize;
-    return freeBytes < this.diskFreeLimitBytes ? freeBytes + disk.reusableBytes() : freeBytes;
+    const freeBytes = bavail * bsize - disk.withheldBytes();
+    return freeBytes < this.diskFreeLimitBytes ? Math.max(0, freeBytes + disk.reusableBytes()) : freeBytes;
   }
 
   setMemoryLimit(limit: Watermark): void {

@@ -183,12 +183,14 @@ test.skipIf(spawnSync('prlimit', ['--version']).error)(
       await Promise.all(commitBoth().map((commit) => expect(commit).rejects.toThrow(`cannot write to ${file}`)));
     }
     expect(existsSync(reserve)).toBe(false);
+    expect(engine.disk.withheldBytes()).toBe(64 * 1024 * 1024);
     expect(await dump(engine)).toEqual(records);
 
     limitFileSize('unlimited');
     await Promise.all(commitBoth());
     await restoreReserve();
     await engine.close();
+    expect(engine.disk.withheldBytes()).toBe(0);
     expect(await checkLmdb(dir)).toEqual([]);
     expect(await dumpFolder(dir)).toHaveLength(records.length + 100);
   },

@@ -6,6 +6,7 @@ import { connect } from 'amqplib';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { checkFolder } from '../../src/cli/check.ts';
 import { openLmdb } from '../../src/store/engines/lmdb.ts';
+import { MemoryEngine } from '../../src/store/engines/memory.ts';
 import { Client, idOf, publish } from '../crash/client.ts';
 import { BrokerProcess } from '../support/broker-process.ts';
 import { folderWith } from '../support/folders.ts';
@@ -87,14 +88,26 @@ test('a purge unblocks publishers, though the file does not shrink', async () =>
   expect(fileBytes() - bytesWhenFull).toBeLessThan(2 * MiB);
 });
 
+test('publishers stay blocked from the room that a released reserve has made', async () => {
+  setFreeDisk(() => 32 * MiB);
+  let reusableBytes = 0;
+  const disk = { folder: '', reusableBytes: () => reusableBytes, withheldBytes: () => 64 * MiB };
+  const engine = Object.assign(new MemoryEngine(), { disk });
+  const { server, networkClock } = await startOn({ engine }, { diskFreeLimit: { bytes: MiB } });
+  expect(server.broker.alarms.first?.resource).toBe('disk');
+  reusableBytes = 33 * MiB;
+  networkClock.advance(POLL_MS);
+  expect(server.broker.alarms.first).toBeUndefined();
+});
+
 test('the room inside the file is what its deleted records took', async () => {
   const engine = await openLmdb(folderWith());
   onTestFinished(() => engine.close());
   const keys = Array.from({ length: 640 }, (_, n) => Buffer.from(`key${n}`));
   await engine.keyspace(1).commit(keys.map((key) => ({ key, value: Buffer.alloc(16_000) })));
-  expect((engine.disk?.reusableBytes() ?? NaN) / MiB).toBeCloseTo(0, 0);
+  expect(engine.disk.reusableBytes() / MiB).toBeCloseTo(0, 0);
   await engine.keyspace(1).commit(keys.map((key) => ({ key, value: undefined })));
-  expect((engine.disk?.reusableBytes() ?? NaN) / MiB).toBeCloseTo(10, 0);
+  expect(engine.disk.reusableBytes() / MiB).toBeCloseTo(10, 0);
 });
 
 const withPrlimit = test.skipIf(spawnSync('prlimit', ['--version']).error);

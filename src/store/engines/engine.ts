@@ -32,11 +32,19 @@ export interface Keyspace {
   keys(range: KeyRange): Promise<Buffer[]>;
 }
 
+export interface Disk {
+  readonly folder: string;
+  /** The free room inside the engine's file. */
+  reusableBytes(): number;
+  /** Room that publishers must leave alone, beyond the limit, because the engine has spent its reserve. */
+  withheldBytes(): number;
+}
+
 export interface Engine {
   /** Where the data lives, for messages to people. Never holds a password. */
   readonly location: string;
-  /** For an engine that fills a disk of this machine. `reusableBytes` is the free room inside its file. */
-  readonly disk?: { readonly folder: string; reusableBytes(): number };
+  /** For an engine that fills a disk of this machine. */
+  readonly disk?: Disk;
   keyspace(id: number): Keyspace;
   /** The ids of the keyspaces that hold a record, in rising order. */
   keyspaceIds(): Promise<number[]>;

@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import { chmod, mkdir, open, readdir, rename, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { type Clock, endOfTick, systemClock } from '../../base/clock.ts';
-import { checkKeys, type Engine, type Keyspace, StoreUnusable } from './engine.ts';
+import { checkKeys, type Disk, type Engine, type Keyspace, StoreUnusable } from './engine.ts';
 import { type Commit, Database } from './lmdb/database.ts';
 import { DATA_FILE, DataFolder, PRIVATE_FILE, PRIVATE_FOLDER, unusableFolder } from './lmdb/folder.ts';
 import { DiskReserve } from './lmdb/reserve.ts';
@@ -17,7 +17,7 @@ interface WaitingCommit extends Commit {
 /** One batch is in flight at a time. The commits that arrive meanwhile form the next, and share its sync. */
 export class LmdbEngine implements Engine {
   readonly location: string;
-  readonly disk: Engine['disk'];
+  readonly disk: Disk;
   readonly #folder: DataFolder;
   readonly #database: Database;
   readonly #reserve: DiskReserve;
@@ -32,6 +32,7 @@ export class LmdbEngine implements Engine {
     this.disk = {
       folder: folder.path,
       reusableBytes: (): number => statSync(this.location).size - this.#whileOpen().usedBytes(),
+      withheldBytes: (): number => this.#reserve.withheldBytes,
     };
     this.#folder = folder;
     this.#database = folder.openChecked(() => new Database(folder.path));
@@ -97,8 +98,10 @@ export class LmdbEngine implements Engine {
         await this.#database.write(batch);
         for (const commit of batch) commit.resolve();
       } catch (cause) {
+        // LMDB reports a write that was cut short as an I/O error.
+        const reason = (await this.#reserve.isDiskFull()) ? 'the disk is full' : (cause as Error).message;
         await this.#reserve.release();
-        const error = new Error(`cannot write to ${this.location}: ${(cause as Error).message}`, { cause });
+        const error = new Error(`cannot write to ${this.location}: ${reason}`, { cause });
         for (const commit of batch) commit.reject(error);
       }
     } while (this.#waiting.length > 0);

@@ -9,9 +9,14 @@ const MOST_CHUNKS = 128;
 /** On a small volume the reserve is this share of it. */
 const VOLUME_SHARE = 1 / 8;
 const RESTORE_DELAY_MS = 2000;
+/** Taking back the last free space would fail the very commits that the reserve was released for. */
+const ROOM_TO_RESTORE = 2;
 
 /** A file that only takes up room. Deleting records needs free pages too, so a full disk would otherwise stay full. */
 export class DiskReserve {
+  /** While there is no reserve, this much has to stay free in its place. */
+  withheldBytes = 0;
+  #bytes = 0;
   readonly #folder: string;
   readonly #file: string;
   readonly #clock: Clock;
@@ -28,7 +33,15 @@ export class DiskReserve {
     this.#restoreLater();
   }
 
+  isDiskFull(): Promise<boolean> {
+    return statfs(this.#folder).then(
+      ({ bavail, bsize }) => bavail * bsize < CHUNK_BYTES,
+      () => false,
+    );
+  }
+
   release(): Promise<void> {
+    this.withheldBytes = ROOM_TO_RESTORE * this.#bytes;
     this.#restoreLater();
     return this.#enqueue(() => rm(this.#file, { force: true }));
   }
@@ -54,11 +67,13 @@ export class DiskReserve {
     const { bsize, blocks, bavail } = await statfs(this.#folder);
     const chunks = Math.min(MOST_CHUNKS, Math.floor((blocks * bsize * VOLUME_SHARE) / CHUNK_BYTES));
     const bytes = chunks * CHUNK_BYTES;
+    this.#bytes = bytes;
     const present = await stat(this.#file).catch(() => undefined);
-    if (present?.size === bytes) return;
-    // Taking back the last free space would fail the very commits that the reserve was released for.
-    if (bavail * bsize < 2 * bytes) return this.#restoreLater();
+    this.withheldBytes = present?.size === bytes ? 0 : ROOM_TO_RESTORE * bytes;
+    if (this.withheldBytes === 0) return;
+    if (bavail * bsize < this.withheldBytes) return this.#restoreLater();
     // Random, since some file systems store zeros in no room at all.
     await writeFile(this.#file, new Array<Buffer>(chunks).fill(randomBytes(CHUNK_BYTES)), { mode: PRIVATE_FILE });
+    this.withheldBytes = 0;
   }
 }
