@@ -82,13 +82,14 @@ export class DataFile {
     this.#meta = this.#attempt(() => this.#newestMeta());
   }
 
-  /** Checks the free list and the branches, the leaves if there are at most `mostPages`, and as many value pages. */
+  /** Checks the free list and the branches, the leaves if there are at most `mostPages`, and some value pages. */
   checkTrees(mostPages: number): void {
     if (this.#meta === undefined) return;
     const { recordTree, lastPage } = this.#meta;
     // A sound file may end before its last page, if that was freed before it was written. Only the leaves can tell.
     const withLeaves = recordTree.leafPages <= mostPages || lastPage >= this.#used.length;
-    let valuesLeft = mostPages;
+    // Each is a seek of its own, and 4,096 of them would add half a second to a cold start.
+    let valuesLeft = mostPages / 8;
     for (const { entries } of this.#leaves(recordTree, withLeaves)) {
       for (const { overflow } of entries) {
         if (overflow && valuesLeft-- > 0) this.#attempt(() => this.#readOverflow(overflow, 0));
