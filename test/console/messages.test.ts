@@ -126,7 +126,7 @@ describe.skipIf(noChromium)('messages in the console (needs Chromium)', () => {
     await tab.follow('Show on map');
     await seesAsText('<i id="injected">q</i>', '<i id="injected">key</i>');
     await tab.open(`queues/~/${encodeURIComponent(markup('absent'))}`);
-    await tab.page.getByRole('alert').waitFor();
+    await tab.sees('Not Found. It was deleted', tab.page.getByRole('alert'));
     await seesAsText(markup('absent'));
   });
 });

@@ -66,6 +66,15 @@ describe.skipIf(noChromium)('the console as a whole (needs Chromium)', () => {
     }
   });
 
+  test('a long name and many badges leave every column of the queue list in sight', async ({ tab, channel }) => {
+    const features = { messageTtl: 1000, maxLength: 10, maxPriority: 5, expires: 600_000, deadLetterExchange: 'dead' };
+    await channel.assertQueue('orders.fulfilment.warehouse.rotterdam.retries', features);
+    await tab.open('queues', { vhost: '' });
+    await tab.row('rotterdam').waitFor();
+
+    expect(await tab.page.locator('.table').evaluate((table) => table.scrollWidth - table.clientWidth)).toBe(0);
+  });
+
   test('the chosen theme outlasts a reload', async ({ tab }) => {
     const background = () => tab.page.evaluate(() => getComputedStyle(document.body).backgroundColor);
     await tab.open('queues');

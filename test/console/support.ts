@@ -7,7 +7,7 @@ import { isInstalled } from '../support/programs.ts';
 
 const CHROMIUM = '/usr/bin/chromium';
 const PATIENCE_MS = 10_000;
-const REFRESH_MS = 3000;
+const REFRESH_MS = 5000;
 
 export const noChromium = !isInstalled(CHROMIUM);
 export const FULL_ACCESS = { configure: '.*', write: '.*', read: '.*' };

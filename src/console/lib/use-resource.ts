@@ -2,7 +2,8 @@ import { signal } from '@preact/signals';
 import { useEffect, useState } from 'preact/hooks';
 import { request } from './http.ts';
 
-const REFRESH_MS = 3000;
+/** As often as the broker samples its rates. */
+const REFRESH_MS = 5000;
 
 export interface Resource<T> {
   /** The last good answer. It stays while the next is on its way, so a view never blinks. */

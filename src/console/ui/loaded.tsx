@@ -10,6 +10,14 @@ interface LoadedProps<T> {
 
 /** Shows a resource once it is there, or the API's reason why not. A lost broker is the shell's to report. */
 export function Loaded<T>({ resource: { data, error }, children }: LoadedProps<T>): VNode {
-  if (error instanceof Refusal) return <Notice tone="danger">{error.message}</Notice>;
+  if (error instanceof Refusal) {
+    const advice = error.code === 'Object Not Found' && '. It was deleted, or the name in the address is wrong.';
+    return (
+      <Notice tone="danger">
+        {error.message}
+        {advice}
+      </Notice>
+    );
+  }
   return <>{data !== undefined && children(data)}</>;
 }

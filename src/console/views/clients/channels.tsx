@@ -5,7 +5,7 @@ import { path } from '../../lib/http.ts';
 import { scopedClients } from '../../lib/paths.ts';
 import { useResource } from '../../lib/use-resource.ts';
 import { Badge } from '../../ui/badge.tsx';
-import { Link, numberColumn, rateColumn, vhostColumn } from '../../ui/cells.tsx';
+import { Link, None, numberColumn, rateColumn, vhostColumn } from '../../ui/cells.tsx';
 import { Card, FactsCard, Page, Stat, Stats } from '../../ui/layout.tsx';
 import { PagedList } from '../../ui/lists.tsx';
 import { Loaded } from '../../ui/loaded.tsx';
@@ -39,7 +39,10 @@ export function Channels({ from, search }: { from: string; search?: string }): V
         { title: 'Channel', sort: 'name', cell: ({ name }) => <Link to={['channels', name]}>{name}</Link> },
         vhostColumn(),
         { title: 'User', sort: 'user', cell: ({ user }) => user },
-        { title: 'Mode', cell: (channel) => <Mode channel={channel} /> },
+        {
+          title: 'Mode',
+          cell: (channel) => (channel.confirm || channel.transactional ? <Mode channel={channel} /> : <None />),
+        },
         numberColumn('Consumers', 'consumer_count', (channel) => channel.consumer_count),
         numberColumn('Prefetch', 'prefetch_count', (channel) => channel.prefetch_count, prefetchText),
         numberColumn('Unacked', 'messages_unacknowledged', (channel) => channel.messages_unacknowledged),

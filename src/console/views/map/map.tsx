@@ -101,7 +101,7 @@ function Tracer({ vhost, topology, focus }: { vhost: string; topology: Topology;
           <Input
             label="Routing key"
             name="key"
-            placeholder="Type one to light its path"
+            placeholder="Type to trace"
             value={param('key')}
             onInput={(event) => setParams({ key: event.currentTarget.value })}
           />
