@@ -55,18 +55,20 @@ describe('prefetch', () => {
     expect(await (await broker.consume(channel, queue)).bodies()).toHaveLength(3);
   });
 
-  test.for([false, true])('with global %s, get and no-ack consumers ignore it', async (global, { broker, channel }) => {
+  test.for([false, true])('with global %s, get and no-ack consumers use none', async (global, { broker, channel }) => {
     const queue = await broker.queue();
     send(channel, queue, numbered(6));
     await channel.prefetch(1, global);
     await take(channel, queue);
     await take(channel, queue);
-    expect(await (await broker.consume(channel, queue)).bodies()).toEqual(['2']);
-    // RabbitMQ holds back even a no-ack consumer while the channel's global limit is used up.
-    const unlimited = broker.differs({ leveret: true, rabbitmq: !global });
-    expect(await (await broker.consume(channel, queue, { noAck: true })).bodies()).toEqual(
-      unlimited ? ['3', '4', '5'] : [],
-    );
+    const acking = await broker.consume(channel, queue);
+    expect(await acking.bodies()).toEqual(['2']);
+    // Even a no-ack consumer waits while the channel's global limit is used up.
+    const noAck = await broker.consume(channel, queue, { noAck: true });
+    expect(await noAck.bodies()).toEqual(global ? [] : ['3', '4', '5']);
+    await channel.cancel(acking.consumerTag);
+    channel.ack(await acking.at(0));
+    expect(await noAck.bodies()).toEqual(['3', '4', '5']);
   });
 
   test.for([false, true])(

@@ -75,7 +75,7 @@ export class ChannelConsumer implements ClientConsumer, Holder, Sleeper {
       channel.connection.awaitingSocket.add(this);
       return false;
     }
-    if (this.noAck) return true;
+    // A no-ack consumer uses up neither limit. As in RabbitMQ, it waits while others have used up the channel's.
     this.atLimit = this.prefetchCount > 0 && this.unackedCount >= this.prefetchCount;
     if (this.atLimit) return false;
     if (deliveries.isAtGlobalLimit) deliveries.awaitingPrefetch.add(this);
