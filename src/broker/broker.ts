@@ -16,7 +16,7 @@ import { Users } from './access/users.ts';
 import { Alarms } from './alarms.ts';
 import { Clients, closeAll } from './clients.ts';
 import { CommitWatch } from './commit-watch.ts';
-import { type BrokerContext, Probes } from './context.ts';
+import { type BrokerContext, HeapRoom, Probes } from './context.ts';
 import { LocalPlacement } from './local-placement.ts';
 import { Resources } from './resources.ts';
 import { type Placement, Vhosts } from './vhosts.ts';
@@ -79,6 +79,7 @@ export class Broker {
       cache: new MessageCache(settings.messageCacheBytes, tasks),
       commits: this.commits,
       probes: new Probes(),
+      heapRoom: new HeapRoom(),
     };
     this.resources = new Resources(this.context, this.alarms, engine);
     this.catalog = new Catalog(engine, this.context);

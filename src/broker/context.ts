@@ -1,5 +1,6 @@
 import type { Clock } from '../base/clock.ts';
 import type { BrokerSettings } from '../model/broker-settings.ts';
+import { connectionError } from '../model/errors.ts';
 import type { Message } from '../model/message.ts';
 import type { StoreContext } from '../store/context.ts';
 
@@ -11,10 +12,20 @@ export class Probes {
   onEnqueued: ((vhost: string, queue: string, message: Message) => void) | undefined = undefined;
 }
 
+/** Queues, exchanges, bindings and consumers cannot go to disk, and V8 ends a process whose heap they have filled. */
+export class HeapRoom {
+  isFull = false;
+
+  checkRoomFor(what: string): void {
+    if (this.isFull) throw connectionError('RESOURCE_ERROR', `no memory is left for another ${what}`);
+  }
+}
+
 /** What all parts of one broker share. */
 export interface BrokerContext extends StoreContext {
   readonly settings: BrokerSettings;
   /** The clock of TTLs, delays and retries. */
   readonly clock: Clock;
   readonly probes: Probes;
+  readonly heapRoom: HeapRoom;
 }

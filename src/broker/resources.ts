@@ -10,6 +10,8 @@ import type { BrokerContext } from './context.ts';
 const POLL_MS = 250;
 /** V8 ends the process at its heap's limit, whatever the machine has left. */
 const HEAP_SHARE = 0.8;
+/** The limit that V8 reports includes this, where nothing can stay. */
+const YOUNG_GENERATION_BYTES = 48 * 1024 * 1024;
 
 /** The store's mapped pages count in RSS, but the kernel takes them back at will. */
 function anonymousBytes(): number {
@@ -79,8 +81,9 @@ export class Resources {
   private check(): void {
     try {
       const heap = getHeapStatistics();
-      const heapIsFull = heap.used_heap_size > heap.heap_size_limit * HEAP_SHARE;
-      this.set('memory', heapIsFull || this.memoryUsedBytes > this.memoryLimitBytes);
+      const { heapRoom } = this.context;
+      heapRoom.isFull = heap.used_heap_size > (heap.heap_size_limit - YOUNG_GENERATION_BYTES) * HEAP_SHARE;
+      this.set('memory', heapRoom.isFull || this.memoryUsedBytes > this.memoryLimitBytes);
       this.set('disk', (this.diskFreeBytes ?? Infinity) < this.diskFreeLimitBytes);
     } catch (error) {
       // Out of file descriptors, most likely. The alarms stay as they are until the next look.

@@ -52,8 +52,9 @@ export class Dispatcher {
   /** Takes up whatever can be done now. */
   resume(): void {
     if (!this.queue.deleted) {
-      this.trim();
+      // What has expired makes room before anything live is dropped.
       this.sweepDue();
+      this.trim();
       this.dispatch();
     }
     const waiters = this.waiters ?? [];

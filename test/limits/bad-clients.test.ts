@@ -154,14 +154,14 @@ test('half-sent bodies on every channel end the connection, and their memory is 
     headerFrame(channel, 16 * MiB),
     bodyFrame(channel, 'the first bytes'),
   ];
-  for (let channel = 2; channel <= 10; channel++) client.write(...begin(channel));
+  for (let channel = 2; channel <= 9; channel++) client.write(...begin(channel));
   await broker.standstill();
-  expect(client.unread().map(({ method }) => method)).toEqual(Array(9).fill('channel.open-ok'));
+  expect(client.unread().map(({ method }) => method)).toEqual(Array(8).fill('channel.open-ok'));
 
-  for (let channel = 11; channel <= 2047; channel++) client.write(...begin(channel));
+  for (let channel = 10; channel <= 2047; channel++) client.write(...begin(channel));
   await client.expect('channel.open-ok');
   expect(await client.refusal()).toEqual(
-    connectionError(506, 'none', `unfinished message bodies add up to more than ${128 * MiB} bytes`),
+    connectionError(506, 'none', `unfinished messages add up to more than ${128 * MiB} bytes`),
   );
   await broker.standstill();
   expect(retainedBytes() - before).toBeLessThan(ALLOWED_BYTES);

@@ -108,6 +108,8 @@ export class Consuming implements Outlet {
     }
     const exclusive = method.exclusive && queue.type !== 'quorum';
     if (isInExclusiveUse(queue, exclusive)) throw accessRefused(`${label} in exclusive use`);
+    // A channel's first consumer may be the one that has come to free the memory.
+    if (this.consumers.size > 0) vhost.context.heapRoom.checkRoomFor('consumer');
 
     const consumer = new ChannelConsumer(this, queue, {
       tag,

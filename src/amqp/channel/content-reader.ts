@@ -7,7 +7,7 @@ import { Message } from '../../model/message.ts';
 
 /** Class id, method id and the reserved ticket. */
 const PUBLISH_HEAD_BYTES = 6;
-/** What the half-sent bodies of one connection may add up to, beside one of the largest size. */
+/** What the half-sent messages of one connection may add up to, beside one of the largest size. */
 const UNFINISHED_BYTES = 128 * 1024 * 1024;
 const NO_MESSAGE = new Message();
 
@@ -19,10 +19,12 @@ export class ContentReader {
   private message = NO_MESSAGE;
   private bodySize = 0;
   private receivedBytes = 0;
-  private readonly budget: { unfinishedBodyBytes: number };
+  /** This publish's part of the budget. */
+  private heldBytes = 0;
+  private readonly budget: { unfinishedBytes: number };
   private readonly maxMessageBytes: number;
 
-  constructor(budget: { unfinishedBodyBytes: number }, maxMessageBytes: number) {
+  constructor(budget: { unfinishedBytes: number }, maxMessageBytes: number) {
     this.budget = budget;
     this.maxMessageBytes = maxMessageBytes;
   }
@@ -49,8 +51,7 @@ export class ContentReader {
     const isComplete = type === FRAME_HEADER ? this.onHeader(bytes, start, end) : this.onBody(bytes, start, end);
     if (!isComplete) return undefined;
     const { message } = this;
-    this.message = NO_MESSAGE;
-    this.expected = FRAME_METHOD;
+    this.discard();
     return message;
   }
 
@@ -64,7 +65,8 @@ export class ContentReader {
   }
 
   discard(): void {
-    this.budget.unfinishedBodyBytes -= this.message.bodySize;
+    this.budget.unfinishedBytes -= this.heldBytes;
+    this.heldBytes = 0;
     this.message = NO_MESSAGE;
     this.expected = FRAME_METHOD;
   }
@@ -85,6 +87,7 @@ export class ContentReader {
     message.propertiesStart = start + CONTENT_HEAD_BYTES;
     message.propertiesEnd = end;
     checkProperties(message, message);
+    this.hold(end - start);
     this.bodySize = bodySize;
     this.receivedBytes = 0;
     this.expected = FRAME_BODY;
@@ -103,21 +106,19 @@ export class ContentReader {
       message.bodyEnd = end;
       return true;
     }
-    if (message.bodyBytes === NO_BYTES) this.startGathering();
+    if (message.bodyBytes === NO_BYTES) {
+      this.hold(bodySize);
+      message.setBody(Buffer.allocUnsafe(bodySize));
+    }
     copyBytes(bytes, start, end, message.bodyBytes, offset);
-    if (this.receivedBytes < bodySize) return false;
-    this.budget.unfinishedBodyBytes -= bodySize;
-    return true;
+    return this.receivedBytes === bodySize;
   }
 
-  private startGathering(): void {
-    if (this.budget.unfinishedBodyBytes > UNFINISHED_BYTES) {
-      throw connectionError(
-        'RESOURCE_ERROR',
-        `unfinished message bodies add up to more than ${UNFINISHED_BYTES} bytes`,
-      );
+  private hold(bytes: number): void {
+    if (this.budget.unfinishedBytes > UNFINISHED_BYTES) {
+      throw connectionError('RESOURCE_ERROR', `unfinished messages add up to more than ${UNFINISHED_BYTES} bytes`);
     }
-    this.budget.unfinishedBodyBytes += this.bodySize;
-    this.message.setBody(Buffer.allocUnsafe(this.bodySize));
+    this.budget.unfinishedBytes += bytes;
+    this.heldBytes += bytes;
   }
 }

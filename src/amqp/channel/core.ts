@@ -26,7 +26,7 @@ export interface ChannelHost {
   readonly hearsOfCancels: boolean;
   readonly awaitingSocket: Set<Sleeper>;
   /** Over all its channels. */
-  unfinishedBodyBytes: number;
+  unfinishedBytes: number;
   transactionBytes: number;
   /**
    * The channel's next frames wait until the promise has ended and `then` has run. If the channel closes first,

@@ -31,7 +31,7 @@ export class Connection implements Stage, ClientConnection, ChannelHost {
   readonly hearsOfCancels: boolean;
   readonly channels = new Map<number, Channel>();
   readonly awaitingSocket = new Set<Sleeper>();
-  unfinishedBodyBytes = 0;
+  unfinishedBytes = 0;
   transactionBytes = 0;
   private lastChannel: Channel | undefined = undefined;
   private phase: 'open' | 'client is closing' | 'closed' = 'open';

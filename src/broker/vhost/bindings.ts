@@ -37,6 +37,7 @@ export class Bindings {
     if (existing) return existing;
     if (Buffer.byteLength(routingKey) > 255) throw preconditionFailed('the routing key is longer than 255 bytes');
     checkBinding(source.routingType, routingKey, binding.arguments);
+    this.vhost.context.heapRoom.checkRoomFor('binding');
 
     if (source.isStored && destination.isStored) {
       binding.id = this.vhost.space.nextId();

@@ -70,6 +70,7 @@ export class Exchanges {
       rights.check('read', 'exchange', name);
       rights.check('write', 'exchange', alternate);
     }
+    this.vhost.context.heapRoom.checkRoomFor('exchange');
     return this.create({ ...request, name, type });
   }
 

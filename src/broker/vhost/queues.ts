@@ -141,6 +141,7 @@ export class Queues {
   }
 
   private checkRoomFor(name: string): void {
+    this.vhost.context.heapRoom.checkRoomFor('queue');
     const limit = this.vhost.spec.limits['max-queues'] ?? -1;
     if (limit < 0 || this.vhost.topology.queues.size < limit) return;
     const cause = `queue limit in vhost '${this.vhost.name}' (${limit}) is reached`;
