@@ -69,8 +69,8 @@ describe.skipIf(!hasPostgres)('no confirmed message is lost', { timeout: 120_000
     const { cluster, owner, resumes, audit } = await underLoad();
     const closed = closing(await owner.connect());
     owner.link.cut();
-    expect(await closed).toMatchObject({ code: 320, message: expect.stringContaining('lease') });
     await resumes('cut link');
+    expect(await closed).toMatchObject({ code: 320, message: expect.stringContaining('lease') });
     await expect(owner.connect()).rejects.toThrow();
     expect((await health(owner)).status).toBe(503);
 
