@@ -1,4 +1,4 @@
-// The package as its users get it, in folders outside the checkout. Slow, and needs the registry: `npm run test:package`.
+// The package as its users get it, in folders outside the checkout. Slow, and needs the registry.
 import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
