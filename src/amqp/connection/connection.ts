@@ -194,7 +194,8 @@ export class Connection implements Stage, ClientConnection, ChannelHost {
     this.vhost.context.log.info(this.logFields(), 'Connection closed');
     this.release();
     this.transport.send(0, 'connection.close-ok', {});
-    this.transport.end();
+    // The client closes the socket. Go's takes an end that comes with the `close-ok` for a failure.
+    this.transport.takeLeave();
   }
 
   private refuse(error: unknown, channel: Channel | undefined, failedMethodCode: number): void {
