@@ -88,6 +88,8 @@ export class Catalog {
   /** Returns whether the store is new. */
   async open(): Promise<boolean> {
     if ((await readFormatVersion(this.engine)) !== undefined) {
+      // A record whose key is damaged may be in no table, and a whole vhost would vanish without a word.
+      await scan(this.keyspace, ALL_KEYS, () => undefined);
       await this.reload();
       return false;
     }

@@ -18,10 +18,10 @@ const leveret = (command: string, dataDir: string, ...args: string[]) =>
 const serve = (dataDir: string) => leveret('serve', dataDir, '--host', '127.0.0.1', '--port', '0');
 
 /** Freed pages may hold the text too. */
-function garble(file: string, text: string) {
+function garble(file: string, text: string, replacement = '?'.repeat(text.length)) {
   const content = readFileSync(file, 'latin1');
   expect(content.includes(text)).toBe(true);
-  writeFileSync(file, content.replaceAll(text, '?'.repeat(text.length)), 'latin1');
+  writeFileSync(file, content.replaceAll(text, replacement), 'latin1');
 }
 
 async function salvage(dataDir: string) {
@@ -47,6 +47,8 @@ describe('a file that the broker cannot use', () => {
     ['truncated', (file) => truncateSync(file, statSync(file).size / 2), 'is truncated'],
     ['of a newer format', writeNewerFormat, 'has the newer format 99'],
     ['with a damaged user', (file) => garble(file, 'administrator'), 'among the users and vhosts'],
+    ['with a damaged key of a vhost', (file) => garble(file, 'vhost:[', 'vhosu:['), 'among the users and vhosts'],
+    ['with keys out of order', (file) => garble(file, '\0\x02vhost:[', '\x07\x02vhost:['), 'damaged'],
     ['with a damaged queue', (file) => garble(file, '"kind":"queue"'), 'damaged'],
   ])('%s is refused by name and cause, and left as it is', async (_, damage, cause) => {
     const { dataDir, file } = await filledFolder();

@@ -90,8 +90,13 @@ export class DataFile {
     const withLeaves = recordTree.leafPages <= mostPages || lastPage >= this.#used.length;
     // Each is a seek of its own, and 4,096 of them would add half a second to a cold start.
     let valuesLeft = mostPages / 8;
-    for (const { entries } of this.#leaves(recordTree, withLeaves)) {
-      for (const { overflow } of entries) {
+    let previous: Buffer = Buffer.alloc(0);
+    for (const { page, entries } of this.#leaves(recordTree, withLeaves)) {
+      for (const { keyAt, valueAt, overflow } of entries) {
+        // A key that has changed hides its record, and others, from the reads that would notice its checksum.
+        const key = page.subarray(keyAt, valueAt);
+        if (key.compare(previous) <= 0) this.findings.push('its keys are damaged: they are out of order');
+        previous = key;
         if (overflow && valuesLeft-- > 0) this.#attempt(() => this.#readOverflow(overflow, 0));
       }
     }
