@@ -1,6 +1,9 @@
+import { inspect } from 'node:util';
 import { systemClock } from '../base/clock.ts';
 import { ManualClock } from '../base/manual-clock.ts';
+import { hashPassword } from '../broker/access/passwords.ts';
 import type { Broker } from '../broker/broker.ts';
+import { DEFAULT_SETTINGS } from '../model/broker-settings.ts';
 import { checkOptions } from '../server/check-options.ts';
 import { launch, type RunningServer } from '../server/launch.ts';
 import { ALL_KEYS, type Engine } from '../store/engines/engine.ts';
@@ -24,7 +27,14 @@ export async function startTestBroker(options: TestBrokerOptions = {}): Promise<
   };
   // `url` logs in as guest, whatever other users the definitions bring.
   const config = { ...options, host: '127.0.0.1', port: options.port ?? 0, seedDefaults: true };
-  return new RunningTestBroker(await launch(config, { messageClock, onBroker }), messageClock, arrivals);
+  const server = await launch(config, { messageClock, onBroker });
+  keepGuestLogin(server.broker);
+  return new RunningTestBroker(server, messageClock, arrivals);
+}
+
+/** Definitions may give guest another password. */
+function keepGuestLogin({ users }: Broker): void {
+  users.put(DEFAULT_SETTINGS.defaultUser, hashPassword(DEFAULT_SETTINGS.defaultPassword));
 }
 
 class RunningTestBroker implements TestBroker {
@@ -50,7 +60,9 @@ class RunningTestBroker implements TestBroker {
     this.#arrivals = arrivals;
   }
 
-  messages(queueName: string, { vhost: vhostName = '/' } = {}): Promise<TestMessage[]> {
+  async messages(queueName: string, options: { vhost?: string } = {}): Promise<TestMessage[]> {
+    checkOptions('messages', options, ['vhost']);
+    const { vhost: vhostName = '/' } = options;
     return this.#step(async ({ vhosts }) => {
       const vhost = vhosts.get(vhostName);
       const queue = vhost?.topology.queues.get(queueName);
@@ -74,6 +86,7 @@ class RunningTestBroker implements TestBroker {
   nackNextPublishes(count = 1): Promise<void> {
     return this.#step(({ context }) => {
       checkAmount('count', count);
+      if (!Number.isInteger(count)) throw new RangeError(`count must be a whole number, not ${count}`);
       context.probes.refusalsToCome = count;
     });
   }
@@ -148,6 +161,7 @@ class RunningTestBroker implements TestBroker {
   /** Only what has survived counts as having arrived. */
   async #startAgain(): Promise<void> {
     await this.#server.node.startApp();
+    keepGuestLogin(this.#server.broker);
     this.#arrivals.forget();
     for (const vhost of this.#server.broker.vhosts.loaded()) {
       for (const queue of vhost.topology.queues.values()) {
@@ -158,7 +172,8 @@ class RunningTestBroker implements TestBroker {
 }
 
 function checkAmount(name: string, value: number): void {
-  if (!Number.isFinite(value) || value < 0) throw new RangeError(`${name} must be a number from 0 up, not ${value}`);
+  if (!Number.isFinite(value) || value < 0)
+    throw new RangeError(`${name} must be a number from 0 up, not ${inspect(value)}`);
 }
 
 async function empty(engine: Engine): Promise<void> {

@@ -106,6 +106,8 @@ test('replay moves the chosen dead letters back, and no other queue gets a copy'
   await channel.waitForConfirms();
   const replay = (body: object) => api.post('/queues/%2F/dead/replay', body);
   expect(await replay({ ids: [(await browse(api, 'dead'))[2].id] })).toEqual({ moved: 1, left: 4, unmovable: 0 });
+  await replay(null).catch(() => undefined);
+  expect(await browse(api, 'dead'), 'a body of null moves nothing').toHaveLength(4);
   expect(await replay({ reason: 'expired' })).toMatchObject({ moved: 0 });
   expect(await replay({ count: 1 })).toMatchObject({ moved: 1 });
   expect(await api.status('POST', '/queues/%2F/dead/replay', { cuont: 1 })).toBe(400);

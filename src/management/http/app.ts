@@ -113,7 +113,8 @@ async function serve(
       'if-none-match': req.header('if-none-match'),
       'x-reason': req.header('x-reason'),
     },
-    body: route.carries === 'file' ? body : (body ?? {}),
+    // RabbitMQ takes `null` for the defaults in a PUT. In a POST such as replay, the defaults act on every message.
+    body: route.carries === 'file' || (body === null && req.method === 'POST') ? body : (body ?? {}),
   };
   const reply = await dispatch(node, request);
   for (const [name, value] of Object.entries(reply.headers)) context.header(name, value);
