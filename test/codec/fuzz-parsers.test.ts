@@ -77,7 +77,8 @@ test('a damaged stream gives the same frames and the same refusal however it is 
     const found: unknown[] = [];
     const onFrame = (type: number, channel: number, bytes: Buffer, start: number, end: number) =>
       found.push([type, channel, bytes.subarray(start, end)]) > 0;
-    const reader = new FrameReader({ onFrame }, 131_072);
+    // Longer body frames are handed on in pieces that follow the cuts. long-frames.test.ts covers those.
+    const reader = new FrameReader({ onFrame }, 32_768);
     return { found, isAccepted: attempt(() => chunks.map((chunk) => reader.read(chunk))) !== undefined };
   };
   const sample = (random: Random) => Buffer.concat(traffic.randomChannel(random, 1).slice(0, 4));
