@@ -1,3 +1,4 @@
+import { readUint32 } from '../base/bytes.ts';
 import { type FieldTable, readEntries, writeTable } from './field-table.ts';
 import { FRAME_END, FRAME_METHOD } from './frames.ts';
 import { METHOD_TABLE } from './method-table.ts';
@@ -51,6 +52,11 @@ const WRITERS: { [Type in ValueType]: (writer: WireWriter, value: WireTypes[Type
 export function methodCode(name: MethodName): number {
   const [classId, methodId] = METHOD_TABLE[name];
   return classId * 0x1_0000 + methodId;
+}
+
+/** The code that a frame starts with, or 0 if it is no method frame or too short for one. */
+export function methodCodeOfFrame(type: number, bytes: Buffer, start: number, end: number): number {
+  return type === FRAME_METHOD && end - start >= 4 ? readUint32(bytes, start) : 0;
 }
 
 const LAYOUTS = new Map(

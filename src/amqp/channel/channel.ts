@@ -1,9 +1,16 @@
-import { readUint8, readUint32, readUint64 } from '../../base/bytes.ts';
+import { readUint8, readUint64 } from '../../base/bytes.ts';
 import type { ChannelStatus, ClientChannel, ClientConsumer, Session } from '../../broker/clients.ts';
 import type { Origin } from '../../broker/messages/firehose.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
 import { FRAME_METHOD } from '../../codec/frames.ts';
-import { decodeMethod, type Method, type MethodFields, type MethodName, methodCode } from '../../codec/methods.ts';
+import {
+  decodeMethod,
+  type Method,
+  type MethodFields,
+  type MethodName,
+  methodCode,
+  methodCodeOfFrame,
+} from '../../codec/methods.ts';
 import { connectionError, preconditionFailed } from '../../model/errors.ts';
 import { Traffic } from '../../model/traffic.ts';
 import type { Outbox } from '../connection/outbox.ts';
@@ -80,7 +87,7 @@ export class Channel implements ChannelCore, ClientChannel {
   /** Publishes and acks are read in place. Every other method is decoded into an object first. */
   onFrame(type: number, bytes: Buffer, start: number, end: number): void {
     const { content } = this;
-    const code = type === FRAME_METHOD && end - start >= 4 ? readUint32(bytes, start) : 0;
+    const code = methodCodeOfFrame(type, bytes, start, end);
     if (!this.isOpen) {
       if (code === CLOSE) this.send('channel.close-ok', {});
       if (code === CLOSE_OK) this.connection.forget(this);

@@ -1,11 +1,10 @@
-import { readUint32 } from '../../base/bytes.ts';
 import type { Caller } from '../../broker/access/rights.ts';
 import type { Broker } from '../../broker/broker.ts';
 import { type ClientConnection, clientPropertiesOf, type Session } from '../../broker/clients.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
 import { textOf } from '../../codec/field-values.ts';
 import { FRAME_HEARTBEAT, FRAME_METHOD } from '../../codec/frames.ts';
-import { decodeMethod, type Method, methodCode } from '../../codec/methods.ts';
+import { decodeMethod, type Method, methodCode, methodCodeOfFrame } from '../../codec/methods.ts';
 import { DecodeError } from '../../codec/wire.ts';
 import { AmqpError, connectionError } from '../../model/errors.ts';
 import { Channel } from '../channel/channel.ts';
@@ -153,7 +152,7 @@ export class Connection implements Stage, ClientConnection, ChannelHost {
         this.outsideChannels(number, type === FRAME_METHOD ? decodeMethod(bytes, start, end) : undefined);
       }
     } catch (error) {
-      const code = type === FRAME_METHOD && end - start >= 4 ? readUint32(bytes, start) : 0;
+      const code = methodCodeOfFrame(type, bytes, start, end);
       const isOfContent = code === 0 && error instanceof AmqpError && error.scope === 'channel';
       this.refuse(error, channel, isOfContent ? PUBLISH : code);
     }

@@ -1,6 +1,4 @@
-import { readUint32 } from '../../base/bytes.ts';
-import { FRAME_METHOD } from '../../codec/frames.ts';
-import { methodCode } from '../../codec/methods.ts';
+import { methodCode, methodCodeOfFrame } from '../../codec/methods.ts';
 
 const CLOSE = methodCode('connection.close');
 const CLOSE_OK = methodCode('connection.close-ok');
@@ -19,8 +17,8 @@ export class Farewell {
   }
 
   onFrame(type: number, channel: number, bytes: Buffer, start: number, end: number): void {
-    if (type !== FRAME_METHOD || channel !== 0 || end - start < 4) return;
-    const code = readUint32(bytes, start);
+    if (channel !== 0) return;
+    const code = methodCodeOfFrame(type, bytes, start, end);
     if (code === CLOSE) this.transport.send(0, 'connection.close-ok', {});
     if (code === CLOSE_OK) this.transport.end();
   }

@@ -1,5 +1,5 @@
 import { TYPE_NAMES, textOf } from '../../codec/field-values.ts';
-import { editProperties, hasProperties, headerOf, PROPERTY_FLAGS, propertyOf } from '../../codec/properties.ts';
+import { editProperties, headerOf, PROPERTY_FLAGS, propertyOf } from '../../codec/properties.ts';
 import { preconditionFailed } from '../../model/errors.ts';
 import type { Message } from '../../model/message.ts';
 import { REPLY_QUEUE } from '../../model/names.ts';
@@ -22,7 +22,7 @@ export function checkPropertyValues(message: Message, rights: Rights, replyAddre
   const fault = expiration === undefined ? undefined : faultOfExpiration(expiration);
   if (fault) throw preconditionFailed(`invalid expiration '${expiration}': ${fault}`);
 
-  if (hasProperties(message, PROPERTY_FLAGS.replyTo) && propertyOf(message, 'replyTo') === REPLY_QUEUE) {
+  if (propertyOf(message, 'replyTo') === REPLY_QUEUE) {
     if (replyAddress === undefined) throw preconditionFailed('fast reply consumer does not exist');
     message.setProperties(editProperties(message, { replyTo: replyAddress }));
   }
