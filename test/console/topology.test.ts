@@ -121,6 +121,42 @@ describe.skipIf(noChromium)('topology in the console (needs Chromium)', () => {
     await eventually(() => nodesOnMap(tab)).toEqual(['q199']);
   });
 
+  test('the map draws the many queues of one exchange as a grid, and lights a path into it', async ({ tab }) => {
+    const names = numbered(140).map((number) => `worker-${number}`);
+    await tab.api('POST', 'definitions/~', {
+      exchanges: [{ name: 'jobs' }],
+      queues: names.map((name) => ({ name, arguments: { 'x-dead-letter-exchange': '' } })),
+      bindings: names.map((name) => ({
+        source: 'jobs',
+        destination: name,
+        destination_type: 'queue',
+        routing_key: name,
+      })),
+    });
+    await tab.open('map');
+    await eventually(() => nodesOnMap(tab, '.queue')).toEqual(names.toSorted());
+    const boxes = await tab.page
+      .locator('.node .outline')
+      .evaluateAll((all) => all.map((box) => box.getBoundingClientRect().toJSON()));
+    const overlapping = boxes.filter((a) =>
+      boxes.some((b) => a !== b && a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom),
+    );
+    expect(overlapping).toEqual([]);
+    const drawing = await tab.page.getByLabel('Topology').boundingBox();
+    expect(drawing?.height).toBeLessThan((drawing?.width ?? 0) * 2);
+
+    await tab.fill({ 'Routing key': 'worker-77' });
+    await eventually(() => nodesOnMap(tab, '[data-lit=true]')).toEqual(['jobs', 'worker-77']);
+    expect(await tab.page.locator('.arrow[data-lit=true] text').allTextContents()).toEqual([
+      'worker-77',
+      '140 bindings',
+    ]);
+
+    await tab.follow('exchange (default), direct');
+    await tab.sees('Around the exchange');
+    await eventually(() => nodesOnMap(tab, '.exchange')).toEqual(['(default)', 'jobs']);
+  });
+
   test('exported definitions import again, and what is skipped is named', async ({ tab, channel }) => {
     await channel.assertQueue('billing');
     await tab.open('definitions');

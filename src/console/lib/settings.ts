@@ -1,6 +1,8 @@
 import type { Suggestion, ValueType } from '../ui/entries-editor.tsx';
 import { bytes, count, duration, fieldText } from './format.ts';
 
+export const DELAYED_TYPE = 'x-delayed-message';
+
 /** How the console presents a setting of a queue or an exchange. */
 interface Setting {
   readonly label: string;

@@ -3,8 +3,9 @@ import type { VNode } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import type { Topology, TopologyNode } from '../../lib/api.ts';
 import { compact, plural } from '../../lib/format.ts';
-import { DELAYED_TYPE } from '../topology/declare.tsx';
-import { type Box, graphOf, type Layout, NODE_HEIGHT, nodeId, type Point, shortName } from './graph.ts';
+import { DELAYED_TYPE } from '../../lib/settings.ts';
+import { exchangeLabel } from '../../ui/cells.tsx';
+import { type Arrow, type Box, graphOf, type Layout, NODE_HEIGHT, nodeId, type Point, shortName } from './graph.ts';
 
 /** Below this the names cannot be read, and scrolling is the lesser evil. */
 const MIN_SCALE = 0.68;
@@ -49,7 +50,7 @@ function curveOf(arrow: PlacedArrow, { boxes }: Layout): string {
     .join('');
 }
 
-function Label({ arrow: { x, y, label, labelWidth, title } }: { arrow: PlacedArrow }): VNode | null {
+function Label({ arrow: { x, y, label, labelWidth, title } }: { arrow: Arrow & Point }): VNode | null {
   if (!label) return null;
   return (
     <g transform={`translate(${x} ${y})`}>
@@ -110,6 +111,7 @@ export function Diagram({ topology, lit, anchor, hrefOf }: DiagramProps): VNode 
 
   if (!layout) return <div class="map" />;
   const { width, height } = layout;
+  const isLit = ({ id, parts = [id] }: Arrow): boolean | undefined => lit && parts.some((part) => lit.has(part));
   return (
     <div class="map" ref={frame}>
       <svg
@@ -129,8 +131,24 @@ export function Diagram({ topology, lit, anchor, hrefOf }: DiagramProps): VNode 
         >
           <path d="M0,0.5 8,4 0,7.5z" fill="context-stroke" />
         </marker>
+        {layout.grids.map((grid) => (
+          <rect
+            key={grid.id}
+            class="grid"
+            x={grid.x - grid.width / 2}
+            y={grid.y - grid.height / 2}
+            width={grid.width}
+            height={grid.height}
+            rx={14}
+          />
+        ))}
+        {layout.tags.map((tag) => (
+          <g key={tag.id} class="arrow" data-lit={isLit(tag)}>
+            <Label arrow={tag} />
+          </g>
+        ))}
         {layout.arrows.map((arrow) => (
-          <g key={arrow.id} class={`arrow ${arrow.kind}`} data-lit={lit?.has(arrow.id)}>
+          <g key={arrow.id} class={`arrow ${arrow.kind}`} data-lit={isLit(arrow)}>
             <path d={curveOf(arrow, layout)} marker-end="url(#arrowhead)" />
             <Label arrow={arrow} />
           </g>
@@ -144,7 +162,7 @@ export function Diagram({ topology, lit, anchor, hrefOf }: DiagramProps): VNode 
                 key={id}
                 class={`node ${node.missing ? 'missing' : node.kind}`}
                 href={node.missing ? undefined : hrefOf(node)}
-                aria-label={`${node.kind} ${node.name}, ${captionOf(node)}`}
+                aria-label={`${node.kind} ${exchangeLabel(node.name)}, ${captionOf(node)}`}
                 data-lit={lit?.has(id)}
               >
                 <Shape node={node} box={box} />

@@ -2,6 +2,7 @@ import type { Explanation, ObjectKind, Topology, TopologyEdge } from '../../lib/
 import { fieldText } from '../../lib/format.ts';
 
 export const NODE_HEIGHT = 50;
+export const LABEL_HEIGHT = 20;
 /** The longest name and label that are drawn whole. */
 const NAME_CHARACTERS = 30;
 const LABEL_CHARACTERS = 26;
@@ -14,6 +15,7 @@ export interface Point {
 export interface Box {
   readonly id: string;
   readonly width: number;
+  readonly height: number;
 }
 
 /** All bindings between two objects are one arrow. */
@@ -25,6 +27,8 @@ export interface Arrow {
   readonly label: string;
   readonly labelWidth: number;
   readonly title: string;
+  /** For an arrow to or from a grid, the ids of those that it stands for. */
+  readonly parts?: readonly string[];
 }
 
 /** What decides the layout, and nothing that changes with traffic. */
@@ -36,16 +40,20 @@ export interface Graph {
 export interface Layout {
   readonly width: number;
   readonly height: number;
-  /** Each box, with its centre. */
+  /** Each box and each grid, with its centre. */
   readonly boxes: ReadonlyMap<string, Box & Point>;
+  readonly grids: readonly (Box & Point)[];
+  /** The labels of the arrows into a grid, each above its own box. */
+  readonly tags: readonly (Arrow & Point)[];
   /** Each arrow, with the centre of its label. */
   readonly arrows: readonly (Arrow & Point & { readonly points: readonly Point[] })[];
 }
 
 export const nodeId = (kind: ObjectKind, name: string): string => `${kind}:${name}`;
-const arrowId = (kind: Arrow['kind'], from: string, to: string): string => JSON.stringify([kind, from, to]);
+export const arrowId = (kind: Arrow['kind'], from: string, to: string): string => JSON.stringify([kind, from, to]);
 
 const clip = (text: string, limit: number): string => (text.length > limit ? `${text.slice(0, limit - 1)}…` : text);
+export const widthOfLabel = (label: string): number => (label ? label.length * 6.6 + 14 : 0);
 export const shortName = (name: string): string => clip(name || '(default)', NAME_CHARACTERS);
 
 function ruleOf({ kind, routing_key, arguments: table = {} }: TopologyEdge): string {
@@ -67,11 +75,12 @@ export function graphOf({ nodes, edges }: Topology): Graph {
   }
   const arrows = [...bundles].map(([id, { rules, ...ends }]): Arrow => {
     const label = clip(rules[0] ?? '', LABEL_CHARACTERS) + (rules.length > 1 ? ` +${rules.length - 1}` : '');
-    return { id, ...ends, label, labelWidth: label ? label.length * 6.6 + 14 : 0, title: rules.join('\n') };
+    return { id, ...ends, label, labelWidth: widthOfLabel(label), title: rules.join('\n') };
   });
   const boxes = nodes.map(({ kind, name }) => ({
     id: nodeId(kind, name),
     width: Math.max(shortName(name).length * 7.4 + 58, kind === 'queue' ? 180 : 140),
+    height: NODE_HEIGHT,
   }));
   return { boxes, arrows };
 }

@@ -85,7 +85,9 @@ function Tracer({ vhost, topology, focus }: { vhost: string; topology: Topology;
   const needsHeaders = param('headers') !== '' || exchanges.some(({ type }) => type === 'headers');
   // A click moves to an object's neighbourhood; a click on the one in the middle opens its page.
   const hrefOf = ({ kind, name }: TopologyNode): string =>
-    kind === focus?.kind && name === focus.name ? href([`${kind}s`, vhost, name]) : focusHref({ kind, name });
+    kind === focus?.kind && (name || DEFAULT_EXCHANGE) === focus.name
+      ? href([`${kind}s`, vhost, focus.name])
+      : focusHref({ kind, name });
 
   return (
     <>

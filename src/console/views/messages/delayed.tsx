@@ -6,6 +6,7 @@ import { dateTime } from '../../lib/format.ts';
 import { path, request } from '../../lib/http.ts';
 import { type Named, scoped, spansVhosts } from '../../lib/paths.ts';
 import { param, setParams } from '../../lib/router.ts';
+import { DELAYED_TYPE } from '../../lib/settings.ts';
 import { useResource } from '../../lib/use-resource.ts';
 import { Button } from '../../ui/button.tsx';
 import { Key, Time } from '../../ui/cells.tsx';
@@ -14,7 +15,6 @@ import { Card, Page } from '../../ui/layout.tsx';
 import { PagedList } from '../../ui/lists.tsx';
 import { Loaded } from '../../ui/loaded.tsx';
 import { Empty } from '../../ui/notice.tsx';
-import { DELAYED_TYPE } from '../topology/declare.tsx';
 
 const pendingPath = ({ vhost, name }: Named): string => path`delayed/${vhost}/${name}`;
 

@@ -5,14 +5,12 @@ import { configurableVhosts } from '../../lib/access.ts';
 import type { ObjectKind, Overview, Table } from '../../lib/api.ts';
 import { path, request } from '../../lib/http.ts';
 import { vhostScope } from '../../lib/router.ts';
-import { EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS } from '../../lib/settings.ts';
+import { DELAYED_TYPE, EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS } from '../../lib/settings.ts';
 import { useResource } from '../../lib/use-resource.ts';
 import { Button } from '../../ui/button.tsx';
 import { FormDialog, openDialog } from '../../ui/dialog.tsx';
 import { EntriesEditor, entriesOf } from '../../ui/entries-editor.tsx';
 import { Checkbox, FieldRow, Input, Select, textOf } from '../../ui/fields.tsx';
-
-export const DELAYED_TYPE = 'x-delayed-message';
 
 interface DeclareProps {
   readonly kind: ObjectKind;

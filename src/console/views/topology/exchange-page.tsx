@@ -6,6 +6,7 @@ import { plural } from '../../lib/format.ts';
 import { request } from '../../lib/http.ts';
 import { DEFAULT_EXCHANGE, exchangePath, type Named } from '../../lib/paths.ts';
 import { href, withQuery } from '../../lib/router.ts';
+import { DELAYED_TYPE } from '../../lib/settings.ts';
 import { useResource } from '../../lib/use-resource.ts';
 import { Badge } from '../../ui/badge.tsx';
 import { Button } from '../../ui/button.tsx';
@@ -18,7 +19,6 @@ import { MapLink } from '../map/map-link.tsx';
 import { PendingMessages } from '../messages/delayed.tsx';
 import { Publish } from '../messages/publish.tsx';
 import { IncomingBindings, OutgoingBindings } from './bindings.tsx';
-import { DELAYED_TYPE } from './declare.tsx';
 import { Features, SettingsCard } from './features.tsx';
 
 function Loss({ exchange }: { exchange: ExchangeDetail }): VNode {
