@@ -1,2 +1,5 @@
-// Jest replaces `require`, refuses `import()` and fakes timers. Node's own loader puts the broker out of its reach.
-module.exports = require('node:module')._load(`${__dirname}/import.cjs`);
+// Jest replaces `require`, `process` and `node:module`, refuses `import()` and fakes timers. The main context still has
+// Node's own `process`, and through it Node's own loader, which puts the broker out of Jest's reach.
+const { createRequire } = require('node:vm').runInThisContext('process').getBuiltinModule('node:module');
+
+module.exports = createRequire(__filename)('./import.cjs');
