@@ -1,8 +1,13 @@
-import type { Logger } from './base/logger.ts';
-import { checkOptions } from './server/check-options.ts';
+import { checkOptions, DEFINITIONS, type Expectation, PORT, TEXT } from './server/check-options.ts';
 import { launch } from './server/launch.ts';
 
-export type { Logger };
+/** A pino logger fits, and so does `console`. */
+export interface Logger {
+  debug(fields: object, message: string): void;
+  info(fields: object, message: string): void;
+  warn(fields: object, message: string): void;
+  error(fields: object, message: string): void;
+}
 
 export interface BrokerOptions {
   /** The address of every port. By default 127.0.0.1. */
@@ -15,7 +20,7 @@ export interface BrokerOptions {
   readonly dataDir?: string;
   /** RabbitMQ's definitions to import at the start: an object, or the path of a file or of a folder of files. */
   readonly definitions?: string | object;
-  /** Such as a pino logger. By default nothing is logged. */
+  /** By default nothing is logged. */
   readonly logger?: Logger;
 }
 
@@ -29,13 +34,26 @@ export interface EmbeddedBroker {
   close(): Promise<void>;
 }
 
-const OPTIONS: (keyof BrokerOptions)[] = ['host', 'port', 'managementPort', 'dataDir', 'definitions', 'logger'];
+const LOG_LEVELS = ['debug', 'info', 'warn', 'error'] as const;
+
+const LOGGER: Expectation = {
+  words: `an object with the methods ${LOG_LEVELS.join(', ')}`,
+  fits: (value) => LOG_LEVELS.every((level) => typeof Object(value)[level] === 'function'),
+};
 
 /** Runs a broker in this process. Resolves when it accepts connections. */
 export async function startBroker(options: BrokerOptions = {}): Promise<EmbeddedBroker> {
-  checkOptions('startBroker', options, OPTIONS);
-  const { host, logger, ...config } = options;
-  if (config.dataDir === '') throw new TypeError('dataDir is empty; leave it out for a broker in memory');
-  const { url, port, managementUrl, close } = await launch({ ...config, host: host || '127.0.0.1' }, { logger });
+  checkOptions('startBroker', options, {
+    host: TEXT,
+    port: PORT,
+    managementPort: PORT,
+    dataDir: TEXT,
+    definitions: DEFINITIONS,
+    logger: LOGGER,
+  });
+  const { host = '127.0.0.1', logger: given, ...config } = options;
+  const at = (level: keyof Logger) => (fields: object, message: string) => given?.[level](fields, message);
+  const logger = { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error'), fatal: at('error') };
+  const { url, port, managementUrl, close } = await launch({ ...config, host }, { logger });
   return { url, port, managementUrl, close };
 }

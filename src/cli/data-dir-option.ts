@@ -4,6 +4,6 @@ import { defaultDataDir } from '../server/data-dir.ts';
 /** For the commands that work on a stopped broker's folder. It finds the same one as `serve`. */
 export function dataDirOption(): Option {
   return new Option('--data-dir <folder>', "The broker's data folder (env: LEVERET_DATA_DIR)").default(
-    process.env.LEVERET_DATA_DIR || defaultDataDir(process.env),
+    defaultDataDir(process.env),
   );
 }

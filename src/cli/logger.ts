@@ -1,5 +1,4 @@
-import { destination, pino } from 'pino';
-import type { Logger } from '../base/logger.ts';
+import { destination, type Logger, pino } from 'pino';
 import type { LogLevel } from '../server/config/setting.ts';
 
 /** Readable lines on a terminal, JSON elsewhere. Writes are synchronous, so the line before an exit is not lost. */

@@ -28,7 +28,6 @@ export type ObjectKind = z.infer<typeof topology.objectKind>;
  * to a connection's bytes and `node_stats_…` to memory and disk. A counter's samples are running totals. Ten minutes are kept.
  */
 export type Rate = z.infer<typeof common.rate>;
-export type MessageStats = z.infer<typeof common.messageStats>;
 
 /** POST /session `{ username, password }` logs in, GET /session asks who is, DELETE /session logs out. */
 export type Session = z.infer<typeof access.session>;
@@ -80,7 +79,6 @@ export type Explanation = z.infer<typeof messages.explanation>;
 export type ExplainStep = z.infer<typeof messages.explainStep>;
 /** An array of them from POST /queues/:vhost/:name/get `{ count, ackmode, encoding, truncate }` */
 export type Message = z.infer<typeof messages.message>;
-export type MessageProperties = z.infer<typeof messages.messageProperties>;
 /** A `Page` of them from GET /queues/:vhost/:name/messages?page=&page_size=&truncate=&encoding= */
 export type BrowsedMessage = z.infer<typeof messages.browsedMessage>;
 /** POST /queues/:vhost/:name/replay `{ count?, ids?, reason?, to? }` */

@@ -2,8 +2,8 @@
 import { Actor } from './actor.ts';
 import { type ApiRequest, Call, type ManagedNode } from './call.ts';
 import { checkContents, declareContents, type VhostContents } from './definitions/contents.ts';
-import { explainFailure, found, unavailable } from './errors.ts';
-import { jsonText, validate } from './json.ts';
+import { badRequest, explainFailure, found, unavailable } from './errors.ts';
+import { jsonText, validate, validateBody } from './json.ts';
 import { selectColumns } from './listing.ts';
 import { atOwner, type Question } from './peers.ts';
 import { Reply, type Route } from './route.ts';
@@ -20,7 +20,7 @@ function prepare(node: ManagedNode, request: ApiRequest): [Route, Call] {
   new Actor(node.control.broker, request.user).require(route.role);
   if (route.runsOn !== 'process') checkRunning(node);
   const query = route.query && validate(route.query, request.query);
-  return [route, new Call(node, request, query, route.body && validate(route.body, request.body))];
+  return [route, new Call(node, request, query, route.body && validateBody(route.body, request.body))];
 }
 
 export function dispatch(node: ManagedNode, request: ApiRequest): Promise<Reply> {
@@ -29,10 +29,17 @@ export function dispatch(node: ManagedNode, request: ApiRequest): Promise<Reply>
   return atOwner(node.control, call.vhostSpec.name, { kind: 'route', request }, () => run(route, call));
 }
 
+/** Cut off from the database, a node would hold a change to the catalog back, and make it at some unknown time. */
+function checkDatabase({ control, broker }: Call): void {
+  const outage = control.peers && broker.alarms.all().find(({ resource }) => resource === 'store');
+  if (outage) throw unavailable(outage.reason);
+}
+
 /** The answer to a change leaves only when the change is on disk. */
 async function run(route: Route, call: Call): Promise<Reply> {
   const { broker, request } = call;
   const vhost = route.runsOn === 'owner' ? await broker.vhosts.whenReady(call.param('vhost')) : undefined;
+  if (route.method !== 'GET' && route.runsOn === undefined) checkDatabase(call);
   const result = await route.handle(call);
   if (route.method === 'GET') {
     if (result instanceof Reply) return result;
@@ -66,5 +73,7 @@ function answer(node: ManagedNode, question: Question): unknown {
       return checkContents(broker, question.contents as VhostContents);
     case 'declare':
       return declareContents(broker, question.contents as VhostContents);
+    default:
+      throw badRequest('this node is too old for the question; finish the upgrade of the cluster');
   }
 }

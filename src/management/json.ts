@@ -7,7 +7,7 @@ export function isObject(value: unknown): value is Record<string, unknown> {
 }
 
 /** Drops a byte order mark. */
-export function decodeText(bytes: Uint8Array): string {
+function decodeText(bytes: Uint8Array): string {
   try {
     return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
   } catch {
@@ -15,9 +15,11 @@ export function decodeText(bytes: Uint8Array): string {
   }
 }
 
-export function parseJson(text: string): unknown {
+/** Undefined if there is nothing but white space. */
+export function parseJson(bytes: Uint8Array): unknown {
+  const text = decodeText(bytes).trim();
   try {
-    return JSON.parse(text.trim());
+    return text === '' ? undefined : JSON.parse(text);
   } catch (error) {
     // V8 quotes the text around the fault, which may be a password.
     const cause = (error as SyntaxError).message.replace(/, (\.\.\.)?".*/s, '');
@@ -33,6 +35,18 @@ export function validate<Output>(schema: z.ZodType<Output>, input: unknown, subj
     .slice(0, 5)
     .map(({ path, message }) => (path.length > 0 ? `${path.join('.')}: ${message}` : message));
   throw badRequest(`${subject}${faults.join('; ')}`);
+}
+
+/** Every body is an object. What is not one has no field to name. */
+export function validateBody<Output>(schema: z.ZodType<Output>, body: unknown): Output {
+  if (body === undefined) throw badRequest('the body is empty; expected a JSON object');
+  if (!isObject(body)) throw badRequest(`the body is ${kindOf(body)}; expected a JSON object`);
+  return validate(schema, body);
+}
+
+function kindOf(value: unknown): string {
+  if (value === null) return 'null';
+  return Array.isArray(value) ? 'a list' : `a ${typeof value}`;
 }
 
 /** An item of a long list that is built only when it is written, so that the list never exists in memory as a whole. */

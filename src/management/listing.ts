@@ -20,10 +20,8 @@ const MAX_PAGE_SIZE = 500;
 
 export const pageQuery = z.object({ page: inputs.integer.optional(), page_size: inputs.integer.default(100) });
 
-export const columnsQuery = z.object({ columns: z.string().optional().describe('Dotted paths, comma-separated') });
-
 export const listQuery = pageQuery.extend({
-  ...columnsQuery.shape,
+  columns: z.string().optional().describe('Dotted paths, comma-separated'),
   name: inputs.shortString.default('').describe('Keeps the names that contain this, in any letter case'),
   use_regex: inputs.flag.default(false),
   sort: z.string().optional().describe('Dotted paths, comma-separated'),

@@ -4,18 +4,16 @@ import type { Hono } from 'hono';
 import type { ManagedNode } from './call.ts';
 import { answerPeer } from './dispatch.ts';
 import { createApp } from './http/app.ts';
-import type { Door, HttpEnv } from './http/environment.ts';
-import type { NodeControl } from './node-control.ts';
-import { Statistics } from './stats/statistics.ts';
+import type { Door, HttpEnv } from './http/context.ts';
 
 /** The HTTP API, the console and the metrics of one process. The caller owns the servers that they are reached by. */
 export class Management {
   readonly #node: ManagedNode;
   readonly #app: Hono<HttpEnv>;
 
-  constructor(control: NodeControl) {
-    this.#node = { control, statistics: new Statistics(control) };
-    this.#app = createApp(this.#node);
+  constructor(node: ManagedNode) {
+    this.#node = node;
+    this.#app = createApp(node);
   }
 
   listener(door: Door): RequestListener {
@@ -27,9 +25,5 @@ export class Management {
   /** Answers what another node's `Peers.ask` sent. It never rejects. */
   answerPeer(request: string): Promise<string> {
     return answerPeer(this.#node, request);
-  }
-
-  close(): void {
-    this.#node.statistics.stop();
   }
 }

@@ -1,4 +1,7 @@
-/** What the nodes of a cluster ask of each other's API. */
+/**
+ * What the nodes of a cluster ask of each other's API. Nodes of two releases meet in an upgrade, so questions, requests,
+ * replies, the names of routes and their shares may gain fields, and may neither lose nor change any.
+ */
 import type { Broker } from '../broker/broker.ts';
 import { ApiError, unavailable, unserved } from './errors.ts';
 import { jsonText } from './json.ts';
@@ -8,11 +11,11 @@ export type Question =
   | { readonly kind: 'route' | 'share'; readonly request: unknown }
   | { readonly kind: 'check' | 'declare'; readonly contents: unknown };
 
-export type PeerAnswer<Result> =
+type PeerAnswer<Result> =
   | { readonly result: Result }
   | { readonly refusal: { readonly status: number; readonly code: string; readonly reason: string } };
 
-export async function askPeer<Result>(peers: Peers, node: string, question: Question): Promise<Result> {
+async function askPeer<Result>(peers: Peers, node: string, question: Question): Promise<Result> {
   const text = await peers.ask(node, await jsonText(question)).catch((error: Error) => {
     throw unavailable(`node '${node}' did not answer: ${error.message}`);
   });

@@ -20,6 +20,11 @@ export class Certificates {
     this.#options = readTlsOptions(keyPrefix, config);
   }
 
+  /** As last read with success. */
+  get options(): TlsOptions {
+    return this.#options;
+  }
+
   tlsServer(handshakeTimeoutMs: number, accept: (socket: TLSSocket) => void): Server {
     const server = createServer({ ...this.#options, handshakeTimeout: handshakeTimeoutMs }, (socket) => {
       if (!socket.destroyed) accept(socket);

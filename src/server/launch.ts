@@ -1,7 +1,7 @@
 import type { Broker } from '../broker/broker.ts';
 import type { ListenerAddress } from '../management/node-control.ts';
 import { type LaunchOptions, Node } from './node.ts';
-import { formatAddress, type ServerConfig } from './server-config.ts';
+import { formatAddress, localHostOf, type ServerConfig } from './server-config.ts';
 
 export type { LaunchOptions };
 
@@ -53,5 +53,5 @@ function amqpUrl(listener: ListenerAddress, broker: Broker): string {
 }
 
 function localAddress({ host, port }: ListenerAddress): string {
-  return formatAddress({ host: host === '::' || host === '0.0.0.0' ? '127.0.0.1' : host, port });
+  return formatAddress({ host: localHostOf(host), port });
 }

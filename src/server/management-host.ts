@@ -1,22 +1,26 @@
 import type { RequestListener, Server } from 'node:http';
+import type { Clock } from '../base/clock.ts';
 import type { Logger } from '../base/logger.ts';
-import type { Door } from '../management/http/environment.ts';
+import type { Door } from '../management/http/context.ts';
 import type { Management } from '../management/management.ts';
 import type { NodeControl } from '../management/node-control.ts';
+import { Statistics } from '../management/stats/statistics.ts';
 import type { Certificates } from './certificates.ts';
 import { listenForControl } from './control-socket.ts';
-import { Listeners } from './listener.ts';
+import { Listeners } from './listeners.ts';
 import { OperatorError } from './operator-error.ts';
 import type { ServerConfig } from './server-config.ts';
 
 /** The HTTP ports. What answers on them is loaded at the first request, since it costs more than the broker itself. */
 export class ManagementHost {
   readonly listeners: Listeners;
+  readonly statistics: Statistics;
   readonly #control: NodeControl;
   readonly #log: Logger;
   #management: Promise<Management> | undefined;
 
-  constructor(control: NodeControl, log: Logger) {
+  constructor(control: NodeControl, clock: Clock, log: Logger) {
+    this.statistics = new Statistics(control, clock);
     this.listeners = new Listeners(log);
     this.#control = control;
     this.#log = log;
@@ -35,6 +39,8 @@ export class ManagementHost {
       const server = certificates.httpsServer().on('request', this.#answer('network'));
       await this.listeners.open('https', server, { host: host ?? config.managementTlsHost, port: managementTlsPort });
     }
+    // Whoever opens the console, here or on another node, finds the last minutes in its charts.
+    if (this.listeners.addresses.length > 0 || this.#control.peers) this.statistics.startSampling();
     if (metricsPort !== undefined) {
       const address = { host: host ?? config.metricsHost, port: metricsPort };
       await this.listeners.open('http/prometheus', await this.#server('metrics'), address);
@@ -50,9 +56,9 @@ export class ManagementHost {
     return (await this.#load()).answerPeer(request);
   }
 
-  async close(): Promise<void> {
+  close(): void {
     this.listeners.close();
-    (await this.#management?.catch(() => undefined))?.close();
+    this.statistics.stop();
   }
 
   async #server(door: Door): Promise<Server> {
@@ -75,7 +81,9 @@ export class ManagementHost {
   }
 
   #load(): Promise<Management> {
-    this.#management ??= import('../management/management.ts').then(({ Management }) => new Management(this.#control));
+    this.statistics.startSampling();
+    const node = { control: this.#control, statistics: this.statistics };
+    this.#management ??= import('../management/management.ts').then(({ Management }) => new Management(node));
     return this.#management;
   }
 }

@@ -50,7 +50,7 @@ export class Node implements NodeControl {
     this.#options = options;
     this.#log = options.logger ?? silentLogger;
     this.#onFatal = options.onFatal ?? rethrow;
-    this.#management = new ManagementHost(this, this.#log);
+    this.#management = new ManagementHost(this, options.networkClock ?? systemClock, this.#log);
     this.#engine = options.engine;
   }
 
@@ -145,6 +145,7 @@ export class Node implements NodeControl {
     const options = { settings, engine, messageClock, networkClock, log: this.#log, onFatal: this.#onFatal };
     const service = new Service(options, clusterStore);
     if (service.cluster) service.cluster.answerPeer = (request) => this.#management.answerPeer(request);
+    this.#management.statistics.timeCommitsOf(service.broker);
     this.#options.onBroker?.(service.broker);
     // Other nodes call on a joining one, but a lone broker is shown only once it knows its users.
     if (service.cluster || !this.#service) this.#service = service;

@@ -58,3 +58,6 @@ export const MANAGEMENT_PORT = 15_672;
 export function formatAddress({ host = '::', port }: Address): string {
   return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`;
 }
+
+/** Where this machine reaches a listener, which may be on all interfaces. */
+export const localHostOf = (host: string): string => (host === '::' || host === '0.0.0.0' ? '127.0.0.1' : host);

@@ -3,7 +3,7 @@ import { AmqpServer } from '../amqp/server.ts';
 import { Broker, type BrokerOptions } from '../broker/broker.ts';
 import type { Certificates } from './certificates.ts';
 import type { Cluster, ClusterStore } from './cluster.ts';
-import { Listeners } from './listener.ts';
+import { Listeners } from './listeners.ts';
 import type { Address } from './server-config.ts';
 import type { StartupDefinitions } from './startup-definitions.ts';
 
@@ -35,7 +35,12 @@ export class Service {
     for (const port of ports) await this.#listen(port);
     if (!cluster) return;
     // A node is given its vhosts only once the others can reach it.
-    await cluster.join(this.listeners.addresses.map((at) => ({ ...at, tls: at.protocol === 'amqp/ssl' })));
+    const listening = this.listeners.addresses.map((at, index) => ({
+      ...at,
+      tls: at.protocol === 'amqp/ssl',
+      certificates: ports[index]?.certificates,
+    }));
+    await cluster.join(listening);
     await definitions?.importInto(broker, cluster);
   }
 

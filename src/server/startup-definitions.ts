@@ -1,14 +1,15 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Broker } from '../broker/broker.ts';
-import { importDefinitions, readDefinitions } from '../management/definitions/index.ts';
+import { type DefinitionsFile, readDefinitions } from '../management/definitions/file.ts';
+import { importDefinitions } from '../management/definitions/import.ts';
 import { refusalOf } from '../management/errors.ts';
 import type { Peers } from '../management/node-control.ts';
 import { attempt, OperatorError } from './operator-error.ts';
 
 interface Source {
   readonly name: string;
-  readonly file: ReturnType<typeof readDefinitions>;
+  readonly file: DefinitionsFile;
 }
 
 /** The definitions of the configuration. They are read before the store is touched, and imported at every start. */

@@ -1,10 +1,9 @@
-import { inspect } from 'node:util';
 import { systemClock } from '../base/clock.ts';
 import { ManualClock } from '../base/manual-clock.ts';
 import { hashPassword } from '../broker/access/passwords.ts';
 import type { Broker } from '../broker/broker.ts';
 import { DEFAULT_SETTINGS } from '../model/broker-settings.ts';
-import { checkOptions } from '../server/check-options.ts';
+import { checkArgument, checkOptions, DEFINITIONS, type Expectation, PORT, TEXT } from '../server/check-options.ts';
 import { launch, type RunningServer } from '../server/launch.ts';
 import { ALL_KEYS, type Engine } from '../store/engines/engine.ts';
 import { Arrivals } from './arrivals.ts';
@@ -17,9 +16,19 @@ const DEFAULT_TIMEOUT_MS = 2000;
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 const BLOCKED_BY_TEST = Symbol('blocked by the test');
 
+const DURATION: Expectation = {
+  words: 'a number from 0 up',
+  fits: (value) => typeof value === 'number' && Number.isFinite(value) && value >= 0,
+};
+const COUNT: Expectation = {
+  words: 'a whole number from 0 up',
+  fits: (value) => DURATION.fits(value) && Number.isInteger(value),
+};
+const FUNCTION: Expectation = { words: 'a function', fits: (value) => typeof value === 'function' };
+
 /** Starts the real broker in memory, on loopback, with a clock that the test moves. */
 export async function startTestBroker(options: TestBrokerOptions = {}): Promise<TestBroker> {
-  checkOptions('startTestBroker', options, ['definitions', 'port', 'managementPort']);
+  checkOptions('startTestBroker', options, { definitions: DEFINITIONS, port: PORT, managementPort: PORT });
   const messageClock = new ManualClock(Math.floor(systemClock.now()));
   const arrivals = new Arrivals();
   const onBroker = ({ context }: Broker): void => {
@@ -61,7 +70,8 @@ class RunningTestBroker implements TestBroker {
   }
 
   async messages(queueName: string, options: { vhost?: string } = {}): Promise<TestMessage[]> {
-    checkOptions('messages', options, ['vhost']);
+    checkArgument('messages', 'the queue', queueName, TEXT);
+    checkOptions('messages', options, { vhost: TEXT });
     const { vhost: vhostName = '/' } = options;
     return this.#step(async ({ vhosts }) => {
       const vhost = vhosts.get(vhostName);
@@ -72,9 +82,9 @@ class RunningTestBroker implements TestBroker {
   }
 
   async waitForMessage(queue: string, options: WaitOptions = {}): Promise<TestMessage> {
-    checkOptions('waitForMessage', options, ['vhost', 'timeoutMs', 'match']);
+    checkArgument('waitForMessage', 'the queue', queue, TEXT);
+    checkOptions('waitForMessage', options, { vhost: TEXT, timeoutMs: DURATION, match: FUNCTION });
     const { vhost = '/', timeoutMs = DEFAULT_TIMEOUT_MS, match = (): boolean => true } = options;
-    checkAmount('timeoutMs', timeoutMs);
     await this.#step(() => undefined);
     const wanted = { vhost, queue, match };
     const message = await this.#arrivals.next(wanted, Math.min(timeoutMs, LONGEST_TIMEOUT_MS));
@@ -85,8 +95,7 @@ class RunningTestBroker implements TestBroker {
 
   nackNextPublishes(count = 1): Promise<void> {
     return this.#step(({ context }) => {
-      checkAmount('count', count);
-      if (!Number.isInteger(count)) throw new RangeError(`count must be a whole number, not ${count}`);
+      checkArgument('nackNextPublishes', 'the count', count, COUNT);
       context.probes.refusalsToCome = count;
     });
   }
@@ -149,7 +158,7 @@ class RunningTestBroker implements TestBroker {
 
   /** Stops at every deadline, since what happens there may set an earlier one than the next. */
   async #advance(clock: ManualClock, durationMs: number): Promise<void> {
-    checkAmount('the time to advance by', durationMs);
+    checkArgument('advance', 'the time', durationMs, DURATION);
     const endMs = clock.now() + durationMs;
     while (clock.nextDueAtMs <= endMs) {
       clock.advance(Math.max(0, clock.nextDueAtMs - clock.now()));
@@ -169,11 +178,6 @@ class RunningTestBroker implements TestBroker {
       }
     }
   }
-}
-
-function checkAmount(name: string, value: number): void {
-  if (!Number.isFinite(value) || value < 0)
-    throw new RangeError(`${name} must be a number from 0 up, not ${inspect(value)}`);
 }
 
 async function empty(engine: Engine): Promise<void> {

@@ -1,5 +1,7 @@
 import { once } from 'node:events';
 import { readFileSync, statSync } from 'node:fs';
+import { createServer } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
 import { connect } from 'amqplib';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -63,7 +65,10 @@ test('a policy dead-letters a message, which is listed and replayed', async () =
   channel.reject((await channel.get('work')) as never, false);
   await channel.checkQueue('dead');
   expect(JSON.parse(await ctl('list_messages dead --formatter json'))).toMatchObject([{ payload: 'job' }]);
-  expect(await ctl('-q replay_messages dead')).toBe('Moved 1 messages; 0 could not be moved\n');
+  expect(await ctl('-q replay_messages dead --reason expired')).toBe(
+    'Moved 0 messages; 0 could not be moved; 1 are left\n',
+  );
+  expect(await ctl('-q replay_messages dead')).toBe('Moved 1 messages; 0 could not be moved; 0 are left\n');
   expect(await ctl('explain_route dlx_exchange any')).toContain('Queues: dead\n');
 
   await ctl('clear_policy DLX');
@@ -119,19 +124,32 @@ test('connections are closed with the reason, one by its pid or all at once', as
   const second = await client();
   const [[reason]] = await Promise.all([
     new Promise<[Error]>((resolve) => first.connection.on('close', (error) => resolve([error]))),
-    ctl(['close_connection', pid, 'größer']),
+    ctl(['close_connection', pid, 'größer %41']),
   ]);
-  expect(reason.message).toContain('CONNECTION_FORCED - größer');
+  expect(reason.message).toContain('CONNECTION_FORCED - größer %41');
 
   const [, report] = await Promise.all([once(second.connection, 'close'), ctl('-q close_all_connections bye')]);
   expect(report).toBe('Closed 1 connections\n');
+
+  await client();
+  expect(await ctl('-q close_all_user_connections ann bye')).toBe('Closed 0 connections\n');
+  expect(await ctl('-q close_all_user_connections guest bye')).toBe('Closed 1 connections\n');
 });
 
 test('limits are set, shown and cleared', async () => {
+  await ctl('set_vhost_limits {"max-connections":9}');
   await ctl('set_vhost_limits {"max-queues":0}');
+  expect((await attempt('set_vhost_limits {"max-queues":5,"max-cues":5}')).code).toBe(65);
+  expect(await ctl('-s list_parameters')).toBe('vhost-limits\tlimits\t{"max-queues":0}\n');
   expect(await ctl('-q list_vhost_limits')).toBe('{"max-queues":0}\n');
   await ctl('clear_vhost_limits');
   expect(await ctl('-q list_vhost_limits')).toBe('{}\n');
+
+  await ctl('set_user_limits guest {"max-connections":90,"max-channels":99}');
+  await ctl('clear_user_limits guest max-channels');
+  expect(await ctl('-q list_user_limits --user guest')).toBe('{"max-connections":90}\n');
+  await ctl('clear_user_limits guest all');
+  expect(await ctl('-q list_user_limits --user guest')).toBe('{}\n');
 });
 
 test.each([
@@ -179,12 +197,29 @@ test('--url reaches a broker with a password, but cannot make it write a file', 
   expect((await attempt(`${url('guest')} backup ${folderWith()}`)).code).toBe(64);
 });
 
+test('a server that is no broker gives one line of error', async () => {
+  const server = createServer((_request, response) => response.end('<html>'));
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close());
+  const env = { LEVERET_MANAGEMENT_URL: `http://127.0.0.1:${(server.address() as AddressInfo).port}` };
+  expect(await run(process.execPath, argv('-q list_queues'), { env })).toMatchObject({
+    code: 69,
+    stderr: 'Error: the answer is not JSON; is that the address of the management port?\n',
+  });
+});
+
 test.concurrent.for([
   ['frobnicate', 64, 'unknown command'],
   ['add_user', 64, "missing required argument 'username'"],
   ['list_queues bogus', 64, 'Info key(s) bogus are not supported'],
   ['set_policy p .* {', 64, 'is not JSON'],
   ['set_disk_free_limit lots', 64, 'expected a size'],
+  ['set_vm_memory_high_watermark mem_relative 5', 64, 'expected one of relative, absolute'],
+  ['status -t soon', 64, '--timeout: expected a whole number'],
+  ['replay_messages dead --count 0', 64, '--count: expected a whole number from 1'],
+  ['clear_user_limits guest max-chanels', 64, 'expected one of max-connections, max-channels, all'],
+  ['import_definitions', 65, 'standard input is empty'],
+  ['list_parameters -p nowhere', 65, "Virtual host 'nowhere' does not exist"],
   ['purge_queue .', 64, 'cannot be used'],
   ['-n rabbit@elsewhere.example stop_app', 64, 'not on this machine'],
   ['set_policy p .* {"max-length":"many"}', 65, 'max-length'],

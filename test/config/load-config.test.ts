@@ -145,3 +145,9 @@ describe('refusals', () => {
     );
   });
 });
+
+test("a permission's pattern is checked as the broker will read it", () => {
+  const read = (pattern: string) => load({ config: fileWith(`default_permissions.read = ${pattern}`) });
+  expect(read('(?i)^orders').config.defaultPermissions?.read).toBe('(?i)^orders');
+  expect(() => read('(a)\\1')).toThrow('default_permissions.read: expected a regular expression');
+});

@@ -1,6 +1,8 @@
+import { once } from 'node:events';
 import { request } from 'node:http';
 import { expect } from 'vitest';
 import { ManualClock } from '../../src/base/manual-clock.ts';
+import { answerPeer } from '../../src/management/dispatch.ts';
 import { SESSION_LIFETIME_MS, Sessions } from '../../src/management/http/sessions.ts';
 import { ROUTES } from '../../src/management/routes/index.ts';
 import { ALL, type Api, basic, names, test } from './support.ts';
@@ -163,4 +165,31 @@ test('every answer to a GET is what the OpenAPI document is made from', async ({
   expect(
     paths['/api/queues/{vhost}/{name}'].put.requestBody.content['application/json'].schema.properties,
   ).toHaveProperty('durable');
+});
+
+test.for([
+  ['POST', '/definitions', '', 'empty'],
+  ['POST', '/definitions/%2F', '\ufeff \r\n', 'empty'],
+  ['POST', '/session', '', 'empty'],
+  ['POST', '/definitions', 'null', 'null'],
+  ['POST', '/definitions', '"definitions.json"', 'a string'],
+  ['PUT', '/queues/%2F/orders', '[]', 'a list'],
+  ['PUT', '/node/memory-limit', '0.4', 'a number'],
+])('%s %s with the body %j says what the body is', async ([method, path, body, kind], { api }) => {
+  const reason = `the body is ${kind}; expected a JSON object`;
+  expect(await api.send(method, path, body)).toMatchObject({ status: 400, body: { reason } });
+});
+
+test('brokers that a browser reaches at two ports of one host give it two cookies', async ({ api }) => {
+  const cookieName = async (host: string) => {
+    const sent = request(`${api.server.managementUrl}/api/session`, { method: 'POST', headers: { host } });
+    const [response] = await once(sent.end('{"username":"guest","password":"guest"}'), 'response');
+    return response.resume().headers['set-cookie'][0].split('=')[0];
+  };
+  expect(await cookieName('localhost:15672')).not.toBe(await cookieName('localhost:15673'));
+});
+
+test('a question from a newer node is refused, and not taken for done', async ({ api }) => {
+  const answer = await answerPeer({ control: api.server.node } as never, '{"kind":"of tomorrow"}');
+  expect(JSON.parse(answer)).toMatchObject({ refusal: { status: 400, reason: expect.stringContaining('too old') } });
 });

@@ -69,3 +69,28 @@ test('a stopped broker says so, and still checks logins', async ({ api }) => {
   await api.post('/node/start-app');
   await api.get('/health/checks/ready-to-serve-clients');
 });
+
+test('rates and commit times cover what happened before the first request', async ({ api, channel }) => {
+  await channel.assertQueue('orders');
+  for (const count of [10, 40]) {
+    for (let sent = 0; sent < count; sent++) channel.sendToQueue('orders', Buffer.from('x'), { persistent: true });
+    await channel.waitForConfirms();
+    await api.advance('networkClock', 5000);
+  }
+  const { rate, samples } = (await api.get('/queues/%2F/orders?msg_rates_age=60')).message_stats.publish_details;
+  expect(rate).toBe(8);
+  expect(samples.map(({ sample }) => sample)).toEqual([50, 10, 0]);
+
+  const timedCommits = async () => {
+    const metrics = await (await fetch(`${metricsUrl(api)}/metrics`)).text();
+    return Number(/^leveret_commit_duration_seconds_count (\d+)/m.exec(metrics)?.[1]);
+  };
+  expect(await timedCommits()).toBe(api.server.broker.commits.commitCount);
+
+  await api.post('/node/stop-app');
+  const atStop = api.server.broker.commits.commitCount;
+  await api.post('/node/start-app');
+  await api.put('/queues/%2F/more', { durable: true });
+  await api.server.idle();
+  expect(await timedCommits()).toBe(atStop + api.server.broker.commits.commitCount);
+});

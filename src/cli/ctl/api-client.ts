@@ -7,7 +7,7 @@ import { CtlFailure } from './failure.ts';
 
 export type Target = { readonly url: URL } | { readonly dataDir: string };
 
-export interface RequestOptions {
+interface RequestOptions {
   /** A buffer is sent as it is, anything else as JSON. */
   readonly body?: unknown;
   readonly headers?: Readonly<Record<string, string>>;
@@ -42,11 +42,11 @@ export class ApiClient {
   }
 
   async get<T>(apiPath: string, options?: RequestOptions): Promise<T> {
-    return JSON.parse((await this.send('GET', apiPath, options)).body);
+    return jsonOf(await this.send('GET', apiPath, options));
   }
 
   async post<T>(apiPath: string, options?: RequestOptions): Promise<T> {
-    return JSON.parse((await this.send('POST', apiPath, options)).body);
+    return jsonOf(await this.send('POST', apiPath, options));
   }
 
   async send(method: string, apiPath: string, options: RequestOptions = {}): Promise<Answer> {
@@ -95,7 +95,16 @@ function failureKind(status: number): CtlFailure['kind'] {
   return status < 500 ? 'refused' : 'fault';
 }
 
-function reasonOf({ status, headers, body }: Answer): string {
-  const failure: Partial<Failure> = body && headers['content-type']?.includes('json') ? JSON.parse(body) : {};
-  return failure.reason?.trim() ?? `the server answered with HTTP status ${status}`;
+export function jsonOf<T>({ body }: Answer): T {
+  try {
+    return JSON.parse(body);
+  } catch {
+    throw new CtlFailure('unavailable', 'the answer is not JSON; is that the address of the management port?');
+  }
+}
+
+function reasonOf(answer: Answer): string {
+  const { status, headers, body } = answer;
+  const failure = body && headers['content-type']?.includes('json') ? jsonOf<Partial<Failure> | null>(answer) : null;
+  return typeof failure?.reason === 'string' ? failure.reason.trim() : `the server answered with HTTP status ${status}`;
 }

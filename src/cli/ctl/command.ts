@@ -1,4 +1,5 @@
 import { text } from 'node:stream/consumers';
+import { BadValue, integer, type Parse } from '../../server/config/values.ts';
 import { causeOf } from '../../server/operator-error.ts';
 import type { ApiClient } from './api-client.ts';
 import { CtlFailure } from './failure.ts';
@@ -30,6 +31,19 @@ export const noUser = (user: string): Record<number, string> => ({ 404: `User "$
 export const noObject = (kind: string, name: string, vhost: string): Record<number, string> => ({
   404: `No ${kind} '${name}' in vhost '${vhost}'`,
 });
+
+export function parseOption<Value>(name: string, given: string, parse: Parse<Value>): Value {
+  try {
+    return parse(given);
+  } catch (error) {
+    throw error instanceof BadValue ? new CtlFailure('usage', `--${name}: ${error.message}`) : error;
+  }
+}
+
+export function countOption({ option }: Context, name: string, min: number): number | undefined {
+  const given = option(name);
+  return given === undefined ? undefined : parseOption(name, given, integer(min, Number.MAX_SAFE_INTEGER));
+}
 
 export function parseJson(json: string): unknown {
   try {

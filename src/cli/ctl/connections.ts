@@ -1,12 +1,11 @@
 import type { Channel, Connection, Consumer } from '../../management/api-types.ts';
-import { integer } from '../../server/config/values.ts';
 import { type ApiClient, path } from './api-client.ts';
-import { type Context, type CtlCommand, noVhost } from './command.ts';
+import { type Context, type CtlCommand, countOption, noVhost } from './command.ts';
 import { listing } from './listing.ts';
 
-/** A header holds ASCII only. */
+/** A header holds ASCII only, and the broker unescapes this one. */
 const reasonHeader = (reason: string): Record<string, string> => ({
-  'x-reason': /^[ -~]*$/.test(reason) ? reason : encodeURIComponent(reason),
+  'x-reason': reason.replace(/[^ -~]|%/gu, encodeURIComponent),
 });
 
 const listConnections = (api: ApiClient): Promise<Connection[]> => api.get('/connections');
@@ -68,8 +67,7 @@ export const CONNECTION_COMMANDS: readonly CtlCommand[] = [
     options: { '--global': 'Those of every vhost', '--limit <count>': 'At most this many' },
     async run(context, reason) {
       const { api, out, vhost, option } = context;
-      const limit = option('limit');
-      const count = limit === undefined ? undefined : integer(0, Number.MAX_SAFE_INTEGER)(limit);
+      const count = countOption(context, 'limit', 0);
       out.banner(`Closing all connections${option('global') ? '' : ` in vhost ${vhost}`}, reason: ${reason}...`);
       const connections = option('global')
         ? await listConnections(api)
@@ -82,12 +80,7 @@ export const CONNECTION_COMMANDS: readonly CtlCommand[] = [
     help: "Close a user's connections",
     async run(context, user, reason) {
       context.out.banner(`Closing connections of user ${user}, reason: ${reason}...`);
-      const connections = await listConnections(context.api);
-      await closeEach(
-        context,
-        connections.filter((connection) => connection.user === user),
-        reason,
-      );
+      await closeEach(context, await context.api.get(path`/connections/username/${user}`), reason);
     },
   },
 ];

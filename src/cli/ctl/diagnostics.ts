@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import type { Alarm, Listener, Node } from '../../management/api-types.ts';
 import { causeOf } from '../../server/operator-error.ts';
-import { formatAddress } from '../../server/server-config.ts';
+import { formatAddress, localHostOf } from '../../server/server-config.ts';
 import { path } from './api-client.ts';
 import type { Context, CtlCommand } from './command.ts';
 import { CtlFailure } from './failure.ts';
@@ -44,8 +44,7 @@ async function runningNode({ api }: Context): Promise<Node> {
 }
 
 async function tryPort({ api, timeoutMs }: Context, { ip_address, port }: Listener): Promise<void> {
-  const localHost = ['::', '0.0.0.0'].includes(ip_address) ? '127.0.0.1' : ip_address;
-  const host = 'url' in api.target ? api.target.url.hostname.replace(/^\[|\]$/g, '') : localHost;
+  const host = 'url' in api.target ? api.target.url.hostname.replace(/^\[|\]$/g, '') : localHostOf(ip_address);
   const socket = connect({ host, port, signal: AbortSignal.timeout(timeoutMs) });
   await once(socket, 'connect').catch((error: unknown) => {
     throw new CtlFailure('unavailable', `cannot connect to ${formatAddress({ host, port })}: ${causeOf(error)}`);

@@ -3,7 +3,7 @@ import { CtlFailure } from './failure.ts';
 
 type Column<Item> = (item: Item) => unknown;
 
-export interface Listing<Item> extends Omit<CtlCommand, 'run'> {
+interface Listing<Item> extends Omit<CtlCommand, 'run'> {
   readonly banner: (context: Context, ...args: string[]) => string;
   readonly fetch: (context: Context, ...args: string[]) => Promise<readonly Item[]>;
   /** Columns shown unless others are named: fields of the API's answer, or keys of `derived`. */
@@ -31,7 +31,7 @@ export function listing<Item extends object>(spec: Listing<Item>): CtlCommand {
   return {
     ...spec,
     usage: offered ? `${spec.usage} [columns...]` : spec.usage,
-    help: offered ? `${spec.help}\nColumns: ${known.join(', ')}` : spec.help,
+    help: `${spec.help}\nColumns: ${known.join(', ')}`,
     async run(context: Context, ...args: string[]): Promise<void> {
       const columns = offered ? chosenColumns(args) : shown;
       context.out.banner(spec.banner(context, ...args));

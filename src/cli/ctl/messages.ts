@@ -7,9 +7,8 @@ import type {
   Page,
   ReplayResult,
 } from '../../management/api-types.ts';
-import { integer } from '../../server/config/values.ts';
 import { path } from './api-client.ts';
-import { type Context, type CtlCommand, noObject, noVhost, parseObject } from './command.ts';
+import { type Context, type CtlCommand, countOption, noObject, noVhost, parseObject } from './command.ts';
 import { listing } from './listing.ts';
 
 const PAGE_OPTIONS = {
@@ -59,18 +58,21 @@ export const MESSAGE_COMMANDS: readonly CtlCommand[] = [
       '--reason <reason>': 'Only those that died as rejected, expired, maxlen or delivery_limit',
       '--to <queue>': 'To this queue instead',
     },
-    async run({ api, out, vhost, option }, queue, ...ids) {
-      const count = option('count');
+    async run(context, queue, ...ids) {
+      const { api, out, vhost, option } = context;
       const body = {
         ids: ids.length > 0 ? ids : undefined,
-        count: count === undefined ? undefined : integer(1, Number.MAX_SAFE_INTEGER)(count),
+        count: countOption(context, 'count', 1),
         reason: option('reason'),
         to: option('to'),
       };
       out.banner(`Replaying messages of queue '${queue}' in vhost '${vhost}' ...`);
       const refusals = noObject('queue', queue, vhost);
       const result = await api.post<ReplayResult>(path`/queues/${vhost}/${queue}/replay`, { body, refusals });
-      out.result(`Moved ${result.moved} messages; ${result.left} could not be moved`, result);
+      out.result(
+        `Moved ${result.moved} messages; ${result.unmovable} could not be moved; ${result.left} are left`,
+        result,
+      );
     },
   },
   listing<DelayedMessage>({

@@ -2,7 +2,7 @@ import { resolve } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Node } from '../../management/api-types.ts';
 import type { Watermark } from '../../model/broker-settings.ts';
-import { bytes, decimal } from '../../server/config/values.ts';
+import { bytes, decimal, oneOf, type Parse } from '../../server/config/values.ts';
 import type { Context, CtlCommand } from './command.ts';
 import { CtlFailure } from './failure.ts';
 
@@ -31,20 +31,21 @@ async function shutdown(context: Context): Promise<void> {
   await pollNode(context, 'stop', (node) => node === undefined);
 }
 
-/** `0.4` or `absolute 2GB` for memory; `2GB` or `mem_relative 1.5` for the disk. */
-function watermark(form: string, amount: string): Watermark {
-  if (form === 'absolute') return { bytes: bytes()(amount) };
-  if (form === 'relative') return { share: decimal(1)(amount) };
-  if (form === 'mem_relative') return { share: decimal(1000)(amount) };
-  throw new CtlFailure('usage', `expected absolute, relative or mem_relative, found "${form}"`);
-}
+type WatermarkForms = Readonly<Record<string, Parse<Watermark>>>;
 
-function limitCommand(usage: string, help: string, route: string, usualForm: string): CtlCommand {
+const absolute: Parse<Watermark> = (amount) => ({ bytes: bytes()(amount) });
+const shareUpTo =
+  (max: number): Parse<Watermark> =>
+  (amount) => ({ share: decimal(max)(amount) });
+
+/** An amount alone is in the first of the forms. */
+function limitCommand(usage: string, help: string, route: string, forms: WatermarkForms): CtlCommand {
+  const [usualForm = ''] = Object.keys(forms);
   return {
     usage,
     help,
     async run({ api, out }, first, second?: string) {
-      const body = second === undefined ? watermark(usualForm, first) : watermark(first, second);
+      const body = oneOf(forms)(second === undefined ? usualForm : first)(second ?? first);
       const shown = 'bytes' in body ? `${body.bytes} bytes` : `${body.share} times the memory`;
       out.banner(`Setting the ${route.replaceAll('-', ' ')} to ${shown} ...`);
       await api.send('PUT', `/node/${route}`, { body });
@@ -82,13 +83,13 @@ export const NODE_COMMANDS: readonly CtlCommand[] = [
     'set_vm_memory_high_watermark <share|absolute> [size]',
     'Block publishers above this much memory, until the next start',
     'memory-limit',
-    'relative',
+    { relative: shareUpTo(1), absolute },
   ),
   limitCommand(
     'set_disk_free_limit <size|mem_relative> [multiple]',
     'Block publishers below this much free disk, until the next start',
     'disk-free-limit',
-    'absolute',
+    { absolute, mem_relative: shareUpTo(1000) },
   ),
   {
     usage: 'backup <folder>',

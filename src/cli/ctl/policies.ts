@@ -1,7 +1,7 @@
-import type { GlobalParameter, Parameter, Policy } from '../../management/api-types.ts';
+import type { Policy } from '../../management/api-types.ts';
 import { BadValue } from '../../server/config/values.ts';
 import { path } from './api-client.ts';
-import { type CtlCommand, noObject, noVhost, parseJson, parseObject } from './command.ts';
+import { type CtlCommand, noObject, noVhost, parseObject } from './command.ts';
 import { listing } from './listing.ts';
 
 function policyCommands(prefix: '' | 'operator '): CtlCommand[] {
@@ -48,59 +48,4 @@ function policyCommands(prefix: '' | 'operator '): CtlCommand[] {
   ];
 }
 
-const valueAsJson = { value: ({ value }: GlobalParameter): string => JSON.stringify(value) };
-
-export const POLICY_COMMANDS: readonly CtlCommand[] = [
-  ...policyCommands(''),
-  ...policyCommands('operator '),
-  {
-    usage: 'set_parameter <component> <name> <json>',
-    help: "Set one of a vhost's parameters",
-    async run({ api, out, vhost }, component, name, json) {
-      out.banner(`Setting runtime parameter "${name}" for component "${component}" in vhost "${vhost}" ...`);
-      const body = { value: parseJson(json) };
-      await api.send('PUT', path`/parameters/${component}/${vhost}/${name}`, { body, refusals: noVhost(vhost) });
-    },
-  },
-  {
-    usage: 'clear_parameter <component> <name>',
-    help: "Remove one of a vhost's parameters",
-    async run({ api, out, vhost }, component, name) {
-      out.banner(`Clearing runtime parameter "${name}" for component "${component}" on vhost "${vhost}" ...`);
-      const refusals = noObject('parameter', name, vhost);
-      await api.send('DELETE', path`/parameters/${component}/${vhost}/${name}`, { refusals });
-    },
-  },
-  listing<Parameter>({
-    usage: 'list_parameters',
-    help: "List a vhost's parameters",
-    banner: ({ vhost }) => `Listing runtime parameters for vhost "${vhost}" ...`,
-    fetch: async ({ api, vhost }) => (await api.get<Parameter[]>('/parameters')).filter((item) => item.vhost === vhost),
-    shown: ['component', 'name', 'value'],
-    derived: valueAsJson,
-  }),
-  {
-    usage: 'set_global_parameter <name> <json>',
-    help: 'Set a parameter of the whole broker',
-    async run({ api, out }, name, json) {
-      out.banner(`Setting global runtime parameter "${name}" to "${json}" ...`);
-      await api.send('PUT', path`/global-parameters/${name}`, { body: { value: parseJson(json) } });
-    },
-  },
-  {
-    usage: 'clear_global_parameter <name>',
-    help: 'Remove a parameter of the whole broker',
-    async run({ api, out }, name) {
-      out.banner(`Clearing global runtime parameter "${name}" ...`);
-      await api.send('DELETE', path`/global-parameters/${name}`, { refusals: { 404: `No parameter '${name}'` } });
-    },
-  },
-  listing<GlobalParameter>({
-    usage: 'list_global_parameters',
-    help: 'List the parameters of the whole broker',
-    banner: () => 'Listing global runtime parameters ...',
-    fetch: ({ api }) => api.get('/global-parameters'),
-    shown: ['name', 'value'],
-    derived: valueAsJson,
-  }),
-];
+export const POLICY_COMMANDS: readonly CtlCommand[] = [...policyCommands(''), ...policyCommands('operator ')];

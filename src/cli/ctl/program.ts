@@ -1,20 +1,25 @@
 import { hostname } from 'node:os';
 import { Command, Option } from 'commander';
+import { PRODUCT_VERSION } from '../../model/product.ts';
 import { integer, orWord } from '../../server/config/values.ts';
 import { defaultDataDir } from '../../server/data-dir.ts';
 import { givenFlags } from '../given-flags.ts';
 import { ApiClient, type Target } from './api-client.ts';
-import type { CtlCommand } from './command.ts';
+import { type CtlCommand, parseOption } from './command.ts';
 import { CONNECTION_COMMANDS } from './connections.ts';
+import { DEFINITION_COMMANDS } from './definitions.ts';
 import { DIAGNOSTIC_COMMANDS } from './diagnostics.ts';
 import { CtlFailure } from './failure.ts';
+import { LIMIT_COMMANDS } from './limits.ts';
 import { MESSAGE_COMMANDS } from './messages.ts';
 import { NODE_COMMANDS } from './node.ts';
 import { FORMATTERS, Output, type OutputOptions } from './output.ts';
+import { PARAMETER_COMMANDS } from './parameters.ts';
+import { PERMISSION_COMMANDS } from './permissions.ts';
 import { POLICY_COMMANDS } from './policies.ts';
 import { TOPOLOGY_COMMANDS } from './topology.ts';
-import { PERMISSION_COMMANDS, USER_COMMANDS } from './users.ts';
-import { LIMIT_COMMANDS, VHOST_COMMANDS } from './vhosts.ts';
+import { USER_COMMANDS } from './users.ts';
+import { VHOST_COMMANDS } from './vhosts.ts';
 
 const COMMAND_GROUPS: Readonly<Record<string, readonly CtlCommand[]>> = {
   'Health:': DIAGNOSTIC_COMMANDS,
@@ -23,14 +28,17 @@ const COMMAND_GROUPS: Readonly<Record<string, readonly CtlCommand[]>> = {
   'Permissions:': PERMISSION_COMMANDS,
   'Vhosts:': VHOST_COMMANDS,
   'Limits:': LIMIT_COMMANDS,
-  'Policies and parameters:': POLICY_COMMANDS,
-  'Queues, exchanges and definitions:': TOPOLOGY_COMMANDS,
+  'Policies:': POLICY_COMMANDS,
+  'Parameters:': PARAMETER_COMMANDS,
+  'Queues and exchanges:': TOPOLOGY_COMMANDS,
+  'Definitions:': DEFINITION_COMMANDS,
   'Connections:': CONNECTION_COMMANDS,
   'Messages:': MESSAGE_COMMANDS,
 };
 
 /** The most that a timer can hold. */
 const LONGEST_TIMEOUT_SECONDS = 2_000_000;
+const timeoutSeconds = orWord(integer(1, LONGEST_TIMEOUT_SECONDS), 'infinity', LONGEST_TIMEOUT_SECONDS);
 
 interface GlobalOptions extends OutputOptions {
   readonly vhost: string;
@@ -43,10 +51,11 @@ interface GlobalOptions extends OutputOptions {
 export function createProgram(): Command {
   const program = new Command('leveretctl')
     .description('Manage a Leveret broker, with the syntax of rabbitmqctl')
+    .version(PRODUCT_VERSION, '--version', 'Print the version')
     .exitOverride()
     .configureHelp({ showGlobalOptions: true })
     .option('--data-dir <folder>', 'Reach the broker on this machine that has this folder (env: LEVERET_DATA_DIR)')
-    .option('--url <url>', 'Reach a broker at http[s]://user:password@host:15672 (env: LEVERET_URL)')
+    .option('--url <url>', 'Reach a broker at http[s]://user:password@host:15672 (env: LEVERET_MANAGEMENT_URL)')
     .option('-p, --vhost <vhost>', 'The vhost to work in', '/')
     .option('-q, --quiet', 'Print only results')
     .option('-s, --silent', 'Print only the rows of tables')
@@ -70,8 +79,7 @@ function register(program: Command, { usage, help, options = {}, run }: CtlComma
   command.action(() => {
     const globals = program.opts<GlobalOptions>();
     const flags = givenFlags(command);
-    const timeoutMs =
-      orWord(integer(1, LONGEST_TIMEOUT_SECONDS), 'infinity', LONGEST_TIMEOUT_SECONDS)(globals.timeout) * 1000;
+    const timeoutMs = parseOption('timeout', globals.timeout, timeoutSeconds) * 1000;
     const api = new ApiClient(targetOf(globals), timeoutMs);
     const context = { api, out: new Output(globals), vhost: globals.vhost, timeoutMs, option: flags.get.bind(flags) };
     return run(context, ...command.args);
@@ -79,7 +87,7 @@ function register(program: Command, { usage, help, options = {}, run }: CtlComma
 }
 
 function targetOf({ url, dataDir, node }: GlobalOptions): Target {
-  const address = url ?? (dataDir === undefined ? process.env.LEVERET_URL || undefined : undefined);
+  const address = url ?? (dataDir === undefined ? process.env.LEVERET_MANAGEMENT_URL || undefined : undefined);
   if (address !== undefined) return { url: parseUrl(address) };
 
   // `-n rabbit@elsewhere stop_app` must not stop the broker here.
@@ -87,7 +95,7 @@ function targetOf({ url, dataDir, node }: GlobalOptions): Target {
   if (nodeHost !== undefined && nodeHost !== 'localhost' && nodeHost.split('.')[0] !== hostname().split('.')[0]) {
     throw new CtlFailure('usage', `the node ${node} is not on this machine; reach it with --url`);
   }
-  return { dataDir: dataDir ?? (process.env.LEVERET_DATA_DIR || defaultDataDir(process.env)) };
+  return { dataDir: dataDir ?? defaultDataDir(process.env) };
 }
 
 function parseUrl(address: string): URL {

@@ -1,7 +1,4 @@
-import { readFileSync, writeFileSync } from 'node:fs';
-import { buffer } from 'node:stream/consumers';
-import type { Binding, Exchange, ImportReport, Queue } from '../../management/api-types.ts';
-import { attempt } from '../../server/operator-error.ts';
+import type { Binding, Exchange, Queue } from '../../management/api-types.ts';
 import { path } from './api-client.ts';
 import { type CtlCommand, noObject, noVhost } from './command.ts';
 import { listing } from './listing.ts';
@@ -65,34 +62,6 @@ export const TOPOLOGY_COMMANDS: readonly CtlCommand[] = [
       const { headers } = await api.send('DELETE', path`/queues/${vhost}/${queue}` + conditions, { refusals });
       const count = headers['x-message-count'];
       out.result(`Queue was successfully deleted${count ? ` with ${count} ready messages` : ''}`);
-    },
-  },
-  {
-    usage: 'export_definitions <file>',
-    help: 'Write users, vhosts, policies and topology to a file, or to standard output with -',
-    async run({ api, out }, file) {
-      const json = `${JSON.stringify(await api.get('/definitions'), undefined, 2)}\n`;
-      if (file === '-') {
-        process.stdout.write(json);
-        return;
-      }
-      out.banner(`Exporting definitions in JSON to a file at "${file}" ...`);
-      // It holds password hashes.
-      attempt(`write ${file}`, () => writeFileSync(file, json, { mode: 0o600 }));
-    },
-  },
-  {
-    usage: 'import_definitions [file]',
-    help: 'Add the definitions in a file, or on standard input',
-    async run({ api, out }, file = '-') {
-      out.banner(`Importing definitions in JSON from ${file === '-' ? 'standard input' : `a file at "${file}"`} ...`);
-      const body = file === '-' ? await buffer(process.stdin) : attempt(`read ${file}`, () => readFileSync(file));
-      const answer = await api.send('POST', '/definitions', { body });
-      const report: ImportReport = answer.body === '' ? { skipped: [] } : JSON.parse(answer.body);
-      out.result(
-        report.skipped.map(({ kind, name, reason }) => `Skipped ${kind} '${name}': ${reason}`),
-        report,
-      );
     },
   },
 ];

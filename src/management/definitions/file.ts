@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { cleanName } from '../../model/names.ts';
 import { badRequest, refusalOf } from '../errors.ts';
-import { decodeText, isObject, parseJson, validate } from '../json.ts';
+import { isObject, parseJson, validate } from '../json.ts';
 import { eachPaced } from '../pacing.ts';
 import * as inputs from '../schemas/inputs.ts';
 import { objectKind } from '../schemas/topology.ts';
@@ -33,7 +33,8 @@ function labelOf(section: string, index: number, entry: unknown): string {
 
 /** Fills `file`, and pauses after each entry. */
 function* readInto(file: Record<string, unknown[]>, source: Uint8Array | object): Generator<void> {
-  const given = source instanceof Uint8Array ? parseJson(decodeText(source)) : source;
+  const given = source instanceof Uint8Array ? parseJson(source) : source;
+  if (given === undefined) throw badRequest('the file is empty');
   if (!isObject(given)) throw badRequest('definitions must be a JSON object');
   for (const [section, schema] of Object.entries<z.ZodType>(ENTRIES)) {
     const entries = given[section] ?? [];

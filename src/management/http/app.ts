@@ -4,7 +4,7 @@ import type { ContentfulStatusCode, StatusCode } from 'hono/utils/http-status';
 import type { ApiRequest, ManagedNode } from '../call.ts';
 import { checkRunning, dispatch } from '../dispatch.ts';
 import { ApiError, explainFailure, NOT_ALLOWED, notAllowed, notFound } from '../errors.ts';
-import { jsonChunks, validate } from '../json.ts';
+import { jsonChunks, validateBody } from '../json.ts';
 import { openApiDocument } from '../openapi.ts';
 import type { Route } from '../route.ts';
 import { ROUTES } from '../routes/index.ts';
@@ -14,7 +14,7 @@ import { METRICS_CONTENT_TYPE, metricsText } from '../stats/metrics.ts';
 import { Authentication, isFromConsole, refuseCrossSite } from './authentication.ts';
 import { readJson, sendChunks } from './bodies.ts';
 import { serveConsole } from './console-files.ts';
-import type { HttpContext, HttpEnv } from './environment.ts';
+import type { HttpContext, HttpEnv } from './context.ts';
 
 const MiB = 1024 * 1024;
 const LOGIN_BODY_BYTES = 16 * 1024;
@@ -61,7 +61,7 @@ export function createApp(node: ManagedNode): Hono<HttpEnv> {
     return next();
   });
   app.post('/api/session', async (context) => {
-    const { username, password } = validate(login, await readJson(context, LOGIN_BODY_BYTES));
+    const { username, password } = validateBody(login, await readJson(context, LOGIN_BODY_BYTES));
     return context.json(describeSession(control.broker, await authentication.logIn(context, username, password)));
   });
   app.delete('/api/session', (context) => {

@@ -5,7 +5,7 @@ import type { User } from '../../broker/access/users.ts';
 import { Actor } from '../actor.ts';
 import { ApiError, loginFailed } from '../errors.ts';
 import type { NodeControl } from '../node-control.ts';
-import type { HttpContext } from './environment.ts';
+import type { HttpContext } from './context.ts';
 import { SESSION_LIFETIME_MS, Sessions } from './sessions.ts';
 
 /** Another site cannot add a header to a request, so the cookie counts only beside this one. */
@@ -13,8 +13,8 @@ export const isFromConsole = (context: HttpContext): boolean => context.req.head
 
 const peerHostOf = (context: HttpContext): string => context.env.incoming.socket.remoteAddress ?? '';
 
-/** Cookies know no ports, and one machine may run several brokers. */
-const cookieName = (context: HttpContext): string => `leveret_session_${context.env.incoming.socket.localPort}`;
+/** Cookies know no ports, and one machine may run several brokers. The port is the one that the browser sees. */
+const cookieName = (context: HttpContext): string => `leveret_session_${new URL(context.req.url).port}`;
 
 /** A browser adds Basic credentials that it remembers to a form that any site submits. */
 export function refuseCrossSite(context: HttpContext): void {

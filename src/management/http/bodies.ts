@@ -1,15 +1,14 @@
 /** Reading a request's body within a limit, and writing an answer without holding all of it. */
 import type { StatusCode } from 'hono/utils/http-status';
 import { ApiError, badRequest } from '../errors.ts';
-import { decodeText, parseJson } from '../json.ts';
-import type { HttpContext } from './environment.ts';
+import { parseJson } from '../json.ts';
+import type { HttpContext } from './context.ts';
 
 /** Undefined for an empty body. The content type is not looked at, except for a form with a `file`. */
 export async function readJson(context: HttpContext, limitBytes: number): Promise<unknown> {
   const bytes = await readBytes(context, limitBytes);
   const type = context.req.header('content-type') ?? '';
-  const text = decodeText(type.startsWith('multipart/form-data') ? await uploadedFile(bytes, type) : bytes);
-  return text.trim() === '' ? undefined : parseJson(text);
+  return parseJson(type.startsWith('multipart/form-data') ? await uploadedFile(bytes, type) : bytes);
 }
 
 async function readBytes(context: HttpContext, limitBytes: number): Promise<Buffer> {

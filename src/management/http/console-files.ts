@@ -3,7 +3,7 @@ import { fileURLToPath } from 'node:url';
 import { serveStatic } from '@hono/node-server/serve-static';
 import type { Hono } from 'hono';
 import { compress } from 'hono/compress';
-import type { HttpEnv } from './environment.ts';
+import type { HttpEnv } from './context.ts';
 
 /** The same folder whether this file runs from `src` or from `dist`. */
 const BUILT_CONSOLE = fileURLToPath(new URL('../../../dist/console', import.meta.url));

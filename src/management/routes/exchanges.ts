@@ -1,22 +1,13 @@
 import { z } from 'zod';
 import type { Exchange } from '../../broker/vhost/exchange.ts';
-import type { Vhost } from '../../broker/vhost/vhost.ts';
-import { tableFromJson, tableToJson } from '../../codec/field-values.ts';
-import { EXCHANGE_SETTINGS } from '../../model/exchange-settings.ts';
+import { tableFromJson } from '../../codec/field-values.ts';
 import { cleanName } from '../../model/names.ts';
-import type * as api from '../api-types.ts';
 import type { Call } from '../call.ts';
 import { found } from '../errors.ts';
-import { render, type View } from '../listing.ts';
 import { IN_VHOST, list, type Route, route, stored } from '../route.ts';
 import * as inputs from '../schemas/inputs.ts';
 import * as schemas from '../schemas/topology.ts';
-import { describeSettings } from '../views/settings.ts';
-
-interface PlacedExchange {
-  readonly vhost: Vhost;
-  readonly exchange: Exchange;
-}
+import { exchangeDetail, exchangeView, type PlacedExchange } from '../views/exchanges.ts';
 
 /** A path cannot hold the default exchange's empty name. */
 export const exchangeName = (segment: string): string => (segment === 'amq.default' ? '' : segment);
@@ -26,22 +17,6 @@ export const exchangeInPath = (call: Call): Exchange =>
 
 function* exchangesOf({ vhosts }: Call): Generator<PlacedExchange> {
   for (const vhost of vhosts) for (const exchange of vhost.topology.exchanges.values()) yield { vhost, exchange };
-}
-
-function exchangeView(call: Call): View<PlacedExchange, api.Exchange> {
-  const span = call.span('msg_rates');
-  return {
-    name: ({ exchange }) => exchange.name,
-    vhost: ({ vhost }) => vhost.name,
-    type: ({ exchange }) => exchange.type,
-    durable: ({ exchange }) => exchange.durable,
-    auto_delete: ({ exchange }) => exchange.autoDelete,
-    internal: ({ exchange }) => exchange.internal,
-    arguments: ({ exchange }) => tableToJson(exchange.arguments),
-    policy: ({ vhost, exchange }) => vhost.policies.applyingTo(exchange.name, 'exchange', false)?.name,
-    messages_delayed: ({ exchange }) => exchange.schedule?.timeline.count,
-    message_stats: ({ exchange }) => call.statistics.exchanges.rated(exchange, ['publish_in', 'publish_out'], span),
-  };
 }
 
 const EXCHANGES = {
@@ -59,13 +34,7 @@ export const EXCHANGE_ROUTES: readonly Route[] = [
     ...IN_VHOST,
     summary: 'Show an exchange with its effective settings',
     answer: schemas.exchangeDetail,
-    handle(call): api.ExchangeDetail {
-      const [vhost, exchange] = [call.vhost, exchangeInPath(call)];
-      return {
-        ...render(exchangeView(call), { vhost, exchange }),
-        effective_settings: describeSettings(EXCHANGE_SETTINGS, vhost.policies.sourcesFor(exchange, 'exchange')),
-      };
-    },
+    handle: (call) => exchangeDetail(call, { vhost: call.vhost, exchange: exchangeInPath(call) }),
   }),
   route('PUT /exchanges/:vhost/:name', {
     ...IN_VHOST,

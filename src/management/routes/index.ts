@@ -7,25 +7,27 @@ import { DROP_ROUTES } from './drops.ts';
 import { EXCHANGE_ROUTES } from './exchanges.ts';
 import { HEALTH_ROUTES } from './health.ts';
 import { LIMIT_ROUTES } from './limits.ts';
-import { MAP_ROUTE } from './map.ts';
 import { MESSAGE_ROUTES } from './messages.ts';
 import { NODE_ROUTES } from './nodes.ts';
+import { OVERVIEW_ROUTE } from './overview.ts';
 import { PARAMETER_ROUTES } from './parameters.ts';
 import { PERMISSION_ROUTES } from './permissions.ts';
 import { POLICY_ROUTES } from './policies.ts';
 import { PUBLISHING_ROUTES } from './publishing.ts';
 import { QUEUE_ROUTES } from './queues.ts';
+import { TOPOLOGY_ROUTE } from './topology.ts';
 import { USER_ROUTES } from './users.ts';
 import { VHOST_ROUTES } from './vhosts.ts';
 
 /** Everything under /api. Of two routes that match a path, the first is taken. */
 export const ROUTES: readonly Route[] = [
+  OVERVIEW_ROUTE,
   ...NODE_ROUTES,
   ...HEALTH_ROUTES,
   ...QUEUE_ROUTES,
   ...EXCHANGE_ROUTES,
   ...BINDING_ROUTES,
-  MAP_ROUTE,
+  TOPOLOGY_ROUTE,
   ...PUBLISHING_ROUTES,
   ...MESSAGE_ROUTES,
   ...DELAYED_ROUTES,

@@ -9,7 +9,7 @@ import { userInPath } from './users.ts';
 
 const isSet = ({ value }: { value: object }): boolean => Object.keys(value).length > 0;
 
-export const vhostLimitsOf = ({ vhostSpecs }: Call): VhostLimits[] =>
+const vhostLimitsOf = ({ vhostSpecs }: Call): VhostLimits[] =>
   vhostSpecs.map(({ name, limits }) => ({ vhost: name, value: limits })).filter(isSet);
 
 function userLimitsOf(call: Call): UserLimits[] {

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { epochMs, table } from './common.ts';
 import { objectKind } from './topology.ts';
 
-export const messageProperties = z
+const messageProperties = z
   .object({
     content_type: z.string(),
     content_encoding: z.string(),

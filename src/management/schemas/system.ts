@@ -9,7 +9,7 @@ export const alarm = z.object({
 
 export const listener = z.object({
   node: z.string(),
-  protocol: z.string().describe('`amqp`, `amqp/ssl`, `http` or `https`'),
+  protocol: z.string().describe('`amqp`, `amqp/ssl`, `http`, `https` or `http/prometheus`'),
   ip_address: z.string(),
   port: z.number(),
   tls: z.boolean(),

@@ -71,7 +71,10 @@ export class VhostTotals implements Counted {
 
 const COMMIT_BUCKETS_SECONDS = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10];
 
-/** Reads the broker's counters every few seconds, so that there are rates. The hot path knows nothing of it. */
+/**
+ * Reads the broker's counters every few seconds, so that there are rates. The hot path knows nothing of it.
+ * It is loaded at the start, unlike the rest of the API, and so must import no package.
+ */
 export class Statistics {
   readonly queues: History<Queue, keyof typeof QUEUE_TRAFFIC | LengthName>;
   readonly vhosts: History<VhostTotals, keyof typeof TRAFFIC | LengthName>;
@@ -84,10 +87,9 @@ export class Statistics {
   readonly #control: NodeControl;
   readonly #clock: Clock;
   #timer: Timer | undefined;
-  #stopped = false;
+  #state: 'new' | 'sampling' | 'stopped' = 'new';
 
-  constructor(control: NodeControl) {
-    const clock = control.broker.context.networkClock;
+  constructor(control: NodeControl, clock: Clock) {
     this.#control = control;
     this.#clock = clock;
     this.queues = new History(clock, {
@@ -116,6 +118,17 @@ export class Statistics {
       mem_used: ({ broker }: NodeControl) => broker.resources.memoryUsedBytes,
       disk_free: (node: NodeControl) => (node.isRunning() ? (node.broker.resources.diskFreeBytes ?? 0) : 0),
     });
+  }
+
+  /** Call with each new broker before it starts. */
+  timeCommitsOf({ commits }: Broker): void {
+    commits.onCommit = (durationMs) => this.commitSeconds.observe(durationMs / 1000);
+  }
+
+  /** Only the first call counts. */
+  startSampling(): void {
+    if (this.#state !== 'new') return;
+    this.#state = 'sampling';
     this.#tick();
   }
 
@@ -138,18 +151,17 @@ export class Statistics {
   }
 
   stop(): void {
-    this.#stopped = true;
+    this.#state = 'stopped';
     this.#timer?.cancel();
   }
 
   #tick(): void {
     const { broker } = this.#control;
     const nextAtMs = this.#clock.now() + SAMPLE_INTERVAL_MS;
-    broker.commits.onCommit = (durationMs) => this.commitSeconds.observe(durationMs / 1000);
     const sampling = this.#sample(broker)
       .catch((error) => broker.context.log.debug({ err: error }, 'Could not sample the statistics'))
       .then(() => {
-        if (!this.#stopped) this.#timer = this.#clock.at(nextAtMs, () => this.#tick());
+        if (this.#state === 'sampling') this.#timer = this.#clock.at(nextAtMs, () => this.#tick());
       });
     broker.context.tasks.track(sampling);
   }

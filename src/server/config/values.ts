@@ -1,3 +1,4 @@
+import { compilePattern } from '../../base/pattern.ts';
 import type { Address } from '../server-config.ts';
 
 /** Says what was expected. The caller adds where the value stands. */
@@ -60,10 +61,10 @@ export const address: Parse<Address> = (text) => {
 
 export const pattern: Parse<string> = (text) => {
   try {
-    new RegExp(text);
+    compilePattern(text);
     return text;
-  } catch {
-    return refuse('a regular expression', text);
+  } catch (error) {
+    return refuse(`a regular expression (${(error as SyntaxError).message})`, text);
   }
 };
 

@@ -5,7 +5,7 @@ import type { ListenerAddress } from '../management/node-control.ts';
 import { causeOf, OperatorError } from './operator-error.ts';
 import { type Address, formatAddress } from './server-config.ts';
 
-export type Protocol = ListenerAddress['protocol'];
+type Protocol = ListenerAddress['protocol'];
 
 const LISTEN_BACKLOG = 4096;
 

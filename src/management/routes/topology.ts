@@ -12,6 +12,7 @@ import { allOf, eachPaced } from '../pacing.ts';
 import { IN_VHOST, type Route, route } from '../route.ts';
 import { positive } from '../schemas/inputs.ts';
 import { topology as topologySchema } from '../schemas/topology.ts';
+import { exchangeName } from './exchanges.ts';
 
 const MAX_EDGES = 5000;
 
@@ -86,7 +87,9 @@ async function mapOf(vhost: Vhost, { queue, exchange, depth, limit }: z.infer<ty
   const isBuiltIn = (object: Destination): boolean =>
     object instanceof Exchange && (object.name === '' || object.name.startsWith(RESERVED_PREFIX));
   const focus =
-    queue === undefined ? exchange !== undefined && found(exchanges.get(exchange)) : found(queues.get(queue));
+    queue === undefined
+      ? exchange !== undefined && found(exchanges.get(exchangeName(exchange)))
+      : found(queues.get(queue));
   const starts = focus ? [focus] : objects.filter((object) => !isBuiltIn(object) || neighbours.get(object).size > 0);
 
   // A map's iterator also visits what is added on the way, so this is a breadth-first search.
@@ -113,7 +116,7 @@ async function mapOf(vhost: Vhost, { queue, exchange, depth, limit }: z.infer<ty
   return { nodes: [...distances.keys()].map(nodeOf), edges, truncated };
 }
 
-export const MAP_ROUTE: Route = route('GET /topology/:vhost', {
+export const TOPOLOGY_ROUTE: Route = route('GET /topology/:vhost', {
   ...IN_VHOST,
   summary: 'Show how the exchanges and queues of a vhost, or those around one of them, are joined',
   query: mapQuery,

@@ -1,0 +1,40 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
+import type { ImportReport } from '../../management/api-types.ts';
+import { attempt } from '../../server/operator-error.ts';
+import { jsonOf } from './api-client.ts';
+import type { CtlCommand } from './command.ts';
+import { CtlFailure } from './failure.ts';
+
+export const DEFINITION_COMMANDS: readonly CtlCommand[] = [
+  {
+    usage: 'export_definitions <file>',
+    help: 'Write users, vhosts, policies and topology to a file, or to standard output with -',
+    async run({ api, out }, file) {
+      const json = `${JSON.stringify(await api.get('/definitions'), undefined, 2)}\n`;
+      if (file === '-') {
+        process.stdout.write(json);
+        return;
+      }
+      out.banner(`Exporting definitions in JSON to a file at "${file}" ...`);
+      // It holds password hashes.
+      attempt(`write ${file}`, () => writeFileSync(file, json, { mode: 0o600 }));
+    },
+  },
+  {
+    usage: 'import_definitions [file]',
+    help: 'Add the definitions in a file, or on standard input',
+    async run({ api, out }, file = '-') {
+      const source = file === '-' ? 'standard input' : `a file at "${file}"`;
+      out.banner(`Importing definitions in JSON from ${source} ...`);
+      const body = file === '-' ? await buffer(process.stdin) : attempt(`read ${file}`, () => readFileSync(file));
+      if (body.toString().trim() === '') throw new CtlFailure('refused', `${source} is empty`);
+      const answer = await api.send('POST', '/definitions', { body });
+      const report: ImportReport = answer.body === '' ? { skipped: [] } : jsonOf(answer);
+      out.result(
+        report.skipped.map(({ kind, name, reason }) => `Skipped ${kind} '${name}': ${reason}`),
+        report,
+      );
+    },
+  },
+];

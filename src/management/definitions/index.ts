@@ -1,2 +1,0 @@
-export { type DefinitionsFile, readDefinitions } from './file.ts';
-export { importDefinitions } from './import.ts';
