@@ -16,6 +16,7 @@ export function registerMigrate(program: Command): void {
 }
 
 async function migrate(from: string, to: string): Promise<void> {
+  if ([from, to].some(isMistypedUrl)) throw new StoreUnusable('a store is a data folder or a postgres:// URL');
   let summary = '';
   await withSource(from, async (source) => {
     if ((await source.keyspaceIds()).length === 0) throw new StoreUnusable(`${source.location} holds no data`);
@@ -26,12 +27,10 @@ async function migrate(from: string, to: string): Promise<void> {
   console.log(`Done: ${summary}`);
 }
 
-function isPostgres(store: string): boolean {
-  if (/^postgres(ql)?:\/\//i.test(store)) return true;
-  // A mistyped URL must not become a folder with a password in its name.
-  if (store.includes('://')) throw new StoreUnusable('a store is a data folder or a postgres:// URL');
-  return false;
-}
+const isPostgres = (store: string): boolean => /^postgres(ql)?:\/\//i.test(store);
+
+/** It must not become a folder, or an error, with a password in its name. */
+const isMistypedUrl = (store: string): boolean => !isPostgres(store) && /:\/\/|:.*:.*@|password=/i.test(store);
 
 async function withPostgres(url: string, work: Work): Promise<void> {
   const { withStoppedPostgres } = await import('../store/engines/postgres-offline.ts');

@@ -8,16 +8,13 @@ import { unusableDatabase } from '../store/engines/postgres/schema.ts';
 import type { PostgresEngine } from '../store/engines/postgres.ts';
 import { Directory } from './directory.ts';
 import { Forwarding } from './forwarding.ts';
-import { Membership } from './membership.ts';
+import { LEASE_MS, Membership } from './membership.ts';
 import { PeerCalls } from './peer-calls.ts';
 import type { ClientCertificate } from './peer-link.ts';
 import type { NodeAddress, View } from './registry.ts';
 import { Tenancy } from './tenancy.ts';
 
-/** A node that takes longer to read a change of the catalog is not waited for. */
-const CATCH_UP_WAIT_MS = 1000;
-
-export interface ClusterNodeOptions {
+interface ClusterNodeOptions {
   readonly broker: Broker;
   readonly engine: PostgresEngine;
   readonly url: string;
@@ -36,7 +33,7 @@ export class ClusterNode implements Placement {
   readonly forwarding: Forwarding;
   readonly #broker: Broker;
   readonly #tenancy: Tenancy;
-  /** The latest batch of the catalog that the other nodes were told of. */
+  /** The latest batch of the catalog that the nodes were told of. */
   #told: { readonly batch: number; readonly heard: Promise<unknown> } | undefined;
 
   constructor({ broker, engine, url, certificate, adopt, manage }: ClusterNodeOptions) {
@@ -47,13 +44,18 @@ export class ClusterNode implements Placement {
       lapsed: () => this.#tenancy.forfeitAll('the lease could not be renewed'),
     });
     this.#tenancy = new Tenancy(broker, engine, this.membership);
+    engine.shared.onOverruled = (records) =>
+      context.log.warn(
+        { records },
+        'Another node changed the same users, permissions or vhosts first; its change stands',
+      );
     this.peers = new PeerCalls({
       ownId: engine.nodeId,
       secret: engine.secret,
       certificate,
       log: context.log,
-      callee: {
-        adopt,
+      adopt,
+      calls: {
         manage,
         serves: (vhost) => vhosts.get(vhost) !== undefined,
         catchUp: () => this.membership.nextView(),
@@ -74,7 +76,7 @@ export class ClusterNode implements Placement {
       throw unusableDatabase(this.#broker.engine.location, error);
     });
     await this.#tenancy.settled();
-    await this.#haveOthersCatchUp();
+    await this.#haveAllCatchUp();
   }
 
   async leave(): Promise<void> {
@@ -87,7 +89,7 @@ export class ClusterNode implements Placement {
 
   async saved(): Promise<void> {
     const batch = this.#broker.catalog.committer.committed;
-    if (this.#told?.batch !== batch) this.#told = { batch, heard: this.#haveOthersCatchUp() };
+    if (this.#told?.batch !== batch) this.#told = { batch, heard: this.#haveAllCatchUp() };
     await this.#told.heard;
   }
 
@@ -110,15 +112,19 @@ export class ClusterNode implements Placement {
     await Promise.all([this.#tenancy.stop(), this.forwarding.stop()]);
   }
 
-  #haveOthersCatchUp(): Promise<unknown> {
+  /** A node that takes longer than a lease is out of the cluster. */
+  #haveAllCatchUp(): Promise<unknown> {
     const calls = this.membership.others.map((node) => this.peers.call(node, 'catchUp'));
-    return Promise.race([Promise.allSettled(calls), delay(CATCH_UP_WAIT_MS, undefined, { ref: false })]);
+    const caughtUp = Promise.allSettled([...calls, this.membership.nextView()]);
+    return Promise.race([caughtUp, delay(LEASE_MS, undefined, { ref: false })]);
   }
 
   #viewChanged(previous: View): void {
     const { view, others } = this.membership;
     const { log } = this.#broker.context;
-    for (const { id, name } of others) if (!previous.members.has(id)) log.info({ node: name }, 'A node has joined');
+    for (const { id, name, version } of others) {
+      if (!previous.members.has(id)) log.info({ node: name, version }, 'A node has joined');
+    }
     for (const { id, name } of previous.members.values()) {
       if (view.members.has(id)) continue;
       log.info({ node: name }, 'A node has left');

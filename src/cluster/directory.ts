@@ -13,7 +13,7 @@ const MOVE_WAIT_MS = 60_000;
 const PROBE_INTERVAL_MS = 50;
 
 /** The node that serves a vhost, or why none does. */
-export type Whereabouts = { readonly owner: Member } | { readonly owner?: undefined; readonly cause: string };
+type Whereabouts = { readonly owner: Member } | { readonly owner?: undefined; readonly cause: string };
 
 export const ownerDeadlineMs = (): number => systemClock.now() + OWNER_WAIT_MS;
 

@@ -1,17 +1,26 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { systemClock, type Timer } from '../base/clock.ts';
 import type { Broker } from '../broker/broker.ts';
+import type { VhostSpec } from '../broker/vhost/core.ts';
 import { describeFailure } from '../store/engines/postgres/connections.ts';
 import type { PostgresEngine } from '../store/engines/postgres.ts';
 import { type Member, type NodeAddress, Registry, type View } from './registry.ts';
 
 /** How long a node's vhosts stay its own without a renewal. It is real time, whatever clocks the broker was given. */
-const LEASE_MS = 3500;
+export const LEASE_MS = 3500;
 const RENEWAL_INTERVAL_MS = 500;
 /** After an outage every lease has run out. The others get this long to renew theirs, and so keep their vhosts. */
 const RETURN_GRACE_MS = 2000;
 
-export interface MembershipObserver {
+/** The vhosts as the database has them. The broker's list also holds changes that may yet be overruled. */
+interface StoredVhosts {
+  /** By keyspace id. */
+  readonly specs: ReadonlyMap<number, VhostSpec>;
+  /** The ids of the keyspaces that are to be emptied. */
+  readonly deleted: ReadonlySet<number>;
+}
+
+interface MembershipObserver {
   /** There is a new view, and the catalog is at least as new. */
   viewChanged(previous: View): void;
   /** The leases may have passed to other nodes. */
@@ -24,6 +33,7 @@ export class Membership {
   readonly name: string;
   readonly registry: Registry;
   view: View = { members: new Map(), leases: new Map(), catalogNumber: -1 };
+  stored: StoredVhosts = { specs: new Map(), deleted: new Set() };
   /** Why this node is out of the cluster, from the end of its lease until the next renewal. */
   outage: string | undefined = undefined;
   readonly #broker: Broker;
@@ -148,7 +158,7 @@ export class Membership {
       const waiterCount = this.#viewWaiters.length;
       try {
         const [previous, view] = [this.view, await this.registry.view()];
-        if (view.catalogNumber !== previous.catalogNumber) await this.#broker.reloadCatalog();
+        if (view.catalogNumber !== previous.catalogNumber) await this.#readCatalog(view.catalogNumber);
         this.view = view;
         this.#broker.context.tasks.now(() => this.#observer.viewChanged(previous));
         for (const resolve of this.#viewWaiters.splice(0, waiterCount)) resolve();
@@ -158,5 +168,14 @@ export class Membership {
       }
     }
     this.#isLooking = false;
+  }
+
+  async #readCatalog(catalogNumber: number): Promise<void> {
+    const { vhosts } = this.#broker;
+    await this.#broker.reloadCatalog();
+    this.#engine.shared.readNumber = catalogNumber;
+    const specs = new Map(vhosts.specs().map((spec) => [spec.keyspaceId, spec]));
+    // A deletion that was overruled leaves its keyspace on the list.
+    this.stored = { specs, deleted: new Set(vhosts.abandonedKeyspaces.values().filter((id) => !specs.has(id))) };
   }
 }

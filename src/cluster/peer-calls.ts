@@ -6,8 +6,8 @@ import { describeFailure } from '../store/engines/postgres/connections.ts';
 import { admit, type ClientCertificate, dial, introduce, readMessage, writeMessage } from './peer-link.ts';
 import type { NodeIdentity } from './registry.ts';
 
-/** What one node can ask of another. */
-export interface Calls {
+/** What one node can ask of another. Nodes of different releases meet, so calls and arguments are only ever added. */
+interface Calls {
   serves(vhost: string): boolean;
   /** Resolves once that node has read the catalog again. */
   catchUp(): Promise<void>;
@@ -16,23 +16,20 @@ export interface Calls {
   manage(request: string): Promise<string>;
 }
 
-export interface Callee extends Calls {
-  /** The socket carries the rest of a client's connection to a vhost that `serves` has just affirmed. */
-  adopt(socket: Socket, session: Session): void;
-}
-
 type Request = { readonly caller: string } & (
   | { readonly call: keyof Calls; readonly args: unknown[] }
   | { readonly session: Session }
 );
 type Answer<Result> = { readonly result: Result } | { readonly failure: string };
 
-export interface PeerCallsOptions {
+interface PeerCallsOptions {
   readonly ownId: string;
   readonly secret: Buffer;
   readonly certificate: () => ClientCertificate;
   readonly log: Logger;
-  readonly callee: Callee;
+  readonly calls: Calls;
+  /** The socket carries the rest of a client's connection to a vhost that `serves` has just affirmed. */
+  adopt(socket: Socket, session: Session): void;
 }
 
 /** Each call and each forwarded client has a link of its own, so none can hold up another. */
@@ -66,17 +63,17 @@ export class PeerCalls {
 
   /** Takes a socket that has sent the nodes' header. */
   async accept(socket: Socket): Promise<void> {
-    const { secret, ownId, callee, log } = this.#options;
+    const { secret, ownId, calls, adopt, log } = this.#options;
     const peerHost = socket.remoteAddress;
-    this.#links.add(socket.once('close', () => this.#links.delete(socket)));
+    this.#track(socket);
     try {
       await admit(socket, secret, ownId);
       const request = await readMessage<Request>(socket);
       this.#file(request.caller, socket);
       if ('session' in request) {
-        const result = callee.serves(request.session.vhost);
+        const result = calls.serves(request.session.vhost);
         writeMessage(socket, { result });
-        if (result) return callee.adopt(socket, request.session);
+        if (result) return adopt(socket, request.session);
       } else {
         writeMessage(socket, await this.#answer(request.call, request.args));
       }
@@ -97,8 +94,10 @@ export class PeerCalls {
   }
 
   async #answer(call: keyof Calls, args: unknown[]): Promise<Answer<unknown>> {
+    const { calls } = this.#options;
+    if (!Object.hasOwn(calls, call)) return { failure: `its release does not know the call '${call}'` };
     try {
-      return { result: await Reflect.apply(this.#options.callee[call], this.#options.callee, args) };
+      return { result: await Reflect.apply(calls[call], calls, args) };
     } catch (error) {
       return { failure: describeFailure(error) };
     }
@@ -106,7 +105,7 @@ export class PeerCalls {
 
   async #send<Result>(node: NodeIdentity, request: Request): Promise<[Socket, Result]> {
     const socket = dial(node, this.#options.certificate());
-    this.#links.add(socket.once('close', () => this.#links.delete(socket)));
+    this.#track(socket);
     this.#file(node.id, socket);
     try {
       await introduce(socket, this.#options.secret, node.id);
@@ -119,6 +118,10 @@ export class PeerCalls {
       const { host, port } = node.address;
       throw new Error(`node '${node.name}' at ${host}:${port}: ${describeFailure(cause)}`, { cause });
     }
+  }
+
+  #track(socket: Socket): void {
+    this.#links.add(socket.once('close', () => this.#links.delete(socket)));
   }
 
   #file(nodeId: string, socket: Socket): void {

@@ -1,6 +1,7 @@
+import { PRODUCT_VERSION } from '../model/product.ts';
 import { StoreUnusable } from '../store/engines/engine.ts';
 import { Connections } from '../store/engines/postgres/connections.ts';
-import { CHANGE_CHANNEL, SHARED_KEYSPACE } from '../store/engines/postgres/schema.ts';
+import { CHANGE_CHANNEL, NOTIFY, SHARED_KEYSPACE } from '../store/engines/postgres/schema.ts';
 import { type Lease, SESSION_PREFIX } from '../store/engines/postgres.ts';
 
 const QUERY_TIMEOUT_MS = 3000;
@@ -19,11 +20,13 @@ export interface NodeIdentity {
 }
 
 export interface Member extends NodeIdentity {
+  /** Of Leveret. */
+  readonly version: string;
   /** It is stopping, and takes no more vhosts. */
   readonly leaving: boolean;
 }
 
-export interface LeaseRow {
+interface LeaseRow {
   readonly meantFor: string | null;
   /** The id of a member, or null. */
   readonly holder: string | null;
@@ -40,7 +43,6 @@ export interface View {
   readonly catalogNumber: number;
 }
 
-const NOTIFY = `pg_notify('${CHANGE_CHANNEL}', '')`;
 const sessionsOf = (id: string): string => `pg_stat_activity where application_name = '${SESSION_PREFIX}' || ${id}`;
 
 /** One node's statements on the tables of nodes and leases. Every time in them is the database's. */
@@ -66,11 +68,13 @@ export class Registry {
   async join(address: NodeAddress): Promise<boolean> {
     const { id, name } = this.#self;
     const joined = await this.#heartbeat.query({
-      text: `insert into leveret.nodes as old values ($1, $2, $3, false, clock_timestamp() + $4)
-        on conflict (name) do update set id = $1, address = $3, leaving = false, expires_at = excluded.expires_at
+      text: `insert into leveret.nodes as old (id, name, version, address, expires_at)
+        values ($1, $2, $3, $4, clock_timestamp() + $5)
+        on conflict (name) do update
+        set id = $1, version = $3, address = $4, leaving = false, expires_at = excluded.expires_at
         where old.expires_at < clock_timestamp() or not exists (select from ${sessionsOf('old.id')})
         returning ${NOTIFY}`,
-      values: [id, name, address, this.#leaseInterval],
+      values: [id, name, PRODUCT_VERSION, address, this.#leaseInterval],
     });
     return joined.length > 0;
   }
@@ -102,7 +106,8 @@ export class Registry {
     const [row] = await this.#heartbeat.query<Row>({
       name: 'view',
       text: `select
-        (select json_agg(node order by name) from (select id, name, address, leaving from leveret.nodes) node) as members,
+        (select json_agg(node order by name) from (select id, name, version, address, leaving from leveret.nodes) node)
+          as members,
         (select json_agg(json_build_array(keyspace, json_build_object('meantFor', meant_for, 'holder', id, 'epoch', epoch)))
           from leveret.leases left join leveret.nodes on id = holder where keyspace <> ${SHARED_KEYSPACE}) as leases,
         commit_number as catalog from leveret.leases where keyspace = ${SHARED_KEYSPACE}`,

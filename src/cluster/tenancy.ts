@@ -25,6 +25,8 @@ export class Tenancy {
   readonly #retryAtMs = new Map<number, number>();
   /** Their last step is newer than the view. */
   readonly #unseen = new Map<number, Promise<void>>();
+  /** What the view calls for beyond the steps under way. */
+  readonly #waiting = new Map<number, Step>();
   readonly #handingOver = new Set<number>();
   #isStopped = false;
 
@@ -35,13 +37,12 @@ export class Tenancy {
   }
 
   reconcile(): void {
-    const { view, id: self, name, outage } = this.#membership;
+    const { view, stored, id: self, name, outage } = this.#membership;
+    const { specs, deleted } = stored;
     if (this.#isStopped || outage !== undefined) return;
     for (const [id, { epoch }] of this.#held) {
       if ((view.leases.get(id)?.epoch ?? 0) > epoch) this.forfeit(id, 'another node has taken it over');
     }
-    const specs = new Map(this.#broker.vhosts.specs().map((spec) => [spec.keyspaceId, spec]));
-    const deleted = new Set(this.#broker.vhosts.abandonedKeyspaces.values());
     const placed = placeOrphans(view, new Set([...specs.keys(), ...deleted]));
     const otherHosts = new Set([...view.members.values()].filter(({ leaving }) => !leaving).map((node) => node.name));
     otherHosts.delete(name);
@@ -53,20 +54,22 @@ export class Tenancy {
       if (deleted.has(id)) return () => this.#empty(id, epoch);
       const isMeantForAnother = otherHosts.has(row?.meantFor ?? name);
       if (!spec || isMeantForAnother) return () => this.#handOver(id, epoch);
-      return lease ? undefined : () => this.#load(spec, epoch);
+      return lease && this.#broker.vhosts.get(spec.name) ? undefined : () => this.#load(spec, epoch);
     };
+    this.#waiting.clear();
     for (const id of new Set([...specs.keys(), ...deleted, ...this.#held.keys()])) {
-      if (this.#steps.size >= MOST_STEPS_AT_ONCE) return;
       if (this.#steps.has(id) || this.#unseen.has(id) || systemClock.now() < (this.#retryAtMs.get(id) ?? 0)) continue;
       const step = nextStep(id);
-      if (step) this.#steps.set(id, this.#run(id, step));
+      if (step) this.#waiting.set(id, step);
     }
+    this.#startSteps();
   }
 
   /** Resolves when there is nothing more to do at once. */
   async settled(): Promise<void> {
-    while (this.#steps.size + this.#unseen.size > 0)
+    while (this.#steps.size + this.#unseen.size > 0) {
       await Promise.all([...this.#steps.values(), ...this.#unseen.values()]);
+    }
   }
 
   /** Stops serving a keyspace without writing anything more. */
@@ -90,6 +93,15 @@ export class Tenancy {
     await Promise.all(this.#steps.values());
   }
 
+  #startSteps(): void {
+    if (this.#isStopped || this.#membership.outage !== undefined) this.#waiting.clear();
+    for (const [id, step] of this.#waiting) {
+      if (this.#steps.size >= MOST_STEPS_AT_ONCE) return;
+      this.#waiting.delete(id);
+      this.#steps.set(id, this.#run(id, step));
+    }
+  }
+
   async #run(id: number, step: Step): Promise<void> {
     this.#retryAtMs.delete(id);
     await step().catch((error: unknown) => {
@@ -104,9 +116,10 @@ export class Tenancy {
     this.#steps.delete(id);
     const seen = this.#membership.nextView().then(() => {
       this.#unseen.delete(id);
-      this.reconcile();
+      if (this.#unseen.size === 0) this.reconcile();
     });
     this.#unseen.set(id, seen);
+    this.#startSteps();
   }
 
   async #claim(id: number, seenEpoch: number): Promise<Lease | undefined> {
@@ -118,8 +131,7 @@ export class Tenancy {
   }
 
   async #load(spec: VhostSpec, seenEpoch: number): Promise<void> {
-    const { catalog, vhosts, context } = this.#broker;
-    await catalog.committer.flush();
+    const { vhosts, context } = this.#broker;
     const lease = await this.#claim(spec.keyspaceId, seenEpoch);
     if (!lease) return;
     await vhosts.load(spec);
@@ -143,11 +155,11 @@ export class Tenancy {
   async #empty(id: number, seenEpoch: number): Promise<void> {
     const { catalog, vhosts } = this.#broker;
     this.forfeit(id, 'it is deleted');
-    await catalog.committer.flush();
     if (!(await this.#claim(id, seenEpoch))) return;
     await this.#engine.drop(id);
     this.forfeit(id, 'it is deleted');
     vhosts.abandonedKeyspaces.delete(String(id));
+    await catalog.committer.flush();
   }
 
   #vhostIn(keyspaceId: number): Vhost | undefined {

@@ -2,16 +2,16 @@ import type { Socket } from 'node:net';
 import { AmqpServer } from '../amqp/server.ts';
 import type { Broker } from '../broker/broker.ts';
 import { ClusterNode } from '../cluster/cluster-node.ts';
-import { type ClientCertificate, PEER_HEADER } from '../cluster/peer-link.ts';
+import { PEER_HEADER } from '../cluster/peer-link.ts';
 import type { Peers } from '../management/node-control.ts';
 import { PostgresEngine } from '../store/engines/postgres.ts';
+import type { Certificates } from './certificates.ts';
 import { defaultNodeName, reachableAddress } from './cluster-address.ts';
 import { OperatorError } from './operator-error.ts';
 import { type Address, AMQP_PORT, type ServerConfig } from './server-config.ts';
-import { readTlsOptions } from './tls-options.ts';
 
-export interface Listening extends Address {
-  readonly tls: boolean;
+interface Listening extends Address {
+  readonly certificates: Certificates | undefined;
 }
 
 /** The database of a node whose broker is yet to be made. */
@@ -41,6 +41,7 @@ export class Cluster implements Peers {
   answerPeer: (request: string) => Promise<string> = () => Promise.reject(new Error('it has no management API'));
   readonly #node: ClusterNode;
   readonly #advertise: string | undefined;
+  #certificates: Certificates | undefined;
 
   constructor(broker: Broker, engine: PostgresEngine, url: string, config: ServerConfig) {
     this.#advertise = config.advertise;
@@ -48,7 +49,10 @@ export class Cluster implements Peers {
       broker,
       engine,
       url,
-      certificate: () => ownCertificate(config),
+      certificate: () => {
+        const { cert, key, passphrase } = this.#certificates?.options ?? {};
+        return { cert, key, passphrase };
+      },
       adopt: (socket, session) => this.amqp.adopt(socket, session),
       manage: (request) => this.answerPeer(request),
     });
@@ -63,9 +67,10 @@ export class Cluster implements Peers {
 
   /** Takes the AMQP listeners, of which the nodes use one with TLS if there is any. */
   join(listeners: readonly Listening[]): Promise<void> {
-    const listener = listeners.find(({ tls }) => tls) ?? listeners[0];
+    const listener = listeners.find(({ certificates }) => certificates) ?? listeners[0];
     if (!listener) throw new OperatorError('a node of a cluster needs an AMQP listener');
-    return this.#node.join({ ...reachableAddress(listener, this.#advertise), tls: listener.tls });
+    this.#certificates = listener.certificates;
+    return this.#node.join({ ...reachableAddress(listener, this.#advertise), tls: this.#certificates !== undefined });
   }
 
   leave(): Promise<void> {
@@ -90,11 +95,4 @@ export class Cluster implements Peers {
   moveVhost(vhost: string, node: string): Promise<void> {
     return this.#node.directory.move(vhost, node);
   }
-}
-
-/** Read for each link, so that a renewed certificate is used without a restart. */
-function ownCertificate({ tlsListeners = [], tls }: ServerConfig): ClientCertificate {
-  if (tlsListeners.length === 0) return {};
-  const { cert, key, passphrase } = readTlsOptions('ssl_options', tls);
-  return { cert, key, passphrase };
 }

@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
 import { connect as connectSocket } from 'node:net';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
@@ -143,6 +144,32 @@ describe.skipIf(!hasPostgres)('nodes that share a database', { timeout: 60_000 }
     expect(await owner.api('GET', '/queues/shop')).toEqual([]);
   });
 
+  test('import the same definitions as they start together, and export them whole from any node', async () => {
+    const names = ['v1', 'v2', 'v3', 'v4', 'v5'];
+    const queues = names.map((vhost) => ({ vhost, name: 'orders', durable: true, auto_delete: false }));
+    const file = fileWith(JSON.stringify({ vhosts: names.map((name) => ({ name })), queues }));
+    const cluster = await Cluster.start(postgres, ['a', 'b', 'c'], ['--definitions', file]);
+    for (const node of cluster.nodes) {
+      const exported: { queues: { vhost: string }[] } = await node.api('GET', '/definitions');
+      expect(exported.queues.map(({ vhost }) => vhost).sort()).toEqual(names);
+    }
+    expect(await sql(cluster.url, 'select from leveret.leases where keyspace > 1')).toHaveLength(names.length);
+  });
+
+  test('keep a vhost and its messages when a node that was cut off brings an older wish to create it', async () => {
+    const { owner, other } = await (await Cluster.start(postgres, ['a', 'b'])).roles();
+    other.link.cut();
+    const late = other.http('PUT', '/vhosts/shop');
+    await expect.poll(async () => (await other.http('GET', '/vhosts/shop/permissions')).status).toBe(200);
+    await owner.api('PUT', '/vhosts/shop');
+    await publish(owner, 'orders', Buffer.from('one'), 'shop');
+    other.link.mend();
+    await late;
+    await expect.poll(async () => (await other.http('GET', '/health/checks/alarms')).status, PATIENTLY).toBe(200);
+    expect((await take(other, 'orders', 'shop')).content.toString()).toBe('one');
+    expect(other.process.output.join()).toContain('its change stands');
+  });
+
   test('refuse a second node of the same name, and a caller without the secret', async () => {
     const cluster = await Cluster.start(postgres, ['a']);
     await expect(cluster.add('a')).rejects.toThrow("another node is running with the name 'a'");
@@ -188,9 +215,19 @@ describe.skipIf(!hasPostgres)('nodes that share a database', { timeout: 60_000 }
     const cluster = await Cluster.start(postgres, ['a', 'b'], ['--config', fileWith(config.join('\n'))]);
     const { owner, other } = await cluster.roles();
     expect(await sql(cluster.url, "select from leveret.nodes where address->>'tls' = 'true'")).toHaveLength(2);
+    writeFileSync(join(folder, 'key.pem'), 'half renewed');
     await publish(other, 'orders', Buffer.from('one'));
     expect((await take(owner, 'orders')).content.toString()).toBe('one');
   });
+
+  test.each(['postgres:/leveret:hunter2@db/leveret', 'host=db password=hunter2', 'mysql://leveret:hunter2@db'])(
+    'migrate does not take %s for a folder',
+    async (store) => {
+      const folder = folderWith({});
+      const { code, stderr } = await run('node', [LEVERET, 'migrate', '--from', store, '--to', 'to'], { cwd: folder });
+      expect([code, stderr]).toEqual([1, expect.stringContaining('a store is a data folder or a postgres:// URL')]);
+    },
+  );
 
   test('take over the data of a single broker, and give it back', async () => {
     const cluster = await Cluster.start(postgres, []);

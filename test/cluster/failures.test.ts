@@ -73,6 +73,10 @@ describe.skipIf(!hasPostgres)('no confirmed message is lost', { timeout: 120_000
     expect(await closed).toMatchObject({ code: 320, message: expect.stringContaining('lease') });
     await expect(owner.connect()).rejects.toThrow();
     expect((await health(owner)).status).toBe(503);
+    expect(await owner.http('PUT', '/vhosts/shop')).toMatchObject({
+      status: 503,
+      body: { reason: expect.stringContaining('cannot renew the lease') },
+    });
 
     owner.link.mend();
     await expect.poll(async () => (await health(owner)).status, PATIENTLY).toBe(200);

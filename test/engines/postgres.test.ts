@@ -2,13 +2,29 @@ import pg from 'pg';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { Registry } from '../../src/cluster/registry.ts';
 import { OwnershipLost, StoreUnusable } from '../../src/store/engines/engine.ts';
+import { describeUrl, refusalCode } from '../../src/store/engines/postgres/connections.ts';
 import { PostgresEngine } from '../../src/store/engines/postgres.ts';
+import { withStoppedPostgres } from '../../src/store/engines/postgres-offline.ts';
 import { Link } from '../cluster/link.ts';
 import { hasPostgres, type Postgres, sql, startPostgres } from '../support/postgres.ts';
 import { engineContract } from './contract.ts';
-import { everything, pages, put } from './support.ts';
+import { everything, pages, put, remove } from './support.ts';
 
 const ADDRESS = { host: '127.0.0.1', port: 0, tls: false };
+
+test.each([
+  ['postgres://app:p@ss:word@db:5433/shop', 'postgres://app@db:5433/shop'],
+  ['postgresql://db:5433/shop?password=p@ss', 'postgresql://db:5433/shop'],
+  ['postgres://app@site:secret@[::1]/shop?sslmode=verify-full', 'postgres://app@site@[::1]/shop'],
+  ['postgres:///shop?host=/run/postgresql', 'postgres:///shop'],
+])('%s is shown as %s', (url, shown) => expect(describeUrl(url)).toBe(shown));
+
+test.each([
+  'postgres://app:12/34@db/shop',
+  'postgres://app:12#34@db',
+  'postgres://app:12?34@db',
+  'postgres://a,b/shop',
+])('%s is refused and not quoted', (url) => expect(() => describeUrl(url)).toThrow(/^a database URL has the form/));
 
 describe.skipIf(!hasPostgres)('on PostgreSQL', () => {
   let postgres: Postgres;
@@ -119,6 +135,53 @@ describe.skipIf(!hasPostgres)('on PostgreSQL', () => {
     await keyspace.commit([put('c', '3')]);
     expect(await keyspace.range(everything)).toEqual([put('a', '1'), put('b', 'in doubt'), put('c', '3')]);
     expect(await sql(url, 'select commit_number::int as n from leveret.leases where keyspace = 1')).toEqual([{ n: 3 }]);
+  });
+
+  test('a write to the shared keyspace yields to a change that its node has not read', async () => {
+    await emptyDatabase();
+    const [first, second] = [(await startNode()).engine, (await startNode()).engine];
+    await first.keyspace(0).commit([put('kept', 'first'), put('gone', 'first'), put('spared', 'first')]);
+    await first.keyspace(0).commit([remove('gone')]);
+    await second.keyspace(0).commit([put('kept', 'late'), put('gone', 'late'), remove('spared'), put('new', 'late')]);
+    expect(await first.keyspace(0).range(everything)).toEqual([
+      put('kept', 'first'),
+      put('new', 'late'),
+      put('spared', 'first'),
+    ]);
+
+    second.shared.readNumber = 1;
+    await second.keyspace(0).commit([put('kept', 'read'), put('gone', 'unread'), remove('spared'), remove('new')]);
+    expect(await first.keyspace(0).range(everything)).toEqual([put('kept', 'read')]);
+  });
+
+  test('old deletions in the shared keyspace are forgotten, and no other change is', async () => {
+    await emptyDatabase();
+    const shared = (await startNode()).engine.keyspace(0);
+    await shared.commit([put('kept', '1'), remove('old')]);
+    await sql(url, 'update leveret.leases set commit_number = 19998');
+    await shared.commit([remove('recent')]);
+    await shared.commit([]);
+    const keys = await sql(url, "select encode(key, 'escape') as key from leveret.shared_changes order by 1");
+    expect(keys).toEqual([{ key: 'kept' }, { key: 'recent' }]);
+  });
+
+  test('no node starts during a migration, and one that fails leaves nothing', async () => {
+    await emptyDatabase();
+    const migration = withStoppedPostgres(url, async (engine) => {
+      await engine.keyspace(1).commit([put('a', '1')]);
+      await PostgresEngine.open(url);
+    });
+    await expect(migration).rejects.toThrow('`leveret migrate` or a starting node has it locked');
+    expect(await sql(url, "select from pg_namespace where nspname = 'leveret'")).toEqual([]);
+  });
+
+  test('a database that lets nobody in is tried again, and a full disk is reported', () => {
+    const failure = (code: string) => Object.assign(new pg.DatabaseError('', 0, 'error'), { code });
+    const passing = ['28P01', '3D000', '55000', '55P03', '57P03', '25006', '53300'];
+    expect([...passing, '53100', 'XX001'].flatMap((code) => refusalCode(failure(code)) ?? [])).toEqual([
+      '53100',
+      'XX001',
+    ]);
   });
 
   test('an owner does not build on a database that has lost a confirmed commit', async () => {

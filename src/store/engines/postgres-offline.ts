@@ -5,14 +5,15 @@ import { prepareSchema, unusableDatabase } from './postgres/schema.ts';
 
 /**
  * Gives `work` the database of a stopped cluster, in one transaction: what it writes is there in full or not at all,
- * and no node can join meanwhile.
+ * and no node can start or join meanwhile.
  */
 export async function withStoppedPostgres<T>(url: string, work: (engine: Engine) => Promise<T>): Promise<T> {
   const location = describeUrl(url);
   const connections = new Connections(url, { sessionName: 'leveret migrate', mostConnections: 1 });
+  let isWorking = false;
   try {
-    await prepareSchema(connections, location);
     return await connections.transaction(async (transaction) => {
+      await prepareSchema(transaction);
       await transaction.query({ text: 'set local idle_in_transaction_session_timeout = 0; lock table leveret.nodes' });
       const running = await transaction.query<{ name: string }>({
         text: 'select name from leveret.nodes where expires_at > clock_timestamp() order by name',
@@ -20,8 +21,14 @@ export async function withStoppedPostgres<T>(url: string, work: (engine: Engine)
       if (running.length > 0) {
         throw new StoreUnusable(`the database ${location} is in use by ${running.map(({ name }) => name).join(', ')}`);
       }
-      return work(engineOn(reportingAs(location, transaction), location));
+      isWorking = true;
+      const result = await work(engineOn(reportingAs(location, transaction), location));
+      isWorking = false;
+      return result;
     });
+  } catch (error) {
+    // What fails in `work` may be the other store.
+    throw isWorking ? error : unusableDatabase(location, error);
   } finally {
     await connections.close();
   }

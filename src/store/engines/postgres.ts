@@ -3,7 +3,8 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { ALL_KEYS, checkKeys, type Engine, type Keyspace, OwnershipLost, type Write } from './engine.ts';
 import { Connections, describeFailure, describeUrl, refusalCode, type Statement } from './postgres/connections.ts';
 import { keyspaceIdsOf, readsOf, splitWrites, writeArguments, writeStatement } from './postgres/records.ts';
-import { FENCED, prepareSchema, SHARED_KEYSPACE } from './postgres/schema.ts';
+import { type ClusterFacts, FENCED, prepareSchema, SHARED_KEYSPACE, unusableDatabase } from './postgres/schema.ts';
+import { SharedKeyspace } from './postgres/shared-keyspace.ts';
 
 const MOST_CONNECTIONS = 8;
 const RETRY_DELAY_MS = 100;
@@ -35,6 +36,7 @@ export class PostgresEngine implements Engine {
   readonly location: string;
   readonly nodeId: string;
   readonly secret: Buffer;
+  readonly shared: SharedKeyspace;
   readonly #connections: Connections;
   readonly #held = new Map<number, HeldLease>();
   readonly #commits = new Set<Promise<void>>();
@@ -46,17 +48,18 @@ export class PostgresEngine implements Engine {
     const options = { sessionName: SESSION_PREFIX + nodeId, mostConnections: MOST_CONNECTIONS };
     const connections = new Connections(url, options);
     try {
-      return new PostgresEngine(location, nodeId, await prepareSchema(connections, location), connections);
+      return new PostgresEngine(location, nodeId, await connections.transaction(prepareSchema), connections);
     } catch (error) {
       await connections.close();
-      throw error;
+      throw unusableDatabase(location, error);
     }
   }
 
-  private constructor(location: string, nodeId: string, secret: Buffer, connections: Connections) {
+  private constructor(location: string, nodeId: string, facts: ClusterFacts, connections: Connections) {
     this.location = location;
     this.nodeId = nodeId;
-    this.secret = secret;
+    this.secret = facts.secret;
+    this.shared = new SharedKeyspace(connections, nodeId, facts.sharedNumber);
     this.#connections = connections;
   }
 
@@ -86,7 +89,7 @@ export class PostgresEngine implements Engine {
     if (id === SHARED_KEYSPACE) {
       return {
         ...readsOf(this.#connections, id, null),
-        commit: (writes) => this.#track(writes, () => this.#write(id, writes, [null, null, null])),
+        commit: (writes) => this.#track(writes, () => this.shared.commit(writes)),
       };
     }
     const held = this.#held.get(id);
@@ -141,7 +144,11 @@ export class PostgresEngine implements Engine {
   }
 
   /** One round trip, unless the commit is very large. */
-  async #write(keyspaceId: number, writes: readonly Write[], numbers: (number | null)[]): Promise<void> {
+  async #write(
+    keyspaceId: number,
+    writes: readonly Write[],
+    numbers: [epoch: number, confirmed: number, number: number],
+  ): Promise<void> {
     const [first, ...others] = splitWrites(writes);
     const opening = {
       name: 'commit',

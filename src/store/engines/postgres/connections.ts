@@ -1,5 +1,6 @@
 import { Socket } from 'node:net';
 import pg from 'pg';
+import { StoreUnusable } from '../engine.ts';
 
 /** Also the longest wait for a free connection, after which the caller tries again. */
 const CONNECT_TIMEOUT_MS = 2000;
@@ -7,12 +8,22 @@ const CONNECT_TIMEOUT_MS = 2000;
 /** Shorter than a lease, so that a frozen node's open transaction is gone before its vhosts are taken over. */
 const IDLE_TRANSACTION_TIMEOUT_MS = 2500;
 
+/** The server does not notice that a waiting statement's connection was cut, and such sessions would fill it up. */
+const LOCK_TIMEOUT_MS = 5000;
+
+/** The SQLSTATEs that say nothing about the statement: of the connection, the login, a lock or a restart. */
+const PASSING_FAILURE = /^(08|25|28|3D|40|53300|55|57)/;
+
+const DATABASE_URL =
+  /^(?<scheme>postgres(ql)?:\/\/)((?<user>[^:/?#]*)(:[^/?#]*)?@)?(?<place>[^@,/?#]*(\/[^@?#]*)?)(\?(\w+=.*)?)?$/i;
+
 /** These override the server's and the role's defaults. Only `remote_apply` is stronger than `on`. */
 const SESSION_SETTINGS = `
   select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') <> 'remote_apply';
   set idle_in_transaction_session_timeout = ${IDLE_TRANSACTION_TIMEOUT_MS};
   set default_transaction_isolation = 'read committed';
   set statement_timeout = 0;
+  set lock_timeout = ${LOCK_TIMEOUT_MS};
   set bytea_output = hex;
   -- A queue's table is often empty when it is planned for and large a moment later, so statistics mislead.
   set enable_seqscan = off;
@@ -34,9 +45,14 @@ export interface ConnectionOptions {
   readonly listen?: { readonly channel: string; readonly onNotification: () => void };
 }
 
-/** The URL without its password, which may also stand among the parameters. */
+/** The URL without its password, which may also stand among the parameters. Refuses one that cannot be told apart. */
 export function describeUrl(url: string): string {
-  return url.replace(/^([^/]*\/\/[^:@/]*):.*@/, '$1@').replace(/\?.*/, '');
+  const { scheme, user, place } = DATABASE_URL.exec(url)?.groups ?? {};
+  if (scheme !== undefined) return `${scheme}${user ? `${user}@` : ''}${place}`;
+  throw new StoreUnusable(
+    'a database URL has the form postgres://USER:PASSWORD@HOST:PORT/DATABASE, with one host, ' +
+      'and with %2F, %3F and %23 for any /, ? and # in the password',
+  );
 }
 
 /** Node gives no message for a host with several addresses, all of which failed. */
@@ -44,11 +60,13 @@ export function describeFailure(error: unknown): string {
   return error instanceof AggregateError ? describeFailure(error.errors[0]) : (error as Error).message;
 }
 
-/** PostgreSQL's code, if the server itself refused the statement and the session lives on. */
+/** PostgreSQL's code, if the server refused the statement for what it is. */
 export function refusalCode(error: unknown): string | undefined {
   if (!(error instanceof pg.DatabaseError)) return undefined;
-  return /^(08|57P|25P03|53300)/.test(error.code ?? '') ? undefined : error.code;
+  return PASSING_FAILURE.test(error.code ?? '') ? undefined : error.code;
 }
+
+export const isLockTimeout = (error: unknown): boolean => error instanceof pg.DatabaseError && error.code === '55P03';
 
 /** A pool that reconnects on demand and can be cut at once, whatever its connections are waiting for. */
 export class Connections implements Queryable {

@@ -7,7 +7,7 @@ const STATEMENT_BYTES = 4 * 1024 * 1024;
 const BYTEA_TYPE = 17;
 
 /** A `bytea[]` in PostgreSQL's binary form. `pg` would send an array as text, at twice the size. */
-function byteaArray(items: readonly Buffer[]): Buffer {
+export function byteaArray(items: readonly Buffer[]): Buffer {
   const header = [1, 0, BYTEA_TYPE, items.length, 1]; // dimensions, has nulls, type, length, first index
   const array = Buffer.allocUnsafe(items.reduce((bytes, item) => bytes + 4 + item.length, 4 * header.length));
   let at = 0;

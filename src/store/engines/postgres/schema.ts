@@ -1,7 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { StoreUnusable } from '../engine.ts';
-import { type Connections, describeFailure } from './connections.ts';
+import { describeFailure, isLockTimeout, type Queryable } from './connections.ts';
 
+/** Rises only for a change that older nodes cannot run beside. They ignore added tables, columns and functions. */
 const SCHEMA_VERSION = 1;
 
 /** "leveret" in ASCII: the advisory lock under which nodes that start together take turns. */
@@ -12,12 +13,14 @@ export const SHARED_KEYSPACE = 0;
 
 /** Tells the nodes to look at the tables now, and not at their next renewal. */
 export const CHANGE_CHANNEL = 'leveret';
+export const NOTIFY: string = `pg_notify('${CHANGE_CHANNEL}', '')`;
 
 /** The SQLSTATE of a read or a commit under a lease that is no longer the current one. */
 export const FENCED = 'LV001';
 
 const SCHEMA = `
   create table leveret.cluster (
+    only_row boolean primary key default true check (only_row),
     schema_version integer not null,
     secret bytea not null
   );
@@ -25,6 +28,7 @@ const SCHEMA = `
   create table leveret.nodes (
     id uuid primary key, -- new at each start
     name text not null unique,
+    version text not null, -- of Leveret, so that a later release can tell what this node understands
     address jsonb not null,
     leaving boolean not null default false,
     expires_at timestamptz not null
@@ -50,6 +54,13 @@ const SCHEMA = `
   );
   alter table leveret.records alter value set storage external; -- compressing would cost more than writing
 
+  -- The last change to each record of the shared keyspace.
+  create table leveret.shared_changes (
+    key bytea primary key,
+    commit_number bigint not null,
+    node uuid not null
+  );
+
   create function leveret.check_lease(space bigint, lease_epoch bigint) returns boolean language plpgsql stable as $$
   begin
     if lease_epoch is not null and not exists (
@@ -66,7 +77,7 @@ const SCHEMA = `
     if cardinality(deleted) > 0 then
       delete from leveret.records where keyspace = space and key = any (deleted);
     end if;
-    insert into leveret.records select space, * from unnest(put_keys, put_values)
+    insert into leveret.records (keyspace, key, value) select space, * from unnest(put_keys, put_values)
       on conflict (keyspace, key) do update set value = excluded.value;
   end $$;
 
@@ -74,11 +85,6 @@ const SCHEMA = `
   create function leveret.number_commit(space bigint, node uuid, lease_epoch bigint, confirmed bigint, number bigint)
   returns void language plpgsql as $$
   begin
-    if space = ${SHARED_KEYSPACE} then
-      update leveret.leases set commit_number = commit_number + 1 where keyspace = space;
-      notify ${CHANGE_CHANNEL};
-      return;
-    end if;
     update leveret.leases set commit_number = number
       where keyspace = space and holder = node and epoch = lease_epoch and commit_number between confirmed and number;
     if not found then
@@ -86,31 +92,39 @@ const SCHEMA = `
     end if;
   end $$`;
 
-/** Makes the tables if they are not there, and returns the secret that the nodes share. */
-export async function prepareSchema(connections: Connections, location: string): Promise<Buffer> {
-  try {
-    return await connections.transaction(async (transaction) => {
-      await transaction.query({ text: `select pg_advisory_xact_lock(${SCHEMA_LOCK})` });
-      const [found] = await transaction.query<{ schema: boolean; tables: boolean }>({
-        text: `select exists (select from pg_namespace where nspname = 'leveret') as schema,
-          exists (select from pg_tables where schemaname = 'leveret' and tablename = 'cluster') as tables`,
-      });
-      // Not "if not exists", which needs the right to create schemas even when it creates none.
-      if (!found?.schema) await transaction.query({ text: 'create schema leveret' });
-      if (!found?.tables) {
-        await transaction.query({ text: SCHEMA });
-        const values = [SCHEMA_VERSION, randomBytes(32)];
-        await transaction.query({ text: 'insert into leveret.cluster values ($1, $2)', values });
-      }
-      const [cluster] = await transaction.query<{ schema_version: number; secret: Buffer }>({
-        text: 'select * from leveret.cluster',
-      });
-      if (cluster?.schema_version === SCHEMA_VERSION) return cluster.secret;
-      throw new Error(`its schema has version ${cluster?.schema_version}, and this Leveret reads ${SCHEMA_VERSION}`);
-    });
-  } catch (cause) {
-    throw unusableDatabase(location, cause);
+export interface ClusterFacts {
+  /** What the nodes know each other by. */
+  readonly secret: Buffer;
+  /** Of the last commit to the shared keyspace. */
+  readonly sharedNumber: number;
+}
+
+/** Makes the tables if they are not there. No other node starts until the transaction ends. */
+export async function prepareSchema(transaction: Queryable): Promise<ClusterFacts> {
+  await transaction.query({ text: `select pg_advisory_xact_lock(${SCHEMA_LOCK})` }).catch((error: unknown) => {
+    throw isLockTimeout(error) ? new Error('`leveret migrate` or a starting node has it locked') : error;
+  });
+  const [found] = await transaction.query<{ schema: boolean; tables: boolean }>({
+    text: `select exists (select from pg_namespace where nspname = 'leveret') as schema,
+      exists (select from pg_tables where schemaname = 'leveret' and tablename = 'cluster') as tables`,
+  });
+  // Not "if not exists", which needs the right to create schemas even when it creates none.
+  if (!found?.schema) await transaction.query({ text: 'create schema leveret' });
+  if (!found?.tables) {
+    await transaction.query({ text: SCHEMA });
+    const values = [SCHEMA_VERSION, randomBytes(32)];
+    await transaction.query({ text: 'insert into leveret.cluster (schema_version, secret) values ($1, $2)', values });
   }
+  const [cluster] = await transaction.query<{ schema_version: number; secret: Buffer }>({
+    text: 'select * from leveret.cluster',
+  });
+  if (cluster?.schema_version !== SCHEMA_VERSION) {
+    throw new Error(`its schema has version ${cluster?.schema_version}, and this Leveret reads ${SCHEMA_VERSION}`);
+  }
+  const [shared] = await transaction.query<{ commit_number: string }>({
+    text: `select commit_number from leveret.leases where keyspace = ${SHARED_KEYSPACE}`,
+  });
+  return { secret: cluster.secret, sharedNumber: Number(shared?.commit_number) };
 }
 
 export function unusableDatabase(location: string, cause: unknown): StoreUnusable {

@@ -1,0 +1,66 @@
+import type { Write } from '../engine.ts';
+import type { Connections, Queryable } from './connections.ts';
+import { byteaArray, splitWrites, writeStatement } from './records.ts';
+import { NOTIFY, SHARED_KEYSPACE } from './schema.ts';
+
+/** For how many commits, at least, the deletion of a record is remembered. */
+const DELETIONS_KEPT_COMMITS = 10_000;
+
+/**
+ * Commits to the keyspace that every node writes. Each node works out its changes from a copy in memory, so a write to
+ * a record that another node has changed since that copy was read is left out: the first commit wins. Otherwise a node
+ * that comes back from an outage could point a vhost at an empty keyspace, or a repeated commit undo a later one.
+ */
+export class SharedKeyspace {
+  /** This node's copy holds every commit up to this one. */
+  readNumber: number;
+  /** Hears how many writes a commit has left out. */
+  onOverruled: ((writeCount: number) => void) | undefined = undefined;
+  readonly #connections: Connections;
+  readonly #nodeId: string;
+
+  constructor(connections: Connections, nodeId: string, readNumber: number) {
+    this.#connections = connections;
+    this.#nodeId = nodeId;
+    this.readNumber = readNumber;
+  }
+
+  async commit(writes: readonly Write[]): Promise<void> {
+    let overruledCount = 0;
+    await this.#connections.transaction(async (transaction) => {
+      // The update locks the row, so the nodes' commits take turns.
+      const [row] = await transaction.query<{ commit_number: string }>({
+        text: `update leveret.leases set commit_number = commit_number + 1 where keyspace = ${SHARED_KEYSPACE}
+          returning commit_number, ${NOTIFY}`,
+      });
+      const number = Number(row?.commit_number);
+      for (const part of splitWrites(writes)) {
+        const allowed = await this.#mark(transaction, part, number);
+        overruledCount += part.length - allowed.length;
+        await transaction.query(writeStatement(SHARED_KEYSPACE, allowed));
+      }
+      if (number % DELETIONS_KEPT_COMMITS === 0) await forgetDeletions(transaction, number - DELETIONS_KEPT_COMMITS);
+    });
+    if (overruledCount > 0) this.onOverruled?.(overruledCount);
+  }
+
+  /** Notes this commit as the last change of each record that it may write, and returns those writes. */
+  async #mark(transaction: Queryable, writes: readonly Write[], number: number): Promise<Write[]> {
+    const marked = await transaction.query<{ key: Buffer }>({
+      text: `insert into leveret.shared_changes as old (key, commit_number, node) select unnest($1::bytea[]), $2, $3
+        on conflict (key) do update set commit_number = $2, node = $3 where old.node = $3 or old.commit_number <= $4
+        returning key`,
+      values: [byteaArray(writes.map(({ key }) => key)), number, this.#nodeId, this.readNumber],
+    });
+    const keys = new Set(marked.map(({ key }) => key.toString('latin1')));
+    return writes.filter(({ key }) => keys.has(key.toString('latin1')));
+  }
+}
+
+async function forgetDeletions(transaction: Queryable, upToNumber: number): Promise<void> {
+  await transaction.query({
+    text: `delete from leveret.shared_changes change where commit_number <= $1
+      and not exists (select from leveret.records where keyspace = ${SHARED_KEYSPACE} and key = change.key)`,
+    values: [upToNumber],
+  });
+}
