@@ -37,7 +37,6 @@ export class Service {
     // A node is given its vhosts only once the others can reach it.
     const listening = this.listeners.addresses.map((at, index) => ({
       ...at,
-      tls: at.protocol === 'amqp/ssl',
       certificates: ports[index]?.certificates,
     }));
     await cluster.join(listening);

@@ -167,3 +167,12 @@ test('an export has no ha-* keys, which RabbitMQ 4 refuses, and no policy is lef
     { 'queue-leader-locator': 'client-local' },
   ]);
 });
+
+test.for([
+  ['// the first user', "Unexpected token '/' near line 4"],
+  ['{ "name": "ann", "password": secret }', "Unexpected token 's' near line 4"],
+  ['{ "name": "ann" "password": "secret" }', "Expected ',' or '}' after property value near line 4"],
+])('a file with the line %s is refused with its number, and none of its text', async ([line, cause], { api }) => {
+  const file = ['', '{ "rabbit_version": "4.2.0",', '"users": [', line, '],', '"vhosts": [] }'].join('\r\n');
+  expect((await api.send('POST', '/definitions', file)).body.reason).toBe(`not_json: ${cause}`);
+});

@@ -25,10 +25,7 @@ function checkSize({ broker }: Call, message: Message): void {
     throw badRequest(`payload: ${message.bodySize} bytes are more than the limit of ${maxMessageBytes}`);
   }
   // Properties cannot be split over frames, so no consumer could be given larger ones.
-  if (
-    frameMaxBytes > 0 &&
-    message.propertiesEnd - message.propertiesStart > frameMaxBytes - CONTENT_HEADER_OVERHEAD_BYTES
-  ) {
+  if (message.propertiesEnd - message.propertiesStart > frameMaxBytes - CONTENT_HEADER_OVERHEAD_BYTES) {
     throw badRequest(`properties: do not fit into a frame of ${frameMaxBytes} bytes`);
   }
 }

@@ -5,13 +5,13 @@ import { type Binding, type Destination, Exchange } from '../../broker/vhost/exc
 import type { Vhost } from '../../broker/vhost/vhost.ts';
 import { tableToJson } from '../../codec/field-values.ts';
 import { RESERVED_PREFIX } from '../../model/names.ts';
-import { countsOf } from '../../queue/inspection.ts';
 import type { Topology, TopologyEdge, TopologyNode } from '../api-types.ts';
 import { found } from '../errors.ts';
 import { allOf, eachPaced } from '../pacing.ts';
 import { IN_VHOST, type Route, route } from '../route.ts';
 import { positive } from '../schemas/inputs.ts';
 import { topology as topologySchema } from '../schemas/topology.ts';
+import { messagesIn } from '../stats/statistics.ts';
 import { exchangeName } from './exchanges.ts';
 
 const MAX_EDGES = 5000;
@@ -56,8 +56,14 @@ function nodeOf(vertex: Vertex): TopologyNode {
   const { name, type } = vertex;
   if (vertex instanceof Exchange)
     return { kind: 'exchange', name, type, missing: false, messages: vertex.schedule?.timeline.count };
-  const messages = vertex.queuedCount + countsOf(vertex).unacked;
-  return { kind: 'queue', name, type, missing: false, messages, consumers: vertex.consumers.all.size };
+  return {
+    kind: 'queue',
+    name,
+    type,
+    missing: false,
+    messages: messagesIn(vertex),
+    consumers: vertex.consumers.all.size,
+  };
 }
 
 function edgeOf({ kind, from, to, routingKey, binding }: Link): TopologyEdge {

@@ -9,6 +9,7 @@ import type { Queue } from '../../queue/queue.ts';
 import type { ManagedNode } from '../call.ts';
 import { inChunks } from '../pacing.ts';
 import { oldestAgeMs } from '../views/queues.ts';
+import { deliveriesOf, messagesIn } from './statistics.ts';
 
 export const METRICS_CONTENT_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
 
@@ -68,10 +69,7 @@ const SUMMED_METRICS: Record<string, [help: string, read: (vhost: Vhost) => numb
     'Unroutable and returned',
     ({ traffic }) => traffic.returnedUnroutable,
   ],
-  rabbitmq_global_messages_delivered_total: [
-    'Messages delivered in any way',
-    ({ traffic }) => traffic.delivered + traffic.deliveredNoAck + traffic.got + traffic.gotNoAck,
-  ],
+  rabbitmq_global_messages_delivered_total: ['Messages delivered in any way', deliveriesOf],
   rabbitmq_global_messages_delivered_consume_manual_ack_total: [
     'Consumed, to be acked',
     ({ traffic }) => traffic.delivered,
@@ -88,7 +86,7 @@ const SUMMED_METRICS: Record<string, [help: string, read: (vhost: Vhost) => numb
 };
 
 const QUEUE_METRICS: Metrics<Queue> = {
-  rabbitmq_queue_messages: ['All messages in the queue', (queue) => queue.queuedCount + countsOf(queue).unacked],
+  rabbitmq_queue_messages: ['All messages in the queue', messagesIn],
   rabbitmq_queue_messages_ready: ['Messages ready for delivery', (queue) => queue.readyCount],
   rabbitmq_queue_messages_unacked: ['Messages delivered and not yet settled', (queue) => countsOf(queue).unacked],
   rabbitmq_queue_messages_ready_bytes: ['Body bytes of the ready messages', (queue) => countsOf(queue).readyBytes],

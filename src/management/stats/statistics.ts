@@ -13,6 +13,12 @@ import { History, SAMPLE_INTERVAL_MS } from './history.ts';
 
 type Counted = { readonly traffic: Traffic };
 
+/** Ready, waiting for a retry, or delivered and not yet settled. */
+export const messagesIn = (queue: Queue): number => queue.queuedCount + countsOf(queue).unacked;
+
+export const deliveriesOf = ({ traffic }: Counted): number =>
+  traffic.delivered + traffic.deliveredNoAck + traffic.got + traffic.gotNoAck;
+
 const QUEUE_TRAFFIC = {
   publish: ({ traffic }: Counted): number => traffic.published,
   deliver: ({ traffic }: Counted): number => traffic.delivered,
@@ -20,8 +26,7 @@ const QUEUE_TRAFFIC = {
   get: ({ traffic }: Counted): number => traffic.got,
   get_no_ack: ({ traffic }: Counted): number => traffic.gotNoAck,
   get_empty: ({ traffic }: Counted): number => traffic.gotEmpty,
-  deliver_get: ({ traffic }: Counted): number =>
-    traffic.delivered + traffic.deliveredNoAck + traffic.got + traffic.gotNoAck,
+  deliver_get: deliveriesOf,
   redeliver: ({ traffic }: Counted): number => traffic.redelivered,
   ack: ({ traffic }: Counted): number => traffic.acked,
 };
@@ -94,7 +99,7 @@ export class Statistics {
     this.#clock = clock;
     this.queues = new History(clock, {
       ...QUEUE_TRAFFIC,
-      messages: (queue: Queue) => queue.queuedCount + countsOf(queue).unacked,
+      messages: messagesIn,
       messages_ready: (queue: Queue) => queue.readyCount,
       messages_unacknowledged: (queue: Queue) => countsOf(queue).unacked,
     });
