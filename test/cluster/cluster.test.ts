@@ -156,17 +156,24 @@ describe.skipIf(!hasPostgres)('nodes that share a database', { timeout: 60_000 }
     expect(await sql(cluster.url, 'select from leveret.leases where keyspace > 1')).toHaveLength(names.length);
   });
 
-  test('keep a vhost and its messages when a node that was cut off brings an older wish to create it', async () => {
+  test('keep vhosts and their messages when a node that was cut off brings older changes to them', async () => {
     const { owner, other } = await (await Cluster.start(postgres, ['a', 'b'])).roles();
+    await owner.api('PUT', '/vhosts/old');
+    await publish(owner, 'orders', Buffer.from('one'), 'old');
+    const statusOf = async (path: string) => (await other.http('GET', path)).status;
     other.link.cut();
-    const late = other.http('PUT', '/vhosts/shop');
-    await expect.poll(async () => (await other.http('GET', '/vhosts/shop/permissions')).status).toBe(200);
-    await owner.api('PUT', '/vhosts/shop');
-    await publish(owner, 'orders', Buffer.from('one'), 'shop');
+    const late = Promise.all([other.http('PUT', '/vhosts/new'), other.http('DELETE', '/vhosts/old')]);
+    await expect.poll(() => statusOf('/vhosts/new/permissions')).toBe(200);
+    await expect.poll(() => statusOf('/vhosts/old/permissions')).toBe(404);
+
+    await Promise.all([owner.api('PUT', '/vhosts/new'), owner.api('PUT', '/vhosts/old', { description: 'in use' })]);
+    await publish(owner, 'orders', Buffer.from('two'), 'new');
     other.link.mend();
     await late;
-    await expect.poll(async () => (await other.http('GET', '/health/checks/alarms')).status, PATIENTLY).toBe(200);
-    expect((await take(other, 'orders', 'shop')).content.toString()).toBe('one');
+    await expect.poll(() => statusOf('/health/checks/alarms'), PATIENTLY).toBe(200);
+    await other.api('PUT', '/permissions/old/guest', EVERYTHING);
+    expect((await take(other, 'orders', 'old')).content.toString()).toBe('one');
+    expect((await take(other, 'orders', 'new')).content.toString()).toBe('two');
     expect(other.process.output.join()).toContain('its change stands');
   });
 

@@ -40,6 +40,7 @@ export async function copyRecords(
 }
 
 export async function requireEmpty(engine: Engine): Promise<void> {
-  if ((await engine.keyspaceIds()).length > 0)
+  if ((await engine.keyspaceIds()).length > 0) {
     throw new StoreUnusable(`${engine.location} already holds a broker's data`);
+  }
 }
