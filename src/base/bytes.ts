@@ -29,6 +29,10 @@ export function readUint32(bytes: Buffer, at: number): number {
   return readUint16(bytes, at) * 0x1_0000 + readUint16(bytes, at + 2);
 }
 
+export function readUint48(bytes: Buffer, at: number): number {
+  return readUint16(bytes, at) * 0x1_0000_0000 + readUint32(bytes, at + 2);
+}
+
 /** Exact up to 2^53, which no size or tag reaches honestly. */
 export function readUint64(bytes: Buffer, at: number): number {
   return readUint32(bytes, at) * 0x1_0000_0000 + readUint32(bytes, at + 4);
@@ -42,6 +46,11 @@ export function writeUint16(bytes: Buffer, at: number, value: number): void {
 export function writeUint32(bytes: Buffer, at: number, value: number): void {
   writeUint16(bytes, at, value >>> 16);
   writeUint16(bytes, at + 2, value);
+}
+
+export function writeUint48(bytes: Buffer, at: number, value: number): void {
+  writeUint16(bytes, at, Math.floor(value / 0x1_0000_0000));
+  writeUint32(bytes, at + 2, value >>> 0);
 }
 
 export function writeUint64(bytes: Buffer, at: number, value: number): void {

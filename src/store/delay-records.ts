@@ -1,11 +1,11 @@
-import { NO_BYTES } from '../base/bytes.ts';
+import { NO_BYTES, writeUint48 } from '../base/bytes.ts';
 import { cutToShortString, WireReader, WireWriter } from '../codec/wire.ts';
 import type { Message } from '../model/message.ts';
 import type { StoredRecord } from './engines/engine.ts';
-import { type Bounds, KIND, keyOf, numberIn, under } from './keys.ts';
+import { type Bounds, KIND, keyOf, NUMBER_BYTES, numberIn, under } from './keys.ts';
 import { unpack } from './message-format.ts';
 import { type PieceKey, pieceCount, putPieces, readPieces } from './pieces.ts';
-import { decodeJson, encodeJson, PAGE_BYTES, scan, unseal } from './records.ts';
+import { DamagedRecord, decodeJson, encodeJson, PAGE_BYTES, scan, unseal } from './records.ts';
 import type { Space } from './space.ts';
 
 /** A place in due order. The id keeps messages with one due time in the order of their publishing. */
@@ -26,6 +26,8 @@ export interface Delayed extends DuePlace {
 /** Leaves room for the record's head, which holds the routing key and the message id. */
 export const INLINE_BYTES = PAGE_BYTES - 1100;
 
+export const DELAY_KINDS: readonly number[] = [KIND.delayCount, KIND.delayed, KIND.delayedById, KIND.delayedPiece];
+
 const DURABLE = 1;
 const HAS_MESSAGE_ID = 2;
 
@@ -40,9 +42,7 @@ export class DelayRecords {
   }
 
   get prefixes(): Buffer[] {
-    return [KIND.delayCount, KIND.delayed, KIND.delayedById, KIND.delayedPiece].map((kind) =>
-      keyOf(kind, this.exchangeId),
-    );
+    return DELAY_KINDS.map((kind) => keyOf(kind, this.exchangeId));
   }
 
   /** From this place on. */
@@ -94,13 +94,21 @@ export class DelayRecords {
   }
 
   async readCount(): Promise<number> {
-    const key = keyOf(KIND.delayCount, this.exchangeId);
-    const value = await this.space.keyspace.get(key);
-    return value ? decodeJson<number>(unseal(key, value)) : 0;
+    const value = await this.space.keyspace.get(this.countKey);
+    return value ? decodeJson<number>(unseal(this.countKey, value)) : 0;
   }
 
   countRecord(count: number): [key: Buffer, payload: Buffer] {
-    return [keyOf(KIND.delayCount, this.exchangeId), encodeJson(count)];
+    return [this.countKey, encodeJson(count)];
+  }
+
+  /** A key that has changed can move its record out of the exchange's range. Only the count tells. */
+  shortfall(missingCount: number): DamagedRecord {
+    return new DamagedRecord(this.countKey, `counts ${missingCount} more messages than are stored`);
+  }
+
+  private get countKey(): Buffer {
+    return keyOf(KIND.delayCount, this.exchangeId);
   }
 
   private key({ dueAtMs, id }: DuePlace): Buffer {
@@ -113,11 +121,19 @@ export class DelayRecords {
 
   /** Without a place, the prefix of all entries for the id. */
   private indexKey(messageId: string, place?: DuePlace): Buffer {
-    const id = Buffer.from(messageId);
-    const suffix = place ? keyOf(0, place.dueAtMs, place.id).subarray(1) : NO_BYTES;
-    return Buffer.concat([keyOf(KIND.delayedById, this.exchangeId, id.length), id, suffix]);
+    const idBytes = Buffer.byteLength(messageId);
+    const head = keyOf(KIND.delayedById, this.exchangeId, idBytes);
+    const key = Buffer.allocUnsafe(head.length + idBytes + (place ? 2 * NUMBER_BYTES : 0));
+    key.set(head);
+    const placeAt = head.length + key.write(messageId, head.length);
+    if (!place) return key;
+    writeUint48(key, placeAt, place.dueAtMs);
+    writeUint48(key, placeAt + NUMBER_BYTES, place.id);
+    return key;
   }
 }
+
+export const isDurable = (payload: Buffer): boolean => (payload.readUInt8(0) & DURABLE) !== 0;
 
 export const placeOf = (key: Buffer): DuePlace => ({ dueAtMs: numberIn(key, -2), id: numberIn(key, -1) });
 
@@ -131,7 +147,7 @@ function entryOf(key: Buffer, payload: Buffer): Delayed {
   return {
     dueAtMs,
     id,
-    durable: (flags & DURABLE) !== 0,
+    durable: isDurable(payload),
     messageId: flags & HAS_MESSAGE_ID ? messageId : undefined,
     routingKey,
     packedSize,

@@ -1,4 +1,5 @@
-import type { KeyRange } from './engines/engine.ts';
+import { writeUint48 } from '../base/bytes.ts';
+import { ALL_KEYS, type KeyRange } from './engines/engine.ts';
 
 /** A key's first byte. docs/storage.md gives each layout. */
 export const KIND = {
@@ -24,8 +25,9 @@ export const NUMBER_BYTES = 6;
 export function keyOf(kind: number, ...numbers: number[]): Buffer {
   const key = Buffer.allocUnsafe(1 + NUMBER_BYTES * numbers.length);
   key[0] = kind;
-  let at = 1;
-  for (const number of numbers) at = key.writeUIntBE(number, at, NUMBER_BYTES);
+  for (let index = 0; index < numbers.length; index++) {
+    writeUint48(key, 1 + index * NUMBER_BYTES, numbers[index] as number);
+  }
   return key;
 }
 
@@ -41,6 +43,16 @@ export function under(prefix: Buffer): Bounds {
   const to = Buffer.from(prefix.subarray(0, prefix.findLastIndex((byte) => byte !== 0xff) + 1));
   to.writeUInt8(to.readUInt8(to.length - 1) + 1, to.length - 1);
   return { from: prefix, to };
+}
+
+/** The ranges between the kinds, where only a damaged key can be. */
+export function unusedKeys(): Bounds[] {
+  const used = Object.values(KIND).map((kind) =>
+    kind === KIND.state ? { from: keyOf(kind), to: keyAfter(keyOf(kind)) } : under(keyOf(kind)),
+  );
+  return [ALL_KEYS.from, ...used.map(({ to }) => to)]
+    .map((from, index) => ({ from, to: used[index]?.from ?? ALL_KEYS.to }))
+    .filter(({ from, to }) => !from.equals(to));
 }
 
 /** The lowest key above this one. */

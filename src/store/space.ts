@@ -4,7 +4,7 @@ import { Committer } from './committer.ts';
 import type { StoreContext } from './context.ts';
 import { type Keyspace, OwnershipLost } from './engines/engine.ts';
 import { FREED_PAGES_PER_BATCH, Garbage } from './garbage.ts';
-import { type Bounds, KIND, keyOf, under } from './keys.ts';
+import { type Bounds, KIND, keyOf, under, unusedKeys } from './keys.ts';
 import { DamagedRecord, decodeJson, encodeJson, scan, unseal } from './records.ts';
 
 export interface StoredState {
@@ -56,6 +56,11 @@ export class Space {
     context: StoreContext,
     onOwnershipLost: (error: OwnershipLost) => void,
   ): Promise<Space> {
+    // No other read would come upon such a record, so what it held would be lost without a word.
+    for (const bounds of unusedKeys()) {
+      const [stray] = await keyspace.keys({ ...bounds, limit: 1 });
+      if (stray) throw new DamagedRecord(stray, 'is of no known kind');
+    }
     const value = await keyspace.get(STATE_KEY);
     const isNew = !value && (await keyspace.keys({ from: STATE_KEY, to: keyOf(0xff), limit: 1 })).length === 0;
     const state = isNew
@@ -147,7 +152,7 @@ export class Space {
   }
 }
 
-const sweepKey = (prefix: Buffer): Buffer => Buffer.concat([keyOf(KIND.sweep), prefix]);
+export const sweepKey = (prefix: Buffer): Buffer => Buffer.concat([keyOf(KIND.sweep), prefix]);
 
 /** Adds the deletion of a range's first keys to the next commit. Returns whether more may follow. */
 export async function deleteSlice(keyspace: Keyspace, committer: Committer, bounds: Bounds): Promise<boolean> {

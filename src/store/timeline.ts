@@ -20,6 +20,8 @@ const NEAR_LIMIT_BYTES = 8 * 1024 * 1024;
 const ENTRY_OVERHEAD_BYTES = 1024;
 const weightOf = (entry: Delayed): number => ENTRY_OVERHEAD_BYTES + Math.min(entry.packedSize, INLINE_BYTES);
 
+export type DamageListener = (error: DamagedRecord, messageCount: number) => void;
+
 interface Near {
   readonly entry: Delayed;
   position: number;
@@ -46,9 +48,9 @@ export class Timeline implements BatchSource {
   private readonly space: Space;
   private readonly records: DelayRecords;
   private readonly overlay: DelayOverlay;
-  private readonly onDamage: (error: DamagedRecord) => void;
+  private readonly onDamage: DamageListener;
 
-  constructor(space: Space, exchangeId: number, onDamage: (error: DamagedRecord) => void) {
+  constructor(space: Space, exchangeId: number, onDamage: DamageListener) {
     this.space = space;
     this.records = new DelayRecords(space, exchangeId);
     this.overlay = new DelayOverlay(space.committer);
@@ -125,7 +127,7 @@ export class Timeline implements BatchSource {
         if (this.remove(entry)) use(message);
       } catch (error) {
         if (!(error instanceof DamagedRecord)) throw error;
-        if (this.remove(entry)) this.onDamage(error);
+        if (this.remove(entry)) this.onDamage(error, 1);
       }
     });
   }
@@ -139,8 +141,8 @@ export class Timeline implements BatchSource {
       this.boundary = following ? placeOf(following.key) : END;
 
       for (const record of records) {
-        const entry = this.decodeOrReport(record);
-        if (!entry) this.space.committer.delete(record.key);
+        const entry = this.decode(record);
+        if (entry instanceof DamagedRecord) this.dropDamaged(record, entry);
         else if (this.isLeftOver(entry)) this.records.delete(entry);
         else if (this.isPending(entry)) this.keepNear(entry);
       }
@@ -157,8 +159,8 @@ export class Timeline implements BatchSource {
     let skipped = 0;
     for await (const records of slicesOf(this.space.keyspace, this.records.bounds(START), REFILL_RECORDS)) {
       for (const record of records) {
-        const entry = this.decodeOrReport(record, () => undefined);
-        if (entry && this.isPending(entry) && skipped++ >= offset) found.push(entry);
+        const entry = this.decode(record);
+        if (!(entry instanceof DamagedRecord) && this.isPending(entry) && skipped++ >= offset) found.push(entry);
         if (found.length >= limit) return found;
       }
     }
@@ -194,7 +196,7 @@ export class Timeline implements BatchSource {
     return !this.closed && !this.overlay.removed.has(entry.id) && !this.isLeftOver(entry);
   }
 
-  private counted(entry: Delayed, change: number): void {
+  private counted(entry: Pick<Delayed, 'durable'>, change: number): void {
     this.count += change;
     if (!entry.durable) return;
     this.durableCount += change;
@@ -203,19 +205,26 @@ export class Timeline implements BatchSource {
 
   /** With everything in memory the counts are known exactly, whatever damaged records did to them. */
   private recount(): void {
-    if (this.count === this.near.size) return;
+    const missingCount = this.count - this.near.size;
+    if (missingCount === 0) return;
+    if (missingCount > 0) this.onDamage(this.records.shortfall(missingCount), missingCount);
     this.count = this.near.size;
     this.durableCount = [...this.nearById.values()].filter(({ entry }) => entry.durable).length;
     this.space.committer.include(this);
   }
 
-  private decodeOrReport(record: StoredRecord, report = this.onDamage): Delayed | undefined {
+  private dropDamaged({ key }: StoredRecord, error: DamagedRecord): void {
+    this.space.committer.delete(key);
+    if (this.durableCount > 0) this.counted({ durable: true }, -1);
+    this.onDamage(error, 1);
+  }
+
+  private decode(record: StoredRecord): Delayed | DamagedRecord {
     try {
       return this.records.decode(record);
     } catch (error) {
-      if (!(error instanceof DamagedRecord)) throw error;
-      report(error);
-      return undefined;
+      if (error instanceof DamagedRecord) return error;
+      throw error;
     }
   }
 

@@ -86,6 +86,31 @@ test('a changed record is noticed, whatever its kind, and the rest can be salvag
   expect(outcomes).toEqual(new Set(['refused', 'set aside', 'whole']));
 });
 
+test('a key that has changed and still sorts in its place never hides a message silently', OPTIONS, async () => {
+  const sound = new MemoryEngine();
+  await fill({ engine: sound });
+  const records = await sound.keyspace(1).range({ ...ALL_KEYS, limit: Infinity });
+  const outcomes = new Set<string>();
+  for (const [index, { key, value }] of records.entries()) {
+    const [before = ALL_KEYS.from, after = ALL_KEYS.to] = [records[index - 1]?.key, records[index + 1]?.key];
+    // The kind and the last byte of the owner's id, a step up and a step down.
+    const changedKeys = [0, 6].flatMap((at) =>
+      [-1, 1].map((step) => Buffer.from(key.map((byte, place) => (place === at ? byte + step : byte)))),
+    );
+    for (const changed of changedKeys) {
+      if (changed.equals(key) || changed.compare(before) <= 0 || changed.compare(after) >= 0) continue;
+      const engine = new MemoryEngine();
+      await copyRecords(sound, engine);
+      await engine.keyspace(1).commit([
+        { key, value: undefined },
+        { key: changed, value },
+      ]);
+      outcomes.add(await expectNoSilentDamage({ engine }, (await checkEngine(engine)).findings));
+    }
+  }
+  expect(outcomes).toEqual(new Set(['refused', 'set aside', 'whole']));
+});
+
 test('garbled bytes anywhere in the file never give a signal, a wrong body or a silent loss', OPTIONS, async () => {
   const random = new Random(FUZZ_SEED);
   const { dataDir, file } = await filledFolder();

@@ -4,14 +4,13 @@ import type { Message } from '../../model/message.ts';
 import { MAX_DURATION_MS } from '../../model/settings.ts';
 import type { Delayed } from '../../store/delay-records.ts';
 import { unpack } from '../../store/message-format.ts';
-import type { DamagedRecord } from '../../store/records.ts';
 import type { Space } from '../../store/space.ts';
-import { Timeline } from '../../store/timeline.ts';
+import { type DamageListener, Timeline } from '../../store/timeline.ts';
 import { delayMsOf, withDelayServed } from './delay-headers.ts';
 
 export interface ScheduleHost {
   due(message: Message): void;
-  damaged(error: DamagedRecord): void;
+  readonly damaged: DamageListener;
 }
 
 const DUE_PER_TURN = 256;
@@ -36,7 +35,7 @@ export class Schedule {
     this.clock = clock;
     this.host = host;
     this.durable = exchange.durable;
-    this.timeline = new Timeline(space, exchange.id, (error) => host.damaged(error));
+    this.timeline = new Timeline(space, exchange.id, host.damaged);
     this.wakeup = new Wakeup(clock, space.context.tasks, () => this.advance());
   }
 

@@ -103,7 +103,7 @@ export class Vhost implements VhostCore, QueueHost {
   private scheduleFor(exchange: Exchange): Schedule {
     return new Schedule(this.space, this.clock, exchange, {
       due: (message) => this.distributor.sendDue(exchange, message),
-      damaged: (error) => this.reportDamage({ queue: undefined, exchange: exchange.name }, error, 1),
+      damaged: (error, count) => this.reportDamage({ queue: undefined, exchange: exchange.name }, error, count),
     });
   }
 

@@ -2,7 +2,8 @@ import type { Definition } from '../definitions.ts';
 import { KIND, keyOf, numberIn } from '../keys.ts';
 import { decodeJson, encodeJson } from '../records.ts';
 import type { StoredState } from '../space.ts';
-import { counted, Ledger, quoted, salvagedName } from './ledger.ts';
+import { DelayCheck } from './delays.ts';
+import { Ledger, quoted, salvagedName } from './ledger.ts';
 import { RunCheck } from './runs.ts';
 
 /** A vhost that has lost its count of ids goes on this far above the highest one found, clear of any that is not. */
@@ -16,10 +17,9 @@ export class VhostCheck {
   private hasState = false;
   private highestId = 0;
   private readonly definitions = new Map<number, Definition>();
-  /** By exchange id. */
-  private readonly delayedCounts = new Map<number, number>();
   private readonly swept = new Set<string>();
   private readonly runs = new RunCheck(this.ledger);
+  private readonly delays = new DelayCheck(this.ledger);
 
   add(key: Buffer, payload: Buffer): void {
     const [kind] = key;
@@ -27,9 +27,7 @@ export class VhostCheck {
     if (kind === KIND.definition) this.definitions.set(numberIn(key, 0), decodeJson<Definition>(payload));
     if (kind === KIND.sweep) this.swept.add(key.toString('hex', 1));
     if (RUN_KINDS.includes(kind)) this.runs.add(key, payload);
-    if (kind === KIND.delayed) {
-      this.delayedCounts.set(numberIn(key, 0), (this.delayedCounts.get(numberIn(key, 0)) ?? 0) + 1);
-    }
+    if (kind === KIND.delayCount || kind === KIND.delayed) this.delays.add(key, payload);
     if (kind === KIND.definition || kind === KIND.page || kind === KIND.seenKey || kind === KIND.delayed) {
       this.highestId = Math.max(this.highestId, numberIn(key, -1));
     }
@@ -44,13 +42,7 @@ export class VhostCheck {
       if (queue?.kind === 'queue') return `queue ${quoted(queue.name)}`;
       return afterDamage ? this.replaceQueue(queueId) : undefined;
     });
-    for (const [id, count] of this.delayedCounts) {
-      if (this.definitions.has(id) || this.swept.has(keyOf(KIND.delayed, id).toString('hex'))) continue;
-      this.ledger.note(`an exchange is lost, and with it ${counted(count, 'delayed message')}`);
-      for (const kind of [KIND.delayCount, KIND.delayed, KIND.delayedById, KIND.delayedPiece]) {
-        this.ledger.put(Buffer.concat([keyOf(KIND.sweep), keyOf(kind, id)]), Buffer.alloc(0));
-      }
-    }
+    this.delays.finish((id) => this.definitions.get(id), this.swept);
     return this.runs.messageCount;
   }
 

@@ -1,0 +1,54 @@
+import { NO_BYTES } from '../../base/bytes.ts';
+import type { Definition } from '../definitions.ts';
+import { DELAY_KINDS, isDurable } from '../delay-records.ts';
+import { KIND, keyOf, numberIn } from '../keys.ts';
+import { decodeJson, encodeJson } from '../records.ts';
+import { sweepKey } from '../space.ts';
+import { counted, type Ledger, quoted } from './ledger.ts';
+
+interface Tally {
+  /** The durable messages, by the exchange's own count. */
+  expected: number;
+  durable: number;
+  all: number;
+}
+
+/** Checks that delayed messages have their exchange, and that each exchange has as many as it has counted. */
+export class DelayCheck {
+  private readonly byExchangeId = new Map<number, Tally>();
+  private readonly ledger: Ledger;
+
+  constructor(ledger: Ledger) {
+    this.ledger = ledger;
+  }
+
+  add(key: Buffer, payload: Buffer): void {
+    const exchangeId = numberIn(key, 0);
+    const tally = this.byExchangeId.get(exchangeId) ?? { expected: 0, durable: 0, all: 0 };
+    this.byExchangeId.set(exchangeId, tally);
+    if (key[0] === KIND.delayCount) {
+      tally.expected = decodeJson<number>(payload);
+    } else {
+      tally.all++;
+      if (isDurable(payload)) tally.durable++;
+    }
+  }
+
+  /** `swept` has, in hex, the key prefixes that are on their way out. */
+  finish(definitionOf: (id: number) => Definition | undefined, swept: ReadonlySet<string>): void {
+    const { ledger } = this;
+    for (const [id, { expected, durable, all }] of this.byExchangeId) {
+      const exchange = definitionOf(id);
+      if (exchange?.kind === 'exchange') {
+        if (durable === expected) continue;
+        ledger.note(
+          `exchange ${quoted(exchange.name)}: ${counted(durable, 'delayed message')} in place of ${expected}`,
+        );
+        ledger.put(keyOf(KIND.delayCount, id), encodeJson(durable));
+      } else if (all > 0 && !swept.has(keyOf(KIND.delayed, id).toString('hex'))) {
+        ledger.note(`an exchange is lost, and with it ${counted(all, 'delayed message')}`);
+        for (const kind of DELAY_KINDS) ledger.put(sweepKey(keyOf(kind, id)), NO_BYTES);
+      }
+    }
+  }
+}
