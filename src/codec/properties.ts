@@ -180,35 +180,40 @@ export interface PropertyEdits {
   readonly expiration?: null;
 }
 
+/** Enough for most new headers. The writer grows for longer ones. */
+const BYTES_PER_EDIT = 64;
+
 /** What is not edited stays byte for byte and in order. New headers come last. */
-export function editProperties(source: PropertyBytes, edits: PropertyEdits): Buffer {
-  const changes: Partial<Record<PropertyName, HeaderEdits | string | null>> = edits;
+export function editProperties(source: PropertyBytes, { headers, replyTo, expiration }: PropertyEdits): Buffer {
   const reader = readerOf(source);
-  const writer = new WireWriter(source.propertiesEnd - source.propertiesStart + 512);
-  const flags = reader.uint16();
-  let editedFlags = 0;
-  writer.claim(2);
-  NAMES.forEach((name, index) => {
+  const writer = new WireWriter(reader.end - reader.offset + BYTES_PER_EDIT * (headers?.size ?? 1));
+  const givenFlags = reader.uint16();
+  let flags = givenFlags;
+  if (headers) flags |= PROPERTY_FLAGS.headers;
+  if (replyTo !== undefined) flags |= PROPERTY_FLAGS.replyTo;
+  if (expiration === null) flags &= ~PROPERTY_FLAGS.expiration;
+  writer.uint16(flags);
+
+  for (let index = 0; index < NAMES.length; index++) {
+    const flag = flagAt(index);
     const start = reader.offset;
-    const present = (flags & flagAt(index)) !== 0;
-    if (present) skipProperty(reader, index);
-    const change = changes[name];
-    if (change === null || (change === undefined && !present)) return;
-    editedFlags |= flagAt(index);
-    if (change === undefined) writer.raw(reader.bytes, start, reader.offset);
-    else if (typeof change === 'string') writer.shortString(change);
-    else editHeaders(new WireReader(reader.bytes, present ? start + 4 : start, reader.offset), change, writer);
-  });
-  writer.bytes.writeUInt16BE(editedFlags, 0);
+    if (givenFlags & flag) skipProperty(reader, index);
+    if (flag === PROPERTY_FLAGS.headers && headers) {
+      editHeaders(new WireReader(reader.bytes, givenFlags & flag ? start + 4 : start, reader.offset), headers, writer);
+    } else if (flag === PROPERTY_FLAGS.replyTo && replyTo !== undefined) {
+      writer.shortString(replyTo);
+    } else if (flags & flag) {
+      writer.raw(reader.bytes, start, reader.offset);
+    }
+  }
   return writer.finish();
 }
 
 function editHeaders(entries: WireReader, edits: HeaderEdits, writer: WireWriter): void {
-  const unwritten = new Map(edits);
-  const write = (name: string): void => {
-    const field = unwritten.get(name);
-    unwritten.delete(name);
-    if (!field) return;
+  const written: string[] = [];
+  const write = (field: Field | null, name: string): void => {
+    if (!field || written.includes(name)) return;
+    written.push(name);
     writer.shortString(name);
     writeField(writer, field);
   };
@@ -216,10 +221,11 @@ function editHeaders(entries: WireReader, edits: HeaderEdits, writer: WireWriter
     while (!entries.atEnd) {
       const start = entries.offset;
       const name = entries.bytes.toString('utf8', entries.skip(entries.uint8()), entries.offset);
+      const edit = edits.get(name);
       skipField(entries);
-      if (edits.has(name)) write(name);
-      else writer.raw(entries.bytes, start, entries.offset);
+      if (edit === undefined) writer.raw(entries.bytes, start, entries.offset);
+      else write(edit, name);
     }
-    for (const name of unwritten.keys()) write(name);
+    edits.forEach(write);
   });
 }

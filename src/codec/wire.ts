@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import { copyBytes, readUint8, readUint16, readUint32, writeUint32 } from '../base/bytes.ts';
 
 /** Bytes that are not what the protocol says they must be. */
 export class DecodeError extends Error {}
@@ -47,15 +48,15 @@ export class WireReader {
   }
 
   uint8(): number {
-    return this.bytes.readUInt8(this.skip(1));
+    return readUint8(this.bytes, this.skip(1));
   }
 
   uint16(): number {
-    return this.bytes.readUInt16BE(this.skip(2));
+    return readUint16(this.bytes, this.skip(2));
   }
 
   uint32(): number {
-    return this.bytes.readUInt32BE(this.skip(4));
+    return readUint32(this.bytes, this.skip(4));
   }
 
   uint64(): number {
@@ -126,7 +127,7 @@ export class WireWriter {
 
   raw(source: Buffer, start = 0, end: number = source.length): void {
     const at = this.claim(end - start);
-    source.copy(this.bytes, at, start, end);
+    copyBytes(source, start, end, this.bytes, at);
   }
 
   shortString(text: string): void {
@@ -157,7 +158,7 @@ export class WireWriter {
   section(write: () => void): void {
     const at = this.claim(4);
     write();
-    this.bytes.writeUInt32BE(this.length - at - 4, at);
+    writeUint32(this.bytes, at, this.length - at - 4);
   }
 
   finish(): Buffer {

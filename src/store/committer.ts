@@ -1,4 +1,5 @@
 import type { Timer } from '../base/clock.ts';
+import { Wakeup } from '../base/tasks.ts';
 import { Batch } from './batch.ts';
 import type { StoreContext } from './context.ts';
 import { type Keyspace, OwnershipLost } from './engines/engine.ts';
@@ -13,6 +14,8 @@ const CONGESTED_BYTES = 8 * 1024 * 1024;
 /** What a write costs beside its value. */
 const WRITE_OVERHEAD_BYTES = 256;
 const RETRY_MS = 500;
+/** How long acks wait for company. A commit for each would keep the disk busy when a confirm needs it. */
+const LINGER_MS = 10;
 
 /**
  * The group commit of one keyspace. One batch is in flight, and all that changes meanwhile forms the next.
@@ -24,7 +27,10 @@ export class Committer {
   private started = 0;
   private inFlight: Batch | undefined = undefined;
   private next: Batch;
+  /** The next batch holds a change. It is `requested` once that is to be written without delay. */
+  private hasChanges = false;
   private requested = false;
+  private readonly linger: Wakeup;
   private waitingBytes = 0;
   private readonly sources = new Set<BatchSource>();
   private retry: Timer | undefined = undefined;
@@ -40,11 +46,12 @@ export class Committer {
     this.context = context;
     this.onOwnershipLost = onOwnershipLost;
     this.next = new Batch(context.pool);
+    this.linger = new Wakeup(context.networkClock, context.tasks, () => this.hasChanges && this.expect(0));
   }
 
   /** The number of the batch that holds the latest change. */
   get horizon(): number {
-    return this.requested ? this.started + 1 : this.started;
+    return this.hasChanges ? this.started + 1 : this.started;
   }
 
   get congested(): boolean {
@@ -67,18 +74,32 @@ export class Committer {
     this.expect(0);
   }
 
+  /** As `include`, for a change that can wait a moment unless someone asks for its commit. */
+  includeLater(source: BatchSource): void {
+    this.sources.add(source);
+    this.hasChanges = true;
+    this.linger.noLaterThan(this.context.networkClock.now() + LINGER_MS);
+  }
+
   /** Announces bytes that a source will write. */
   expect(bytes: number): void {
     this.waitingBytes += bytes;
     if (this.requested) return;
+    this.hasChanges = true;
     this.requested = true;
     if (!this.inFlight) this.context.tasks.soon(() => this.start());
   }
 
   /** Calls back at once if that batch is on disk already, and never if the keyspace is lost first. */
   whenCommitted(batch: number, callback: () => void): void {
-    if (batch <= this.committed) callback();
-    else (batch === this.started && this.inFlight ? this.inFlight : this.next).whenCommitted(callback);
+    if (batch <= this.committed) {
+      callback();
+    } else if (batch === this.started && this.inFlight) {
+      this.inFlight.whenCommitted(callback);
+    } else {
+      this.next.whenCommitted(callback);
+      this.expect(0);
+    }
   }
 
   /** Calls back once a congested batch has left for the disk. */
@@ -101,6 +122,7 @@ export class Committer {
   /** Nothing more is written. */
   abandon(reason: Error): void {
     this.abandoned ??= reason;
+    this.linger.cancel();
     this.retry?.cancel();
     this.retry = undefined;
     this.recovered();
@@ -128,6 +150,7 @@ export class Committer {
     this.inFlight = batch;
     this.next = new Batch(this.context.pool);
     this.sources.clear();
+    this.hasChanges = false;
     this.requested = false;
     this.waitingBytes = 0;
     this.started++;

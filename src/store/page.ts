@@ -1,5 +1,5 @@
 import type { BufferPool } from '../base/buffer-pool.ts';
-import { copyBytes, NO_BYTES, readUint8, readUint16, readUint32, writeUint16, writeUint32 } from '../base/bytes.ts';
+import { copyBytes, NO_BYTES, readUint8, readUint48, writeUint48 } from '../base/bytes.ts';
 import type { Message } from '../model/message.ts';
 import type { Cached } from './message-cache.ts';
 import { packedBodySize, packedEnd, packInto, unpack } from './message-format.ts';
@@ -78,8 +78,7 @@ export class Page implements Cached {
     const { bytes } = this;
     const start = this.length;
     bytes[start] = deadlineMs === Infinity ? flags : flags | HAS_DEADLINE;
-    writeUint16(bytes, start + 1, Math.floor(nowMs / 0x1_0000_0000));
-    writeUint32(bytes, start + 3, nowMs >>> 0);
+    writeUint48(bytes, start + 1, nowMs);
     if (deadlineMs !== Infinity) bytes.writeDoubleBE(deadlineMs, start + ENTRY_HEAD_BYTES);
     this.length = flags & LARGE ? this.messageStart(start) : packInto(message, bytes, this.messageStart(start));
     this.offsets.push(start);
@@ -98,8 +97,7 @@ export class Page implements Cached {
   }
 
   enqueuedAtMs(index: number): number {
-    const start = this.offsets[index] as number;
-    return readUint16(this.bytes, start + 1) * 0x1_0000_0000 + readUint32(this.bytes, start + 3);
+    return readUint48(this.bytes, (this.offsets[index] as number) + 1);
   }
 
   deadlineMs(index: number): number {

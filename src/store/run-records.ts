@@ -35,12 +35,12 @@ export class RunRecords implements BatchSource {
   markChanged(run: Run, marks: Marks): void {
     if (marks.dirty) return;
     marks.dirty = true;
-    if (this.changed.push(run) === 1) this.space.committer.include(this);
+    if (this.changed.push(run) === 1) this.space.committer.includeLater(this);
   }
 
   /** The run is fully settled. */
   markRemoved(run: Run): void {
-    if (run.home !== 'memory' && this.removed.push(run) === 1) this.space.committer.include(this);
+    if (run.home !== 'memory' && this.removed.push(run) === 1) this.space.committer.includeLater(this);
   }
 
   markPurged(queueId: number): void {

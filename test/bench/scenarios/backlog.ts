@@ -5,7 +5,7 @@ import { deadLettering, plainQueues, priorityQueue, type Topology, withPropertie
 import { Traffic, type Workload } from '../load/traffic.ts';
 import type { Run } from '../run.ts';
 import type { Scenario } from '../scenario.ts';
-import { BACKLOG, randomIntegers, reportBystander, reportLateness, reportRestarts } from './common.ts';
+import { BACKLOG, latenessOf, randomIntegers, reportBystander, reportLateness, reportRestarts } from './common.ts';
 
 const LONG = 10_000_000;
 const HOUR_MS = 3_600_000;
@@ -113,7 +113,7 @@ async function randomTtls(run: Run): Promise<void> {
   await traffic.startConsumers();
   await traffic.publishUpTo(run.settings.size);
   await reportBystander(run, () => traffic.finish());
-  reportLateness(run, traffic, ttlsMs);
+  reportLateness(run, 'lateness', latenessOf(traffic, ttlsMs));
 }
 
 export const BACKLOGS: readonly Scenario[] = [

@@ -67,13 +67,14 @@ export function randomIntegers(count: number, low: number, high: number): number
 }
 
 /** For one producer whose route `r` holds a message back for `waitsMs[r]`. The way there and back counts as late. */
-export function reportLateness(run: Run, traffic: Traffic, waitsMs: readonly number[], p99Goal?: Goal): void {
-  const lateMs = traffic.arrivals.map(
-    ({ sequence, tookMs }) => tookMs - (waitsMs[sequence % waitsMs.length] as number),
-  );
-  reportTimes(run, 'lateness', lateMs, p99Goal);
+export function latenessOf(traffic: Traffic, waitsMs: readonly number[]): number[] {
+  return traffic.arrivals.map(({ sequence, tookMs }) => tookMs - (waitsMs[sequence % waitsMs.length] as number));
+}
+
+export function reportLateness(run: Run, what: string, lateMs: readonly number[], p99Goal?: Goal): void {
+  reportTimes(run, what, lateMs, p99Goal);
   const earlyMs = lateMs.filter((ms) => ms < 0);
-  run.report('early messages', earlyMs.length, atMost(0));
+  run.report(`${what}, early messages`, earlyMs.length, atMost(0));
   // A median over the rounds could hide them.
   if (earlyMs.length > 0)
     run.notes.add(`${earlyMs.length} messages came up to ${-quantile(earlyMs, 0).toFixed(2)} ms early`);

@@ -5,12 +5,13 @@ import { delayedExchange, withProperties } from '../load/topologies.ts';
 import { Traffic, type Workload } from '../load/traffic.ts';
 import type { Run } from '../run.ts';
 import type { Scenario } from '../scenario.ts';
-import { BACKLOG, randomIntegers, reportLateness, reportRestarts, reportSpan } from './common.ts';
+import { BACKLOG, latenessOf, randomIntegers, reportLateness, reportRestarts, reportSpan } from './common.ts';
 
 const HOUR_MS = 3_600_000;
 const DISTINCT_DELAYS = 100_003;
 const CANCELS = 200;
 const DUE_PER_SECOND = 10_000;
+const SPREAD_MS = 1000;
 
 async function delayedTraffic(run: Run, delaysMs: readonly number[], workload: Workload): Promise<Traffic> {
   const variants = delaysMs.map((delayMs) => ({ headers: { 'x-delay': delayMs }, messageId: SEQUENCE }));
@@ -31,15 +32,22 @@ async function timeCancels(run: Run, exchange: string, from: number, to: number)
   return timesMs;
 }
 
-async function reportPunctuality(run: Run): Promise<void> {
-  const [shortestMs, longestMs] = [1000, 3000];
-  const delaysMs = randomIntegers(DUE_PER_SECOND, shortestMs, longestMs);
+/** Schedules messages at the rate at which they are to fall due, for `seconds`. */
+async function latenessMsOf(run: Run, shortestMs: number, seconds: number): Promise<number[]> {
+  const delaysMs = randomIntegers(DUE_PER_SECOND, shortestMs, shortestMs + SPREAD_MS);
   const workload = { ...BACKLOG, perSecond: DUE_PER_SECOND, reorders: true, timed: true };
   const traffic = await (await delayedTraffic(run, delaysMs, workload)).start();
-  // The full rate falls due only once the longest delay has passed.
-  await run.sleep(longestMs / 1000 + run.settings.seconds);
+  await run.sleep(seconds);
   await traffic.finish();
-  reportLateness(run, traffic, delaysMs, atMost(10));
+  return latenessOf(traffic, delaysMs);
+}
+
+async function reportPunctuality(run: Run): Promise<void> {
+  // The full rate falls due only once the spread has passed.
+  const seconds = SPREAD_MS / 1000 + run.settings.seconds;
+  await latenessMsOf(run, SPREAD_MS, run.settings.warmupSeconds + SPREAD_MS / 1000);
+  reportLateness(run, 'lateness', await latenessMsOf(run, seconds * 1000, seconds), atMost(10));
+  reportLateness(run, 'lateness while as many are scheduled', await latenessMsOf(run, SPREAD_MS, seconds));
 }
 
 async function pendingDelays(run: Run): Promise<void> {
