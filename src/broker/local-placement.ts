@@ -24,7 +24,8 @@ export class LocalPlacement implements Placement {
   async start(): Promise<void> {
     const { vhosts } = this.node;
     for (const spec of vhosts.specs()) await vhosts.load(spec);
-    for (const keyspaceId of vhosts.abandonedKeyspaces.values()) this.deleted(keyspaceId);
+    // A store from a cluster can list a keyspace as both, if one node deleted a vhost while another edited it.
+    for (const id of vhosts.abandonedKeyspaces.values()) if (!vhosts.usesKeyspace(id)) this.deleted(id);
   }
 
   created(spec: VhostSpec): Promise<void> {

@@ -37,6 +37,8 @@ export interface VhostsHost {
 
 export type VhostChanges = Partial<Omit<VhostSpec, 'name' | 'keyspaceId'>>;
 
+const NEW_VHOST = { description: '', tags: [], limits: {}, tracing: false };
+
 /** The list of all vhosts, and those of them that are loaded on this node. */
 export class Vhosts {
   /** The ids of deleted vhosts' keyspaces, until their records are gone. */
@@ -58,6 +60,10 @@ export class Vhosts {
 
   spec(name: string): VhostSpec | undefined {
     return this.table.get(name);
+  }
+
+  usesKeyspace(id: number): boolean {
+    return this.specs().some(({ keyspaceId }) => keyspaceId === id);
   }
 
   loaded(): Vhost[] {
@@ -88,10 +94,10 @@ export class Vhosts {
     await Promise.all([catalog.committer.until(), this.whenReady(name)]);
   }
 
-  /** Writes the catalog's entry and no more. Ids are random, so that two nodes can create vhosts at once. */
-  record(name: string, changes: VhostChanges, keyspaceId: number = randomInt(2, 2 ** 31)): VhostSpec {
+  /** Writes the catalog's entry and no more. */
+  record(name: string, changes: VhostChanges, keyspaceId?: number): VhostSpec {
     checkName('vhost', name);
-    const current = this.spec(name) ?? { name, keyspaceId, description: '', tags: [], limits: {}, tracing: false };
+    const current = this.spec(name) ?? { name, keyspaceId: keyspaceId ?? this.freeKeyspaceId(), ...NEW_VHOST };
     const spec = { ...current, ...changes };
     this.table.set([name], spec);
     this.refresh();
@@ -155,6 +161,12 @@ export class Vhosts {
     vhost.space.abandon(new Error(reason));
     this.withdraw(vhost, reason);
     vhost.unload();
+  }
+
+  /** Random, so that two nodes can create vhosts at once. */
+  private freeKeyspaceId(): number {
+    const id = randomInt(2, 2 ** 31);
+    return this.usesKeyspace(id) || this.abandonedKeyspaces.get(String(id)) ? this.freeKeyspaceId() : id;
   }
 
   private withdraw(vhost: Vhost, reason: string): void {
