@@ -197,6 +197,13 @@ test('--url reaches a broker with a password, but cannot make it write a file', 
   expect((await attempt(`${url('guest')} backup ${folderWith()}`)).code).toBe(64);
 });
 
+test('status tells of the disk only where the store is on it', async () => {
+  expect(await ctl('status')).toMatch(/^Disk: [1-9]/m);
+  const inMemory = await BrokerProcess.start({ args: ['--in-memory'] });
+  onTestFinished(() => inMemory.dispose());
+  expect(await ctl(['--data-dir', inMemory.dataDir, 'status'])).not.toContain('Disk:');
+});
+
 test('a server that is no broker gives one line of error', async () => {
   const server = createServer((_request, response) => response.end('<html>'));
   await once(server.listen(0, '127.0.0.1'), 'listening');

@@ -151,3 +151,8 @@ test("a permission's pattern is checked as the broker will read it", () => {
   expect(read('(?i)^orders').config.defaultPermissions?.read).toBe('(?i)^orders');
   expect(() => read('(a)\\1')).toThrow('default_permissions.read: expected a regular expression');
 });
+
+test('--advertise is refused outside a cluster', () => {
+  expect(() => load({ advertise: 'node1' })).toThrow('needs --store');
+  expect(load({ advertise: 'node1', store: 'postgres://db/leveret' }).config.advertise).toBe('node1');
+});

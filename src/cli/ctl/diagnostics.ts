@@ -19,6 +19,7 @@ const describeListener = ({ ip_address, port, protocol }: Listener): string =>
   `Interface: ${ip_address}, port: ${port}, protocol: ${protocol}`;
 
 function describeNode(node: Node): string[] {
+  const disk = `Disk: ${megabytes(node.disk_free)} free, publishers are blocked below ${megabytes(node.disk_free_limit)}`;
   return [
     `Status of node ${node.name} ...`,
     ...section('Runtime', [
@@ -31,7 +32,7 @@ function describeNode(node: Node): string[] {
     ...section('Alarms', node.alarms.map(describeAlarm)),
     ...section('Resources', [
       `Memory: ${megabytes(node.mem_used)} used, publishers are blocked above ${megabytes(node.mem_limit)}`,
-      `Disk: ${megabytes(node.disk_free)} free, publishers are blocked below ${megabytes(node.disk_free_limit)}`,
+      ...(node.store === 'lmdb' ? [disk] : []),
     ]),
     ...section('Listeners', node.listeners.map(describeListener)),
   ];
@@ -109,7 +110,7 @@ export const DIAGNOSTIC_COMMANDS: readonly CtlCommand[] = [
   ...['check_running', 'node_health_check'].map(
     (usage): CtlCommand => ({
       usage,
-      help: 'Fail unless the broker serves clients',
+      help: 'Fail while the broker is stopped; an alarm does not count',
       async run(context) {
         context.out.result(`Leveret on node ${(await runningNode(context)).name} is fully booted and running`);
       },

@@ -104,6 +104,7 @@ function apply(earlier: ServeConfig, { setting, name = '', text, place }: Assign
 
 function withDefaults(config: ServeConfig, environment: Environment): ServeConfig {
   if (config.inMemory && config.store) throw new OperatorError('--in-memory and --store exclude each other');
+  if (config.advertise && !config.store) throw new OperatorError('--advertise is for a cluster, and needs --store');
   const managementIsSet = 'managementPort' in config || 'managementTlsPort' in config;
   return {
     ...(config.inMemory || config.store ? {} : { dataDir: defaultDataDir(environment) }),
