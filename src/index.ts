@@ -51,9 +51,7 @@ export async function startBroker(options: BrokerOptions = {}): Promise<Embedded
     definitions: DEFINITIONS,
     logger: LOGGER,
   });
-  const { host = '127.0.0.1', logger: given, ...config } = options;
-  const at = (level: keyof Logger) => (fields: object, message: string) => given?.[level](fields, message);
-  const logger = { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error'), fatal: at('error') };
+  const { host = '127.0.0.1', logger, ...config } = options;
   const { url, port, managementUrl, close } = await launch({ ...config, host }, { logger });
   return { url, port, managementUrl, close };
 }
