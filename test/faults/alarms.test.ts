@@ -48,8 +48,8 @@ test.each(['memory', 'disk'])('low %s blocks publishers only, and their silence 
   await publisher.expect('basic.ack');
 
   setLow(true);
-  expect(await publisher.expect('connection.blocked')).toMatchObject({ reason: `low on ${resource}` });
   publisher.publish(1, { routingKey: 'work' }, 'late', PERSISTENT);
+  expect(await publisher.expect('connection.blocked')).toMatchObject({ reason: `low on ${resource}` });
   const consumer = await RawClient.connect(server.url, { capabilities: ['connection.blocked'] });
   expect(String((await consumer.get('work')).body)).toBe('early');
   networkClock.advance(60_000);
@@ -76,13 +76,15 @@ test('a purge unblocks publishers, though the file does not shrink', async () =>
     networkClock.advance(POLL_MS);
   };
   await fillTo(12);
-  await publisher.expect('connection.blocked');
+  const latecomer = await publisherOn(server.url);
+  latecomer.publish(1, { routingKey: 'work' }, 'late', PERSISTENT);
+  await latecomer.expect('connection.blocked');
   const bytesWhenFull = fileBytes();
 
   await publisher.call(1, 'queue.purge', { queue: 'work' });
   await server.idle();
   networkClock.advance(POLL_MS);
-  await publisher.expect('connection.unblocked');
+  await latecomer.expect('connection.unblocked');
   await fillTo(8);
   expect(server.broker.alarms.all()).toEqual([]);
   expect(fileBytes() - bytesWhenFull).toBeLessThan(2 * MiB);

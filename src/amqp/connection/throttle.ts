@@ -1,4 +1,4 @@
-import type { Alarms } from '../../broker/alarms.ts';
+import type { Alarm, Alarms } from '../../broker/alarms.ts';
 import { cutToShortString } from '../../codec/wire.ts';
 import type { Committer } from '../../store/committer.ts';
 import type { Transport } from './transport.ts';
@@ -31,7 +31,7 @@ export class Throttle {
   beforePublish(): Promise<void> | undefined {
     this.hasPublished = true;
     if (!this.alarms.first) return undefined;
-    this.alarmsChanged();
+    this.block(this.alarms.first);
     return new Promise((resolve) => this.whenClear.push(resolve));
   }
 
@@ -46,14 +46,20 @@ export class Throttle {
   }
 
   alarmsChanged(): void {
-    const alarm = this.alarms.first;
-    if (alarm && this.hasPublished && !this.blocked) {
-      this.blocked = true;
-      if (this.notifies) this.transport.send(0, 'connection.blocked', { reason: cutToShortString(alarm.reason) });
-    } else if (!alarm && this.blocked) {
+    // Low memory or disk concerns only the next publish. A failed commit holds up the confirms of earlier ones too.
+    const failure = this.alarms.all().find(({ resource }) => resource === 'store');
+    if (failure && this.hasPublished) {
+      this.block(failure);
+    } else if (!this.alarms.first && this.blocked) {
       this.blocked = false;
       if (this.notifies) this.transport.send(0, 'connection.unblocked', {});
       for (const resolve of this.whenClear.splice(0)) resolve();
     }
+  }
+
+  private block({ reason }: Alarm): void {
+    if (this.blocked) return;
+    this.blocked = true;
+    if (this.notifies) this.transport.send(0, 'connection.blocked', { reason: cutToShortString(reason) });
   }
 }
