@@ -84,6 +84,18 @@ test('tags are checked at once, and a closed channel’s uncommitted acks are un
   expect(await broker.drain(queue)).toEqual(['a']);
 });
 
+test('a publish goes where the bindings led when it was made', async ({ broker }) => {
+  const exchange = await broker.exchange('fanout');
+  const early = await broker.boundQueue(exchange);
+  const client = await inTransaction(broker, early);
+  client.publish(1, { exchange, routingKey: '' }, 'order');
+  await client.call(1, 'basic.qos', { prefetchCount: 0 });
+  const late = await broker.boundQueue(exchange);
+  await client.call(1, 'exchange.delete', { exchange });
+  await client.call(1, 'tx.commit');
+  expect([await broker.drain(early), await broker.drain(late)]).toEqual([['order'], []]);
+});
+
 test('a missing exchange is refused at once', async ({ broker }) => {
   const client = await inTransaction(broker, '');
   client.publish(1, { exchange: broker.name() }, 'x');

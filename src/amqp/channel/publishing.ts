@@ -1,5 +1,5 @@
 import { NO_CONSUMERS, NO_ROUTE, type Outcome } from '../../broker/messages/outcome.ts';
-import { MANDATORY, type Publish, Publisher } from '../../broker/messages/publisher.ts';
+import { MANDATORY, Publisher, type StagedPublish } from '../../broker/messages/publisher.ts';
 import type { Message } from '../../model/message.ts';
 import { Confirms } from './confirms.ts';
 import type { ContentWriter } from './content-writer.ts';
@@ -26,15 +26,18 @@ export class Publishing {
     const { publisher, channel } = this;
     const route = publisher.check(message);
     if (publisher.isCancellation(message, route)) {
-      const reading = this.publishTogether([{ message, flags }], () => undefined);
+      const reading = this.publishTogether([publisher.stage(message, flags, route)], () => undefined);
       if (reading) channel.connection.hold(channel, reading);
     } else {
       this.answer(message, flags, publisher.send(message, flags, route, channel.connection.transport.nowMs));
     }
   }
 
-  /** For checked messages. They share one commit with all that `alongside` does. */
-  publishTogether(publishes: readonly Publish[], alongside: (outcomes: Outcome[]) => void): Promise<void> | undefined {
+  /** They share one commit with all that `alongside` does. */
+  publishTogether(
+    publishes: readonly StagedPublish[],
+    alongside: (outcomes: Outcome[]) => void,
+  ): Promise<void> | undefined {
     return this.publisher.sendTogether(
       publishes,
       () => this.channel.isOpen,

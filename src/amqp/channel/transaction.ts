@@ -1,5 +1,5 @@
 import { AWAITS_COMMIT, REFUSED } from '../../broker/messages/outcome.ts';
-import type { Publish } from '../../broker/messages/publisher.ts';
+import type { StagedPublish } from '../../broker/messages/publisher.ts';
 import { preconditionFailed } from '../../model/errors.ts';
 import type { Message } from '../../model/message.ts';
 import type { ChannelCore } from './core.ts';
@@ -9,10 +9,11 @@ import type { Publishing } from './publishing.ts';
 
 /** What a held publish costs beside its bytes. */
 const PUBLISH_OVERHEAD_BYTES = 256;
+const TARGET_BYTES = 8;
 
 /** Holds a channel's publishes and acknowledgements, and carries them out in one turn, which is one commit. */
 export class Transaction {
-  private publishes: Publish[] = [];
+  private publishes: StagedPublish[] = [];
   private settlements: { readonly selection: Selection; readonly verdict: Verdict }[] = [];
   private heldBytes = 0;
   private readonly channel: ChannelCore;
@@ -36,14 +37,16 @@ export class Transaction {
   publish(message: Message, flags: number): void {
     const { connection, vhost } = this.channel;
     const { maxTransactionBytes } = vhost.context.settings;
-    this.publishing.publisher.check(message);
-    const bytes = message.size + PUBLISH_OVERHEAD_BYTES;
+    const { publisher } = this.publishing;
+    const publish = publisher.stage(message, flags, publisher.check(message));
+    const ownTargetCount = publish.targets === publish.route.targets ? 0 : publish.targets.queues.length;
+    const bytes = message.size + PUBLISH_OVERHEAD_BYTES + ownTargetCount * TARGET_BYTES;
     if (connection.transactionBytes + bytes > maxTransactionBytes) {
       throw preconditionFailed(`the open transactions of this connection are larger than ${maxTransactionBytes} bytes`);
     }
     connection.transactionBytes += bytes;
     this.heldBytes += bytes;
-    this.publishes.push({ message: message.detach(), flags });
+    this.publishes.push(publish);
   }
 
   settle(tag: number, multiple: boolean, verdict: Verdict): void {

@@ -17,9 +17,12 @@ import type { Schedule } from './schedule.ts';
 export const MANDATORY = 1;
 export const IMMEDIATE = 2;
 
-export interface Publish {
+/** A checked message that is sent later. As in RabbitMQ, it goes where the bindings led when it was published. */
+export interface StagedPublish {
   readonly message: Message;
   readonly flags: number;
+  readonly route: Route;
+  readonly targets: Targets;
 }
 
 /** For each message that cancels others: where they are pending, and which they are at the moment of asking. */
@@ -40,7 +43,7 @@ export class Publisher {
     this.origin = origin;
   }
 
-  /** Throws the refusal of a publish, and otherwise readies the message for `send` or `sendTogether`. */
+  /** Throws the refusal of a publish, and otherwise readies the message for `send` or `stage`. */
   check(message: Message): Route {
     const { rights, vhost } = this;
     const found = vhost.routes.find(message, this.lastRoute);
@@ -63,7 +66,11 @@ export class Publisher {
     return exchange.schedule !== undefined && headerOf(message, CANCEL_HEADER) !== undefined;
   }
 
-  send(message: Message, flags: number, found: Route, nowMs: number): Outcome {
+  stage(message: Message, flags: number, route: Route): StagedPublish {
+    return { message: message.detach(), flags, route, targets: this.vhost.routes.targetsOf(route, message) };
+  }
+
+  send(message: Message, flags: number, found: Route, nowMs: number, staged?: Targets): Outcome {
     const { vhost } = this;
     const { probes } = vhost.context;
     vhost.traffic.published++;
@@ -72,7 +79,7 @@ export class Publisher {
       probes.refusalsToCome--;
       return REFUSED;
     }
-    const routed = vhost.routes.targetsOf(found, message);
+    const routed = staged ?? vhost.routes.targetsOf(found, message);
     const targets = flags & IMMEDIATE ? withConsumers(routed) : routed;
     if (vhost.spec.tracing) vhost.firehose.published(message, targets, this.origin);
     found.exchange.publishedOut += targets.queues.length;
@@ -81,19 +88,19 @@ export class Publisher {
   }
 
   /**
-   * Sends checked messages in one turn, and so in one commit with all that `alongside` does. If `isWanted` says no
+   * Sends staged messages in one turn, and so in one commit with all that `alongside` does. If `isWanted` says no
    * after the reading that cancellations need, nothing happens. The promise is there only if there was such reading.
    */
   sendTogether(
-    publishes: readonly Publish[],
+    publishes: readonly StagedPublish[],
     isWanted: () => boolean,
     alongside: (outcomes: Outcome[]) => void,
   ): Promise<void> | undefined {
     const cancellations: Cancellations = new Map();
     const lookUpFrom = (start: number): Promise<void> | undefined => {
       for (let index = start; index < publishes.length; index++) {
-        const { message } = publishes[index] as Publish;
-        const schedule = this.vhost.routes.find(message, this.lastRoute)?.exchange.schedule;
+        const { message, route } = publishes[index] as StagedPublish;
+        const { schedule } = route.exchange;
         const messageId = schedule && textOf(headerOf(message, CANCEL_HEADER));
         if (!schedule || messageId === undefined) continue;
         return schedule.timeline.withMessageId(messageId, (pending) => {
@@ -111,9 +118,8 @@ export class Publisher {
   /** Checks and sends one message, and resolves when that is on disk. For callers that need no speed. */
   async publish(message: Message, flags = 0): Promise<Outcome> {
     let outcome = 0;
-    this.check(message);
     await this.sendTogether(
-      [{ message, flags }],
+      [this.stage(message, flags, this.check(message))],
       () => true,
       (outcomes) => {
         outcome = outcomes[0] as Outcome;
@@ -123,18 +129,16 @@ export class Publisher {
     return outcome;
   }
 
-  private sendStaged({ message, flags }: Publish, cancellations: Cancellations, nowMs: number): Outcome {
-    const found = this.vhost.routes.find(message, this.lastRoute);
-    this.lastRoute = found;
-    if (!found) return this.unrouted(message, flags, new Targets());
-    if (!this.isCancellation(message, found)) return this.send(message, flags, found, nowMs);
+  private sendStaged(publish: StagedPublish, cancellations: Cancellations, nowMs: number): Outcome {
+    const { message, flags, route, targets } = publish;
+    const cancellation = cancellations.get(message);
+    if (!cancellation) return this.send(message, flags, route, nowMs, targets);
 
     // Even with nothing pending it waits, since another client's cancellation may be on its way to the disk.
-    const cancellation = cancellations.get(message);
-    if (!cancellation?.schedule.remove(cancellation.pending())) return AWAITS_COMMIT | NO_ROUTE;
+    if (!cancellation.schedule.remove(cancellation.pending())) return AWAITS_COMMIT | NO_ROUTE;
     if (!headerOf(message, DELAY_HEADER)) return AWAITS_COMMIT;
     const replacement = message.edited({ headers: new Map([[CANCEL_HEADER, null]]) });
-    return AWAITS_COMMIT | this.send(replacement, flags, found, nowMs);
+    return AWAITS_COMMIT | this.send(replacement, flags, route, nowMs, targets);
   }
 
   private unrouted(message: Message, flags: number, routed: Targets): Outcome {
