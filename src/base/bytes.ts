@@ -14,6 +14,12 @@ export function copyBytes(source: Buffer, start: number, end: number, target: Bu
   return at;
 }
 
+export function copyOf(source: Buffer, start: number, end: number): Buffer {
+  const copy = Buffer.allocUnsafe(end - start);
+  copyBytes(source, start, end, copy, 0);
+  return copy;
+}
+
 // Buffer's own readers and writers check their arguments on every call, which shows in a profile of small
 // messages. Callers of these have checked their bounds. All are big-endian, as AMQP is.
 

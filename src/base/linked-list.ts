@@ -13,10 +13,17 @@ export class LinkedList<T extends Linked<T>> {
   }
 
   push(item: T): void {
-    item.previous = this.last;
-    if (this.last) this.last.next = item;
+    this.insert(item, this.last);
+  }
+
+  /** At the front if it is to follow nothing. */
+  insert(item: T, after: T | undefined): void {
+    item.previous = after;
+    item.next = after ? after.next : this.first;
+    if (after) after.next = item;
     else this.first = item;
-    this.last = item;
+    if (item.next) item.next.previous = item;
+    else this.last = item;
   }
 
   remove(item: T): void {

@@ -1,9 +1,9 @@
-import { setFlagsFromString } from 'node:v8';
 import { type Command, Option } from 'commander';
 import { loadConfig } from '../server/config/load-config.ts';
 import { type Setting, variablesOf } from '../server/config/setting.ts';
 import { SETTINGS } from '../server/config/settings.ts';
 import { launch } from '../server/launch.ts';
+import { tuneGarbageCollector } from './garbage-collector.ts';
 import { givenFlags } from './given-flags.ts';
 import { createLogger } from './logger.ts';
 
@@ -30,8 +30,7 @@ function describeKeys(setting: Setting): string {
 }
 
 async function serve(flags: ReadonlyMap<string, string>): Promise<void> {
-  // Each read of a socket makes a buffer. Freed late, by another thread, they set off ten full collections a second.
-  setFlagsFromString('--no-concurrent-array-buffer-sweeping');
+  tuneGarbageCollector();
   const { config, ignored } = loadConfig(flags, process.env);
   const logger = await createLogger(config.logLevel ?? 'info');
   for (const entry of ignored) logger.warn(entry, 'This configuration key has no effect in Leveret');

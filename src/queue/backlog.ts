@@ -1,37 +1,9 @@
-import { Heap, type HeapOrder } from '../base/heap.ts';
-import { LinkedList } from '../base/linked-list.ts';
-import type { Marks, Run, Shelf } from '../store/run.ts';
+import { Heap } from '../base/heap.ts';
+import type { Marks, Run } from '../store/run.ts';
 import type { RunOwner } from '../store/run-recovery.ts';
 import type { Entry, RunStore } from '../store/run-store.ts';
 import { READY, SETTLED, type State, stateOf, TAKEN, WAITING } from '../store/slot.ts';
-
-const OLDEST_FIRST: HeapOrder<Run> = {
-  before: (a, b) => a.id < b.id,
-  placed: (run, position) => {
-    run.readyPosition = position;
-  },
-};
-
-const SOONEST_FIRST: HeapOrder<Run> = {
-  before: (a, b) => (a.dueAtMs === b.dueAtMs ? a.id < b.id : a.dueAtMs < b.dueAtMs),
-  placed: (run, position) => {
-    run.duePosition = position;
-  },
-};
-
-/** The messages of one priority. */
-class Lane implements Shelf {
-  readonly queueId: number;
-  readonly priority: number;
-  readonly runs = new LinkedList<Run>();
-  /** The runs that hold a ready message. A requeue puts its run back here, and so in its old place. */
-  readonly ready = new Heap(OLDEST_FIRST);
-
-  constructor(queueId: number, priority: number) {
-    this.queueId = queueId;
-    this.priority = priority;
-  }
-}
+import { Lane, SOONEST_FIRST } from './lane.ts';
 
 const laneOf = (run: Run): Lane => run.shelf as Lane;
 
@@ -65,7 +37,7 @@ export class Backlog implements RunOwner {
 
   shelfFor(priority: number): Lane {
     for (const lane of this.lanes) if (lane.priority === priority) return lane;
-    const lane = new Lane(this.queueId, priority);
+    const lane = new Lane(this.queueId, priority, this.due);
     this.lanes.push(lane);
     this.lanes.sort((a, b) => b.priority - a.priority);
     return lane;
@@ -89,7 +61,8 @@ export class Backlog implements RunOwner {
       this.tally(stateOf(slot), 1, marks.bodySizeAt(index));
       if (stateOf(slot) === READY) run.ready++;
     });
-    this.link(run);
+    laneOf(run).link(run);
+    laneOf(run).fold(run);
   }
 
   /** The run with the next ready message: of the highest priority, or else of the lowest. */
@@ -108,9 +81,10 @@ export class Backlog implements RunOwner {
     return marks.firstReady;
   }
 
-  /** In the order of service. */
+  /** In the order of service, without those that are begun after the call. */
   *runs(): Generator<Run> {
-    for (const lane of this.lanes) for (let run = lane.runs.first; run; run = run.next) yield run;
+    const { lastId } = this.store.space;
+    for (const lane of [...this.lanes]) yield* lane.walk(lastId);
   }
 
   /** The oldest run of each priority that holds a ready message. */
@@ -127,11 +101,7 @@ export class Backlog implements RunOwner {
   }
 
   setDue(run: Run, dueAtMs: number): void {
-    if (run.gone) return;
-    run.dueAtMs = dueAtMs;
-    if (dueAtMs === Infinity) this.due.removeAt(run.duePosition);
-    else if (run.duePosition < 0) this.due.add(run);
-    else this.due.reorderAt(run.duePosition);
+    laneOf(run).setDue(run, dueAtMs);
   }
 
   /** Settling the last message of a run frees its page, and with it any message that borrows from it. */
@@ -146,7 +116,7 @@ export class Backlog implements RunOwner {
     if (to === SETTLED) {
       this.store.releaseLarge(marks, index);
       if (--marks.unsettled === 0) {
-        this.unlink(run);
+        laneOf(run).unlink(run);
         this.store.remove(run);
         return;
       }
@@ -171,7 +141,7 @@ export class Backlog implements RunOwner {
 
     for (const run of kept) {
       const marks = run.marks as Marks;
-      this.link(run);
+      laneOf(run).link(run);
       marks.slots.forEach((slot, index) => {
         if (stateOf(slot) !== SETTLED && !isSpared(slot)) this.move(run, marks, index, SETTLED);
       });
@@ -193,7 +163,7 @@ export class Backlog implements RunOwner {
     marks?.slots.forEach((slot, index) => {
       this.tally(stateOf(slot), -1, -marks.bodySizeAt(index));
     });
-    this.unlink(run);
+    laneOf(run).unlink(run);
     this.store.drop(run);
     return marks?.unsettled ?? run.ready;
   }
@@ -215,18 +185,6 @@ export class Backlog implements RunOwner {
   /** How many of a run's messages are ready or waiting. */
   queuedIn({ marks, ready }: Run): number {
     return ready + (marks?.retryAtMs ? marks.slots.filter((slot) => stateOf(slot) === WAITING).length : 0);
-  }
-
-  private link(run: Run): void {
-    laneOf(run).runs.push(run);
-    if (run.ready > 0) laneOf(run).ready.add(run);
-    this.setDue(run, run.dueAtMs);
-  }
-
-  private unlink(run: Run): void {
-    laneOf(run).runs.remove(run);
-    laneOf(run).ready.removeAt(run.readyPosition);
-    this.due.removeAt(run.duePosition);
   }
 
   private tally(state: State, count: number, bytes: number): void {

@@ -66,7 +66,8 @@ export async function visitQueued(
   const { backlog, pager, dispatcher } = queue;
   let toSkip = offset;
   let visits = 0;
-  for (const run of [...backlog.runs()]) {
+  for (const run of backlog.runs()) {
+    if (backlog.queuedIn(run) > toSkip) run.shelf.unfold(run);
     const queued = backlog.queuedIn(run);
     if (queued <= toSkip) {
       toSkip -= queued;

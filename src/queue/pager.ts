@@ -30,9 +30,11 @@ export class Pager {
   open(run: Run, follows: (next: Run) => boolean = always): Marks | undefined {
     if (run.marks?.page) return run.marks;
     if (this.reading?.has(run)) return undefined;
+    run.shelf.unfold(run);
     const runs: [Run, ...Run[]] = [run];
     for (let next = run.next; next && runs.length < READ_AHEAD_RUNS; next = next.next) {
       if (next.marks?.page || next.home !== run.home || !follows(next)) break;
+      run.shelf.unfold(next);
       runs.push(next);
     }
     this.read(run, run, undefined, () => this.store.load(runs));

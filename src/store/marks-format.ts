@@ -24,7 +24,7 @@ export const outlivesRestart = (slot: number): boolean => (slot & DURABLE) !== 0
 /** The marks of a run with nothing left in it, whose page is still to be freed. */
 export const EMPTY_MARKS: Buffer = Buffer.alloc(HEAD_BYTES);
 
-export function encodeMarks(run: Run, marks: Marks, purgeCount: number): Buffer {
+export function encodeMarks(run: Pick<Run, 'startedAtSeconds' | 'dueAtMs'>, marks: Marks, purgeCount: number): Buffer {
   const { slots } = marks;
   const plain = slots.every(isPlain);
   const bytes = Buffer.allocUnsafe(HEAD_BYTES + (plain ? 0 : slots.length * (2 * NUMBER_BYTES + TIME_BYTES)));

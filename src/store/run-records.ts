@@ -57,7 +57,10 @@ export class RunRecords implements BatchSource {
   freeLater(runs: Run[]): void {
     if (runs.length === 0) return;
     this.space.garbage.add((batch, budget) => {
-      const slice = runs.splice(-budget);
+      const slice: Run[] = [];
+      for (let run = runs.pop(); run; run = slice.length < budget ? runs.pop() : undefined) {
+        slice.push(run, ...run.release());
+      }
       for (const run of slice) this.delete(run, batch);
       return slice.length;
     });

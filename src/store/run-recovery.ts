@@ -33,7 +33,11 @@ export async function recoverRuns(store: RunStore, owners: ReadonlyMap<number, R
     const isCurrent = holdsAny && stored.purgeCount === (records.purgeCounts.get(queueId) ?? 0);
     const owner = isCurrent ? owners.get(queueId) : undefined;
 
-    const run = new Run(numberIn(key, 2), owner?.shelfFor(priority) ?? { queueId, priority }, stored.startedAtSeconds);
+    const run = new Run(
+      numberIn(key, 2),
+      owner?.shelfFor(priority) ?? voidShelf(queueId, priority),
+      stored.startedAtSeconds,
+    );
     run.home = 'durable';
     if (!owner) {
       voided.push(run);
@@ -49,6 +53,11 @@ export async function recoverRuns(store: RunStore, owners: ReadonlyMap<number, R
     records.freeLater(voided);
     for (const large of largeById.values()) if (large.holders === 0) large.free();
   };
+}
+
+/** Only says where the records of a run without an owner are. */
+function voidShelf(queueId: number, priority: number): Shelf {
+  return { queueId, priority, fold: () => undefined, unfold: () => undefined };
 }
 
 function marksOf(stored: StoredMarks, largeById: ReadonlyMap<number, LargeMessage>): Marks {

@@ -169,7 +169,13 @@ export class RunStore {
 
     this.dropPage(run);
     const untouched = (slot: number): boolean => stateOf(slot) === READY && slot < ONE_RETURN;
-    if (!marks.dirty && !marks.large && marks.slots.every(untouched)) run.marks = undefined;
+    if (!marks.dirty && !marks.large && marks.slots.every(untouched)) {
+      run.marks = undefined;
+      run.shelf.fold(run);
+    } else {
+      // An array that has grown has a third to spare, and this is all that an unacked delivery keeps in memory.
+      marks.slots = marks.slots.slice();
+    }
   }
 
   private dropPage({ marks }: Run): void {

@@ -29,7 +29,7 @@ export class Space {
   readonly startId: number;
   readonly suspectBelowId: number;
   closed = false;
-  private lastId: number;
+  lastId: number;
   private idLimit: number;
   private readonly onOwnershipLost: (error: OwnershipLost) => void;
 

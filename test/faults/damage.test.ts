@@ -1,10 +1,10 @@
 import { existsSync, readFileSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { checkFolder } from '../../src/cli/check.ts';
 import { FORMAT_KEY } from '../../src/store/catalog.ts';
 import { Ledger } from '../../src/store/check/ledger.ts';
-import { openLmdb } from '../../src/store/engines/lmdb.ts';
+import { openExistingLmdb, openLmdb } from '../../src/store/engines/lmdb.ts';
 import { encodeJson } from '../../src/store/records.ts';
 import { Client, publish } from '../crash/client.ts';
 import { LEVERET, run } from '../support/commands.ts';
@@ -130,4 +130,12 @@ test('leveret compact shrinks the file and keeps every message', async () => {
     errors: [],
     damagedCount: 0,
   });
+});
+
+test('a command that rewrites files refuses the folder of another user', async () => {
+  const { dataDir, file } = await filledFolder();
+  const { uid } = statSync(file);
+  const geteuid = vi.spyOn(process, 'geteuid').mockReturnValue(uid + 1);
+  onTestFinished(() => geteuid.mockRestore());
+  await expect(openExistingLmdb(dataDir)).rejects.toThrow(`belongs to the user with the id ${uid}`);
 });

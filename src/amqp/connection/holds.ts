@@ -1,3 +1,4 @@
+import { copyOf } from '../../base/bytes.ts';
 import { Deque } from '../../base/deque.ts';
 
 interface HeldFrame {
@@ -50,7 +51,7 @@ export class Holds {
     const line = this.lines.get(channel);
     if (!line) return false;
     // A copy, or a few small frames could pin many chunks.
-    line.frames.push({ type, payload: Buffer.from(bytes.subarray(start, end)) });
+    line.frames.push({ type, payload: copyOf(bytes, start, end) });
     this.heldBytes += end - start + FRAME_OVERHEAD_BYTES;
     if (this.heldBytes > OVERFULL_BYTES) this.host.setOverfull(true);
     return true;

@@ -4,7 +4,7 @@ import { decodeMarks, encodeMarks, outlivesRestart, type StoredMarks } from '../
 import { Page } from '../page.ts';
 import { pieceCount } from '../pieces.ts';
 import { decodeJson, encodeJson } from '../records.ts';
-import { Marks, Run } from '../run.ts';
+import { Marks } from '../run.ts';
 import { LARGE, SETTLED } from '../slot.ts';
 import { counted, type Ledger } from './ledger.ts';
 
@@ -134,7 +134,7 @@ function reencode({ startedAtSeconds, dueAtMs }: StoredMarks, slots: Slots, purg
   marks.slots.push(...slots.map(({ slot }) => slot));
   marks.earliestDeadlineMs = dueAtMs;
   marks.retryAtMs = slots.map(({ retryAtMs }) => retryAtMs);
-  // The record holds only the id of a large message, and nothing of the run's place.
+  // The record holds only the id of a large message.
   marks.large = slots.map(({ largeId }) => ({ id: largeId }) as LargeMessage);
-  return encodeMarks(new Run(0, { queueId: 0, priority: 0 }, startedAtSeconds), marks, purgeCount);
+  return encodeMarks({ startedAtSeconds, dueAtMs }, marks, purgeCount);
 }

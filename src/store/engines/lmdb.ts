@@ -153,7 +153,7 @@ export async function openLmdb(dataDir: string, clock: Clock = systemClock): Pro
   return openFolder(dataDir, DataFolder.create, clock);
 }
 
-/** Refuses a folder that holds no store. */
+/** Refuses a folder that holds no store, or another user's. */
 export async function openExistingLmdb(dataDir: string): Promise<LmdbEngine> {
-  return openFolder(dataDir, DataFolder.existing, systemClock);
+  return openFolder(dataDir, DataFolder.owned, systemClock);
 }

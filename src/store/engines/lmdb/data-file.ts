@@ -1,6 +1,7 @@
 // Reads LMDB's file without LMDB. LMDB maps the file and trusts every byte, so a short file or a garbled page ends
 // the process with a signal; here they are findings. The layout is that of 64-bit little-endian builds of `lmdb` 3.5.
 import { fstatSync, readSync } from 'node:fs';
+import { NO_BYTES } from '../../../base/bytes.ts';
 import type { StoredRecord } from '../engine.ts';
 
 export const PAGE_BYTES = 16_384;
@@ -90,13 +91,14 @@ export class DataFile {
     const withLeaves = recordTree.leafPages <= mostPages || lastPage >= this.#used.length;
     // Each is a seek of its own, and 4,096 of them would add half a second to a cold start.
     let valuesLeft = mostPages / 8;
-    let previous: Buffer = Buffer.alloc(0);
+    let previous = { page: NO_BYTES, keyAt: 0, valueAt: 0 };
     for (const { page, entries } of this.#leaves(recordTree, withLeaves)) {
       for (const { keyAt, valueAt, overflow } of entries) {
         // A key that has changed hides its record, and others, from the reads that would notice its checksum.
-        const key = page.subarray(keyAt, valueAt);
-        if (key.compare(previous) <= 0) this.findings.push('its keys are damaged: they are out of order');
-        previous = key;
+        if (page.compare(previous.page, previous.keyAt, previous.valueAt, keyAt, valueAt) <= 0) {
+          this.findings.push('its keys are damaged: they are out of order');
+        }
+        previous = { page, keyAt, valueAt };
         if (overflow && valuesLeft-- > 0) this.#attempt(() => this.#readOverflow(overflow, 0));
       }
     }

@@ -1,5 +1,6 @@
 import { createRequire } from 'node:module';
 import type { Key, RangeOptions, RootDatabase, RootDatabaseOptionsWithPath } from 'lmdb';
+import { copyOf } from '../../../base/bytes.ts';
 import type { KeyRange, StoredRecord, Write } from '../engine.ts';
 import { KEYSPACE_ID_BYTES, META_PAGES, PAGE_BYTES } from './data-file.ts';
 
@@ -7,7 +8,11 @@ import { KEYSPACE_ID_BYTES, META_PAGES, PAGE_BYTES } from './data-file.ts';
 const lmdb = createRequire(import.meta.url)('lmdb') as typeof import('lmdb');
 
 const OPTIONS = {
-  encoding: 'binary',
+  // Values are copied out by hand: `lmdb` gives each its own ArrayBuffer, which doubles the time of a long scan.
+  encoder: {
+    encode: (value: Buffer): Buffer => value,
+    decode: (shared: Buffer): Buffer => copyOf(shared, 0, shared.length),
+  },
   noSubdir: false,
   pageSize: PAGE_BYTES,
   // Address space only. LMDB maps more when the file outgrows it.
@@ -51,9 +56,7 @@ export class Database {
       },
       readKey: (source: Buffer, start: number, end: number): Buffer => {
         this.#keyspaceId = source.readUInt32BE(start);
-        const key = Buffer.allocUnsafe(end - start - KEYSPACE_ID_BYTES);
-        source.copy(key, 0, start + KEYSPACE_ID_BYTES, end);
-        return key;
+        return copyOf(source, start + KEYSPACE_ID_BYTES, end);
       },
     };
     this.#db = lmdb.open({ ...OPTIONS, path: folder, keyEncoder } as RootDatabaseOptionsWithPath);

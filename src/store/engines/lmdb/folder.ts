@@ -73,6 +73,17 @@ export class DataFolder {
     return new DataFolder(path);
   }
 
+  /** For a command that makes files anew, which under another user would be closed to the broker. */
+  static owned(dataDir: string): DataFolder {
+    const uid = statSync(join(dataDir, DATA_FILE), { throwIfNoEntry: false })?.uid;
+    if (uid !== undefined && uid !== (process.geteuid?.() ?? uid)) {
+      throw new StoreUnusable(
+        `the data in ${resolve(dataDir)} belongs to the user with the id ${uid}: run this as that user`,
+      );
+    }
+    return DataFolder.existing(dataDir);
+  }
+
   private constructor(path: string) {
     this.path = path;
     this.dataFile = join(path, DATA_FILE);
