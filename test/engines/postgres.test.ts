@@ -110,6 +110,35 @@ describe.skipIf(!hasPostgres)('on PostgreSQL', () => {
     expect(await current.range(everything)).toEqual([put('a', 'first')]);
   });
 
+  test('a node that has claimed a lease anew can neither commit nor release under the old epoch', async () => {
+    await emptyDatabase();
+    const { engine, registry, hold } = await startNode();
+    await registry.join(ADDRESS);
+    const stale = await hold(1);
+    expect(await registry.claim(1, 1)).toMatchObject({ epoch: 2 });
+    await expect(stale.commit([put('a', 'late')])).rejects.toThrow(OwnershipLost);
+    await registry.release(1, 1);
+    expect((await registry.view()).leases.get(1)).toMatchObject({ holder: engine.nodeId, epoch: 2 });
+  });
+
+  test('a claim that rests on an old view is refused, even if the lease is free', async () => {
+    await emptyDatabase();
+    const [first, second] = [await startNode(), await startNode()];
+    await first.hold(1);
+    await first.registry.release(1, 1);
+    expect(await second.registry.claim(1, 0)).toBeUndefined();
+    expect(await second.registry.claim(1, 1)).toMatchObject({ epoch: 2 });
+  });
+
+  test('a commit that turns up after a later one is refused', async () => {
+    await emptyDatabase();
+    const keyspace = await (await startNode()).hold(1);
+    await keyspace.commit([put('a', 'kept')]);
+    await sql(url, 'update leveret.leases set commit_number = 3 where keyspace = 1');
+    await expect(keyspace.commit([put('a', 'stray')])).rejects.toThrow(OwnershipLost);
+    expect(await keyspace.range(everything)).toEqual([put('a', 'kept')]);
+  });
+
   test("a frozen owner's open transaction does not block the takeover", async () => {
     await emptyDatabase();
     const [first, second] = [await startNode(), await startNode()];

@@ -58,6 +58,19 @@ describe('message TTL', () => {
     expect([await broker.drain(dead), await inbox.bodies()]).toEqual([['a'], ['a']]);
   });
 
+  leveretTest('a requeue to the back of a quorum queue keeps the deadline', async ({ broker, channel }) => {
+    const args = { 'x-queue-type': 'quorum', 'x-delivery-limit': -1, 'x-message-ttl': 1000 };
+    const { queue, dead } = await broker.deadLettering(args);
+    send(channel, queue, 'a');
+    const taken = await take(channel, queue);
+    await broker.advance(600);
+    channel.nack(taken);
+    await broker.approach(400);
+    expect(await broker.count(queue)).toBe(1);
+    await broker.cross();
+    expect(await broker.drain(dead)).toEqual(['a']);
+  });
+
   test('a requeue keeps the original deadline', async ({ broker, channel }) => {
     const { queue, dead } = await broker.deadLettering({ 'x-message-ttl': 2000 });
     send(channel, queue, 'a');
