@@ -45,7 +45,7 @@ export class Connection implements Stage, ClientConnection, ChannelHost {
     this.vhost = vhost;
     this.broker = broker;
     this.caller = { rights: broker.rightsOf(session.user, session.vhost), connection: this };
-    this.throttle = new Throttle(transport, broker.alarms, vhost.space.committer, hearsOfBlocking);
+    this.throttle = new Throttle(transport, broker.alarms, vhost, hearsOfBlocking);
     this.frameMaxBytes = session.frameMaxBytes || LARGEST_FRAME_BYTES;
     this.hearsOfCancels = hasCapability(clientProperties, 'consumer_cancel_notify');
     this.holds = new Holds({

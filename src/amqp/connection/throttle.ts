@@ -1,24 +1,33 @@
 import type { Alarm, Alarms } from '../../broker/alarms.ts';
+import type { Vhost } from '../../broker/vhost/vhost.ts';
 import { cutToShortString } from '../../codec/wire.ts';
 import type { Committer } from '../../store/committer.ts';
 import type { Transport } from './transport.ts';
 
-/** Holds back a connection that publishes: while an alarm is raised, and while the disk is behind. */
+/** One read from a socket can hold thousands of publishes, and each can go to thousands of queues. */
+const COPIES_PER_TURN = 32_768;
+
+/** Holds back a connection that publishes: during an alarm, while the disk is behind, and when it has had its turn. */
 export class Throttle {
   private hasPublished = false;
   private blocked = false;
   private awaitingDisk = false;
+  private copiesLeft = 0;
+  /** The vhost's `wideCopies` as the latest publish began. */
+  private copiesBefore = 0;
   private whenClear: (() => void)[] = [];
   private readonly transport: Transport;
   private readonly alarms: Alarms;
+  private readonly vhost: Vhost;
   private readonly committer: Committer;
   /** The client understands `connection.blocked`. */
   private readonly notifies: boolean;
 
-  constructor(transport: Transport, alarms: Alarms, committer: Committer, notifies: boolean) {
+  constructor(transport: Transport, alarms: Alarms, vhost: Vhost, notifies: boolean) {
     this.transport = transport;
     this.alarms = alarms;
-    this.committer = committer;
+    this.vhost = vhost;
+    this.committer = vhost.space.committer;
     this.notifies = notifies;
   }
 
@@ -30,12 +39,14 @@ export class Throttle {
   /** Call as a publish begins. If there is a promise, the rest of the publish has to wait for it. */
   beforePublish(): Promise<void> | undefined {
     this.hasPublished = true;
+    this.copiesBefore = this.vhost.distributor.wideCopies;
     if (!this.alarms.first) return undefined;
     this.block(this.alarms.first);
     return new Promise((resolve) => this.whenClear.push(resolve));
   }
 
   afterPublish(): void {
+    if (this.vhost.distributor.wideCopies !== this.copiesBefore) this.countCopies();
     if (!this.committer.congested || this.awaitingDisk) return;
     this.awaitingDisk = true;
     this.transport.pause('disk');
@@ -55,6 +66,20 @@ export class Throttle {
       if (this.notifies) this.transport.send(0, 'connection.unblocked', {});
       for (const resolve of this.whenClear.splice(0)) resolve();
     }
+  }
+
+  private countCopies(): void {
+    const { distributor, context } = this.vhost;
+    this.copiesLeft -= distributor.wideCopies - this.copiesBefore;
+    this.copiesBefore = distributor.wideCopies;
+    if (this.copiesLeft > 0) return;
+    // The more there are, the smaller the share, so that a turn hardly grows with their number.
+    this.copiesLeft = COPIES_PER_TURN / ++distributor.restingPublishers;
+    this.transport.pause('turn');
+    context.tasks.soon(() => {
+      distributor.restingPublishers--;
+      this.transport.resume('turn');
+    });
   }
 
   private block({ reason }: Alarm): void {

@@ -18,7 +18,7 @@ export interface Stage {
   onEnd?(cause: string): void;
 }
 
-export type PauseReason = 'handshake' | 'held frames' | 'disk' | 'unread replies';
+export type PauseReason = 'handshake' | 'held frames' | 'disk' | 'turn' | 'unread replies';
 
 /** Frames may be this large until the tuning. */
 const INITIAL_FRAME_BYTES = 8192;

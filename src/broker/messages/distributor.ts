@@ -11,9 +11,15 @@ import { routingKeysOf } from './routing-keys.ts';
 
 /** Full queues that dead-letter to each other can make one message into millions. This many are made in one go. */
 const LONGEST_CHAIN = 20_000;
+/** Up to this many queues, the size of a read bounds a turn well enough, and resting would only cost speed. */
+const WIDE_FAN_OUT = 32;
 
 /** Puts routed messages into their queues. */
 export class Distributor {
+  /** How many copies it has made of messages that fan out widely. */
+  wideCopies = 0;
+  /** How many publishers have made their share of those, and wait for the next turn. */
+  restingPublishers = 0;
   private readonly waiting = new Deque<{ readonly message: Message; readonly targets: Targets }>();
   private chainLength = 0;
   private readonly vhost: VhostCore;
@@ -33,6 +39,7 @@ export class Distributor {
 
   send(message: Message, targets: Targets, nowMs: number): Outcome {
     let outcome = targets.queues.length > 0 ? 0 : NO_ROUTE;
+    if (targets.queues.length > WIDE_FAN_OUT) this.wideCopies += targets.queues.length;
     for (const queue of targets.queues) outcome |= this.enqueue(queue, message, nowMs);
     if (targets.delayedIn || targets.replyAddresses) outcome = this.sendAside(message, targets, nowMs, outcome);
     this.flush();
