@@ -33,27 +33,27 @@ const STATE_COST = 128;
 const NO_ANSWERS: State['answers'] = new Map();
 
 export class Automaton {
-  readonly #start: Step;
-  readonly #backwards: boolean;
-  readonly #states = new Map<string, State>();
-  #initial: State | undefined;
-  #cacheUsed = 0;
+  private readonly start: Step;
+  private readonly backwards: boolean;
+  private readonly states = new Map<string, State>();
+  private initial: State | undefined;
+  private cacheUsed = 0;
 
   constructor(start: Step, backwards: boolean) {
-    this.#start = start;
-    this.#backwards = backwards;
+    this.start = start;
+    this.backwards = backwards;
   }
 
   /** Whether a match ends anywhere. Given `ends`, it goes on and sets a 1 at every position where one does. */
   scan(text: string, ends?: Uint8Array): boolean {
-    const [direction, last, characterOffset] = this.#backwards ? [-1, 0, -1] : [1, text.length, 0];
-    this.#initial ??= this.#stateOf([this.#start], true, NO_ANSWERS);
-    let state = this.#initial;
+    const [direction, last, characterOffset] = this.backwards ? [-1, 0, -1] : [1, text.length, 0];
+    this.initial ??= this.stateOf([this.start], true, NO_ANSWERS);
+    let state = this.initial;
     let found = false;
     for (let position = text.length - last; ; position += direction) {
       while (state.question !== undefined) {
         const answer = state.question(text, position);
-        state = state.successors[answer ? 1 : 0] ?? this.#afterAnswer(state, state.question, answer);
+        state = state.successors[answer ? 1 : 0] ?? this.afterAnswer(state, state.question, answer);
       }
       if (state.matched) {
         if (ends === undefined) return true;
@@ -62,36 +62,36 @@ export class Automaton {
       }
       if (position === last) return found;
       const code = text.charCodeAt(position + characterOffset);
-      state = state.successors[code] ?? this.#afterCharacter(state, code);
+      state = state.successors[code] ?? this.afterCharacter(state, code);
       if (state.steps.length === 0) return found;
     }
   }
 
-  #afterAnswer(state: State, question: Condition, answer: boolean): State {
-    const next = this.#stateOf(state.steps, state.atOrigin, new Map(state.answers).set(question, answer));
+  private afterAnswer(state: State, question: Condition, answer: boolean): State {
+    const next = this.stateOf(state.steps, state.atOrigin, new Map(state.answers).set(question, answer));
     state.successors[answer ? 1 : 0] = next;
-    this.#charge(STATE_COST + next.steps.length);
+    this.charge(STATE_COST + next.steps.length);
     return next;
   }
 
-  #afterCharacter(state: State, code: number): State {
+  private afterCharacter(state: State, code: number): State {
     // A match may begin at any position.
-    const entered = [this.#start];
+    const entered = [this.start];
     for (const step of state.steps) if (step.kind === 'character' && step.accepts(code)) entered.push(step.next);
     const key = entered.map((step) => step.id).join();
-    let next = this.#states.get(key);
+    let next = this.states.get(key);
     if (next === undefined) {
-      next = this.#stateOf(entered, false, NO_ANSWERS);
-      this.#states.set(key, next);
-      this.#charge(STATE_COST + next.steps.length);
+      next = this.stateOf(entered, false, NO_ANSWERS);
+      this.states.set(key, next);
+      this.charge(STATE_COST + next.steps.length);
     }
     state.successors[code] = next;
-    this.#charge(1);
+    this.charge(1);
     return next;
   }
 
   /** Follows every step that reads no character, as far as `answers` allows. */
-  #stateOf(entered: readonly Step[], atOrigin: boolean, answers: State['answers']): State {
+  private stateOf(entered: readonly Step[], atOrigin: boolean, answers: State['answers']): State {
     const reached = new Set(entered);
     const steps: Step[] = [];
     let question: Condition | undefined;
@@ -111,11 +111,11 @@ export class Automaton {
     return { steps: steps.sort((a, b) => a.id - b.id), matched, atOrigin, question, answers, successors: [] };
   }
 
-  #charge(cost: number): void {
-    this.#cacheUsed += cost;
-    if (this.#cacheUsed <= CACHE_BUDGET) return;
-    this.#states.clear();
-    this.#initial = undefined;
-    this.#cacheUsed = 0;
+  private charge(cost: number): void {
+    this.cacheUsed += cost;
+    if (this.cacheUsed <= CACHE_BUDGET) return;
+    this.states.clear();
+    this.initial = undefined;
+    this.cacheUsed = 0;
   }
 }

@@ -33,62 +33,62 @@ export function compilePattern(source: string): Pattern {
 }
 
 class Compiler {
-  readonly #lookarounds = new Map<Lookaround, Condition>();
-  readonly #compiled = new Set<Expression>();
-  #copies = 0;
-  #nextId = 0;
+  private readonly lookarounds = new Map<Lookaround, Condition>();
+  private readonly compiled = new Set<Expression>();
+  private copies = 0;
+  private nextId = 0;
 
   automaton(expression: Expression, backwards: boolean): Automaton {
-    return new Automaton(this.#link(expression, { id: this.#nextId++, kind: 'match' }, backwards), backwards);
+    return new Automaton(this.link(expression, { id: this.nextId++, kind: 'match' }, backwards), backwards);
   }
 
   /** Gives the first step of a path through `expression` and on to `next`. */
-  #link(expression: Expression, next: Step, backwards: boolean): Step {
-    if (this.#compiled.has(expression) && ++this.#copies > MAX_COPIED_EXPRESSIONS) {
+  private link(expression: Expression, next: Step, backwards: boolean): Step {
+    if (this.compiled.has(expression) && ++this.copies > MAX_COPIED_EXPRESSIONS) {
       throw new SyntaxError('the counts in {} are too large');
     }
-    this.#compiled.add(expression);
-    const id = this.#nextId++;
+    this.compiled.add(expression);
+    const id = this.nextId++;
     switch (expression.kind) {
       case 'character':
         return { id, kind: 'character', accepts: expression.accepts, next };
       case 'sequence': {
         const lastFirst = backwards ? expression.parts : expression.parts.toReversed();
-        return lastFirst.reduce((rest: Step, part) => this.#link(part, rest, backwards), next);
+        return lastFirst.reduce((rest: Step, part) => this.link(part, rest, backwards), next);
       }
       case 'choice':
-        return { id, kind: 'fork', branches: expression.parts.map((part) => this.#link(part, next, backwards)) };
+        return { id, kind: 'fork', branches: expression.parts.map((part) => this.link(part, next, backwards)) };
       case 'repeat':
-        return this.#repeat(expression.body, expression.min, expression.max, next, backwards);
+        return this.repeat(expression.body, expression.min, expression.max, next, backwards);
       case 'anchor':
         if (expression.anchor === (backwards ? 'end' : 'start')) return { id, kind: 'origin', next };
         return { id, kind: 'condition', condition: ANCHOR_CONDITIONS[expression.anchor], next };
       case 'lookaround':
-        return { id, kind: 'condition', condition: this.#lookaround(expression), next };
+        return { id, kind: 'condition', condition: this.lookaround(expression), next };
     }
   }
 
-  #repeat(body: Expression, min: number, max: number, next: Step, backwards: boolean): Step {
+  private repeat(body: Expression, min: number, max: number, next: Step, backwards: boolean): Step {
     let first = next;
     let required = min;
     if (max === Infinity) {
-      const loop: Step = { id: this.#nextId++, kind: 'fork', branches: [next] };
-      const round = this.#link(body, loop, backwards);
+      const loop: Step = { id: this.nextId++, kind: 'fork', branches: [next] };
+      const round = this.link(body, loop, backwards);
       loop.branches.push(round);
       first = min === 0 ? loop : round;
       required--;
     } else {
       for (let count = min; count < max; count++) {
-        first = { id: this.#nextId++, kind: 'fork', branches: [this.#link(body, first, backwards), next] };
+        first = { id: this.nextId++, kind: 'fork', branches: [this.link(body, first, backwards), next] };
       }
     }
-    for (; required > 0; required--) first = this.#link(body, first, backwards);
+    for (; required > 0; required--) first = this.link(body, first, backwards);
     return first;
   }
 
   /** One scan answers for every position: backwards for a lookahead, whose matches then end where they would begin. */
-  #lookaround(lookaround: Lookaround): Condition {
-    const known = this.#lookarounds.get(lookaround);
+  private lookaround(lookaround: Lookaround): Condition {
+    const known = this.lookarounds.get(lookaround);
     if (known) return known;
     const automaton = this.automaton(lookaround.body, lookaround.ahead);
     let scanned: string | undefined;
@@ -101,8 +101,8 @@ class Compiler {
       }
       return (matches[position] === 1) !== lookaround.negated;
     };
-    this.#lookarounds.set(lookaround, condition);
-    if (this.#lookarounds.size > MAX_LOOKAROUNDS) throw new SyntaxError(`more than ${MAX_LOOKAROUNDS} lookarounds`);
+    this.lookarounds.set(lookaround, condition);
+    if (this.lookarounds.size > MAX_LOOKAROUNDS) throw new SyntaxError(`more than ${MAX_LOOKAROUNDS} lookarounds`);
     return condition;
   }
 }

@@ -31,19 +31,19 @@ export class ClusterNode implements Placement {
   readonly peers: PeerCalls;
   readonly directory: Directory;
   readonly forwarding: Forwarding;
-  readonly #broker: Broker;
-  readonly #tenancy: Tenancy;
+  private readonly broker: Broker;
+  private readonly tenancy: Tenancy;
   /** The latest batch of the catalog that the nodes were told of. */
-  #told: { readonly batch: number; readonly heard: Promise<unknown> } | undefined;
+  private told: { readonly batch: number; readonly heard: Promise<unknown> } | undefined;
 
   constructor({ broker, engine, url, certificate, adopt, manage }: ClusterNodeOptions) {
     const { vhosts, clients, context } = broker;
-    this.#broker = broker;
+    this.broker = broker;
     this.membership = new Membership(broker, engine, url, {
-      viewChanged: (previous) => this.#viewChanged(previous),
-      lapsed: () => this.#tenancy.forfeitAll('the lease could not be renewed'),
+      viewChanged: (previous) => this.viewChanged(previous),
+      lapsed: () => this.tenancy.forfeitAll('the lease could not be renewed'),
     });
-    this.#tenancy = new Tenancy(broker, engine, this.membership);
+    this.tenancy = new Tenancy(broker, engine, this.membership);
     engine.shared.onOverruled = (records) =>
       context.log.warn(
         { records },
@@ -73,10 +73,10 @@ export class ClusterNode implements Placement {
   /** Resolves once the vhosts that fall to this node are loaded. */
   async join(address: NodeAddress): Promise<void> {
     await this.membership.join(address).catch((error: unknown) => {
-      throw unusableDatabase(this.#broker.engine.location, error);
+      throw unusableDatabase(this.broker.engine.location, error);
     });
-    await this.#tenancy.settled();
-    await this.#haveAllCatchUp();
+    await this.tenancy.settled();
+    await this.haveAllCatchUp();
   }
 
   async leave(): Promise<void> {
@@ -88,9 +88,9 @@ export class ClusterNode implements Placement {
   async start(): Promise<void> {}
 
   async saved(): Promise<void> {
-    const batch = this.#broker.catalog.committer.committed;
-    if (this.#told?.batch !== batch) this.#told = { batch, heard: this.#haveAllCatchUp() };
-    await this.#told.heard;
+    const batch = this.broker.catalog.committer.committed;
+    if (this.told?.batch !== batch) this.told = { batch, heard: this.haveAllCatchUp() };
+    await this.told.heard;
   }
 
   async created({ name }: VhostSpec): Promise<void> {
@@ -103,25 +103,25 @@ export class ClusterNode implements Placement {
   }
 
   lost({ keyspaceId }: VhostSpec): void {
-    this.#tenancy.forfeit(keyspaceId, 'another node has taken it over');
+    this.tenancy.forfeit(keyspaceId, 'another node has taken it over');
   }
 
   async stop(): Promise<void> {
     // Not waited for: it only keeps new vhosts away, and the database may not answer.
     this.membership.registry.announceLeaving().catch(() => undefined);
-    await Promise.all([this.#tenancy.stop(), this.forwarding.stop()]);
+    await Promise.all([this.tenancy.stop(), this.forwarding.stop()]);
   }
 
   /** A node that takes longer than a lease is out of the cluster. */
-  #haveAllCatchUp(): Promise<unknown> {
+  private haveAllCatchUp(): Promise<unknown> {
     const calls = this.membership.others.map((node) => this.peers.call(node, 'catchUp'));
     const caughtUp = Promise.allSettled([...calls, this.membership.nextView()]);
     return Promise.race([caughtUp, delay(LEASE_MS, undefined, { ref: false })]);
   }
 
-  #viewChanged(previous: View): void {
+  private viewChanged(previous: View): void {
     const { view, others } = this.membership;
-    const { log } = this.#broker.context;
+    const { log } = this.broker.context;
     for (const { id, name, version } of others) {
       if (!previous.members.has(id)) log.info({ node: name, version }, 'A node has joined');
     }
@@ -130,6 +130,6 @@ export class ClusterNode implements Placement {
       log.info({ node: name }, 'A node has left');
       this.peers.hangUpOn(id);
     }
-    this.#tenancy.reconcile();
+    this.tenancy.reconcile();
   }
 }

@@ -22,15 +22,15 @@ interface Forwarded {
 
 /** Joins clients to the nodes that serve their vhosts. From then on it only passes bytes, heartbeats included. */
 export class Forwarding {
-  readonly #vhosts: Vhosts;
-  readonly #directory: Directory;
-  readonly #peers: PeerCalls;
-  readonly #forwarded = new Set<Forwarded>();
+  private readonly vhosts: Vhosts;
+  private readonly directory: Directory;
+  private readonly peers: PeerCalls;
+  private readonly forwarded = new Set<Forwarded>();
 
   constructor(vhosts: Vhosts, directory: Directory, peers: PeerCalls) {
-    this.#vhosts = vhosts;
-    this.#directory = directory;
-    this.#peers = peers;
+    this.vhosts = vhosts;
+    this.directory = directory;
+    this.peers = peers;
   }
 
   /** A `Forwarder`. */
@@ -38,10 +38,10 @@ export class Forwarding {
     const { vhost, user } = session;
     const deadlineMs = ownerDeadlineMs();
     for (;;) {
-      const found = await this.#directory.find(vhost, deadlineMs);
-      if (this.#vhosts.get(vhost)) return false;
-      if (!this.#vhosts.spec(vhost)) throw connectionError('NOT_ALLOWED', `vhost ${vhost} not found`);
-      const cause = found.owner ? await this.#join(client, session, found.owner) : found.cause;
+      const found = await this.directory.find(vhost, deadlineMs);
+      if (this.vhosts.get(vhost)) return false;
+      if (!this.vhosts.spec(vhost)) throw connectionError('NOT_ALLOWED', `vhost ${vhost} not found`);
+      const cause = found.owner ? await this.join(client, session, found.owner) : found.cause;
       if (cause === undefined) return true;
       if (!found.owner || systemClock.now() >= deadlineMs) {
         const refusal = `access to vhost '${vhost}' refused for user '${user}'`;
@@ -53,18 +53,18 @@ export class Forwarding {
 
   /** Only the owner knows where a frame ends, so it is asked to send each client its `connection.close`. */
   async stop(): Promise<void> {
-    const forwarded = [...this.#forwarded];
+    const forwarded = [...this.forwarded];
     for (const owner of new Map(forwarded.map(({ owner }) => [owner.id, owner])).values()) {
       const names = forwarded.filter((one) => one.owner.id === owner.id).map(({ name }) => name);
-      this.#peers.call(owner, 'dismiss', names).catch(() => undefined);
+      this.peers.call(owner, 'dismiss', names).catch(() => undefined);
     }
     await Promise.race([Promise.all(forwarded.map(({ closed }) => closed)), delay(LINGER_MS, [], { ref: false })]);
-    for (const { client } of this.#forwarded) client.destroy();
+    for (const { client } of this.forwarded) client.destroy();
   }
 
   /** Resolves with the reason if the owner did not take the client. */
-  async #join(client: Socket, session: Session, owner: Member): Promise<string | undefined> {
-    const link = await this.#peers.carry(owner, session).catch(describeFailure);
+  private async join(client: Socket, session: Session, owner: Member): Promise<string | undefined> {
+    const link = await this.peers.carry(owner, session).catch(describeFailure);
     if (typeof link !== 'object') return link ?? `node '${owner.name}' has given it up`;
     if (client.destroyed) {
       link.destroy();
@@ -72,8 +72,8 @@ export class Forwarding {
     }
     const closed = new Promise((resolve) => client.once('close', resolve));
     const forwarded = { name: session.name, owner, client, closed };
-    this.#forwarded.add(forwarded);
-    client.once('close', () => this.#forwarded.delete(forwarded));
+    this.forwarded.add(forwarded);
+    client.once('close', () => this.forwarded.delete(forwarded));
     pass(client, link);
     pass(link, client);
     return undefined;

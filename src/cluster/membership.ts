@@ -36,25 +36,25 @@ export class Membership {
   stored: StoredVhosts = { specs: new Map(), deleted: new Set() };
   /** Why this node is out of the cluster, from the end of its lease until the next renewal. */
   outage: string | undefined = undefined;
-  readonly #broker: Broker;
-  readonly #engine: PostgresEngine;
-  readonly #observer: MembershipObserver;
-  readonly #left = new AbortController();
-  #renewals: Promise<void> | undefined;
-  #expiry: Timer | undefined;
-  #failure: string | undefined;
-  #expelsFromMs = 0;
-  #isLooking = false;
-  #isViewStale = false;
-  #viewWaiters: (() => void)[] = [];
+  private readonly broker: Broker;
+  private readonly engine: PostgresEngine;
+  private readonly observer: MembershipObserver;
+  private readonly left = new AbortController();
+  private renewals: Promise<void> | undefined;
+  private expiry: Timer | undefined;
+  private failure: string | undefined;
+  private expelsFromMs = 0;
+  private isLooking = false;
+  private isViewStale = false;
+  private viewWaiters: (() => void)[] = [];
 
   constructor(broker: Broker, engine: PostgresEngine, url: string, observer: MembershipObserver) {
     this.id = engine.nodeId;
     this.name = broker.context.settings.nodeName;
-    this.registry = new Registry(url, this, LEASE_MS, () => this.#look());
-    this.#broker = broker;
-    this.#engine = engine;
-    this.#observer = observer;
+    this.registry = new Registry(url, this, LEASE_MS, () => this.look());
+    this.broker = broker;
+    this.engine = engine;
+    this.observer = observer;
   }
 
   get others(): Member[] {
@@ -65,115 +65,115 @@ export class Membership {
     // An earlier life of this node may hold the name, on a machine that vanished without closing its sessions.
     const giveUpAtMs = systemClock.now() + LEASE_MS + RENEWAL_INTERVAL_MS;
     while (!(await this.registry.join(address))) {
-      if (systemClock.now() > giveUpAtMs) throw this.#nameTaken();
+      if (systemClock.now() > giveUpAtMs) throw this.nameTaken();
       await delay(RENEWAL_INTERVAL_MS);
     }
-    await this.#renew(address);
-    this.#renewals = this.#keepRenewing(address);
+    await this.renew(address);
+    this.renewals = this.keepRenewing(address);
     await this.nextView();
   }
 
   /** Resolves with a view that was read after this call, however long the database is away, or on leaving. */
   nextView(): Promise<void> {
-    if (this.#left.signal.aborted) return Promise.resolve();
+    if (this.left.signal.aborted) return Promise.resolve();
     return new Promise((resolve) => {
-      this.#viewWaiters.push(resolve);
-      this.#look();
+      this.viewWaiters.push(resolve);
+      this.look();
     });
   }
 
   /** Gives up every lease at once. If the database is away, they run out instead. */
   async leave(): Promise<void> {
-    this.#left.abort();
+    this.left.abort();
     this.outage = 'this node is stopping';
-    if (this.#failure !== undefined) await this.registry.close();
-    await this.#renewals;
-    this.#expiry?.cancel();
+    if (this.failure !== undefined) await this.registry.close();
+    await this.renewals;
+    this.expiry?.cancel();
     await this.registry.leave().catch(() => undefined);
     await this.registry.close();
-    for (const resolve of this.#viewWaiters.splice(0)) resolve();
+    for (const resolve of this.viewWaiters.splice(0)) resolve();
   }
 
-  async #keepRenewing(address: NodeAddress): Promise<void> {
-    const { signal } = this.#left;
+  private async keepRenewing(address: NodeAddress): Promise<void> {
+    const { signal } = this.left;
     while (await delay(RENEWAL_INTERVAL_MS, true, { signal }).catch(() => false)) {
       try {
-        await this.#renew(address);
-        this.#look();
+        await this.renew(address);
+        this.look();
       } catch (error) {
-        if (!signal.aborted) this.#fail(describeFailure(error));
+        if (!signal.aborted) this.fail(describeFailure(error));
       }
     }
   }
 
-  async #renew(address: NodeAddress): Promise<void> {
+  private async renew(address: NodeAddress): Promise<void> {
     // The database starts the lease later than this, so it ends here before anyone else can take it.
     const askedAtMs = systemClock.now();
     if (!(await this.registry.renew())) {
-      this.#lapse('the other nodes have expelled this one');
-      if (!(await this.registry.join(address))) throw this.#nameTaken();
+      this.lapse('the other nodes have expelled this one');
+      if (!(await this.registry.join(address))) throw this.nameTaken();
     }
-    this.#expiry?.cancel();
-    this.#expiry = systemClock.at(askedAtMs + LEASE_MS, () => this.#lapse(`no answer in ${LEASE_MS} ms`));
-    if (this.#left.signal.aborted) return;
-    if (this.#failure !== undefined) this.#expelsFromMs = systemClock.now() + RETURN_GRACE_MS;
-    this.#failure = undefined;
+    this.expiry?.cancel();
+    this.expiry = systemClock.at(askedAtMs + LEASE_MS, () => this.lapse(`no answer in ${LEASE_MS} ms`));
+    if (this.left.signal.aborted) return;
+    if (this.failure !== undefined) this.expelsFromMs = systemClock.now() + RETURN_GRACE_MS;
+    this.failure = undefined;
     this.outage = undefined;
-    this.#broker.alarms.clear(this);
+    this.broker.alarms.clear(this);
 
-    if (systemClock.now() < this.#expelsFromMs) return;
+    if (systemClock.now() < this.expelsFromMs) return;
     for (const node of await this.registry.expelExpired()) {
-      this.#broker.context.log.warn({ node }, 'Expelled a node whose lease has run out');
+      this.broker.context.log.warn({ node }, 'Expelled a node whose lease has run out');
     }
   }
 
-  #fail(cause: string): void {
-    this.#failure ??= `cannot renew the lease in ${this.#engine.location}: ${cause}`;
-    this.#broker.alarms.raise(this, { resource: 'store', reason: this.#failure });
-    this.#engine.reconnect();
+  private fail(cause: string): void {
+    this.failure ??= `cannot renew the lease in ${this.engine.location}: ${cause}`;
+    this.broker.alarms.raise(this, { resource: 'store', reason: this.failure });
+    this.engine.reconnect();
   }
 
-  #lapse(cause: string): void {
+  private lapse(cause: string): void {
     if (this.outage !== undefined) return;
-    this.#fail(cause);
-    this.outage = this.#failure;
-    this.#observer.lapsed();
+    this.fail(cause);
+    this.outage = this.failure;
+    this.observer.lapsed();
   }
 
-  #nameTaken(): Error {
+  private nameTaken(): Error {
     return new Error(`another node is running with the name '${this.name}'`);
   }
 
   /** Apart from the renewals, since reloading the catalog can take longer than a lease. */
-  #look(): void {
-    this.#isViewStale = true;
-    if (this.#isLooking || this.#renewals === undefined) return;
-    this.#isLooking = true;
-    void this.#catchUp();
+  private look(): void {
+    this.isViewStale = true;
+    if (this.isLooking || this.renewals === undefined) return;
+    this.isLooking = true;
+    void this.catchUp();
   }
 
-  async #catchUp(): Promise<void> {
-    while (this.#isViewStale && !this.#left.signal.aborted) {
-      this.#isViewStale = false;
-      const waiterCount = this.#viewWaiters.length;
+  private async catchUp(): Promise<void> {
+    while (this.isViewStale && !this.left.signal.aborted) {
+      this.isViewStale = false;
+      const waiterCount = this.viewWaiters.length;
       try {
         const [previous, view] = [this.view, await this.registry.view()];
-        if (view.catalogNumber !== previous.catalogNumber) await this.#readCatalog(view.catalogNumber);
+        if (view.catalogNumber !== previous.catalogNumber) await this.readCatalog(view.catalogNumber);
         this.view = view;
-        this.#broker.context.tasks.now(() => this.#observer.viewChanged(previous));
-        for (const resolve of this.#viewWaiters.splice(0, waiterCount)) resolve();
+        this.broker.context.tasks.now(() => this.observer.viewChanged(previous));
+        for (const resolve of this.viewWaiters.splice(0, waiterCount)) resolve();
       } catch (error) {
-        if (this.#failure !== undefined || this.#left.signal.aborted) break;
-        this.#broker.context.log.warn({ cause: describeFailure(error) }, 'Cannot read the state of the cluster');
+        if (this.failure !== undefined || this.left.signal.aborted) break;
+        this.broker.context.log.warn({ cause: describeFailure(error) }, 'Cannot read the state of the cluster');
       }
     }
-    this.#isLooking = false;
+    this.isLooking = false;
   }
 
-  async #readCatalog(catalogNumber: number): Promise<void> {
-    const { vhosts } = this.#broker;
-    await this.#broker.reloadCatalog();
-    this.#engine.shared.readNumber = catalogNumber;
+  private async readCatalog(catalogNumber: number): Promise<void> {
+    const { vhosts } = this.broker;
+    await this.broker.reloadCatalog();
+    this.engine.shared.readNumber = catalogNumber;
     const specs = new Map(vhosts.specs().map((spec) => [spec.keyspaceId, spec]));
     // A deletion that was overruled leaves its keyspace on the list.
     this.stored = { specs, deleted: new Set(vhosts.abandonedKeyspaces.values().filter((id) => !specs.has(id))) };

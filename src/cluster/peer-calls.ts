@@ -34,12 +34,12 @@ interface PeerCallsOptions {
 
 /** Each call and each forwarded client has a link of its own, so none can hold up another. */
 export class PeerCalls {
-  readonly #options: PeerCallsOptions;
-  readonly #links = new Set<Socket>();
-  readonly #linksByNode = new Multimap<string, Socket>();
+  private readonly options: PeerCallsOptions;
+  private readonly links = new Set<Socket>();
+  private readonly linksByNode = new Multimap<string, Socket>();
 
   constructor(options: PeerCallsOptions) {
-    this.#options = options;
+    this.options = options;
   }
 
   async call<Name extends keyof Calls>(
@@ -47,15 +47,15 @@ export class PeerCalls {
     call: Name,
     ...args: Parameters<Calls[Name]>
   ): Promise<Awaited<ReturnType<Calls[Name]>>> {
-    const request = { caller: this.#options.ownId, call, args };
-    const [socket, result] = await this.#send<Awaited<ReturnType<Calls[Name]>>>(node, request);
+    const request = { caller: this.options.ownId, call, args };
+    const [socket, result] = await this.send<Awaited<ReturnType<Calls[Name]>>>(node, request);
     socket.destroy();
     return result;
   }
 
   /** A link on which the node goes on with the client's connection, or undefined if it does not serve the vhost. */
   async carry(node: NodeIdentity, session: Session): Promise<Socket | undefined> {
-    const [socket, isAdopted] = await this.#send<boolean>(node, { caller: this.#options.ownId, session });
+    const [socket, isAdopted] = await this.send<boolean>(node, { caller: this.options.ownId, session });
     if (isAdopted) return socket;
     socket.destroy();
     return undefined;
@@ -63,19 +63,19 @@ export class PeerCalls {
 
   /** Takes a socket that has sent the nodes' header. */
   async accept(socket: Socket): Promise<void> {
-    const { secret, ownId, calls, adopt, log } = this.#options;
+    const { secret, ownId, calls, adopt, log } = this.options;
     const peerHost = socket.remoteAddress;
-    this.#track(socket);
+    this.track(socket);
     try {
       await admit(socket, secret, ownId);
       const request = await readMessage<Request>(socket);
-      this.#file(request.caller, socket);
+      this.file(request.caller, socket);
       if ('session' in request) {
         const result = calls.serves(request.session.vhost);
         writeMessage(socket, { result });
         if (result) return adopt(socket, request.session);
       } else {
-        writeMessage(socket, await this.#answer(request.call, request.args));
+        writeMessage(socket, await this.answer(request.call, request.args));
       }
       socket.end().resume();
     } catch (error) {
@@ -86,15 +86,15 @@ export class PeerCalls {
 
   /** A node that is frozen or cut off closes nothing by itself. */
   hangUpOn(nodeId: string): void {
-    for (const socket of this.#linksByNode.get(nodeId)) socket.destroy(new Error('it has left the cluster'));
+    for (const socket of this.linksByNode.get(nodeId)) socket.destroy(new Error('it has left the cluster'));
   }
 
   close(): void {
-    for (const socket of this.#links) socket.destroy();
+    for (const socket of this.links) socket.destroy();
   }
 
-  async #answer(call: keyof Calls, args: unknown[]): Promise<Answer<unknown>> {
-    const { calls } = this.#options;
+  private async answer(call: keyof Calls, args: unknown[]): Promise<Answer<unknown>> {
+    const { calls } = this.options;
     if (!Object.hasOwn(calls, call)) return { failure: `its release does not know the call '${call}'` };
     try {
       return { result: await Reflect.apply(calls[call], calls, args) };
@@ -103,12 +103,12 @@ export class PeerCalls {
     }
   }
 
-  async #send<Result>(node: NodeIdentity, request: Request): Promise<[Socket, Result]> {
-    const socket = dial(node, this.#options.certificate());
-    this.#track(socket);
-    this.#file(node.id, socket);
+  private async send<Result>(node: NodeIdentity, request: Request): Promise<[Socket, Result]> {
+    const socket = dial(node, this.options.certificate());
+    this.track(socket);
+    this.file(node.id, socket);
     try {
-      await introduce(socket, this.#options.secret, node.id);
+      await introduce(socket, this.options.secret, node.id);
       writeMessage(socket, request);
       const answer = await readMessage<Answer<Result>>(socket);
       if ('failure' in answer) throw new Error(answer.failure);
@@ -120,12 +120,12 @@ export class PeerCalls {
     }
   }
 
-  #track(socket: Socket): void {
-    this.#links.add(socket.once('close', () => this.#links.delete(socket)));
+  private track(socket: Socket): void {
+    this.links.add(socket.once('close', () => this.links.delete(socket)));
   }
 
-  #file(nodeId: string, socket: Socket): void {
-    this.#linksByNode.add(nodeId, socket);
-    socket.once('close', () => this.#linksByNode.delete(nodeId, socket));
+  private file(nodeId: string, socket: Socket): void {
+    this.linksByNode.add(nodeId, socket);
+    socket.once('close', () => this.linksByNode.delete(nodeId, socket));
   }
 }

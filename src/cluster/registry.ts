@@ -47,51 +47,51 @@ const sessionsOf = (id: string): string => `pg_stat_activity where application_n
 
 /** One node's statements on the tables of nodes and leases. Every time in them is the database's. */
 export class Registry {
-  readonly #self: Omit<NodeIdentity, 'address'>;
-  readonly #leaseInterval: string;
+  private readonly self: Omit<NodeIdentity, 'address'>;
+  private readonly leaseInterval: string;
   /** Renewals have a connection to themselves, so that nothing can hold them up. */
-  readonly #heartbeat: Connections;
-  readonly #leasing: Connections;
+  private readonly heartbeat: Connections;
+  private readonly leasing: Connections;
 
   constructor(url: string, self: Omit<NodeIdentity, 'address'>, leaseMs: number, onChange: () => void) {
-    this.#self = self;
-    this.#leaseInterval = `${leaseMs} ms`;
+    this.self = self;
+    this.leaseInterval = `${leaseMs} ms`;
     const options = { sessionName: SESSION_PREFIX + self.id, mostConnections: 1, queryTimeoutMs: QUERY_TIMEOUT_MS };
-    this.#heartbeat = new Connections(url, {
+    this.heartbeat = new Connections(url, {
       ...options,
       listen: { channel: CHANGE_CHANNEL, onNotification: onChange },
     });
-    this.#leasing = new Connections(url, options);
+    this.leasing = new Connections(url, options);
   }
 
   /** False while another node has this name. One that has expired or has no session left is an earlier life of ours. */
   async join(address: NodeAddress): Promise<boolean> {
-    const { id, name } = this.#self;
-    const joined = await this.#heartbeat.query({
+    const { id, name } = this.self;
+    const joined = await this.heartbeat.query({
       text: `insert into leveret.nodes as old (id, name, version, address, expires_at)
         values ($1, $2, $3, $4, clock_timestamp() + $5)
         on conflict (name) do update
         set id = $1, version = $3, address = $4, leaving = false, expires_at = excluded.expires_at
         where old.expires_at < clock_timestamp() or not exists (select from ${sessionsOf('old.id')})
         returning ${NOTIFY}`,
-      values: [id, name, PRODUCT_VERSION, address, this.#leaseInterval],
+      values: [id, name, PRODUCT_VERSION, address, this.leaseInterval],
     });
     return joined.length > 0;
   }
 
   /** Extends every lease of this node. False if the others have expelled it. */
   async renew(): Promise<boolean> {
-    const renewed = await this.#heartbeat.query({
+    const renewed = await this.heartbeat.query({
       name: 'renew',
       text: 'update leveret.nodes set expires_at = clock_timestamp() + $2 where id = $1 returning id',
-      values: [this.#self.id, this.#leaseInterval],
+      values: [this.self.id, this.leaseInterval],
     });
     return renewed.length > 0;
   }
 
   /** Removes the nodes whose time is up, which frees their leases, and ends their sessions, which may hold locks. */
   async expelExpired(): Promise<string[]> {
-    const expelled = await this.#heartbeat.query<{ name: string }>({
+    const expelled = await this.heartbeat.query<{ name: string }>({
       name: 'expel',
       text: `delete from leveret.nodes node
         where id in (select id from leveret.nodes where expires_at < clock_timestamp() for update skip locked)
@@ -103,7 +103,7 @@ export class Registry {
 
   async view(): Promise<View> {
     type Row = { members: Member[] | null; leases: [number, LeaseRow][] | null; catalog: string };
-    const [row] = await this.#heartbeat.query<Row>({
+    const [row] = await this.heartbeat.query<Row>({
       name: 'view',
       text: `select
         (select json_agg(node order by name) from (select id, name, version, address, leaving from leveret.nodes) node)
@@ -122,28 +122,28 @@ export class Registry {
 
   /** Takes a lease that no other member holds and nobody has claimed since `seenEpoch`, and starts a new epoch. */
   async claim(keyspaceId: number, seenEpoch: number): Promise<Lease | undefined> {
-    const [row] = await this.#leasing.query<{ epoch: string; commit_number: string }>({
+    const [row] = await this.leasing.query<{ epoch: string; commit_number: string }>({
       text: `insert into leveret.leases as old (keyspace, holder, meant_for, epoch) values ($1, $2, $3, 1)
         on conflict (keyspace) do update set holder = $2, epoch = old.epoch + 1,
           meant_for = coalesce((select name from leveret.nodes where name = old.meant_for and not leaving), $3)
         where old.epoch = $4 and (old.holder = $2 or not exists (select from leveret.nodes where id = old.holder))
         returning epoch, commit_number, ${NOTIFY}`,
-      values: [keyspaceId, this.#self.id, this.#self.name, seenEpoch],
+      values: [keyspaceId, this.self.id, this.self.name, seenEpoch],
     });
     return row && { keyspaceId, epoch: Number(row.epoch), commitNumber: Number(row.commit_number) };
   }
 
   async release(keyspaceId: number, epoch: number): Promise<void> {
-    await this.#leasing.query({
+    await this.leasing.query({
       text: `update leveret.leases set holder = null where keyspace = $1 and epoch = $2 and holder = $3
         returning ${NOTIFY}`,
-      values: [keyspaceId, epoch, this.#self.id],
+      values: [keyspaceId, epoch, this.self.id],
     });
   }
 
   /** The holder sees this, and hands the lease over. */
   async assign(keyspaceId: number, nodeName: string): Promise<void> {
-    await this.#leasing.query({
+    await this.leasing.query({
       text: `insert into leveret.leases (keyspace, meant_for) values ($1, $2)
         on conflict (keyspace) do update set meant_for = $2 returning ${NOTIFY}`,
       values: [keyspaceId, nodeName],
@@ -152,15 +152,15 @@ export class Registry {
 
   async announceLeaving(): Promise<void> {
     const text = `update leveret.nodes set leaving = true where id = $1 returning ${NOTIFY}`;
-    await this.#leasing.query({ text, values: [this.#self.id] });
+    await this.leasing.query({ text, values: [this.self.id] });
   }
 
   async leave(): Promise<void> {
     const text = `delete from leveret.nodes where id = $1 returning ${NOTIFY}`;
-    await this.#leasing.query({ text, values: [this.#self.id] });
+    await this.leasing.query({ text, values: [this.self.id] });
   }
 
   async close(): Promise<void> {
-    await Promise.all([this.#heartbeat.close(), this.#leasing.close()]);
+    await Promise.all([this.heartbeat.close(), this.leasing.close()]);
   }
 }

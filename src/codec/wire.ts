@@ -4,9 +4,11 @@ import { copyBytes, readUint8, readUint16, readUint32, writeUint32 } from '../ba
 /** Bytes that are not what the protocol says they must be. */
 export class DecodeError extends Error {}
 
-export const SHORT_STRING_BYTES = 255;
+const SHORT_STRING_BYTES = 255;
 
-export function decodeShortString(bytes: Buffer, start: number, end: number): string {
+export const fitsShortString = (text: string | Buffer): boolean => Buffer.byteLength(text) <= SHORT_STRING_BYTES;
+
+function decodeShortString(bytes: Buffer, start: number, end: number): string {
   const text = bytes.toString('utf8', start, end);
   if (text.includes('\uFFFD') && !isUtf8(bytes.subarray(start, end))) {
     throw new DecodeError('Malformed UTF-8 in shortstr');
@@ -16,7 +18,7 @@ export function decodeShortString(bytes: Buffer, start: number, end: number): st
 
 /** Cuts between whole characters, and marks a cut with `ending`. */
 export function cutToShortString(text: string, ending = ''): string {
-  if (Buffer.byteLength(text) <= SHORT_STRING_BYTES) return text;
+  if (fitsShortString(text)) return text;
   const bytes = Buffer.allocUnsafe(SHORT_STRING_BYTES - ending.length);
   return bytes.toString('utf8', 0, bytes.write(text)) + ending;
 }

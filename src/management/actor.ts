@@ -16,14 +16,14 @@ export type Role = keyof typeof ROLES;
 export class Actor {
   readonly name: string | undefined;
   readonly tags: readonly string[];
-  readonly #broker: Broker;
+  private readonly broker: Broker;
 
   constructor(broker: Broker, name: string | undefined) {
     const tags = name === undefined ? ['administrator'] : broker.users.get(name)?.tags;
     if (tags === undefined) throw loginFailed('Not_Authorized');
     this.name = name;
     this.tags = tags;
-    this.#broker = broker;
+    this.broker = broker;
   }
 
   is(role: Role): boolean {
@@ -36,7 +36,7 @@ export class Actor {
 
   /** Whether they may see what the vhost holds. What they may do with it is a matter of `rightsIn`. */
   mayEnter(vhost: string): boolean {
-    return this.is('administrator') || this.#broker.permissions.get(this.name ?? '', vhost) !== undefined;
+    return this.is('administrator') || this.broker.permissions.get(this.name ?? '', vhost) !== undefined;
   }
 
   /** Whether they may know of the vhost and its totals. */
@@ -49,6 +49,6 @@ export class Actor {
   }
 
   rightsIn(vhost: string): Rights {
-    return this.name === undefined ? OPERATOR.rights : this.#broker.rightsOf(this.name, vhost);
+    return this.name === undefined ? OPERATOR.rights : this.broker.rightsOf(this.name, vhost);
   }
 }

@@ -8,22 +8,22 @@ import type { Door, HttpEnv } from './http/context.ts';
 
 /** The HTTP API, the console and the metrics of one process. The caller owns the servers that they are reached by. */
 export class Management {
-  readonly #node: ManagedNode;
-  readonly #app: Hono<HttpEnv>;
+  private readonly node: ManagedNode;
+  private readonly app: Hono<HttpEnv>;
 
   constructor(node: ManagedNode) {
-    this.#node = node;
-    this.#app = createApp(node);
+    this.node = node;
+    this.app = createApp(node);
   }
 
   listener(door: Door): RequestListener {
     // A program that embeds the broker keeps its own `Request` and `Response`.
     const options = { overrideGlobalObjects: false };
-    return getRequestListener((request, bindings) => this.#app.fetch(request, { ...bindings, door }), options);
+    return getRequestListener((request, bindings) => this.app.fetch(request, { ...bindings, door }), options);
   }
 
   /** Answers what another node's `Peers.ask` sent. It never rejects. */
   answerPeer(request: string): Promise<string> {
-    return answerPeer(this.#node, request);
+    return answerPeer(this.node, request);
   }
 }

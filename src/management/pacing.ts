@@ -5,15 +5,15 @@ const SLICE_MS = 3;
 
 /** Cuts a long loop into slices: `if (pacer.isDue()) await pacer.rest()`. */
 export class Pacer {
-  #sliceEndsAtMs = systemClock.now() + SLICE_MS;
+  private sliceEndsAtMs = systemClock.now() + SLICE_MS;
 
   isDue(): boolean {
-    return systemClock.now() >= this.#sliceEndsAtMs;
+    return systemClock.now() >= this.sliceEndsAtMs;
   }
 
   async rest(): Promise<void> {
     await yieldTurn();
-    this.#sliceEndsAtMs = systemClock.now() + SLICE_MS;
+    this.sliceEndsAtMs = systemClock.now() + SLICE_MS;
   }
 }
 

@@ -1,6 +1,6 @@
 import { oneOf, type SettingsOf, shortText } from './settings.ts';
 
-export const ROUTING_TYPES = ['direct', 'fanout', 'topic', 'headers', 'x-consistent-hash'] as const;
+const ROUTING_TYPES = ['direct', 'fanout', 'topic', 'headers', 'x-consistent-hash'] as const;
 export const DELAYED_TYPE = 'x-delayed-message';
 export const EXCHANGE_TYPES = [...ROUTING_TYPES, DELAYED_TYPE] as const;
 

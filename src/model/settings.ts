@@ -1,5 +1,6 @@
 import type { Field, FieldTable } from '../codec/field-table.ts';
 import { fieldFromJson, integerOf, type JsonValue, numberOf, TYPE_NAMES, textOf } from '../codec/field-values.ts';
+import { fitsShortString } from '../codec/wire.ts';
 import type { QueueType } from './broker-settings.ts';
 import { preconditionFailed } from './errors.ts';
 
@@ -47,7 +48,7 @@ export const text: Parser<string> = (field) => textOf(field) ?? wrongType(field)
 /** The name of an exchange, or a routing key. */
 export const shortText: Parser<string> = (field) => {
   const value = text(field);
-  if (Buffer.byteLength(value) > 255) throw new InvalidValue('it is longer than 255 bytes');
+  if (!fitsShortString(value)) throw new InvalidValue('it is longer than 255 bytes');
   return value;
 };
 
@@ -90,11 +91,21 @@ export interface SettingSources {
   readonly operatorPolicy?: PolicyDefinition | undefined;
 }
 
+const PRECEDENCE = ['argument', 'operator_policy', 'policy'] as const;
+type Source = (typeof PRECEDENCE)[number];
+
 export interface EffectiveSetting {
   readonly name: string;
   readonly setting: Setting;
   readonly value: unknown;
-  readonly source: 'argument' | 'policy' | 'operator_policy';
+  readonly source: Source;
+}
+
+function givenBy(source: Source, { argument, policy }: Setting, sources: SettingSources): Field | undefined {
+  if (source === 'argument') return sources.arguments.get(argument);
+  const definition = source === 'policy' ? sources.policy : sources.operatorPolicy;
+  const value = policy === undefined ? undefined : definition?.[policy];
+  return value === undefined ? undefined : fieldFromJson(value);
 }
 
 /** A negative limit lifts the limit. */
@@ -103,21 +114,15 @@ const strictness = (value: unknown): number => (Number(value) < 0 ? Infinity : N
 export function effectiveSettings(table: SettingsTable, sources: SettingSources): EffectiveSetting[] {
   const effective: EffectiveSetting[] = [];
   for (const [name, setting] of Object.entries(table)) {
-    const fromPolicy = (definition: PolicyDefinition | undefined): Field | undefined => {
-      const value = setting.policy === undefined ? undefined : definition?.[setting.policy];
-      return value === undefined ? undefined : fieldFromJson(value);
-    };
     let winner: EffectiveSetting | undefined;
-    const offer = (source: EffectiveSetting['source'], field: Field | undefined): void => {
-      if (!field) return;
+    for (const source of PRECEDENCE) {
+      const field = givenBy(source, setting, sources);
+      if (!field) continue;
       const value = setting.parse(field);
       if (!winner || (setting.lowestWins && strictness(value) < strictness(winner.value))) {
         winner = { name, setting, value, source };
       }
-    };
-    offer('argument', sources.arguments.get(setting.argument));
-    offer('operator_policy', fromPolicy(sources.operatorPolicy));
-    offer('policy', fromPolicy(sources.policy));
+    }
     if (winner) effective.push(winner);
   }
   return effective;

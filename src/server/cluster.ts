@@ -39,28 +39,28 @@ export class Cluster implements Peers {
   readonly amqp: AmqpServer;
   /** Set by whoever has the management side. */
   answerPeer: (request: string) => Promise<string> = () => Promise.reject(new Error('it has no management API'));
-  readonly #node: ClusterNode;
-  readonly #advertise: string | undefined;
-  #certificates: Certificates | undefined;
+  private readonly node: ClusterNode;
+  private readonly advertise: string | undefined;
+  private certificates: Certificates | undefined;
 
   constructor(broker: Broker, engine: PostgresEngine, url: string, config: ServerConfig) {
-    this.#advertise = config.advertise;
-    this.#node = new ClusterNode({
+    this.advertise = config.advertise;
+    this.node = new ClusterNode({
       broker,
       engine,
       url,
       certificate: () => {
-        const { cert, key, passphrase } = this.#certificates?.options ?? {};
+        const { cert, key, passphrase } = this.certificates?.options ?? {};
         return { cert, key, passphrase };
       },
       adopt: (socket, session) => this.amqp.adopt(socket, session),
       manage: (request) => this.answerPeer(request),
     });
-    broker.placement = this.#node;
-    this.amqp = new AmqpServer(broker, (socket, session) => this.#node.forwarding.forward(socket, session));
+    broker.placement = this.node;
+    this.amqp = new AmqpServer(broker, (socket, session) => this.node.forwarding.forward(socket, session));
     this.amqp.onOtherProtocol = (socket: Socket, header: Buffer): boolean => {
       if (!header.equals(PEER_HEADER)) return false;
-      void this.#node.peers.accept(socket);
+      void this.node.peers.accept(socket);
       return true;
     };
   }
@@ -69,30 +69,30 @@ export class Cluster implements Peers {
   join(listeners: readonly Listening[]): Promise<void> {
     const listener = listeners.find(({ certificates }) => certificates) ?? listeners[0];
     if (!listener) throw new OperatorError('a node of a cluster needs an AMQP listener');
-    this.#certificates = listener.certificates;
-    return this.#node.join({ ...reachableAddress(listener, this.#advertise), tls: this.#certificates !== undefined });
+    this.certificates = listener.certificates;
+    return this.node.join({ ...reachableAddress(listener, this.advertise), tls: this.certificates !== undefined });
   }
 
   leave(): Promise<void> {
-    return this.#node.leave();
+    return this.node.leave();
   }
 
   others(): string[] {
-    return this.#node.membership.others.map(({ name }) => name);
+    return this.node.membership.others.map(({ name }) => name);
   }
 
   async ownerOf(vhost: string): Promise<string | undefined> {
-    return (await this.#node.directory.find(vhost)).owner?.name;
+    return (await this.node.directory.find(vhost)).owner?.name;
   }
 
   async ask(name: string, request: string): Promise<string> {
-    const { others, outage } = this.#node.membership;
+    const { others, outage } = this.node.membership;
     const node = others.find((other) => other.name === name);
     if (outage !== undefined || !node) throw new Error(outage ?? `node '${name}' is not running`);
-    return this.#node.peers.call(node, 'manage', request);
+    return this.node.peers.call(node, 'manage', request);
   }
 
   moveVhost(vhost: string, node: string): Promise<void> {
-    return this.#node.directory.move(vhost, node);
+    return this.node.directory.move(vhost, node);
   }
 }

@@ -22,11 +22,11 @@ const LOG_NAMES: Record<Protocol, string> = {
 export class Listeners {
   readonly addresses: ListenerAddress[] = [];
   readonly sockets = new Set<Socket>();
-  readonly #servers: Server[] = [];
-  readonly #log: Logger;
+  private readonly servers: Server[] = [];
+  private readonly log: Logger;
 
   constructor(log: Logger) {
-    this.#log = log;
+    this.log = log;
   }
 
   async open(protocol: Protocol, server: Server, wanted: Address): Promise<void> {
@@ -36,15 +36,15 @@ export class Listeners {
     } catch (cause) {
       throw new OperatorError(`cannot listen on ${formatAddress(wanted)}: ${causeOf(cause)}`, { cause });
     }
-    server.on('error', (error) => this.#log.warn({ protocol, cause: causeOf(error) }, 'Could not accept a connection'));
+    server.on('error', (error) => this.log.warn({ protocol, cause: causeOf(error) }, 'Could not accept a connection'));
     const { address: host, port } = server.address() as AddressInfo;
     this.addresses.push({ protocol, host, port });
-    this.#log.info({ protocol, port }, `started ${LOG_NAMES[protocol]} listener on ${formatAddress({ host, port })}`);
+    this.log.info({ protocol, port }, `started ${LOG_NAMES[protocol]} listener on ${formatAddress({ host, port })}`);
   }
 
   /** For a server that the caller makes listen. */
   add(server: Server): void {
-    this.#servers.push(server);
+    this.servers.push(server);
     server.on('connection', (socket) => {
       this.sockets.add(socket);
       socket.on('close', () => this.sockets.delete(socket));
@@ -53,7 +53,7 @@ export class Listeners {
 
   stopAccepting(): void {
     this.addresses.length = 0;
-    for (const server of this.#servers.splice(0)) server.close();
+    for (const server of this.servers.splice(0)) server.close();
   }
 
   close(): void {

@@ -15,45 +15,45 @@ import type { ServerConfig } from './server-config.ts';
 export class ManagementHost {
   readonly listeners: Listeners;
   readonly statistics: Statistics;
-  readonly #control: NodeControl;
-  readonly #log: Logger;
-  #management: Promise<Management> | undefined;
+  private readonly control: NodeControl;
+  private readonly log: Logger;
+  private management: Promise<Management> | undefined;
 
   constructor(control: NodeControl, clock: Clock, log: Logger) {
     this.statistics = new Statistics(control, clock);
     this.listeners = new Listeners(log);
-    this.#control = control;
-    this.#log = log;
+    this.control = control;
+    this.log = log;
   }
 
   async open(config: ServerConfig, certificates: Certificates | undefined): Promise<void> {
     const { host, managementPort, managementTlsPort, metricsPort, dataDir } = config;
     if (managementPort !== undefined) {
       const address = { host: host ?? config.managementHost, port: managementPort };
-      await this.listeners.open('http', await this.#server('network'), address).catch((error) => {
+      await this.listeners.open('http', await this.server('network'), address).catch((error) => {
         if (!(config.managementPortOptional && error instanceof OperatorError)) throw error;
-        this.#log.warn({ cause: error.message }, 'Running without the console and the HTTP API; set --management-port');
+        this.log.warn({ cause: error.message }, 'Running without the console and the HTTP API; set --management-port');
       });
     }
     if (certificates && managementTlsPort !== undefined) {
-      const server = certificates.httpsServer().on('request', this.#answer('network'));
+      const server = certificates.httpsServer().on('request', this.answer('network'));
       await this.listeners.open('https', server, { host: host ?? config.managementTlsHost, port: managementTlsPort });
     }
     // Whoever opens the console, here or on another node, finds the last minutes in its charts.
-    if (this.listeners.addresses.length > 0 || this.#control.peers) this.statistics.startSampling();
+    if (this.listeners.addresses.length > 0 || this.control.peers) this.statistics.startSampling();
     if (metricsPort !== undefined) {
       const address = { host: host ?? config.metricsHost, port: metricsPort };
-      await this.listeners.open('http/prometheus', await this.#server('metrics'), address);
+      await this.listeners.open('http/prometheus', await this.server('metrics'), address);
     }
     if (config.controlSocket && dataDir !== undefined) {
-      const server = await this.#server('local');
+      const server = await this.server('local');
       this.listeners.add(server);
       await listenForControl(server, dataDir);
     }
   }
 
   async answerPeer(request: string): Promise<string> {
-    return (await this.#load()).answerPeer(request);
+    return (await this.load()).answerPeer(request);
   }
 
   close(): void {
@@ -61,18 +61,18 @@ export class ManagementHost {
     this.statistics.stop();
   }
 
-  async #server(door: Door): Promise<Server> {
+  private async server(door: Door): Promise<Server> {
     const { createServer } = await import('node:http');
-    return createServer(this.#answer(door));
+    return createServer(this.answer(door));
   }
 
-  #answer(door: Door): RequestListener {
+  private answer(door: Door): RequestListener {
     let listener: RequestListener | undefined;
     return async (request, response) => {
       try {
-        listener ??= (await this.#load()).listener(door);
+        listener ??= (await this.load()).listener(door);
       } catch (error) {
-        this.#log.error({ err: error }, 'Could not load the HTTP API');
+        this.log.error({ err: error }, 'Could not load the HTTP API');
         response.writeHead(500).end();
         return;
       }
@@ -80,10 +80,10 @@ export class ManagementHost {
     };
   }
 
-  #load(): Promise<Management> {
+  private load(): Promise<Management> {
     this.statistics.startSampling();
-    const node = { control: this.#control, statistics: this.statistics };
-    this.#management ??= import('../management/management.ts').then(({ Management }) => new Management(node));
-    return this.#management;
+    const node = { control: this.control, statistics: this.statistics };
+    this.management ??= import('../management/management.ts').then(({ Management }) => new Management(node));
+    return this.management;
   }
 }

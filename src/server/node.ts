@@ -30,33 +30,33 @@ export interface LaunchOptions {
 
 /** What outlives `stop_app`: the local store, the certificates, the HTTP ports and the numbers of the AMQP ports. */
 export class Node implements NodeControl {
-  readonly #config: ServerConfig;
-  readonly #options: LaunchOptions;
-  readonly #log: Logger;
-  readonly #onFatal: (error: unknown) => void;
-  readonly #management: ManagementHost;
-  readonly #certificates: Certificates[] = [];
-  #ports: readonly AmqpPort[] = [];
-  #definitions: StartupDefinitions | undefined;
-  #engine: Engine | undefined;
-  #lmdb: LmdbEngine | undefined;
-  #service: Service | undefined;
-  #isRunning = false;
-  #lastChange: Promise<unknown> = Promise.resolve();
-  #closing: Promise<void> | undefined;
+  private readonly config: ServerConfig;
+  private readonly options: LaunchOptions;
+  private readonly log: Logger;
+  private readonly onFatal: (error: unknown) => void;
+  private readonly management: ManagementHost;
+  private readonly certificates: Certificates[] = [];
+  private ports: readonly AmqpPort[] = [];
+  private definitions: StartupDefinitions | undefined;
+  private engine: Engine | undefined;
+  private lmdb: LmdbEngine | undefined;
+  private currentService: Service | undefined;
+  private running = false;
+  private lastChange: Promise<unknown> = Promise.resolve();
+  private closing: Promise<void> | undefined;
 
   constructor(config: ServerConfig, options: LaunchOptions) {
-    this.#config = config;
-    this.#options = options;
-    this.#log = options.logger ?? silentLogger;
-    this.#onFatal = options.onFatal ?? rethrow;
-    this.#management = new ManagementHost(this, options.networkClock ?? systemClock, this.#log);
-    this.#engine = options.engine;
+    this.config = config;
+    this.options = options;
+    this.log = options.logger ?? silentLogger;
+    this.onFatal = options.onFatal ?? rethrow;
+    this.management = new ManagementHost(this, options.networkClock ?? systemClock, this.log);
+    this.engine = options.engine;
   }
 
   get service(): Service {
-    if (!this.#service) throw new Error('the node has not been opened');
-    return this.#service;
+    if (!this.currentService) throw new Error('the node has not been opened');
+    return this.currentService;
   }
 
   get broker(): Broker {
@@ -69,134 +69,134 @@ export class Node implements NodeControl {
 
   get store(): NodeControl['store'] {
     if (this.peers) return 'postgres';
-    return this.#lmdb ? 'lmdb' : 'memory';
+    return this.lmdb ? 'lmdb' : 'memory';
   }
 
   /** Reads all files before it touches the store, and lets clients in before it opens the HTTP ports. */
   async open(): Promise<void> {
-    const config = this.#config;
+    const config = this.config;
     const https =
-      config.managementTlsPort === undefined ? undefined : await this.#readTls('management.ssl', config.managementTls);
-    this.#ports = await this.#amqpPorts();
+      config.managementTlsPort === undefined ? undefined : await this.readTls('management.ssl', config.managementTls);
+    this.ports = await this.amqpPorts();
     if (config.definitions !== undefined) {
       const { StartupDefinitions } = await import('./startup-definitions.ts');
-      this.#definitions = new StartupDefinitions(config.definitions);
+      this.definitions = new StartupDefinitions(config.definitions);
     }
     await this.startApp();
-    await this.#management.open(config, https);
+    await this.management.open(config, https);
   }
 
   close(): Promise<void> {
-    this.#closing ??= this.stopApp()
-      .finally(() => this.#engine?.close())
-      .finally(() => this.#management.close());
-    return this.#closing;
+    this.closing ??= this.stopApp()
+      .finally(() => this.engine?.close())
+      .finally(() => this.management.close());
+    return this.closing;
   }
 
   isRunning(): boolean {
-    return this.#isRunning;
+    return this.running;
   }
 
   listeners(): ListenerAddress[] {
-    return [...this.service.listeners.addresses, ...this.#management.listeners.addresses];
+    return [...this.service.listeners.addresses, ...this.management.listeners.addresses];
   }
 
   startApp(): Promise<void> {
-    return this.#inTurn(async () => {
-      if (this.#closing) throw new OperatorError('the broker is closed');
-      if (!this.#isRunning) await this.#start();
+    return this.inTurn(async () => {
+      if (this.closing) throw new OperatorError('the broker is closed');
+      if (!this.running) await this.start();
     });
   }
 
   stopApp(): Promise<void> {
-    return this.#inTurn(async () => {
-      if (!this.#isRunning) return;
-      this.#isRunning = false;
+    return this.inTurn(async () => {
+      if (!this.running) return;
+      this.running = false;
       await this.service.stop();
     });
   }
 
   shutdown(): void {
-    if (this.#options.onShutdown) this.#options.onShutdown();
-    else this.close().catch(this.#onFatal);
+    if (this.options.onShutdown) this.options.onShutdown();
+    else this.close().catch(this.onFatal);
   }
 
   async backup(directory: string): Promise<void> {
     if (this.peers) throw new OperatorError('the data is in PostgreSQL; back up the database instead');
-    if (!this.#lmdb) throw new OperatorError('a broker in memory has no data to back up');
-    await this.#lmdb.backup(directory);
+    if (!this.lmdb) throw new OperatorError('a broker in memory has no data to back up');
+    await this.lmdb.backup(directory);
   }
 
   reloadCertificates(): void {
-    for (const certificates of this.#certificates) certificates.reload();
+    for (const certificates of this.certificates) certificates.reload();
   }
 
-  #inTurn(change: () => Promise<void>): Promise<void> {
-    const done = this.#lastChange.then(change);
-    this.#lastChange = done.catch(() => undefined);
+  private inTurn(change: () => Promise<void>): Promise<void> {
+    const done = this.lastChange.then(change);
+    this.lastChange = done.catch(() => undefined);
     return done;
   }
 
-  async #start(): Promise<void> {
-    const { messageClock = systemClock, networkClock = systemClock } = this.#options;
-    const clusterStore = await this.#openClusterStore();
-    const engine = clusterStore?.engine ?? (await this.#localEngine(networkClock));
-    const settings = this.#settings(clusterStore);
-    const options = { settings, engine, messageClock, networkClock, log: this.#log, onFatal: this.#onFatal };
+  private async start(): Promise<void> {
+    const { messageClock = systemClock, networkClock = systemClock } = this.options;
+    const clusterStore = await this.openClusterStore();
+    const engine = clusterStore?.engine ?? (await this.localEngine(networkClock));
+    const settings = this.settings(clusterStore);
+    const options = { settings, engine, messageClock, networkClock, log: this.log, onFatal: this.onFatal };
     const service = new Service(options, clusterStore);
-    if (service.cluster) service.cluster.answerPeer = (request) => this.#management.answerPeer(request);
-    this.#management.statistics.timeCommitsOf(service.broker);
-    this.#options.onBroker?.(service.broker);
+    if (service.cluster) service.cluster.answerPeer = (request) => this.management.answerPeer(request);
+    this.management.statistics.timeCommitsOf(service.broker);
+    this.options.onBroker?.(service.broker);
     // Other nodes call on a joining one, but a lone broker is shown only once it knows its users.
-    if (service.cluster || !this.#service) this.#service = service;
-    this.#isRunning = service.cluster !== undefined;
+    if (service.cluster || !this.currentService) this.currentService = service;
+    this.running = service.cluster !== undefined;
     try {
-      await service.start(this.#ports, this.#definitions);
+      await service.start(this.ports, this.definitions);
     } catch (error) {
-      this.#isRunning = false;
+      this.running = false;
       await service.stop().catch(() => undefined);
       throw error;
     }
-    this.#service = service;
-    this.#isRunning = true;
-    this.#ports = service.listeners.addresses.map(({ port }, index) => ({ ...this.#ports[index], port }));
+    this.currentService = service;
+    this.running = true;
+    this.ports = service.listeners.addresses.map(({ port }, index) => ({ ...this.ports[index], port }));
   }
 
-  #settings(clusterStore: ClusterStore | undefined): BrokerSettings {
-    const config = this.#config;
-    const seedDefaults = config.defaultUser !== undefined || !this.#definitions?.haveUsers;
+  private settings(clusterStore: ClusterStore | undefined): BrokerSettings {
+    const config = this.config;
+    const seedDefaults = config.defaultUser !== undefined || !this.definitions?.haveUsers;
     return { ...DEFAULT_SETTINGS, seedDefaults, ...config, ...(clusterStore && { nodeName: clusterStore.nodeName }) };
   }
 
-  async #openClusterStore(): Promise<ClusterStore | undefined> {
-    const { store, nodeName = this.#service?.broker.context.settings.nodeName } = this.#config;
-    if (store === undefined || this.#engine) return undefined;
+  private async openClusterStore(): Promise<ClusterStore | undefined> {
+    const { store, nodeName = this.currentService?.broker.context.settings.nodeName } = this.config;
+    if (store === undefined || this.engine) return undefined;
     const { openClusterStore } = await import('./cluster.ts');
-    return openClusterStore(store, { ...this.#config, nodeName });
+    return openClusterStore(store, { ...this.config, nodeName });
   }
 
-  async #localEngine(clock: Clock): Promise<Engine> {
-    const { dataDir, inMemory } = this.#config;
-    if (!this.#engine && !inMemory && dataDir !== undefined) {
+  private async localEngine(clock: Clock): Promise<Engine> {
+    const { dataDir, inMemory } = this.config;
+    if (!this.engine && !inMemory && dataDir !== undefined) {
       const { openLmdb } = await import('../store/engines/lmdb.ts');
-      this.#lmdb = await openLmdb(dataDir, clock);
+      this.lmdb = await openLmdb(dataDir, clock);
     }
-    this.#engine ??= this.#lmdb ?? new MemoryEngine();
-    return this.#engine;
+    this.engine ??= this.lmdb ?? new MemoryEngine();
+    return this.engine;
   }
 
-  async #amqpPorts(): Promise<AmqpPort[]> {
-    const { host, port, listeners = [{ port: AMQP_PORT }], tlsListeners = [], tls } = this.#config;
-    const certificates = tlsListeners.length === 0 ? undefined : await this.#readTls('ssl_options', tls);
+  private async amqpPorts(): Promise<AmqpPort[]> {
+    const { host, port, listeners = [{ port: AMQP_PORT }], tlsListeners = [], tls } = this.config;
+    const certificates = tlsListeners.length === 0 ? undefined : await this.readTls('ssl_options', tls);
     const plain = port === undefined ? listeners : [{ host: listeners[0]?.host, port }];
     const ports: AmqpPort[] = [...plain, ...tlsListeners.map((address) => ({ ...address, certificates }))];
     return ports.map((address) => ({ ...address, host: host ?? address.host }));
   }
 
-  async #readTls(keyPrefix: string, config: TlsConfig | undefined): Promise<Certificates> {
+  private async readTls(keyPrefix: string, config: TlsConfig | undefined): Promise<Certificates> {
     const { Certificates } = await import('./certificates.ts');
-    const certificates = new Certificates(keyPrefix, config, this.#log);
-    this.#certificates.push(certificates);
+    const certificates = new Certificates(keyPrefix, config, this.log);
+    this.certificates.push(certificates);
     return certificates;
   }
 }

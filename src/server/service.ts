@@ -32,7 +32,7 @@ export class Service {
     const { broker, cluster } = this;
     await broker.start();
     if (!cluster) await definitions?.importInto(broker, undefined);
-    for (const port of ports) await this.#listen(port);
+    for (const port of ports) await this.listen(port);
     if (!cluster) return;
     // A node is given its vhosts only once the others can reach it.
     const listening = this.listeners.addresses.map((at, index) => ({
@@ -55,7 +55,7 @@ export class Service {
     }
   }
 
-  #listen({ certificates, ...address }: AmqpPort): Promise<void> {
+  private listen({ certificates, ...address }: AmqpPort): Promise<void> {
     const accept = (socket: Socket): void => this.amqp.accept(socket);
     if (!certificates) return this.listeners.open('amqp', createServer(accept), address);
     const server = certificates.tlsServer(this.broker.context.settings.handshakeTimeoutMs, accept);

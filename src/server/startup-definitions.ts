@@ -14,21 +14,21 @@ interface Source {
 
 /** The definitions of the configuration. They are read before the store is touched, and imported at every start. */
 export class StartupDefinitions {
-  readonly #sources: readonly Source[];
+  private readonly sources: readonly Source[];
 
   constructor(definitions: string | object) {
-    this.#sources =
+    this.sources =
       typeof definitions === 'string'
         ? filesAt(definitions).map((path) => read(path, () => readFileSync(path)))
         : [read('the definitions', () => definitions)];
   }
 
   get haveUsers(): boolean {
-    return this.#sources.some(({ file }) => file.users.length > 0);
+    return this.sources.some(({ file }) => file.users.length > 0);
   }
 
   async importInto(broker: Broker, peers: Peers | undefined): Promise<void> {
-    for (const { name, file } of this.#sources) {
+    for (const { name, file } of this.sources) {
       await importDefinitions(broker, file, { peers }).catch((error) => {
         const refusal = refusalOf(error);
         throw refusal ? new OperatorError(`cannot import ${name}: ${refusal.message}`) : error;

@@ -118,7 +118,7 @@ export class Catalog {
 }
 
 /** Undefined for a store that holds nothing at all. Throws for one that this release cannot read. */
-export async function readFormatVersion(engine: Engine): Promise<number | undefined> {
+async function readFormatVersion(engine: Engine): Promise<number | undefined> {
   // In this order, since another node may fill a new store between the two reads.
   if ((await engine.keyspaceIds()).length === 0) return undefined;
   const keyspace = engine.keyspace(CATALOG_KEYSPACE_ID);

@@ -32,18 +32,18 @@ interface Wait extends Wanted {
 export class Arrivals {
   /** Oldest first. */
   readonly recent = new Set<Arrival>();
-  readonly #waits = new Set<Wait>();
-  #bytes = 0;
+  private readonly waits = new Set<Wait>();
+  private bytes = 0;
 
   add(vhost: string, queue: string, borrowed: Message): void {
     const arrival: Arrival = { vhost, queue, message: borrowed.detach(), claimed: false };
     this.recent.add(arrival);
-    this.#bytes += arrival.message.size;
-    for (const wait of this.#waits) this.#offer(arrival, wait);
+    this.bytes += arrival.message.size;
+    for (const wait of this.waits) this.offer(arrival, wait);
     for (const oldest of this.recent) {
-      if (this.recent.size <= REMEMBERED_MESSAGES && this.#bytes <= REMEMBERED_BYTES) break;
+      if (this.recent.size <= REMEMBERED_MESSAGES && this.bytes <= REMEMBERED_BYTES) break;
       this.recent.delete(oldest);
-      this.#bytes -= oldest.message.size;
+      this.bytes -= oldest.message.size;
     }
   }
 
@@ -52,24 +52,24 @@ export class Arrivals {
     let timer: NodeJS.Timeout | undefined;
     const found = new Promise<TestMessage | undefined>((resolve, reject) => {
       const wait: Wait = { ...wanted, resolve, reject };
-      this.#waits.add(wait);
-      for (const arrival of this.recent) if (this.#waits.has(wait)) this.#offer(arrival, wait);
-      timer = real.setTimeout(() => this.#waits.delete(wait) && resolve(undefined), timeoutMs);
+      this.waits.add(wait);
+      for (const arrival of this.recent) if (this.waits.has(wait)) this.offer(arrival, wait);
+      timer = real.setTimeout(() => this.waits.delete(wait) && resolve(undefined), timeoutMs);
     });
     return found.finally(() => real.clearTimeout(timer));
   }
 
   forget(): void {
     this.recent.clear();
-    this.#bytes = 0;
+    this.bytes = 0;
   }
 
   failWaits(cause: string): void {
-    for (const { queue, reject } of this.#waits) reject(new Error(`No message reached queue '${queue}': ${cause}`));
-    this.#waits.clear();
+    for (const { queue, reject } of this.waits) reject(new Error(`No message reached queue '${queue}': ${cause}`));
+    this.waits.clear();
   }
 
-  #offer(arrival: Arrival, wait: Wait): void {
+  private offer(arrival: Arrival, wait: Wait): void {
     if (arrival.claimed || arrival.queue !== wait.queue || arrival.vhost !== wait.vhost) return;
     try {
       const message = toTestMessage(arrival.message);
@@ -80,6 +80,6 @@ export class Arrivals {
       // The test's own `match` has thrown, in the middle of somebody's publish.
       wait.reject(error);
     }
-    this.#waits.delete(wait);
+    this.waits.delete(wait);
   }
 }

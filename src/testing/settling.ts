@@ -9,7 +9,7 @@ const MOST_TURNS = 1000;
 
 /** Lets the broker and its clients finish what they have begun. */
 export class Settling {
-  #acknowledgedBytes = 0;
+  private acknowledgedBytes = 0;
 
   async settle(service: Service): Promise<void> {
     const { tasks } = service.broker.context;
@@ -17,7 +17,7 @@ export class Settling {
       const bytesBefore = bytesMoved(service);
       await tasks.idle();
       await yieldTurn();
-      this.#acknowledge(service);
+      this.acknowledge(service);
       quietTurns = bytesMoved(service) === bytesBefore ? quietTurns + 1 : 0;
     }
   }
@@ -26,11 +26,11 @@ export class Settling {
    * Most clients leave Nagle's algorithm on, so their system holds a second publish back until the first has its TCP
    * acknowledgement, which ours delays by 40 ms. A heartbeat takes that acknowledgement along at once.
    */
-  #acknowledge({ broker, listeners }: Service): void {
+  private acknowledge({ broker, listeners }: Service): void {
     const sockets = [...listeners.sockets];
     const readBytes = sockets.reduce((sum, { bytesRead }) => sum + bytesRead, 0);
-    if (readBytes === this.#acknowledgedBytes) return;
-    this.#acknowledgedBytes = readBytes;
+    if (readBytes === this.acknowledgedBytes) return;
+    this.acknowledgedBytes = readBytes;
     const open = [...broker.clients.all].filter(({ state, channels }) => state !== 'closing' && channels.size > 0);
     const ports = new Set<number | undefined>(open.map(({ session }) => session.peerPort));
     for (const socket of sockets) if (socket.writable && ports.has(socket.remotePort)) socket.write(HEARTBEAT_FRAME);

@@ -63,7 +63,7 @@ export function engineContract(newStore: () => Promise<() => Promise<Engine>>) {
     await Promise.all(ids.map((id) => engine.keyspace(id).commit([put('', `${id}`)])));
     await engine.keyspace(1).commit([remove('')]);
     expect(await dump(engine)).toEqual(['0  0', '10  10', '256  256', '4294967295  4294967295']);
-    expect(await engine.keyspace(10).keys({ ...everything, reverse: true })).toEqual([Buffer.alloc(0)]);
+    expect(await engine.keyspace(10).keys(everything)).toEqual([Buffer.alloc(0)]);
   });
 
   test('a key that is too long refuses its whole commit', async () => {
@@ -97,7 +97,7 @@ export function engineContract(newStore: () => Promise<() => Promise<Engine>>) {
     const { engine } = await start();
     const key = fc.array(fc.constantFrom(0, 1, 0x7f, 0x80, 0xff), { maxLength: 5 }).map((bytes) => Buffer.from(bytes));
     const value = fc.option(fc.string().map(Buffer.from), { nil: undefined, freq: 3 });
-    const range = fc.record({ from: key, to: key, limit: fc.nat(40), reverse: fc.boolean() });
+    const range = fc.record({ from: key, to: key, limit: fc.nat(40) });
     const models = [new Map<string, Buffer>(), new Map<string, Buffer>(), new Map<string, Buffer>()] as const;
     const step = fc.asyncProperty(
       fc.constantFrom(0, 1, 2),
@@ -114,7 +114,7 @@ export function engineContract(newStore: () => Promise<() => Promise<Engine>>) {
           const inside = [...models[id]]
             .map(([hex, value]) => ({ key: Buffer.from(hex, 'hex'), value }))
             .filter(({ key }) => key.compare(asked.from) >= 0 && key.compare(asked.to) < 0)
-            .sort((a, b) => (asked.reverse ? b.key.compare(a.key) : a.key.compare(b.key)))
+            .sort((a, b) => a.key.compare(b.key))
             .slice(0, asked.limit);
           expect(await keyspace.range(asked)).toEqual(inside);
           expect(await keyspace.keys(asked)).toEqual(inside.map(({ key }) => key));

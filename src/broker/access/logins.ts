@@ -16,7 +16,7 @@ const LONGEST_WAIT_MS = 3000;
 const LONGEST_LINE_MS = 30_000;
 const REMEMBERED_PEERS = 10_000;
 
-export const isLoopback = (address: string): boolean => /^(::1$|(::ffff:)?127\.)/.test(address);
+const isLoopback = (address: string): boolean => /^(::1$|(::ffff:)?127\.)/.test(address);
 
 /** Checks logins, for AMQP and HTTP alike. */
 export class Logins {

@@ -1,4 +1,5 @@
 import { compilePattern } from '../../base/pattern.ts';
+import { fitsShortString } from '../../codec/wire.ts';
 import { preconditionFailed } from '../../model/errors.ts';
 import type { Catalog, CatalogTable } from '../../store/catalog.ts';
 
@@ -20,7 +21,7 @@ export interface TopicPermission extends Grant {
 }
 
 /** Throws a 406 that names the pattern at fault. */
-export function checkPatterns(grant: Pick<Grant, 'write' | 'read'> & { readonly configure?: string }): void {
+function checkPatterns(grant: Pick<Grant, 'write' | 'read'> & { readonly configure?: string }): void {
   for (const access of ['configure', 'write', 'read'] as const) {
     try {
       compilePattern(grant[access] ?? '');
@@ -63,7 +64,7 @@ export class Permissions {
 
   setForTopic({ user, vhost, exchange, write, read }: TopicPermission): void {
     checkPatterns({ write, read });
-    if (Buffer.byteLength(exchange) > 255) throw preconditionFailed('an exchange name has at most 255 bytes');
+    if (!fitsShortString(exchange)) throw preconditionFailed('an exchange name has at most 255 bytes');
     this.topics.set([user, vhost, exchange], { user, vhost, exchange, write, read });
   }
 

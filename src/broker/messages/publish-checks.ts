@@ -1,5 +1,6 @@
 import { TYPE_NAMES, textOf } from '../../codec/field-values.ts';
 import { editProperties, headerOf, PROPERTY_FLAGS, propertyOf } from '../../codec/properties.ts';
+import { fitsShortString } from '../../codec/wire.ts';
 import { preconditionFailed } from '../../model/errors.ts';
 import type { Message } from '../../model/message.ts';
 import { REPLY_QUEUE } from '../../model/names.ts';
@@ -59,7 +60,7 @@ export function checkDelayHeaders(message: Message, rights: Rights, exchange: Ex
   const cancel = headerOf(message, CANCEL_HEADER);
   if (!cancel) return;
   rights.check('read', 'exchange', exchange.name);
-  if (textOf(cancel) === undefined || Buffer.byteLength(cancel.value as string | Buffer) > 255) {
+  if (textOf(cancel) === undefined || !fitsShortString(cancel.value as string | Buffer)) {
     throw preconditionFailed(`invalid ${CANCEL_HEADER}: it must be a message id, a string of at most 255 bytes`);
   }
 }

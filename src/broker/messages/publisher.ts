@@ -15,7 +15,7 @@ import type { Schedule } from './schedule.ts';
 
 /** The flags of `basic.publish`, as they are on the wire. */
 export const MANDATORY = 1;
-export const IMMEDIATE = 2;
+const IMMEDIATE = 2;
 
 /** A checked message that is sent later. As in RabbitMQ, it goes where the bindings led when it was published. */
 export interface StagedPublish {

@@ -1,4 +1,5 @@
 import type { FieldTable } from '../../codec/field-table.ts';
+import { fitsShortString } from '../../codec/wire.ts';
 import { preconditionFailed, type ResourceKind } from '../../model/errors.ts';
 import { cleanName } from '../../model/names.ts';
 import { checkBinding } from '../../routing/matchers.ts';
@@ -35,7 +36,7 @@ export class Bindings {
     const { source, destination, destinationKind, routingKey } = binding;
     const existing = source.bindings.get(binding.identity);
     if (existing) return existing;
-    if (Buffer.byteLength(routingKey) > 255) throw preconditionFailed('the routing key is longer than 255 bytes');
+    if (!fitsShortString(routingKey)) throw preconditionFailed('the routing key is longer than 255 bytes');
     checkBinding(source.routingType, routingKey, binding.arguments);
     this.vhost.context.heapRoom.checkRoomFor('binding');
 

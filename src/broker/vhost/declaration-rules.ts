@@ -1,5 +1,6 @@
 import type { FieldTable } from '../../codec/field-table.ts';
 import { TYPE_NAMES } from '../../codec/field-values.ts';
+import { fitsShortString } from '../../codec/wire.ts';
 import type { QueueType } from '../../model/broker-settings.ts';
 import { Differences } from '../../model/equivalence.ts';
 import { accessRefused, preconditionFailed, type ResourceKind } from '../../model/errors.ts';
@@ -32,7 +33,7 @@ const COMPARED_QUEUE_ARGUMENTS = Object.values<Setting>(QUEUE_SETTINGS)
 
 export function checkNewName(kind: ResourceKind, name: string): void {
   if (name.startsWith(RESERVED_PREFIX)) throw accessRefused(`${kind} name '${name}' contains reserved prefix 'amq.*'`);
-  if (Buffer.byteLength(name) > 255) throw preconditionFailed(`the ${kind} name is longer than 255 bytes`);
+  if (!fitsShortString(name)) throw preconditionFailed(`the ${kind} name is longer than 255 bytes`);
 }
 
 export function checkNotDefaultExchange(name: string): void {

@@ -34,11 +34,11 @@ export function path(parts: TemplateStringsArray, ...names: string[]): string {
 /** Speaks the HTTP API, to a URL or over the socket in a data folder. */
 export class ApiClient {
   readonly target: Target;
-  readonly #timeoutMs: number;
+  private readonly timeoutMs: number;
 
   constructor(target: Target, timeoutMs: number) {
     this.target = target;
-    this.#timeoutMs = timeoutMs;
+    this.timeoutMs = timeoutMs;
   }
 
   async get<T>(apiPath: string, options?: RequestOptions): Promise<T> {
@@ -50,15 +50,15 @@ export class ApiClient {
   }
 
   async send(method: string, apiPath: string, options: RequestOptions = {}): Promise<Answer> {
-    const answer = await this.#exchange(method, apiPath, options).catch((error: unknown) => {
-      throw error instanceof CtlFailure ? error : new CtlFailure('unavailable', this.#whyUnreachable(error));
+    const answer = await this.exchange(method, apiPath, options).catch((error: unknown) => {
+      throw error instanceof CtlFailure ? error : new CtlFailure('unavailable', this.whyUnreachable(error));
     });
     const { status } = answer;
     if (status < 300 || (status === 404 && options.allowMissing)) return answer;
     throw new CtlFailure(failureKind(status), options.refusals?.[status] ?? reasonOf(answer));
   }
 
-  async #exchange(method: string, apiPath: string, { body, headers }: RequestOptions): Promise<Answer> {
+  private async exchange(method: string, apiPath: string, { body, headers }: RequestOptions): Promise<Answer> {
     const { target } = this;
     const isRemote = 'url' in target;
     const request = isRemote && target.url.protocol === 'https:' ? (await import('node:https')).request : requestHttp;
@@ -67,20 +67,20 @@ export class ApiClient {
       path: `${isRemote ? target.url.pathname.replace(/\/(api\/?)?$/, '') : ''}/api${apiPath}`,
       headers: { 'content-type': 'application/json', ...headers },
       agent: false,
-      timeout: this.#timeoutMs,
+      timeout: this.timeoutMs,
     };
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       const outgoing = isRemote
         ? request(target.url, options, resolve)
         : request({ ...options, socketPath: controlSocketPath(target.dataDir) }, resolve);
-      const timedOut = new CtlFailure('timeout', `no answer within ${this.#timeoutMs / 1000} seconds`);
+      const timedOut = new CtlFailure('timeout', `no answer within ${this.timeoutMs / 1000} seconds`);
       outgoing.on('error', reject).on('timeout', () => outgoing.destroy(timedOut));
       outgoing.end(body === undefined || Buffer.isBuffer(body) ? body : JSON.stringify(body));
     });
     return { status: response.statusCode ?? 0, headers: response.headers, body: await text(response) };
   }
 
-  #whyUnreachable(error: unknown): string {
+  private whyUnreachable(error: unknown): string {
     if ('url' in this.target) return `no broker answers at ${this.target.url.origin}: ${causeOf(error)}`;
     return (
       `no broker answers in the data folder ${this.target.dataDir}: ${causeOf(error)}. ` +

@@ -28,26 +28,26 @@ function print(lines: readonly string[]): void {
 
 /** Prints in the forms that scripts written for rabbitmqctl parse. */
 export class Output {
-  readonly #options: OutputOptions;
+  private readonly options: OutputOptions;
 
   constructor(options: OutputOptions) {
-    this.#options = options;
+    this.options = options;
   }
 
   /** What is being done. Only people need it. */
   banner(text: string): void {
-    const { quiet, silent, formatter } = this.#options;
+    const { quiet, silent, formatter } = this.options;
     if (!quiet && !silent && formatter.endsWith('table')) print([printable(text)]);
   }
 
   /** An outcome in words, or `data` when JSON is asked for. */
   result(lines: string | readonly string[], data: object = { result: 'ok' }): void {
-    if (this.#options.formatter === 'json') print([JSON.stringify(data)]);
-    else if (!this.#options.silent) print([lines].flat().map(printable));
+    if (this.options.formatter === 'json') print([JSON.stringify(data)]);
+    else if (!this.options.silent) print([lines].flat().map(printable));
   }
 
   table(columns: readonly string[], rows: readonly (readonly unknown[])[]): void {
-    const { formatter, silent, tableHeaders = true } = this.#options;
+    const { formatter, silent, tableHeaders = true } = this.options;
     if (formatter === 'json') {
       const objects = rows.map((row) => Object.fromEntries(columns.map((column, at) => [column, row[at] ?? ''])));
       print(['[', ...objects.map((object, at) => `${at === 0 ? '' : ','}${JSON.stringify(object)}`), ']']);

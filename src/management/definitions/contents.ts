@@ -59,94 +59,94 @@ const routingTypeOf = ({ type, arguments: given }: ExchangeSpec): RoutingType =>
 /** Goes through the entries as if it declared them. Each method returns whether its entry is to be declared. */
 class Rehearsal {
   readonly skipped: Skipped[] = [];
-  readonly #contents: VhostContents;
-  readonly #queues: Map<string, QueueSpec>;
-  readonly #exchanges: Map<string, ExchangeSpec>;
-  readonly #leftOut = { queue: new Set<string>(), exchange: new Set<string>() };
+  private readonly contents: VhostContents;
+  private readonly queues: Map<string, QueueSpec>;
+  private readonly exchanges: Map<string, ExchangeSpec>;
+  private readonly leftOut = { queue: new Set<string>(), exchange: new Set<string>() };
 
   constructor(broker: Broker, contents: VhostContents) {
     const topology = broker.vhosts.get(contents.vhost)?.topology;
-    this.#contents = contents;
-    this.#queues = new Map(topology?.queues);
-    this.#exchanges = new Map(topology?.exchanges ?? BUILT_IN_EXCHANGES.map((spec) => [spec.name, spec]));
+    this.contents = contents;
+    this.queues = new Map(topology?.queues);
+    this.exchanges = new Map(topology?.exchanges ?? BUILT_IN_EXCHANGES.map((spec) => [spec.name, spec]));
   }
 
   policy(policy: PolicySpec): boolean {
     checkName('policy', policy.name);
     checkPolicy(policy);
     const ignored = Object.keys(policy.definition).filter(isIgnoredPolicyKey);
-    if (ignored.length > 0) this.#skip('keys of policy', policy.name, `no effect here: ${ignored.join(', ')}`);
+    if (ignored.length > 0) this.skip('keys of policy', policy.name, `no effect here: ${ignored.join(', ')}`);
     return true;
   }
 
   exchange(entry: Entry<'exchanges'>): boolean {
     const request = exchangeRequest(entry);
     const { name } = request;
-    const label = resourceLabel('exchange', name, this.#contents.vhost);
-    const current = this.#exchanges.get(name);
-    if (current) return this.#keep('exchange', name, () => rules.checkSameExchange(request, current, label));
-    if (name.startsWith(RESERVED_PREFIX)) return this.#leaveOut('exchange', name, 'its name is reserved');
+    const label = resourceLabel('exchange', name, this.contents.vhost);
+    const current = this.exchanges.get(name);
+    if (current) return this.keep('exchange', name, () => rules.checkSameExchange(request, current, label));
+    if (name.startsWith(RESERVED_PREFIX)) return this.leaveOut('exchange', name, 'its name is reserved');
     if (request.type.startsWith('x-') && !EXCHANGE_TYPES.some((type) => type === request.type)) {
-      return this.#leaveOut('exchange', name, `the exchange type '${request.type}' is not supported`);
+      return this.leaveOut('exchange', name, `the exchange type '${request.type}' is not supported`);
     }
     rules.checkNewExchange(request, label);
-    this.#exchanges.set(name, { ...request, type: rules.exchangeTypeOf(request) });
+    this.exchanges.set(name, { ...request, type: rules.exchangeTypeOf(request) });
     return true;
   }
 
   queue(entry: Entry<'queues'>): boolean {
-    const { vhost, defaultQueueType, maxQueues } = this.#contents;
+    const { vhost, defaultQueueType, maxQueues } = this.contents;
     const request = queueRequest(entry);
     const { name } = request;
     const label = resourceLabel('queue', name, vhost);
     if (entry.arguments[QUEUE_TYPE_ARGUMENT] === 'stream')
-      return this.#leaveOut('queue', name, 'streams are not supported');
-    if (name.startsWith(RESERVED_PREFIX)) return this.#leaveOut('queue', name, 'its name is reserved');
+      return this.leaveOut('queue', name, 'streams are not supported');
+    if (name.startsWith(RESERVED_PREFIX)) return this.leaveOut('queue', name, 'its name is reserved');
     const type = rules.requestedQueueType(request, defaultQueueType, label);
-    const current = this.#queues.get(name);
-    if (current?.owner) return this.#leaveOut('queue', name, 'an exclusive queue has that name');
+    const current = this.queues.get(name);
+    if (current?.owner) return this.leaveOut('queue', name, 'an exclusive queue has that name');
     rules.checkNewQueue(request, type, label);
-    if (current) return this.#keep('queue', name, () => rules.checkSameQueue(request, type, current, label));
-    if (maxQueues >= 0 && this.#queues.size >= maxQueues)
+    if (current) return this.keep('queue', name, () => rules.checkSameQueue(request, type, current, label));
+    if (maxQueues >= 0 && this.queues.size >= maxQueues)
       throw badRequest(`the limit of ${maxQueues} queues is reached`);
-    this.#queues.set(name, { ...request, type, owner: undefined });
+    this.queues.set(name, { ...request, type, owner: undefined });
     return true;
   }
 
   binding({ source, destination, destination_type: kind, routing_key, arguments: given }: Entry<'bindings'>): boolean {
-    const { vhost } = this.#contents;
+    const { vhost } = this.contents;
     if (source === '' && kind === 'queue' && routing_key === destination) return false;
-    const isLocked = kind === 'queue' && this.#queues.get(destination)?.owner !== undefined;
-    if (this.#leftOut.exchange.has(source) || this.#leftOut[kind].has(destination) || isLocked) {
-      return this.#skip('binding', `${source} -> ${destination}`, 'one of its ends is skipped or exclusive');
+    const isLocked = kind === 'queue' && this.queues.get(destination)?.owner !== undefined;
+    if (this.leftOut.exchange.has(source) || this.leftOut[kind].has(destination) || isLocked) {
+      return this.skip('binding', `${source} -> ${destination}`, 'one of its ends is skipped or exclusive');
     }
     rules.checkNotDefaultExchange(source);
     if (kind === 'exchange') rules.checkNotDefaultExchange(destination);
-    const exchange = this.#exchanges.get(source);
+    const exchange = this.exchanges.get(source);
     if (!exchange) throw notFound('exchange', source, vhost);
-    if (!(kind === 'queue' ? this.#queues : this.#exchanges).has(destination)) throw notFound(kind, destination, vhost);
+    if (!(kind === 'queue' ? this.queues : this.exchanges).has(destination)) throw notFound(kind, destination, vhost);
     checkBinding(routingTypeOf(exchange), routing_key, tableFromJson(given));
     return true;
   }
 
   /** What exists stays as it is, since replacing a queue would lose its messages. */
-  #keep(kind: ResourceKind, name: string, checkSame: () => void): false {
+  private keep(kind: ResourceKind, name: string, checkSame: () => void): false {
     try {
       checkSame();
       return false;
     } catch (error) {
       if (!(error instanceof AmqpError)) throw error;
-      return this.#skip(kind, name, `it exists with other settings, which stay: ${error.detail}`);
+      return this.skip(kind, name, `it exists with other settings, which stay: ${error.detail}`);
     }
   }
 
-  #leaveOut(kind: ResourceKind, name: string, reason: string): false {
-    this.#leftOut[kind].add(name);
-    return this.#skip(kind, name, reason);
+  private leaveOut(kind: ResourceKind, name: string, reason: string): false {
+    this.leftOut[kind].add(name);
+    return this.skip(kind, name, reason);
   }
 
-  #skip(kind: string, name: string, reason: string): false {
-    this.skipped.push({ kind, name, vhost: this.#contents.vhost, reason });
+  private skip(kind: string, name: string, reason: string): false {
+    this.skipped.push({ kind, name, vhost: this.contents.vhost, reason });
     return false;
   }
 }

@@ -29,12 +29,12 @@ class Plan {
   readonly contents = new Map<string, Pick<VhostContents, 'policies' | 'exchanges' | 'queues' | 'bindings'>>();
   readonly permissions: (DefinitionsFile['permissions'][number] & { vhost: string })[];
   readonly topicPermissions: (DefinitionsFile['topic_permissions'][number] & { vhost: string })[];
-  readonly #broker: Broker;
-  readonly #onlyVhost: string | undefined;
+  private readonly broker: Broker;
+  private readonly onlyVhost: string | undefined;
 
   constructor(broker: Broker, file: DefinitionsFile, onlyVhost: string | undefined) {
-    this.#broker = broker;
-    this.#onlyVhost = onlyVhost;
+    this.broker = broker;
+    this.onlyVhost = onlyVhost;
     for (const { name } of file.users) checkEntry(`user ${JSON.stringify(name)}`, () => checkName('user', name));
     for (const { name } of file.global_parameters) {
       checkEntry(`global parameter ${JSON.stringify(name)}`, () => checkName('parameter', name));
@@ -44,58 +44,58 @@ class Plan {
       this.vhosts.set(name, { ...vhostChanges(metadata), ...vhostChanges(given) });
     }
     const users = new Set([...file.users, ...broker.users.all()].map(({ name }) => name));
-    this.permissions = this.#grants('permission', file.permissions, users);
-    this.topicPermissions = this.#grants('topic permission', file.topic_permissions, users);
+    this.permissions = this.grants('permission', file.permissions, users);
+    this.topicPermissions = this.grants('topic permission', file.topic_permissions, users);
 
-    for (const entry of file.parameters) this.#addParameter(entry);
+    for (const entry of file.parameters) this.addParameter(entry);
     for (const entry of file.policies) {
-      this.#contentsOf('policy', entry.name, entry).policies.push(policyFromJson(entry.name, false, entry));
+      this.contentsOf('policy', entry.name, entry).policies.push(policyFromJson(entry.name, false, entry));
     }
-    for (const entry of file.exchanges) this.#contentsOf('exchange', entry.name, entry).exchanges.push(entry);
-    for (const entry of file.queues) this.#contentsOf('queue', entry.name, entry).queues.push(entry);
-    for (const entry of file.bindings) this.#contentsOf('binding from', entry.source, entry).bindings.push(entry);
+    for (const entry of file.exchanges) this.contentsOf('exchange', entry.name, entry).exchanges.push(entry);
+    for (const entry of file.queues) this.contentsOf('queue', entry.name, entry).queues.push(entry);
+    for (const entry of file.bindings) this.contentsOf('binding from', entry.source, entry).bindings.push(entry);
   }
 
-  #vhostOf(kind: string, name: string, entry: { vhost?: string | undefined }): string {
-    const vhost = this.#onlyVhost ?? entry.vhost ?? this.#broker.context.settings.defaultVhost;
-    if (this.vhosts.has(vhost) || this.#broker.vhosts.spec(vhost)) return vhost;
+  private vhostOf(kind: string, name: string, entry: { vhost?: string | undefined }): string {
+    const vhost = this.onlyVhost ?? entry.vhost ?? this.broker.context.settings.defaultVhost;
+    if (this.vhosts.has(vhost) || this.broker.vhosts.spec(vhost)) return vhost;
     throw badRequest(`${kind} '${name}': its vhost '${vhost}' neither exists nor is in the file`);
   }
 
-  #contentsOf(
+  private contentsOf(
     kind: string,
     name: string,
     entry: { vhost?: string | undefined },
   ): Omit<VhostContents, 'vhost' | 'defaultQueueType' | 'maxQueues'> {
-    const vhost = this.#vhostOf(kind, name, entry);
+    const vhost = this.vhostOf(kind, name, entry);
     const contents = this.contents.get(vhost) ?? { policies: [], exchanges: [], queues: [], bindings: [] };
     this.contents.set(vhost, contents);
     return contents;
   }
 
-  #grants<Grant extends { user: string; vhost?: string | undefined }>(
+  private grants<Grant extends { user: string; vhost?: string | undefined }>(
     kind: string,
     grants: Grant[],
     users: ReadonlySet<string>,
   ): (Grant & { vhost: string })[] {
     return grants.flatMap((grant) => {
-      const vhost = this.#vhostOf(`${kind} of`, grant.user, grant);
+      const vhost = this.vhostOf(`${kind} of`, grant.user, grant);
       if (users.has(grant.user)) return [{ ...grant, vhost }];
       this.skipped.push({ kind, name: grant.user, vhost, reason: 'there is no such user' });
       return [];
     });
   }
 
-  #addParameter(entry: DefinitionsFile['parameters'][number]): void {
+  private addParameter(entry: DefinitionsFile['parameters'][number]): void {
     const { component, name, value } = entry;
-    const vhost = this.#vhostOf('parameter', name, entry);
+    const vhost = this.vhostOf('parameter', name, entry);
     const subject = `parameter '${name}' of ${component} in vhost '${vhost}': `;
     if (component === 'vhost-limits') {
       const limits = validate(inputs.table.pipe(inputs.vhostLimits), value, subject);
       this.vhosts.set(vhost, { ...this.vhosts.get(vhost), limits });
     } else if (component === 'operator_policy') {
       const policy = policyFromJson(name, true, validate(inputs.policy, value, subject));
-      this.#contentsOf('parameter', name, entry).policies.push(policy);
+      this.contentsOf('parameter', name, entry).policies.push(policy);
     } else {
       this.skipped.push({ kind: component, name, vhost, reason: `${component} is not supported` });
     }

@@ -28,27 +28,27 @@ export function refuseCrossSite(context: HttpContext): void {
 }
 
 export class Authentication {
-  readonly #control: NodeControl;
-  readonly #sessions: Sessions;
+  private readonly control: NodeControl;
+  private readonly sessions: Sessions;
 
   constructor(control: NodeControl) {
-    this.#control = control;
-    this.#sessions = new Sessions(control.broker.context.networkClock);
+    this.control = control;
+    this.sessions = new Sessions(control.broker.context.networkClock);
   }
 
   async actorOf(context: HttpContext): Promise<Actor> {
-    if (context.env.door === 'local') return new Actor(this.#control.broker, undefined);
+    if (context.env.door === 'local') return new Actor(this.control.broker, undefined);
     const basic = /^Basic +(\S+)$/i.exec(context.req.header('authorization') ?? '')?.[1];
     // Credentials that the browser remembers from a visit to /api must not outrank the console's login.
-    const user = isFromConsole(context) ? this.#bySession(context) : await this.#byBasic(context, basic);
-    return new Actor(this.#control.broker, user.name);
+    const user = isFromConsole(context) ? this.bySession(context) : await this.byBasic(context, basic);
+    return new Actor(this.control.broker, user.name);
   }
 
   async logIn(context: HttpContext, name: string, password: string): Promise<Actor> {
-    const user = await this.#byPassword(context, name, password, 'The user name or the password is wrong');
-    const actor = new Actor(this.#control.broker, user.name);
+    const user = await this.byPassword(context, name, password, 'The user name or the password is wrong');
+    const actor = new Actor(this.control.broker, user.name);
     actor.require('management');
-    setCookie(context, cookieName(context), this.#sessions.open({ userName: name, passwordHash: user.passwordHash }), {
+    setCookie(context, cookieName(context), this.sessions.open({ userName: name, passwordHash: user.passwordHash }), {
       httpOnly: true,
       sameSite: 'Strict',
       secure: context.env.incoming.socket instanceof TLSSocket,
@@ -58,26 +58,31 @@ export class Authentication {
   }
 
   logOut(context: HttpContext): void {
-    this.#sessions.close(deleteCookie(context, cookieName(context)) ?? '');
+    this.sessions.close(deleteCookie(context, cookieName(context)) ?? '');
   }
 
-  #bySession(context: HttpContext): User {
-    const session = this.#sessions.find(getCookie(context, cookieName(context)) ?? '');
-    const login = session && this.#control.broker.logins.vouchedFor(session.userName, peerHostOf(context));
+  private bySession(context: HttpContext): User {
+    const session = this.sessions.find(getCookie(context, cookieName(context)) ?? '');
+    const login = session && this.control.broker.logins.vouchedFor(session.userName, peerHostOf(context));
     if (login && 'user' in login && login.user.passwordHash === session.passwordHash) return login.user;
     throw loginFailed('Not logged in');
   }
 
-  #byBasic(context: HttpContext, encoded = ''): Promise<User> {
+  private byBasic(context: HttpContext, encoded = ''): Promise<User> {
     const credentials = Buffer.from(encoded, 'base64');
     const colon = credentials.indexOf(':');
     if (colon < 0) throw loginFailed('Not_Authorized');
     const name = credentials.toString('utf8', 0, colon);
-    return this.#byPassword(context, name, credentials.subarray(colon + 1), 'Not_Authorized');
+    return this.byPassword(context, name, credentials.subarray(colon + 1), 'Not_Authorized');
   }
 
-  async #byPassword(context: HttpContext, name: string, password: string | Buffer, refusal: string): Promise<User> {
-    const { broker } = this.#control;
+  private async byPassword(
+    context: HttpContext,
+    name: string,
+    password: string | Buffer,
+    refusal: string,
+  ): Promise<User> {
+    const { broker } = this.control;
     const peerHost = peerHostOf(context);
     const login = await broker.logins.withPassword(name, password, peerHost);
     if ('user' in login) return login.user;

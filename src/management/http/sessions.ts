@@ -12,30 +12,30 @@ const MAX_SESSIONS_PER_USER = 100;
 
 /** The console's logins. They live in this node's memory only, so a restart logs everyone out. */
 export class Sessions {
-  readonly #clock: Clock;
-  readonly #byToken = new Map<string, Login & { readonly endsAtMs: number }>();
+  private readonly clock: Clock;
+  private readonly byToken = new Map<string, Login & { readonly endsAtMs: number }>();
 
   constructor(clock: Clock) {
-    this.#clock = clock;
+    this.clock = clock;
   }
 
   open(login: Login): string {
     let own = 0;
-    for (const [token, session] of [...this.#byToken].reverse()) {
+    for (const [token, session] of [...this.byToken].reverse()) {
       const isSurplus = session.userName === login.userName && ++own >= MAX_SESSIONS_PER_USER;
-      if (isSurplus || session.endsAtMs <= this.#clock.now()) this.close(token);
+      if (isSurplus || session.endsAtMs <= this.clock.now()) this.close(token);
     }
     const token = randomBytes(32).toString('base64url');
-    this.#byToken.set(token, { ...login, endsAtMs: this.#clock.now() + SESSION_LIFETIME_MS });
+    this.byToken.set(token, { ...login, endsAtMs: this.clock.now() + SESSION_LIFETIME_MS });
     return token;
   }
 
   find(token: string): Login | undefined {
-    const session = this.#byToken.get(token);
-    return session && session.endsAtMs > this.#clock.now() ? session : undefined;
+    const session = this.byToken.get(token);
+    return session && session.endsAtMs > this.clock.now() ? session : undefined;
   }
 
   close(token: string): void {
-    this.#byToken.delete(token);
+    this.byToken.delete(token);
   }
 }

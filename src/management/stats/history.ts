@@ -29,39 +29,39 @@ export type Rated<Name extends string> = Record<Name, number> & Record<`${Name}_
 /** Ten minutes of some figures, for each subject of one kind. Subjects that are deleted take their history with them. */
 export class History<Subject extends object, Name extends string> {
   readonly figures: Readonly<Record<Name, (subject: Subject) => number>>;
-  readonly #names: readonly Name[];
-  readonly #clock: Clock;
-  readonly #series = new WeakMap<Subject, Series>();
-  readonly #chartedAtMs = new WeakMap<Subject, number>();
+  private readonly names: readonly Name[];
+  private readonly clock: Clock;
+  private readonly series = new WeakMap<Subject, Series>();
+  private readonly chartedAtMs = new WeakMap<Subject, number>();
   /** When the figures were read, newest first. */
-  #ticksMs: number[] = [];
+  private ticksMs: number[] = [];
 
   constructor(clock: Clock, figures: Record<Name, (subject: Subject) => number>) {
-    this.#clock = clock;
+    this.clock = clock;
     this.figures = figures;
-    this.#names = Object.keys(figures) as Name[];
+    this.names = Object.keys(figures) as Name[];
   }
 
   async record(subjects: Iterable<Subject>): Promise<void> {
-    const atMs = this.#clock.now();
-    const readers = this.#names.map((name) => this.figures[name]);
+    const atMs = this.clock.now();
+    const readers = this.names.map((name) => this.figures[name]);
     let seriesCount = 0;
     await eachPaced(subjects, (subject) => {
-      const series = this.#series.get(subject);
+      const series = this.series.get(subject);
       const last = series?.samples[0]?.values;
       if (series) seriesCount++;
       if (readers.every((read, index) => read(subject) === (last?.[index] ?? 0))) return;
       const sample = { atMs, values: readers.map((read) => read(subject)) };
       if (series === undefined) {
-        this.#series.set(subject, { samples: [sample], knownFromMs: 0 });
+        this.series.set(subject, { samples: [sample], knownFromMs: 0 });
         return;
       }
-      const isLong = seriesCount <= MAX_LONG_SERIES || atMs - (this.#chartedAtMs.get(subject) ?? -Infinity) < KEPT_MS;
+      const isLong = seriesCount <= MAX_LONG_SERIES || atMs - (this.chartedAtMs.get(subject) ?? -Infinity) < KEPT_MS;
       const kept = [sample, ...series.samples.slice(0, (isLong ? LONG_SERIES : SHORT_SERIES) - 1)];
       if (kept.length <= series.samples.length) series.knownFromMs = kept.at(-1)?.atMs ?? atMs;
       series.samples = kept;
     });
-    this.#ticksMs = [atMs, ...this.#ticksMs.slice(0, LONG_SERIES - 1)];
+    this.ticksMs = [atMs, ...this.ticksMs.slice(0, LONG_SERIES - 1)];
   }
 
   /** Each figure as it is now, with its rate beside it. */
@@ -88,13 +88,13 @@ export class History<Subject extends object, Name extends string> {
   }
 
   details(subject: Subject, name: Name, span?: Span): Rate {
-    const nowMs = this.#clock.now();
-    const series = this.#series.get(subject);
-    const index = this.#names.indexOf(name);
+    const nowMs = this.clock.now();
+    const series = this.series.get(subject);
+    const index = this.names.indexOf(name);
     const valueAt = (atMs: number): number => series?.samples.find((sample) => sample.atMs <= atMs)?.values[index] ?? 0;
     const isKnown = (atMs: number): boolean => atMs >= (series?.knownFromMs ?? 0);
 
-    const fromMs = this.#ticksMs.slice(0, 2).findLast(isKnown);
+    const fromMs = this.ticksMs.slice(0, 2).findLast(isKnown);
     // Just after the start, a burst divided by a few milliseconds would be an absurd rate.
     const rate =
       fromMs === undefined
@@ -102,9 +102,9 @@ export class History<Subject extends object, Name extends string> {
         : perSecond(this.figures[name](subject) - valueAt(fromMs), Math.max(nowMs - fromMs, 1000));
     if (span === undefined) return { rate };
 
-    this.#chartedAtMs.set(subject, nowMs);
+    this.chartedAtMs.set(subject, nowMs);
     const stride = Math.max(1, Math.round(span.stepMs / SAMPLE_INTERVAL_MS));
-    const samples = this.#ticksMs
+    const samples = this.ticksMs
       .filter((atMs, tick) => tick % stride === 0 && isKnown(atMs) && nowMs - atMs <= span.ageMs + SAMPLE_INTERVAL_MS)
       .map((atMs) => ({ timestamp: Math.round(atMs), sample: valueAt(atMs) }));
     const [newest, oldest] = [samples[0], samples.at(-1)];

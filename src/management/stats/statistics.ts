@@ -88,15 +88,15 @@ export class Statistics {
   readonly connections: History<ClientConnection, 'recv_oct' | 'send_oct'>;
   readonly node: History<NodeControl, keyof typeof CHURN | 'mem_used' | 'disk_free'>;
   readonly commitSeconds = new Histogram(COMMIT_BUCKETS_SECONDS);
-  readonly #totals = new WeakMap<Vhost, VhostTotals>();
-  readonly #control: NodeControl;
-  readonly #clock: Clock;
-  #timer: Timer | undefined;
-  #state: 'new' | 'sampling' | 'stopped' = 'new';
+  private readonly totals = new WeakMap<Vhost, VhostTotals>();
+  private readonly control: NodeControl;
+  private readonly clock: Clock;
+  private timer: Timer | undefined;
+  private state: 'new' | 'sampling' | 'stopped' = 'new';
 
   constructor(control: NodeControl, clock: Clock) {
-    this.#control = control;
-    this.#clock = clock;
+    this.control = control;
+    this.clock = clock;
     this.queues = new History(clock, {
       ...QUEUE_TRAFFIC,
       messages: messagesIn,
@@ -132,9 +132,9 @@ export class Statistics {
 
   /** Only the first call counts. */
   startSampling(): void {
-    if (this.#state !== 'new') return;
-    this.#state = 'sampling';
-    this.#tick();
+    if (this.state !== 'new') return;
+    this.state = 'sampling';
+    this.tick();
   }
 
   async tally(vhost: Vhost): Promise<VhostTotals> {
@@ -150,28 +150,28 @@ export class Statistics {
       sums.delayed += schedule?.timeline.count ?? 0;
     });
     // The history belongs to the object, so a vhost keeps its first.
-    const totals = Object.assign(this.#totals.get(vhost) ?? sums, sums);
-    this.#totals.set(vhost, totals);
+    const totals = Object.assign(this.totals.get(vhost) ?? sums, sums);
+    this.totals.set(vhost, totals);
     return totals;
   }
 
   stop(): void {
-    this.#state = 'stopped';
-    this.#timer?.cancel();
+    this.state = 'stopped';
+    this.timer?.cancel();
   }
 
-  #tick(): void {
-    const { broker } = this.#control;
-    const nextAtMs = this.#clock.now() + SAMPLE_INTERVAL_MS;
-    const sampling = this.#sample(broker)
+  private tick(): void {
+    const { broker } = this.control;
+    const nextAtMs = this.clock.now() + SAMPLE_INTERVAL_MS;
+    const sampling = this.sample(broker)
       .catch((error) => broker.context.log.debug({ err: error }, 'Could not sample the statistics'))
       .then(() => {
-        if (this.#state === 'sampling') this.#timer = this.#clock.at(nextAtMs, () => this.#tick());
+        if (this.state === 'sampling') this.timer = this.clock.at(nextAtMs, () => this.tick());
       });
     broker.context.tasks.track(sampling);
   }
 
-  async #sample({ vhosts, clients }: Broker): Promise<void> {
+  private async sample({ vhosts, clients }: Broker): Promise<void> {
     const loaded = vhosts.loaded();
     const totals: VhostTotals[] = [];
     for (const vhost of loaded) totals.push(await this.tally(vhost));
@@ -180,6 +180,6 @@ export class Statistics {
     await this.exchanges.record(allOf(loaded, ({ topology }) => topology.exchanges.values()));
     await this.connections.record(clients.all);
     await this.channels.record(allOf(clients.all, ({ channels }) => channels.values()));
-    await this.node.record([this.#control]);
+    await this.node.record([this.control]);
   }
 }

@@ -12,12 +12,11 @@ export interface StoredRecord {
   readonly value: Buffer;
 }
 
-/** At most `limit` keys with `from <= key < to` in byte order: the lowest first, or the highest if `reverse`. */
+/** At most `limit` keys with `from <= key < to` in byte order, the lowest first. */
 export interface KeyRange {
   readonly from: Buffer;
   readonly to: Buffer;
   readonly limit: number;
-  readonly reverse?: boolean;
 }
 
 /** One owner's keys: a vhost's, or the catalog's. Reads see every finished commit and return buffers to keep. */

@@ -18,94 +18,94 @@ interface WaitingCommit extends Commit {
 export class LmdbEngine implements Engine {
   readonly location: string;
   readonly disk: Disk;
-  readonly #folder: DataFolder;
-  readonly #database: Database;
-  readonly #reserve: DiskReserve;
-  readonly #backups = new Set<Promise<void>>();
-  #waiting: WaitingCommit[] = [];
-  #writing: Promise<void> | undefined;
-  #closing: Promise<void> | undefined;
+  private readonly folder: DataFolder;
+  private readonly database: Database;
+  private readonly reserve: DiskReserve;
+  private readonly backups = new Set<Promise<void>>();
+  private waiting: WaitingCommit[] = [];
+  private writing: Promise<void> | undefined;
+  private closing: Promise<void> | undefined;
 
   /** Takes over the folder, and releases it on closing. */
   constructor(folder: DataFolder, clock: Clock) {
     this.location = folder.dataFile;
     this.disk = {
       folder: folder.path,
-      reusableBytes: (): number => statSync(this.location).size - this.#whileOpen().usedBytes(),
-      withheldBytes: (): number => this.#reserve.withheldBytes,
+      reusableBytes: (): number => statSync(this.location).size - this.whileOpen().usedBytes(),
+      withheldBytes: (): number => this.reserve.withheldBytes,
     };
-    this.#folder = folder;
-    this.#database = folder.openChecked(() => new Database(folder.path));
-    this.#reserve = new DiskReserve(folder.path, clock);
+    this.folder = folder;
+    this.database = folder.openChecked(() => new Database(folder.path));
+    this.reserve = new DiskReserve(folder.path, clock);
   }
 
   keyspace(id: number): Keyspace {
     return {
       commit: (writes) =>
         new Promise((resolve, reject) => {
-          this.#whileOpen();
+          this.whileOpen();
           checkKeys(writes);
-          this.#waiting.push({ keyspaceId: id, writes, resolve, reject });
-          this.#writing ??= this.#writeAll();
+          this.waiting.push({ keyspaceId: id, writes, resolve, reject });
+          this.writing ??= this.writeAll();
         }),
-      get: async (key) => this.#whileOpen().get(id, key),
-      range: async (range) => this.#whileOpen().range(id, range),
-      keys: async (range) => this.#whileOpen().keys(id, range),
+      get: async (key) => this.whileOpen().get(id, key),
+      range: async (range) => this.whileOpen().range(id, range),
+      keys: async (range) => this.whileOpen().keys(id, range),
     };
   }
 
   async keyspaceIds(): Promise<number[]> {
     const ids: number[] = [];
-    let id = this.#whileOpen().firstKeyspaceId(0);
+    let id = this.whileOpen().firstKeyspaceId(0);
     while (id !== undefined) {
       ids.push(id);
-      id = id === LAST_KEYSPACE_ID ? undefined : this.#database.firstKeyspaceId(id + 1);
+      id = id === LAST_KEYSPACE_ID ? undefined : this.database.firstKeyspaceId(id + 1);
     }
     return ids;
   }
 
   /** Copies the store as of now into a new or empty folder, which a broker can start on. Commits go on meanwhile. */
   async backup(dir: string): Promise<void> {
-    const backup = writeBackup(this.#whileOpen(), resolve(dir));
-    this.#backups.add(backup);
-    await backup.finally(() => this.#backups.delete(backup));
+    const backup = writeBackup(this.whileOpen(), resolve(dir));
+    this.backups.add(backup);
+    await backup.finally(() => this.backups.delete(backup));
   }
 
   close(): Promise<void> {
-    this.#closing ??= this.#close();
-    return this.#closing;
+    this.closing ??= this.shutDown();
+    return this.closing;
   }
 
-  async #close(): Promise<void> {
-    await Promise.allSettled([this.#writing, ...this.#backups]);
-    await this.#reserve.close();
-    await this.#database.close();
-    this.#folder.release();
+  private async shutDown(): Promise<void> {
+    await Promise.allSettled([this.writing, ...this.backups]);
+    await this.reserve.close();
+    await this.database.close();
+    this.folder.release();
   }
 
-  #whileOpen(): Database {
-    if (this.#closing !== undefined) throw new Error(`${this.location} is closed`);
-    return this.#database;
+  private whileOpen(): Database {
+    if (this.closing !== undefined) throw new Error(`${this.location} is closed`);
+    return this.database;
   }
 
-  async #writeAll(): Promise<void> {
+  private async writeAll(): Promise<void> {
     do {
       // Lets those whose commit has just ended, and others in the same event, join this batch.
       await new Promise<void>((resolve) => endOfTick(resolve));
-      const batch = this.#waiting;
-      this.#waiting = [];
+      const batch = this.waiting;
+      this.waiting = [];
       try {
-        await this.#database.write(batch);
+        await this.database.write(batch);
         for (const commit of batch) commit.resolve();
       } catch (cause) {
         // LMDB reports a write that was cut short as an I/O error.
-        const reason = (await this.#reserve.isDiskFull()) ? 'the disk is full' : (cause as Error).message;
-        await this.#reserve.release();
+        const reason = (await this.reserve.isDiskFull()) ? 'the disk is full' : (cause as Error).message;
+        await this.reserve.release();
         const error = new Error(`cannot write to ${this.location}: ${reason}`, { cause });
         for (const commit of batch) commit.reject(error);
       }
-    } while (this.#waiting.length > 0);
-    this.#writing = undefined;
+    } while (this.waiting.length > 0);
+    this.writing = undefined;
   }
 }
 

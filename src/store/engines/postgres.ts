@@ -37,9 +37,9 @@ export class PostgresEngine implements Engine {
   readonly nodeId: string;
   readonly secret: Buffer;
   readonly shared: SharedKeyspace;
-  readonly #connections: Connections;
-  readonly #held = new Map<number, HeldLease>();
-  readonly #commits = new Set<Promise<void>>();
+  private readonly connections: Connections;
+  private readonly held = new Map<number, HeldLease>();
+  private readonly commits = new Set<Promise<void>>();
 
   /** Makes the schema if it is not there. Whatever stands in the way is a `StoreUnusable`. */
   static async open(url: string): Promise<PostgresEngine> {
@@ -60,13 +60,13 @@ export class PostgresEngine implements Engine {
     this.nodeId = nodeId;
     this.secret = facts.secret;
     this.shared = new SharedKeyspace(connections, nodeId, facts.sharedNumber);
-    this.#connections = connections;
+    this.connections = connections;
   }
 
   adopt(lease: Lease): void {
     const { keyspaceId, commitNumber } = lease;
     this.abandon(keyspaceId);
-    this.#held.set(keyspaceId, {
+    this.held.set(keyspaceId, {
       lease,
       ended: new AbortController(),
       confirmed: commitNumber,
@@ -75,35 +75,35 @@ export class PostgresEngine implements Engine {
   }
 
   abandon(keyspaceId: number): void {
-    this.#held.get(keyspaceId)?.ended.abort(new OwnershipLost('this node no longer holds the lease'));
-    this.#held.delete(keyspaceId);
+    this.held.get(keyspaceId)?.ended.abort(new OwnershipLost('this node no longer holds the lease'));
+    this.held.delete(keyspaceId);
   }
 
   /** Drops the connections, which may be waiting for a server that is gone. What they were doing is tried again. */
   reconnect(): void {
-    this.#connections.cut();
+    this.connections.cut();
   }
 
   /** The result belongs to the lease of this moment, and is of no use under a later one. */
   keyspace(id: number): Keyspace {
     if (id === SHARED_KEYSPACE) {
       return {
-        ...readsOf(this.#connections, id, null),
-        commit: (writes) => this.#track(writes, () => this.shared.commit(writes)),
+        ...readsOf(this.connections, id, null),
+        commit: (writes) => this.track(writes, () => this.shared.commit(writes)),
       };
     }
-    const held = this.#held.get(id);
+    const held = this.held.get(id);
     if (held === undefined) throw new OwnershipLost('this node does not hold the lease');
     const query = <Row>(statement: Statement): Promise<Row[]> =>
-      this.#persist(held, () => this.#connections.query<Row>(statement));
+      this.persist(held, () => this.connections.query<Row>(statement));
     return {
       ...readsOf({ query }, id, held.lease.epoch),
-      commit: (writes) => this.#track(writes, () => this.#commitUnder(held, writes)),
+      commit: (writes) => this.track(writes, () => this.commitUnder(held, writes)),
     };
   }
 
   keyspaceIds(): Promise<number[]> {
-    return keyspaceIdsOf(this.#connections);
+    return keyspaceIdsOf(this.connections);
   }
 
   /** Deletes the records of a keyspace that this node has adopted, and then its lease. */
@@ -115,20 +115,20 @@ export class PostgresEngine implements Engine {
       from = keys.at(-1);
     }
     const text = 'delete from leveret.leases where keyspace = $1 and holder = $2';
-    await this.#connections.query({ text, values: [id, this.nodeId] });
+    await this.connections.query({ text, values: [id, this.nodeId] });
   }
 
   async close(): Promise<void> {
-    await Promise.allSettled(this.#commits);
-    for (const id of this.#held.keys()) this.abandon(id);
-    await this.#connections.close();
+    await Promise.allSettled(this.commits);
+    for (const id of this.held.keys()) this.abandon(id);
+    await this.connections.close();
   }
 
-  async #track(writes: readonly Write[], start: () => Promise<void>): Promise<void> {
+  private async track(writes: readonly Write[], start: () => Promise<void>): Promise<void> {
     checkKeys(writes);
     const commit = start();
-    this.#commits.add(commit);
-    await commit.finally(() => this.#commits.delete(commit));
+    this.commits.add(commit);
+    await commit.finally(() => this.commits.delete(commit));
   }
 
   /**
@@ -136,15 +136,15 @@ export class PostgresEngine implements Engine {
    * number lies between the last confirmed one and this. Nothing later has been written then, so applying it twice
    * is the same as once; and a stray first attempt that turns up after a later commit is refused.
    */
-  async #commitUnder(held: HeldLease, writes: readonly Write[]): Promise<void> {
+  private async commitUnder(held: HeldLease, writes: readonly Write[]): Promise<void> {
     const { keyspaceId, epoch } = held.lease;
     const number = ++held.attempted;
-    await this.#persist(held, () => this.#write(keyspaceId, writes, [epoch, held.confirmed, number]));
+    await this.persist(held, () => this.write(keyspaceId, writes, [epoch, held.confirmed, number]));
     held.confirmed = number;
   }
 
   /** One round trip, unless the commit is very large. */
-  async #write(
+  private async write(
     keyspaceId: number,
     writes: readonly Write[],
     numbers: [epoch: number, confirmed: number, number: number],
@@ -156,17 +156,17 @@ export class PostgresEngine implements Engine {
       values: [...writeArguments(keyspaceId, first), this.nodeId, ...numbers],
     };
     if (others.length === 0) {
-      await this.#connections.query(opening);
+      await this.connections.query(opening);
       return;
     }
-    await this.#connections.transaction(async (transaction) => {
+    await this.connections.transaction(async (transaction) => {
       await transaction.query(opening);
       for (const part of others) await transaction.query(writeStatement(keyspaceId, part));
     });
   }
 
   /** Outlasts lost connections for as long as the lease holds. */
-  async #persist<T>({ ended: { signal } }: HeldLease, attempt: () => Promise<T>): Promise<T> {
+  private async persist<T>({ ended: { signal } }: HeldLease, attempt: () => Promise<T>): Promise<T> {
     for (;;) {
       signal.throwIfAborted();
       try {

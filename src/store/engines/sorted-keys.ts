@@ -15,51 +15,48 @@ function firstNotBelow<T>(items: readonly T[], isBelow: (item: T) => boolean): n
 /** A sorted set of strings, kept in chunks so that a change moves a few hundred of them at most. */
 export class SortedKeys {
   /** In order, and none is empty. */
-  readonly #chunks: string[][] = [];
+  private readonly chunks: string[][] = [];
 
   /** The key must not be in the set. */
   add(key: string): void {
-    const { chunk, chunkIndex, index } = this.#locate(key);
+    const { chunk, chunkIndex, index } = this.locate(key);
     if (chunk === undefined) {
-      this.#chunks.push([key]);
+      this.chunks.push([key]);
       return;
     }
     chunk.splice(index, 0, key);
-    if (chunk.length > CHUNK_KEYS) this.#chunks.splice(chunkIndex + 1, 0, chunk.splice(CHUNK_KEYS / 2));
+    if (chunk.length > CHUNK_KEYS) this.chunks.splice(chunkIndex + 1, 0, chunk.splice(CHUNK_KEYS / 2));
   }
 
   /** The key must be in the set. */
   delete(key: string): void {
-    const { chunk, chunkIndex, index } = this.#locate(key);
+    const { chunk, chunkIndex, index } = this.locate(key);
     chunk?.splice(index, 1);
-    if (chunk?.length === 0) this.#chunks.splice(chunkIndex, 1);
+    if (chunk?.length === 0) this.chunks.splice(chunkIndex, 1);
   }
 
-  between(from: string, to: string, limit: number, reverse: boolean): string[] {
+  between(from: string, to: string, limit: number): string[] {
     const found: string[] = [];
-    const step = reverse ? -1 : 1;
-    let { chunk, chunkIndex, index } = this.#locate(reverse ? to : from);
-    if (reverse) index--;
+    let { chunk, chunkIndex, index } = this.locate(from);
     while (chunk !== undefined && found.length < limit) {
       const key = chunk[index];
       if (key === undefined) {
-        chunkIndex += step;
-        chunk = this.#chunks[chunkIndex];
-        index = reverse ? (chunk?.length ?? 0) - 1 : 0;
+        chunk = this.chunks[++chunkIndex];
+        index = 0;
         continue;
       }
-      if (key < from || key >= to) break;
+      if (key >= to) break;
       found.push(key);
-      index += step;
+      index++;
     }
     return found;
   }
 
   /** Where the key is, or would go. */
-  #locate(key: string): { chunk: string[] | undefined; chunkIndex: number; index: number } {
+  private locate(key: string): { chunk: string[] | undefined; chunkIndex: number; index: number } {
     const endsBelow = (chunk: string[]): boolean => (chunk[chunk.length - 1] as string) < key;
-    const chunkIndex = Math.min(firstNotBelow(this.#chunks, endsBelow), this.#chunks.length - 1);
-    const chunk = this.#chunks[chunkIndex];
+    const chunkIndex = Math.min(firstNotBelow(this.chunks, endsBelow), this.chunks.length - 1);
+    const chunk = this.chunks[chunkIndex];
     return { chunk, chunkIndex, index: firstNotBelow(chunk ?? [], (other) => other < key) };
   }
 }

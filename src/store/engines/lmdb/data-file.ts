@@ -70,49 +70,49 @@ function readTree(page: Buffer, at: number): Tree {
 /** One pass over a file that nobody is writing to. It goes on past damage, and notes it in `findings`. */
 export class DataFile {
   readonly findings: string[] = [];
-  readonly #fd: number;
-  readonly #fileBytes: number;
-  readonly #meta: Meta | undefined;
+  private readonly fd: number;
+  private readonly fileBytes: number;
+  private readonly meta: Meta | undefined;
   /** 1 for each page that a tree has led to. */
-  readonly #used: Uint8Array;
+  private readonly used: Uint8Array;
 
   constructor(fd: number) {
-    this.#fd = fd;
-    this.#fileBytes = fstatSync(fd).size;
-    this.#used = new Uint8Array(Math.floor(this.#fileBytes / PAGE_BYTES));
-    this.#meta = this.#attempt(() => this.#newestMeta());
+    this.fd = fd;
+    this.fileBytes = fstatSync(fd).size;
+    this.used = new Uint8Array(Math.floor(this.fileBytes / PAGE_BYTES));
+    this.meta = this.attempt(() => this.newestMeta());
   }
 
   /** Checks the free list and the branches, the leaves if there are at most `mostPages`, and some value pages. */
   checkTrees(mostPages: number): void {
-    if (this.#meta === undefined) return;
-    const { recordTree, lastPage } = this.#meta;
+    if (this.meta === undefined) return;
+    const { recordTree, lastPage } = this.meta;
     // A sound file may end before its last page, if that was freed before it was written. Only the leaves can tell.
-    const withLeaves = recordTree.leafPages <= mostPages || lastPage >= this.#used.length;
+    const withLeaves = recordTree.leafPages <= mostPages || lastPage >= this.used.length;
     // Each is a seek of its own, and 4,096 of them would add half a second to a cold start.
     let valuesLeft = mostPages / 8;
     let previous = { page: NO_BYTES, keyAt: 0, valueAt: 0 };
-    for (const { page, entries } of this.#leaves(recordTree, withLeaves)) {
+    for (const { page, entries } of this.leaves(recordTree, withLeaves)) {
       for (const { keyAt, valueAt, overflow } of entries) {
         // A key that has changed hides its record, and others, from the reads that would notice its checksum.
         if (page.compare(previous.page, previous.keyAt, previous.valueAt, keyAt, valueAt) <= 0) {
           this.findings.push('its keys are damaged: they are out of order');
         }
         previous = { page, keyAt, valueAt };
-        if (overflow && valuesLeft-- > 0) this.#attempt(() => this.#readOverflow(overflow, 0));
+        if (overflow && valuesLeft-- > 0) this.attempt(() => this.readOverflow(overflow, 0));
       }
     }
-    this.#checkFreeList(this.#meta);
+    this.checkFreeList(this.meta);
   }
 
   /** Reads every page in use, and yields the records that can be reached, in key order. */
   *records(): Generator<StoredRecord> {
-    if (this.#meta === undefined) return;
-    yield* this.#recordsOf(this.#meta.recordTree);
-    this.#checkFreeList(this.#meta);
+    if (this.meta === undefined) return;
+    yield* this.recordsOf(this.meta.recordTree);
+    this.checkFreeList(this.meta);
   }
 
-  #attempt<T>(read: () => T): T | undefined {
+  private attempt<T>(read: () => T): T | undefined {
     try {
       return read();
     } catch (error) {
@@ -122,28 +122,28 @@ export class DataFile {
     }
   }
 
-  #read(position: number, length: number): Buffer {
+  private read(position: number, length: number): Buffer {
     const bytes = Buffer.allocUnsafe(length);
-    if (readSync(this.#fd, bytes, 0, length, position) < length) throw this.#truncated();
+    if (readSync(this.fd, bytes, 0, length, position) < length) throw this.truncated();
     return bytes;
   }
 
-  #truncated(): Damage {
-    return new Damage(`it is truncated: it ends after ${this.#fileBytes} bytes, before the last page in use`);
+  private truncated(): Damage {
+    return new Damage(`it is truncated: it ends after ${this.fileBytes} bytes, before the last page in use`);
   }
 
-  #newestMeta(): Meta | undefined {
-    if (this.#fileBytes === 0) throw new Damage('it is empty (0 bytes)');
-    const [first, second] = [0, 1].map((number) => this.#attempt(() => this.#readMeta(number)));
+  private newestMeta(): Meta | undefined {
+    if (this.fileBytes === 0) throw new Damage('it is empty (0 bytes)');
+    const [first, second] = [0, 1].map((number) => this.attempt(() => this.readMeta(number)));
     if (first === undefined || second === undefined) return first ?? second;
     // Commits take turns on the two pages. LMDB would quietly fall back on the older one, and lose a commit.
     if (Math.abs(first.commit - second.commit) > 1) this.findings.push('its two header pages do not belong together');
     return first.commit >= second.commit ? first : second;
   }
 
-  #readMeta(number: number): Meta {
+  private readMeta(number: number): Meta {
     const page = Buffer.alloc(PAGE_BYTES);
-    const length = readSync(this.#fd, page, 0, PAGE_BYTES, number * PAGE_BYTES);
+    const length = readSync(this.fd, page, 0, PAGE_BYTES, number * PAGE_BYTES);
     const isOurs =
       page.readUInt16LE(HEADER.kind) === KIND.meta &&
       page.readUInt32LE(META.magic) === MAGIC &&
@@ -152,7 +152,7 @@ export class DataFile {
       page.readUInt16LE(META.freeTree + TREE.flags) === FREE_TREE_FLAGS &&
       page.readUInt16LE(META.recordTree + TREE.flags) === 0;
     if (!isOurs && number === 0) throw new Damage('it is not a Leveret data file, or its first page is damaged');
-    if (length < PAGE_BYTES) throw this.#truncated();
+    if (length < PAGE_BYTES) throw this.truncated();
     const meta = {
       commit: readNumber(page, META.commit),
       lastPage: readNumber(page, META.lastPage),
@@ -167,30 +167,30 @@ export class DataFile {
   }
 
   /** Marks the pages as used, which also ends any loop in a damaged tree. */
-  #claim(first: number, count: number): void {
-    if (first < META_PAGES || first + count - 1 > (this.#meta as Meta).lastPage) {
+  private claim(first: number, count: number): void {
+    if (first < META_PAGES || first + count - 1 > (this.meta as Meta).lastPage) {
       throw new Damage(`a record points to page ${first}, which does not exist`);
     }
-    if (first + count > this.#used.length) throw this.#truncated();
+    if (first + count > this.used.length) throw this.truncated();
     for (let number = first; number < first + count; number++) {
-      if (this.#used[number] === 1) throw new Damage(`page ${number} is used twice`);
-      this.#used[number] = 1;
+      if (this.used[number] === 1) throw new Damage(`page ${number} is used twice`);
+      this.used[number] = 1;
     }
   }
 
-  #readPage(number: number, kind: number, length = PAGE_BYTES): Buffer {
-    const page = this.#read(number * PAGE_BYTES, length);
+  private readPage(number: number, kind: number, length = PAGE_BYTES): Buffer {
+    const page = this.read(number * PAGE_BYTES, length);
     const isSound =
       readNumber(page, HEADER.number) === number &&
       (page.readUInt16LE(HEADER.kind) & KIND.mask) === kind &&
       // LMDB takes a page from a later commit for one of its own, and writes to it through a read-only map.
-      page.readBigUInt64LE(HEADER.commit) <= (this.#meta as Meta).commit;
+      page.readBigUInt64LE(HEADER.commit) <= (this.meta as Meta).commit;
     if (!isSound) throw new Damage(`page ${number} is damaged`);
     return page;
   }
 
   /** Where the nodes of a branch or leaf start, each with its key inside the page. */
-  #nodesOf(page: Buffer, number: number): number[] {
+  private nodesOf(page: Buffer, number: number): number[] {
     const pointersEnd = HEADER.bytes + page.readUInt16LE(HEADER.pointerBytes);
     const nodesStart = HEADER.bytes + page.readUInt16LE(HEADER.nodesStart);
     if (pointersEnd === HEADER.bytes || pointersEnd % 2 !== 0 || pointersEnd > nodesStart || nodesStart > PAGE_BYTES) {
@@ -208,24 +208,24 @@ export class DataFile {
     return nodes;
   }
 
-  #readBranch(number: number): number[] {
-    this.#claim(number, 1);
-    const page = this.#readPage(number, KIND.branch);
-    return this.#nodesOf(page, number).map((at) => page.readUIntLE(at, 6));
+  private readBranch(number: number): number[] {
+    this.claim(number, 1);
+    const page = this.readPage(number, KIND.branch);
+    return this.nodesOf(page, number).map((at) => page.readUIntLE(at, 6));
   }
 
-  #readLeaf(number: number): { page: Buffer; entries: Entry[] } {
-    this.#claim(number, 1);
-    const page = this.#readPage(number, KIND.leaf);
+  private readLeaf(number: number): { page: Buffer; entries: Entry[] } {
+    this.claim(number, 1);
+    const page = this.readPage(number, KIND.leaf);
     const entries: Entry[] = [];
-    for (const at of this.#nodesOf(page, number)) {
-      const entry = this.#attempt(() => this.#readEntry(page, number, at));
+    for (const at of this.nodesOf(page, number)) {
+      const entry = this.attempt(() => this.readEntry(page, number, at));
       if (entry !== undefined) entries.push(entry);
     }
     return { page, entries };
   }
 
-  #readEntry(page: Buffer, number: number, at: number): Entry {
+  private readEntry(page: Buffer, number: number, at: number): Entry {
     const flags = page.readUInt16LE(at + NODE.flags);
     const keyAt = at + NODE.bytes;
     const valueAt = keyAt + page.readUInt16LE(at + NODE.keyBytes);
@@ -238,26 +238,26 @@ export class DataFile {
     const first = readNumber(page, valueAt);
     const pages = readNumber(page, valueAt + NODE.overflowPages);
     if (HEADER.bytes + valueBytes > pages * PAGE_BYTES) throw new Damage(`page ${number} is damaged`);
-    this.#claim(first, pages);
+    this.claim(first, pages);
     return { keyAt, valueAt, valueBytes, overflow: { first, pages } };
   }
 
-  #readOverflow({ first, pages }: Overflow, valueBytes: number): Buffer {
-    const page = this.#readPage(first, KIND.overflow, HEADER.bytes + valueBytes);
+  private readOverflow({ first, pages }: Overflow, valueBytes: number): Buffer {
+    const page = this.readPage(first, KIND.overflow, HEADER.bytes + valueBytes);
     if (page.readUInt32LE(HEADER.pages) !== pages) throw new Damage(`page ${first} is damaged`);
     return page.subarray(HEADER.bytes);
   }
 
-  *#leafNumbers(number: number, depth: number): Generator<number> {
+  private *leafNumbers(number: number, depth: number): Generator<number> {
     if (depth === 1) yield number;
     if (depth <= 1) return;
-    for (const child of this.#attempt(() => this.#readBranch(number)) ?? []) yield* this.#leafNumbers(child, depth - 1);
+    for (const child of this.attempt(() => this.readBranch(number)) ?? []) yield* this.leafNumbers(child, depth - 1);
   }
 
-  *#leaves(tree: Tree, read = true): Generator<{ page: Buffer; entries: Entry[] }> {
+  private *leaves(tree: Tree, read = true): Generator<{ page: Buffer; entries: Entry[] }> {
     let count = 0;
-    for (const number of this.#leafNumbers(tree.root, tree.depth)) {
-      const leaf = this.#attempt(() => (read ? this.#readLeaf(number) : void this.#claim(number, 1)));
+    for (const number of this.leafNumbers(tree.root, tree.depth)) {
+      const leaf = this.attempt(() => (read ? this.readLeaf(number) : void this.claim(number, 1)));
       if (leaf === undefined) continue;
       count += leaf.entries.length;
       yield leaf;
@@ -265,11 +265,11 @@ export class DataFile {
     if (read && count !== tree.entries) this.findings.push(`${count} of ${tree.entries} records can be reached`);
   }
 
-  *#recordsOf(tree: Tree): Generator<StoredRecord> {
-    for (const { page, entries } of this.#leaves(tree)) {
+  private *recordsOf(tree: Tree): Generator<StoredRecord> {
+    for (const { page, entries } of this.leaves(tree)) {
       for (const { keyAt, valueAt, valueBytes, overflow } of entries) {
-        const value = this.#attempt(() =>
-          overflow ? this.#readOverflow(overflow, valueBytes) : page.subarray(valueAt, valueAt + valueBytes),
+        const value = this.attempt(() =>
+          overflow ? this.readOverflow(overflow, valueBytes) : page.subarray(valueAt, valueAt + valueBytes),
         );
         if (value !== undefined) yield { key: page.subarray(keyAt, valueAt), value };
       }
@@ -277,13 +277,13 @@ export class DataFile {
   }
 
   /** A wrong entry here would let the next commit write over a record. */
-  #checkFreeList({ freeTree, lastPage }: Meta): void {
-    const lists = [...this.#recordsOf(freeTree)];
-    this.#attempt(() => {
+  private checkFreeList({ freeTree, lastPage }: Meta): void {
+    const lists = [...this.recordsOf(freeTree)];
+    this.attempt(() => {
       for (const { value } of lists) {
         for (const [first, count] of freeRuns(value)) {
           const exists = first >= META_PAGES && first + count - 1 <= lastPage;
-          if (!exists || this.#used.subarray(first, first + count).includes(1)) throw damagedFreeList();
+          if (!exists || this.used.subarray(first, first + count).includes(1)) throw damagedFreeList();
         }
       }
     });

@@ -43,31 +43,31 @@ const pagesOf = (tree: TreeStats): number => tree.treeBranchPageCount + tree.tre
 
 /** LMDB's one tree, in which each key starts with the id of its keyspace. */
 export class Database {
-  readonly #db: RootDatabase<Buffer, Key>;
+  private readonly db: RootDatabase<Buffer, Key>;
   /** The keyspace of the call in progress. The id goes straight into LMDB's buffer, which saves a copy per key. */
-  #keyspaceId = 0;
+  private keyspaceId = 0;
 
   constructor(folder: string) {
     const keyEncoder = {
       writeKey: (key: Buffer, target: Buffer, start: number): number => {
-        target.writeUInt32BE(this.#keyspaceId, start);
+        target.writeUInt32BE(this.keyspaceId, start);
         target.set(key, start + KEYSPACE_ID_BYTES);
         return start + KEYSPACE_ID_BYTES + key.length;
       },
       readKey: (source: Buffer, start: number, end: number): Buffer => {
-        this.#keyspaceId = source.readUInt32BE(start);
+        this.keyspaceId = source.readUInt32BE(start);
         return copyOf(source, start + KEYSPACE_ID_BYTES, end);
       },
     };
-    this.#db = lmdb.open({ ...OPTIONS, path: folder, keyEncoder } as RootDatabaseOptionsWithPath);
+    this.db = lmdb.open({ ...OPTIONS, path: folder, keyEncoder } as RootDatabaseOptionsWithPath);
   }
 
   /** One transaction and one sync. Never call it while another is in flight: a failure could pass for success. */
   async write(commits: readonly Commit[]): Promise<void> {
-    const db = this.#db;
+    const db = this.db;
     const written = db.batch(() => {
       for (const { keyspaceId, writes } of commits) {
-        this.#keyspaceId = keyspaceId;
+        this.keyspaceId = keyspaceId;
         for (const { key, value } of writes) {
           if (value === undefined) db.remove(key);
           else db.put(key, value);
@@ -87,45 +87,41 @@ export class Database {
   }
 
   get(keyspaceId: number, key: Buffer): Buffer | undefined {
-    this.#keyspaceId = keyspaceId;
-    return this.#db.getBinary(key);
+    this.keyspaceId = keyspaceId;
+    return this.db.getBinary(key);
   }
 
   range(keyspaceId: number, range: KeyRange): StoredRecord[] {
-    this.#keyspaceId = keyspaceId;
-    return [...this.#db.getRange(rangeOptions(range))] as StoredRecord[];
+    this.keyspaceId = keyspaceId;
+    return [...this.db.getRange(rangeOptions(range))] as StoredRecord[];
   }
 
   keys(keyspaceId: number, range: KeyRange): Buffer[] {
-    this.#keyspaceId = keyspaceId;
-    return [...this.#db.getKeys(rangeOptions(range))] as Buffer[];
+    this.keyspaceId = keyspaceId;
+    return [...this.db.getKeys(rangeOptions(range))] as Buffer[];
   }
 
   /** The lowest id from `lowest` on that has a record. */
   firstKeyspaceId(lowest: number): number | undefined {
-    this.#keyspaceId = lowest;
-    const found = [...this.#db.getKeys({ start: Buffer.alloc(0), limit: 1 })];
-    return found.length === 0 ? undefined : this.#keyspaceId;
+    this.keyspaceId = lowest;
+    const found = [...this.db.getKeys({ start: Buffer.alloc(0), limit: 1 })];
+    return found.length === 0 ? undefined : this.keyspaceId;
   }
 
   /** The pages that hold the records and the free list. The rest of the file can be reused. */
   usedBytes(): number {
-    const records = this.#db.getStats() as TreeStats & { readonly free: TreeStats };
+    const records = this.db.getStats() as TreeStats & { readonly free: TreeStats };
     return (META_PAGES + pagesOf(records) + pagesOf(records.free)) * PAGE_BYTES;
   }
 
   /** Writes a snapshot to a data file in `folder`, on another thread. */
   copyTo(folder: string): Promise<void> {
-    return this.#db.backup(folder, false);
+    return this.db.backup(folder, false);
   }
 
   close(): Promise<void> {
-    return this.#db.close();
+    return this.db.close();
   }
 }
 
-function rangeOptions({ from, to, limit, reverse }: KeyRange): RangeOptions {
-  return reverse
-    ? { start: to, end: from, limit, reverse, exclusiveStart: true, inclusiveEnd: true }
-    : { start: from, end: to, limit };
-}
+const rangeOptions = ({ from, to, limit }: KeyRange): RangeOptions => ({ start: from, end: to, limit });

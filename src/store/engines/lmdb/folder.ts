@@ -34,7 +34,7 @@ const CREATED = 'complete\n';
 /** Start-up reads up to 64 MiB of leaves, which is all of them for about 10 GB of queued messages. */
 const PAGES_CHECKED_AT_START = 4096;
 
-export function syncPath(path: string): void {
+function syncPath(path: string): void {
   const fd = openSync(path, 'r');
   try {
     fsyncSync(fd);
@@ -55,8 +55,8 @@ export function unusableFolder(path: string, error: unknown): StoreUnusable {
 export class DataFolder {
   readonly path: string;
   readonly dataFile: string;
-  readonly #lockFd: number;
-  readonly #state: string;
+  private readonly lockFd: number;
+  private readonly state: string;
 
   /** Makes the folder if it is not there. */
   static create(dataDir: string): DataFolder {
@@ -87,29 +87,29 @@ export class DataFolder {
   private constructor(path: string) {
     this.path = path;
     this.dataFile = join(path, DATA_FILE);
-    this.#lockFd = openSync(join(path, LOCK_FILE), constants.O_RDWR | constants.O_CREAT, PRIVATE_FILE);
-    if (!tryLock(this.#lockFd)) {
+    this.lockFd = openSync(join(path, LOCK_FILE), constants.O_RDWR | constants.O_CREAT, PRIVATE_FILE);
+    if (!tryLock(this.lockFd)) {
       this.release();
       throw new StoreUnusable(`the data folder ${path} is in use by another broker`);
     }
-    this.#state = readFileSync(this.#lockFd, 'latin1');
+    this.state = readFileSync(this.lockFd, 'latin1');
   }
 
   /** Refuses whatever would crash LMDB or look like an empty store to it, then calls `open`. */
   openChecked<T>(open: () => T): T {
     const fileBytes = statSync(this.dataFile, { throwIfNoEntry: false })?.size;
-    if (fileBytes === undefined && this.#state === CREATED) {
+    if (fileBytes === undefined && this.state === CREATED) {
       throw new StoreUnusable(
         `the data file ${this.dataFile} is missing: restore it, or empty the folder to start anew`,
       );
     }
-    if (fileBytes === undefined || (this.#state === CREATING && fileBytes < META_PAGES * PAGE_BYTES)) {
-      writeSync(this.#lockFd, CREATING, 0);
+    if (fileBytes === undefined || (this.state === CREATING && fileBytes < META_PAGES * PAGE_BYTES)) {
+      writeSync(this.lockFd, CREATING, 0);
       // Shows a full disk as an error of ours: LMDB does not survive one while it opens.
       writeFileSync(this.dataFile, Buffer.alloc(META_PAGES * PAGE_BYTES - 1), { mode: PRIVATE_FILE });
       writeFileSync(this.dataFile, '');
     } else {
-      this.#checkDataFile();
+      this.checkDataFile();
     }
     // LMDB would make this file sparse and map it, and touching a hole on a full disk is a SIGBUS.
     const readerTable = join(this.path, READER_TABLE.name);
@@ -117,15 +117,15 @@ export class DataFolder {
     writeFileSync(readerTable, Buffer.alloc(READER_TABLE.bytes), { mode: PRIVATE_FILE });
 
     const opened = open();
-    if (this.#state !== CREATED) {
+    if (this.state !== CREATED) {
       syncPath(this.dataFile);
       syncPath(this.path);
-      writeSync(this.#lockFd, CREATED, 0);
+      writeSync(this.lockFd, CREATED, 0);
     }
     return opened;
   }
 
-  #checkDataFile(): void {
+  private checkDataFile(): void {
     const fd = openSync(this.dataFile, 'r+');
     try {
       const file = new DataFile(fd);
@@ -139,6 +139,6 @@ export class DataFolder {
   }
 
   release(): void {
-    closeSync(this.#lockFd);
+    closeSync(this.lockFd);
   }
 }

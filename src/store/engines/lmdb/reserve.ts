@@ -16,64 +16,64 @@ const ROOM_TO_RESTORE = 2;
 export class DiskReserve {
   /** While there is no reserve, this much has to stay free in its place. */
   withheldBytes = 0;
-  #bytes = 0;
-  readonly #folder: string;
-  readonly #file: string;
-  readonly #clock: Clock;
-  #timer: Timer | undefined;
+  private bytes = 0;
+  private readonly folder: string;
+  private readonly file: string;
+  private readonly clock: Clock;
+  private timer: Timer | undefined;
   /** The file operations so far, which run one after another and never reject. */
-  #work: Promise<void> = Promise.resolve();
-  #closed = false;
+  private work: Promise<void> = Promise.resolve();
+  private closed = false;
 
   /** The file is written a little later, to keep it out of start-up. */
   constructor(folder: string, clock: Clock) {
-    this.#folder = folder;
-    this.#file = join(folder, 'reserve');
-    this.#clock = clock;
-    this.#restoreLater();
+    this.folder = folder;
+    this.file = join(folder, 'reserve');
+    this.clock = clock;
+    this.restoreLater();
   }
 
   isDiskFull(): Promise<boolean> {
-    return statfs(this.#folder).then(
+    return statfs(this.folder).then(
       ({ bavail, bsize }) => bavail * bsize < CHUNK_BYTES,
       () => false,
     );
   }
 
   release(): Promise<void> {
-    this.withheldBytes = ROOM_TO_RESTORE * this.#bytes;
-    this.#restoreLater();
-    return this.#enqueue(() => rm(this.#file, { force: true }));
+    this.withheldBytes = ROOM_TO_RESTORE * this.bytes;
+    this.restoreLater();
+    return this.enqueue(() => rm(this.file, { force: true }));
   }
 
   close(): Promise<void> {
-    this.#closed = true;
-    this.#timer?.cancel();
-    return this.#work;
+    this.closed = true;
+    this.timer?.cancel();
+    return this.work;
   }
 
-  #enqueue(operation: () => Promise<void>): Promise<void> {
-    this.#work = this.#work.then(operation).catch(() => this.#restoreLater());
-    return this.#work;
+  private enqueue(operation: () => Promise<void>): Promise<void> {
+    this.work = this.work.then(operation).catch(() => this.restoreLater());
+    return this.work;
   }
 
-  #restoreLater(): void {
-    this.#timer?.cancel();
-    if (this.#closed) return;
-    this.#timer = this.#clock.at(this.#clock.now() + RESTORE_DELAY_MS, () => this.#enqueue(() => this.#restore()));
+  private restoreLater(): void {
+    this.timer?.cancel();
+    if (this.closed) return;
+    this.timer = this.clock.at(this.clock.now() + RESTORE_DELAY_MS, () => this.enqueue(() => this.restore()));
   }
 
-  async #restore(): Promise<void> {
-    const { bsize, blocks, bavail } = await statfs(this.#folder);
+  private async restore(): Promise<void> {
+    const { bsize, blocks, bavail } = await statfs(this.folder);
     const chunks = Math.min(MOST_CHUNKS, Math.floor((blocks * bsize * VOLUME_SHARE) / CHUNK_BYTES));
     const bytes = chunks * CHUNK_BYTES;
-    this.#bytes = bytes;
-    const present = await stat(this.#file).catch(() => undefined);
+    this.bytes = bytes;
+    const present = await stat(this.file).catch(() => undefined);
     this.withheldBytes = present?.size === bytes ? 0 : ROOM_TO_RESTORE * bytes;
     if (this.withheldBytes === 0) return;
-    if (bavail * bsize < this.withheldBytes) return this.#restoreLater();
+    if (bavail * bsize < this.withheldBytes) return this.restoreLater();
     // Random, since some file systems store zeros in no room at all.
-    await writeFile(this.#file, new Array<Buffer>(chunks).fill(randomBytes(CHUNK_BYTES)), { mode: PRIVATE_FILE });
+    await writeFile(this.file, new Array<Buffer>(chunks).fill(randomBytes(CHUNK_BYTES)), { mode: PRIVATE_FILE });
     this.withheldBytes = 0;
   }
 }

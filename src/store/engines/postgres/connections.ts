@@ -70,18 +70,18 @@ export const isLockTimeout = (error: unknown): boolean => error instanceof pg.Da
 
 /** A pool that reconnects on demand and can be cut at once, whatever its connections are waiting for. */
 export class Connections implements Queryable {
-  readonly #pool: pg.Pool;
-  readonly #sockets = new Set<Socket>();
+  private readonly pool: pg.Pool;
+  private readonly sockets = new Set<Socket>();
 
   constructor(url: string, { sessionName, mostConnections, queryTimeoutMs, listen }: ConnectionOptions) {
-    this.#pool = new pg.Pool({
+    this.pool = new pg.Pool({
       connectionString: url,
       max: mostConnections,
       query_timeout: queryTimeoutMs,
       connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
       keepAlive: true,
       keepAliveInitialDelayMillis: 10_000,
-      stream: (): Socket => this.#newSocket(),
+      stream: (): Socket => this.newSocket(),
       onConnect: async (client): Promise<void> => {
         // The query in progress, or the next one, reports the failure.
         client.on('error', () => undefined);
@@ -89,15 +89,15 @@ export class Connections implements Queryable {
         if (listen) await client.on('notification', listen.onNotification).query(`listen ${listen.channel}`);
       },
     });
-    this.#pool.on('error', () => undefined);
+    this.pool.on('error', () => undefined);
   }
 
   async query<Row>(statement: Statement): Promise<Row[]> {
-    return (await this.#pool.query(statement)).rows;
+    return (await this.pool.query(statement)).rows;
   }
 
   async transaction<T>(work: (transaction: Queryable) => Promise<T>): Promise<T> {
-    const client = await this.#pool.connect();
+    const client = await this.pool.connect();
     try {
       await client.query('begin');
       const result = await work({ query: async (statement) => (await client.query(statement)).rows });
@@ -113,19 +113,19 @@ export class Connections implements Queryable {
 
   /** Fails every query in progress. */
   cut(): void {
-    for (const socket of this.#sockets) socket.destroy();
+    for (const socket of this.sockets) socket.destroy();
   }
 
   async close(): Promise<void> {
-    if (this.#pool.ending) return;
-    const ended = this.#pool.end();
+    if (this.pool.ending) return;
+    const ended = this.pool.end();
     this.cut();
     await ended;
   }
 
-  #newSocket(): Socket {
+  private newSocket(): Socket {
     const socket = new Socket();
-    this.#sockets.add(socket);
-    return socket.once('close', () => this.#sockets.delete(socket));
+    this.sockets.add(socket);
+    return socket.once('close', () => this.sockets.delete(socket));
   }
 }

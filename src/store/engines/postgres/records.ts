@@ -56,11 +56,10 @@ export function writeStatement(keyspaceId: number, part: readonly Write[]): Stat
 /** With an epoch, each read fails unless that lease is still the current one in the snapshot that it reads. */
 export function readsOf(database: Queryable, keyspaceId: number, epoch: number | null): Omit<Keyspace, 'commit'> {
   const source = 'from leveret.records where leveret.check_lease($1, $2) and keyspace = $1';
-  const select = <Row>(columns: string, { from, to, limit, reverse }: KeyRange): Promise<Row[]> => {
-    const order = reverse ? 'desc' : 'asc';
+  const select = <Row>(columns: string, { from, to, limit }: KeyRange): Promise<Row[]> => {
     return database.query<Row>({
-      name: `${columns} ${order}`,
-      text: `select ${columns} ${source} and key >= $3 and key < $4 order by key ${order} limit $5`,
+      name: `${columns}`,
+      text: `select ${columns} ${source} and key >= $3 and key < $4 order by key limit $5`,
       values: [keyspaceId, epoch, from, to, Math.min(limit, Number.MAX_SAFE_INTEGER)],
     });
   };

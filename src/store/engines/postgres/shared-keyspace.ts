@@ -16,18 +16,18 @@ export class SharedKeyspace {
   readNumber: number;
   /** Hears how many writes a commit has left out. */
   onOverruled: ((writeCount: number) => void) | undefined = undefined;
-  readonly #connections: Connections;
-  readonly #nodeId: string;
+  private readonly connections: Connections;
+  private readonly nodeId: string;
 
   constructor(connections: Connections, nodeId: string, readNumber: number) {
-    this.#connections = connections;
-    this.#nodeId = nodeId;
+    this.connections = connections;
+    this.nodeId = nodeId;
     this.readNumber = readNumber;
   }
 
   async commit(writes: readonly Write[]): Promise<void> {
     let overruledCount = 0;
-    await this.#connections.transaction(async (transaction) => {
+    await this.connections.transaction(async (transaction) => {
       // The update locks the row, so the nodes' commits take turns.
       const [row] = await transaction.query<{ commit_number: string }>({
         text: `update leveret.leases set commit_number = commit_number + 1 where keyspace = ${SHARED_KEYSPACE}
@@ -35,7 +35,7 @@ export class SharedKeyspace {
       });
       const number = Number(row?.commit_number);
       for (const part of splitWrites(writes)) {
-        const allowed = await this.#mark(transaction, part, number);
+        const allowed = await this.mark(transaction, part, number);
         overruledCount += part.length - allowed.length;
         await transaction.query(writeStatement(SHARED_KEYSPACE, allowed));
       }
@@ -45,12 +45,12 @@ export class SharedKeyspace {
   }
 
   /** Notes this commit as the last change of each record that it may write, and returns those writes. */
-  async #mark(transaction: Queryable, writes: readonly Write[], number: number): Promise<Write[]> {
+  private async mark(transaction: Queryable, writes: readonly Write[], number: number): Promise<Write[]> {
     const marked = await transaction.query<{ key: Buffer }>({
       text: `insert into leveret.shared_changes as old (key, commit_number, node) select unnest($1::bytea[]), $2, $3
         on conflict (key) do update set commit_number = $2, node = $3 where old.node = $3 or old.commit_number <= $4
         returning key`,
-      values: [byteaArray(writes.map(({ key }) => key)), number, this.#nodeId, this.readNumber],
+      values: [byteaArray(writes.map(({ key }) => key)), number, this.nodeId, this.readNumber],
     });
     const keys = new Set(marked.map(({ key }) => key.toString('latin1')));
     return writes.filter(({ key }) => keys.has(key.toString('latin1')));
