@@ -113,12 +113,17 @@ export class Run {
   }
 
   async declareQueues(count: number, args?: Table): Promise<string[]> {
-    const control = await this.control();
+    // Each declaration waits for the disk. Those of several connections share a sync.
+    const extraCount = Math.min(PIPELINED_REQUESTS, Math.floor(count / PIPELINED_REQUESTS));
+    const extras = await Promise.all(times(extraCount, () => this.connect()));
+    const connections = [await this.control(), ...extras];
     const names = times(count, () => this.newName());
-    await inBatches(names, (name) => {
+    await inBatches(names, (name, index) => {
+      const connection = connections[index % connections.length] as Connection;
       this.queues.push(name);
-      return control.declareQueue(name, 'durable', { 'x-queue-type': this.settings.queueType, ...args });
+      return connection.declareQueue(name, 'durable', { 'x-queue-type': this.settings.queueType, ...args });
     });
+    await Promise.all(extras.map((connection) => connection.close()));
     return names;
   }
 
