@@ -1,0 +1,97 @@
+// The data sets are as they were written, and hold every kind of record.
+import { createHash } from 'node:crypto';
+import { describe, expect, test } from 'vitest';
+import { StoreCheck } from '../../src/store/check/store.ts';
+import { ALL_KEYS, type Engine } from '../../src/store/engines/engine.ts';
+import { KIND } from '../../src/store/keys.ts';
+import { decodeMarks } from '../../src/store/marks-format.ts';
+import { decodeJson, unseal } from '../../src/store/records.ts';
+import { stateOf } from '../../src/store/slot.ts';
+import { hasPostgres, sql } from '../support/postgres.ts';
+import { copiesOf, fileOf, open, withEngine } from './support.ts';
+
+test.for([
+  ['data.mdb.gz', '5760c6e855c92687dbccdb7953d17ae6e22b55c8ddf8ee79d3e827acdf35d7af'],
+  ['postgres.sql', '2a5f636dd3bdd2fc7d5f802307e913dcf275eab6bcd585c4e795cbc0a0ff1090'],
+] as const)('format-1/%s has never changed', ([name, hash]) => {
+  expect(createHash('sha256').update(fileOf('format-1', name)).digest('hex')).toBe(hash);
+});
+
+const distinct = <T>(items: T[]) => [...new Set(items)].sort();
+
+async function allRecords(engine: Engine) {
+  const all = [];
+  for (const keyspaceId of await engine.keyspaceIds()) {
+    for (const { key, value } of await engine.keyspace(keyspaceId).range({ ...ALL_KEYS, limit: 10_000 })) {
+      all.push({ keyspaceId, kind: key[0], key, value, payload: unseal(key, value) });
+    }
+  }
+  return all;
+}
+
+describe.for(['LMDB', 'PostgreSQL'] as const)('format 1 in %s', (store) => {
+  if (store === 'PostgreSQL' && !hasPostgres) return void test.skip('needs PostgreSQL');
+  const copy = copiesOf('format-1', store);
+
+  test('holds every kind of record, catalog table, definition and stored state', async () => {
+    const records = await withEngine(await copy(), allRecords);
+    const inVhosts = records.filter(({ keyspaceId }) => keyspaceId !== 0);
+    const payloads = (kind: number) => inVhosts.filter((record) => record.kind === kind).map(({ payload }) => payload);
+    expect(distinct(inVhosts.map(({ kind }) => kind))).toEqual(distinct(Object.values(KIND)));
+
+    const rows = records.filter(({ keyspaceId, kind }) => keyspaceId === 0 && kind === KIND.definition);
+    const tables = rows.map(({ key }) => key.toString('utf8', 1, key.indexOf(':')));
+    expect(distinct(tables).join(' ')).toBe('abandonedKeyspace globalParameter permission topicPermission user vhost');
+
+    const definitions = payloads(KIND.definition).map((payload) => decodeJson<{ kind: string }>(payload).kind);
+    expect(distinct(definitions)).toEqual(['binding', 'exchange', 'policy', 'queue']);
+
+    const stops = payloads(KIND.state).map((payload) => decodeJson<{ cleanStop: boolean }>(payload).cleanStop);
+    expect(distinct(stops)).toEqual([false, true]);
+
+    const states = payloads(KIND.marks).flatMap<number | string>(
+      (payload) => decodeMarks(payload).slots?.map(({ slot }) => stateOf(slot)) ?? 'no slots',
+    );
+    expect(distinct(states)).toEqual([0, 2, 3, 4, 5, 6, 7, 'no slots']);
+  });
+
+  test('passes the check for damage', async () => {
+    const check = new StoreCheck(store, () => expect.fail('a vhost has lost its entry'));
+    for (const record of await withEngine(await copy(), allRecords)) await check.add(record.keyspaceId, [record]);
+    expect(await check.finish([])).toMatchObject({ findings: [] });
+  });
+
+  test('a start frees the spilled pages, the keys of the deleted queue and the deleted vhost', async () => {
+    const data = await copy();
+    const count = async () => {
+      const records = await withEngine(data, allRecords);
+      const of = (kind: number) => records.filter((record) => record.kind === kind).length;
+      const keyspaces = distinct(records.map(({ keyspaceId }) => keyspaceId)).length;
+      return { keyspaces, sweeps: of(KIND.sweep), spilled: of(KIND.spilledPage), seenKeys: of(KIND.seenKey) };
+    };
+    expect(await count()).toEqual({ keyspaces: 4, sweeps: 2, spilled: 1, seenKeys: 4 });
+    const { server } = await open(data, 1_700_000_001_000);
+    await expect.poll(() => server.broker.vhosts.abandonedKeyspaces.values(), { timeout: 20_000 }).toEqual([]);
+    await server.idle();
+    await server.close();
+    expect(await count()).toEqual({ keyspaces: 3, sweeps: 0, spilled: 0, seenKeys: 3 });
+  });
+
+  if (store === 'LMDB') return;
+  test('a new node expels the one that wrote it, takes its leases in a new epoch and keeps the secret', async () => {
+    const data = (await copy()) as { store: string };
+    const state = async () => ({
+      secret: await sql(data.store, 'select secret from leveret.cluster'),
+      lease: await sql(
+        data.store,
+        'select epoch::int, name from leveret.leases join leveret.nodes on id = holder where keyspace = 1',
+      ),
+    });
+    const { secret, lease } = await state();
+    expect(lease).toEqual([{ epoch: 1, name: 'leveret@one' }]);
+    const { api } = await open(data, 1_700_000_001_000);
+    const [{ name }, ...others] = await api.get('/nodes');
+    expect([name, others]).toEqual([expect.not.stringMatching(/^leveret@one$/), []]);
+    expect(await state()).toEqual({ secret, lease: [{ epoch: 2, name }] });
+  });
+});
