@@ -223,6 +223,8 @@ describe.for(['LMDB', 'PostgreSQL'] as const)('format 1 in %s', (store) => {
   test('delayed messages, their count and their index by id', async () => {
     const { api, channel, arrivalsAt } = await start();
     expect(await api.get('/exchanges/%2F/later')).toMatchObject({ messages_delayed: 3 });
+    const { items } = await api.get('/delayed/%2F/later');
+    expect(items.map(({ message_id }) => message_id ?? 'none')).toEqual(['none', 'cancel me', 'in pieces']);
     const returned = returnsOf(channel);
     await confirmed(channel, 'later', '', '', { mandatory: true, headers: { 'x-delay-cancel': 'cancel me' } });
     expect(returned).toEqual([]);
