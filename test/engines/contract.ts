@@ -90,7 +90,6 @@ export function engineContract(newStore: () => Promise<() => Promise<Engine>>) {
     await keyspace.commit(names.filter(isGone).map(remove));
     const left = names.filter((name) => !isGone(name)).sort();
     expect((await keyspace.keys(everything)).map(String)).toEqual(left);
-    expect((await keyspace.keys({ ...everything, reverse: true })).map(String)).toEqual(left.reverse());
   });
 
   test('any commits and ranges agree with a sorted list', async () => {

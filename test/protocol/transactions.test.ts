@@ -166,3 +166,15 @@ leveretTest('a transaction above the size limit is refused whole', async ({ brok
   expect(await client.refusal()).toEqual(channelError(406, 'basic.publish'));
   expect(await broker.count(queue)).toBe(1);
 });
+
+leveretTest('the size limit counts a message once for each of its queues', async ({ broker }) => {
+  await broker.restart({ settings: { maxTransactionBytes: 10_000 } });
+  const exchange = await broker.exchange('fanout');
+  const client = await inTransaction(broker, await broker.boundQueue(exchange));
+  await broker.boundQueue(exchange);
+  client.publish(1, { exchange, routingKey: '' }, Buffer.alloc(4000));
+  await client.call(1, 'tx.commit');
+  await broker.boundQueue(exchange);
+  client.publish(1, { exchange, routingKey: '' }, Buffer.alloc(4000));
+  expect(await client.refusal()).toEqual(channelError(406, 'basic.publish'));
+});

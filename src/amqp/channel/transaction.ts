@@ -2,6 +2,7 @@ import { AWAITS_COMMIT, REFUSED } from '../../broker/messages/outcome.ts';
 import type { StagedPublish } from '../../broker/messages/publisher.ts';
 import { preconditionFailed } from '../../model/errors.ts';
 import type { Message } from '../../model/message.ts';
+import { PAGE_BYTES } from '../../store/records.ts';
 import type { ChannelCore } from './core.ts';
 import type { Deliveries, Verdict } from './deliveries.ts';
 import type { Selection } from './ledger.ts';
@@ -9,7 +10,6 @@ import type { Publishing } from './publishing.ts';
 
 /** What a held publish costs beside its bytes. */
 const PUBLISH_OVERHEAD_BYTES = 256;
-const TARGET_BYTES = 8;
 
 /** Holds a channel's publishes and acknowledgements, and carries them out in one turn, which is one commit. */
 export class Transaction {
@@ -39,8 +39,9 @@ export class Transaction {
     const { maxTransactionBytes } = vhost.context.settings;
     const { publisher } = this.publishing;
     const publish = publisher.stage(message, flags, publisher.check(message));
-    const ownTargetCount = publish.targets === publish.route.targets ? 0 : publish.targets.queues.length;
-    const bytes = message.size + PUBLISH_OVERHEAD_BYTES + ownTargetCount * TARGET_BYTES;
+    // The commit makes all the copies in one turn. Only a body too large for a page is shared between queues.
+    const copyBytes = (message.size > PAGE_BYTES ? 0 : message.size) + PUBLISH_OVERHEAD_BYTES;
+    const bytes = message.size + PUBLISH_OVERHEAD_BYTES + Math.max(0, publish.targets.queues.length - 1) * copyBytes;
     if (connection.transactionBytes + bytes > maxTransactionBytes) {
       throw preconditionFailed(`the open transactions of this connection are larger than ${maxTransactionBytes} bytes`);
     }

@@ -4,7 +4,9 @@ import type { Topology } from '../vhost/topology.ts';
 import { route, type Targets } from './router.ts';
 import { routingKeysOf } from './routing-keys.ts';
 
-const MAX_ROUTES = 32_768;
+/** A route weighs this, and one more for each of its queues. The most is about 40 MB. */
+const ROUTE_WEIGHT = 40;
+const MOST_WEIGHT = 5_000_000;
 
 /** What an address, the bytes of an exchange's name and a routing key, stood for in one version of the topology. */
 export interface Route {
@@ -19,6 +21,7 @@ export interface Route {
 /** Finds routes by the address's bytes, since decoding them into strings costs a third of a small publish. */
 export class RouteCache {
   private readonly byHash = new Map<number, Route>();
+  private weight = 0;
   private version = 0;
   private readonly topology: Topology;
 
@@ -30,8 +33,9 @@ export class RouteCache {
   find(message: Message, likely: Route | undefined): Route | undefined {
     const topologyVersion = this.topology.version;
     if (likely?.topologyVersion === topologyVersion && hasAddress(message, likely.address)) return likely;
-    if (this.version !== topologyVersion || this.byHash.size === MAX_ROUTES) {
+    if (this.version !== topologyVersion || this.weight > MOST_WEIGHT) {
       this.version = topologyVersion;
+      this.weight = 0;
       this.byHash.clear();
     }
     const hash = hashOfAddress(message);
@@ -43,6 +47,7 @@ export class RouteCache {
     const address = message.addressBytes.toString('latin1', message.addressStart, message.addressEnd);
     const found = { address, topologyVersion, exchange, routingKey: message.routingKey, targets: undefined };
     this.byHash.set(hash, found);
+    this.weight += ROUTE_WEIGHT;
     return found;
   }
 
@@ -50,7 +55,9 @@ export class RouteCache {
     if (message.hasCopyKeys) return route(this.topology, found.exchange, routingKeysOf(message), message);
     if (found.targets) return found.targets;
     const targets = route(this.topology, found.exchange, [found.routingKey], message);
-    if (!targets.readsMessage) found.targets = targets;
+    if (targets.readsMessage) return targets;
+    found.targets = targets;
+    this.weight += targets.queues.length;
     return targets;
   }
 }

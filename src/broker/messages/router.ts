@@ -65,7 +65,8 @@ export function route(
     }
     steps?.push({ exchange, via, matched: [...new Set(matched)], delayed, alternate });
   }
-  if (targets.queues.length > 1) targets.queues = [...new Set(targets.queues)];
+  // A copy in any case: an array that has been pushed to has room for 17, and the route cache keeps many.
+  targets.queues = targets.queues.length > 1 ? [...new Set(targets.queues)] : targets.queues.slice();
   return targets;
 }
 
