@@ -42,6 +42,12 @@ describe('a file that the broker cannot use', () => {
     await engine.close();
   };
 
+  const markPagesLoose = (file: string) => {
+    const bytes = readFileSync(file);
+    for (let page = 2; page * 16_384 < bytes.length; page++) bytes[page * 16_384 + 19] = 0x40;
+    writeFileSync(file, bytes);
+  };
+
   test.each<[string, (file: string) => unknown, string]>([
     ['emptied', (file) => truncateSync(file, 0), 'is empty'],
     ['truncated', (file) => truncateSync(file, statSync(file).size / 2), 'is truncated'],
@@ -49,6 +55,7 @@ describe('a file that the broker cannot use', () => {
     ['with a damaged user', (file) => garble(file, 'administrator'), 'among the users and vhosts'],
     ['with a damaged key of a vhost', (file) => garble(file, 'vhost:[', 'vhosu:['), 'among the users and vhosts'],
     ['with keys out of order', (file) => garble(file, '\0\x02vhost:[', '\x07\x02vhost:['), 'damaged'],
+    ['with a flag that only pages in memory have', markPagesLoose, 'is damaged'],
     ['with a damaged queue', (file) => garble(file, '"kind":"queue"'), 'damaged'],
   ])('%s is refused by name and cause, and left as it is', async (_, damage, cause) => {
     const { dataDir, file } = await filledFolder();

@@ -58,9 +58,10 @@ async function expectSalvaged(engine: Engine, messageCount: number) {
   expect((await checkEngine(engine)).findings).toEqual([]);
   const { queues, errors } = await readAll({ engine });
   expect(errors).toEqual([]);
-  const queued = [...queues.values()].flat().filter((id) => !DELAYED.includes(id));
-  expect(queued).toEqual(['consumed', ...ORDERS].filter((id) => queued.includes(id)));
-  expect(queued).toHaveLength(messageCount);
+  // A page whose key names another keyspace is salvaged into a queue of its own.
+  const lists = [...queues.values()].map((ids) => ids.filter((id) => !DELAYED.includes(id)));
+  for (const ids of lists) expect(ids).toEqual(['consumed', ...ORDERS].filter((id) => ids.includes(id)));
+  expect([lists.flat().length, new Set(lists.flat()).size]).toEqual([messageCount, messageCount]);
 }
 
 test('a changed record is noticed, whatever its kind, and the rest can be salvaged', OPTIONS, async () => {

@@ -10,7 +10,8 @@ export const META_PAGES = 2;
 export const KEYSPACE_ID_BYTES = 4;
 
 const HEADER = { number: 0, commit: 8, kind: 18, pointerBytes: 20, nodesStart: 22, pages: 20, bytes: 24 } as const;
-const KIND = { branch: 1, leaf: 2, overflow: 4, meta: 8, mask: 0x6f } as const;
+/** The mask takes in two flags of pages in memory, with which LMDB would refuse every commit that touches the page. */
+const KIND = { branch: 1, leaf: 2, overflow: 4, meta: 8, mask: 0xc06f } as const;
 const META = {
   magic: 24,
   version: 28,
