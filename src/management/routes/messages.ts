@@ -13,12 +13,10 @@ import { IN_VHOST, type Route, route } from '../route.ts';
 import { pageOf } from '../schemas/common.ts';
 import * as inputs from '../schemas/inputs.ts';
 import * as schemas from '../schemas/messages.ts';
-import { messageToJson } from '../views/messages.ts';
+import { ANSWER_LIMIT_BYTES, messageToJson } from '../views/messages.ts';
 import { originOf } from './publishing.ts';
 import { queueInPath } from './queues.ts';
 
-/** An answer takes no further message once it holds this much. */
-const ANSWER_LIMIT_BYTES = 64 * 1024 * 1024;
 const MESSAGE_OVERHEAD_BYTES = 1024;
 
 const weightOf = ({ payload, properties }: Pick<Message, 'payload' | 'properties'>): number =>
@@ -39,10 +37,11 @@ async function get(call: Call<unknown, z.infer<typeof getRequest>>): Promise<Mes
     noAck: body.ackmode === 'ack_requeue_false',
     hasCapacity: () => !vhost.stopping,
     deliver(message, redelivered, run, index) {
+      // First, so that a message that is refused stays where it is.
+      const shown = { ...messageToJson(message, body), redelivered, message_count: 0 };
       for (const { traffic } of [queue, vhost]) traffic.countDelivery(true, receiver.noAck, redelivered);
       if (vhost.spec.tracing) vhost.firehose.delivered(message, queue.name, redelivered, originOf(call));
       if (run && !receiver.noAck) unsettled.push([run, index]);
-      const shown = { ...messageToJson(message, body), redelivered, message_count: 0 };
       weight += weightOf(shown);
       messages.push(shown);
     },
@@ -53,6 +52,9 @@ async function get(call: Call<unknown, z.infer<typeof getRequest>>): Promise<Mes
       (messages.at(-1) as Message).message_count = queue.readyCount;
       if (pacer.isDue()) await pacer.rest();
     }
+  } catch (error) {
+    // Those that were taken may be gone from the queue. The next request meets the refusal.
+    if (messages.length === 0) throw error;
   } finally {
     for (const [run, index] of unsettled) {
       if (body.ackmode === 'reject_requeue_false') queue.reject(run, index);

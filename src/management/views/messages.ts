@@ -8,6 +8,9 @@ import type * as api from '../api-types.ts';
 import { badRequest } from '../errors.ts';
 import type * as inputs from '../schemas/inputs.ts';
 
+/** An answer takes no further message once it holds this much, and no single body that is larger. */
+export const ANSWER_LIMIT_BYTES = 64 * 1024 * 1024;
+
 const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 const camelCase = (name: string): string => name.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
 
@@ -35,6 +38,11 @@ export function messageToJson(
 ): Omit<api.Message, 'redelivered' | 'message_count'> {
   const { body } = message;
   const end = Math.min(truncate, body.length);
+  if (end > ANSWER_LIMIT_BYTES) {
+    throw badRequest(
+      `a body of ${body.length} bytes is more than the ${ANSWER_LIMIT_BYTES} of an answer; give truncate`,
+    );
+  }
   const text = encoding === 'auto' ? textBefore(body, end) : undefined;
   const properties = Object.entries(decodeProperties(message)).map(([name, value]) => [
     snakeCase(name),
