@@ -1,7 +1,8 @@
 import type { ConfirmChannel } from 'amqplib';
-import { expect } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
+import { folderWith } from '../support/folders.ts';
 import { numbered, send, take, text } from '../support/messages.ts';
-import { type Api, test } from './support.ts';
+import { Api, test } from './support.ts';
 
 const payloads = (messages: { payload: string }[]) => messages.map(({ payload }) => payload);
 const browse = async (api: Api, queue: string) => (await api.get(`/queues/%2F/${queue}/messages`)).items;
@@ -98,6 +99,24 @@ test('a truncated text stays text', async ({ api, channel }) => {
   expect((await api.get('/queues/%2F/q/messages?truncate=3')).items).toMatchObject([
     { payload: 'a', payload_encoding: 'string', payload_bytes: 4 },
   ]);
+});
+
+test('a body too large for an answer is refused by name, and costs no message', async () => {
+  const api = new Api({ dataDir: folderWith(), maxMessageBytes: 2 ** 27 });
+  await api.restart();
+  onTestFinished(() => api.server.close());
+  const channel = await (await api.connect()).createConfirmChannel();
+  await channel.assertQueue('q');
+  for (const body of [Buffer.from('small'), Buffer.alloc(2 ** 26 + 1, 'x')]) channel.sendToQueue('q', body);
+  await channel.waitForConfirms();
+  const get = (more = {}) =>
+    api.send('POST', '/queues/%2F/q/get', { count: 5, ackmode: 'ack_requeue_false', encoding: 'auto', ...more });
+  const refusal = { status: 400, body: { reason: expect.stringContaining('give truncate') } };
+
+  expect(await api.send('GET', '/queues/%2F/q/messages')).toMatchObject(refusal);
+  expect(payloads((await get()).body)).toEqual(['small']);
+  expect(await get()).toMatchObject(refusal);
+  expect(payloads((await get({ truncate: 3 })).body)).toEqual(['xxx']);
 });
 
 test('replay moves the chosen dead letters back, and no other queue gets a copy', async ({ api, channel }) => {
