@@ -28,6 +28,11 @@ export class BufferPool {
     this.freeBytes += buffer.length;
   }
 
+  clear(): void {
+    for (const list of this.free) list.length = 0;
+    this.freeBytes = 0;
+  }
+
   /** Lets go of another size, or the size that filled the pool once would keep it for ever. */
   private makeRoomFor(buffer: Buffer): boolean {
     const heldBytes = (list: Buffer[]): number => list.length * (list[0]?.length ?? 0);

@@ -1,13 +1,18 @@
 import { readFileSync, statfsSync } from 'node:fs';
 import { totalmem } from 'node:os';
 import { getHeapStatistics } from 'node:v8';
-import type { Timer } from '../base/clock.ts';
+import { type Timer, yieldTurn } from '../base/clock.ts';
 import type { Watermark } from '../model/broker-settings.ts';
 import type { Engine } from '../store/engines/engine.ts';
 import type { Alarms } from './alarms.ts';
 import type { BrokerContext } from './context.ts';
 
 const POLL_MS = 250;
+const COLLECTION_GAP_MS = 1000;
+/** The most of the time that forced collections take, so that consumers go on. */
+const COLLECTION_SHARE = 0.05;
+/** The most of the memory limit that cached messages take. */
+const CACHE_SHARE = 0.2;
 /** V8 ends the process at its heap's limit, whatever the machine has left. */
 const HEAP_SHARE = 0.8;
 /** The limit that V8 reports includes this, where nothing can stay. */
@@ -22,6 +27,16 @@ function anonymousBytes(): number {
   return Number(/RssAnon:\s*(\d+)/.exec(readFileSync('/proc/self/status', 'latin1'))?.[1]) * 1024;
 }
 
+async function collectGarbage(): Promise<void> {
+  const { Session } = await import('node:inspector/promises');
+  const session = new Session();
+  session.connect();
+  await session.post('HeapProfiler.collectGarbage');
+  // The answer comes from within the inspector, which must not lose its session there.
+  await yieldTurn();
+  session.disconnect();
+}
+
 /** A share is of the container's memory where there is a limit, and otherwise of the machine's. */
 function bytesOf(watermark: Watermark): number {
   if ('bytes' in watermark) return watermark.bytes;
@@ -32,6 +47,7 @@ function bytesOf(watermark: Watermark): number {
 export class Resources {
   memoryLimitBytes: number;
   diskFreeLimitBytes: number;
+  private nextCollectionAtMs = 0;
   private timer: Timer | undefined = undefined;
   private readonly context: BrokerContext;
   private readonly alarms: Alarms;
@@ -81,14 +97,32 @@ export class Resources {
   private check(): void {
     try {
       const heap = getHeapStatistics();
-      const { heapRoom } = this.context;
+      const { heapRoom, cache, settings } = this.context;
+      cache.limitBytes = Math.min(settings.messageCacheBytes, this.memoryLimitBytes * CACHE_SHARE);
       heapRoom.isFull = heap.used_heap_size > (heap.heap_size_limit - YOUNG_GENERATION_BYTES) * HEAP_SHARE;
-      this.set('memory', heapRoom.isFull || this.memoryUsedBytes > this.memoryLimitBytes);
+      const isLow = heapRoom.isFull || this.memoryUsedBytes > this.memoryLimitBytes;
+      this.set('memory', isLow);
+      if (isLow) this.giveBack();
       this.set('disk', (this.diskFreeBytes ?? Infinity) < this.diskFreeLimitBytes);
     } catch (error) {
       // Out of file descriptors, most likely. The alarms stay as they are until the next look.
       this.context.log.debug({ err: error }, 'Could not measure memory and disk');
     }
+  }
+
+  /** With publishers blocked little is allocated, so V8 would never collect what raised the alarm. */
+  private giveBack(): void {
+    const { cache, pool, networkClock, tasks } = this.context;
+    if (networkClock.now() < this.nextCollectionAtMs) return;
+    this.nextCollectionAtMs = Infinity;
+    cache.evictDownTo(0);
+    pool.clear();
+    const startedAtMs = networkClock.now();
+    const collected = collectGarbage().then(() => {
+      const tookMs = networkClock.now() - startedAtMs;
+      this.nextCollectionAtMs = networkClock.now() + Math.max(COLLECTION_GAP_MS, tookMs / COLLECTION_SHARE);
+    });
+    tasks.track(collected);
   }
 
   private set(resource: 'memory' | 'disk', isLow: boolean): void {

@@ -10,9 +10,9 @@ export interface Cached extends Linked<Cached> {
 /** The one memory budget for the messages of all queues. What has been in memory longest leaves first. */
 export class MessageCache {
   usedBytes = 0;
+  limitBytes: number;
   private readonly items = new LinkedList<Cached>();
   private trimming = false;
-  private readonly limitBytes: number;
   private readonly tasks: Tasks;
 
   constructor(limitBytes: number, tasks: Tasks) {
@@ -29,7 +29,10 @@ export class MessageCache {
     if (this.usedBytes <= this.limitBytes || this.trimming) return;
     // In a turn of its own, so that what was just loaded gets used, and no borrowed message loses its bytes.
     this.trimming = true;
-    this.tasks.soon(() => this.trim());
+    this.tasks.soon(() => {
+      this.trimming = false;
+      this.evictDownTo(this.limitBytes * 0.95);
+    });
   }
 
   release(item: Cached): void {
@@ -38,9 +41,9 @@ export class MessageCache {
     this.usedBytes -= item.cachedBytes;
   }
 
-  private trim(): void {
-    this.trimming = false;
-    for (let item = this.items.first; item && this.usedBytes > this.limitBytes * 0.95; item = this.items.first) {
+  /** Only in a turn of its own. */
+  evictDownTo(bytes: number): void {
+    for (let item = this.items.first; item && this.usedBytes > bytes; item = this.items.first) {
       this.release(item);
       item.evict();
     }

@@ -9,7 +9,7 @@ import { openLmdb } from '../../src/store/engines/lmdb.ts';
 import { MemoryEngine } from '../../src/store/engines/memory.ts';
 import { Client, idOf, publish } from '../crash/client.ts';
 import { BrokerProcess } from '../support/broker-process.ts';
-import { folderWith } from '../support/folders.ts';
+import { fileWith, folderWith } from '../support/folders.ts';
 import { RawClient } from '../support/raw-client.ts';
 import { startOn } from './filled-store.ts';
 
@@ -161,3 +161,21 @@ withPrlimit(
     expect(await drain()).toEqual(['stored', ...confirmed]);
   },
 );
+
+test('a memory alarm that garbage has raised ends by itself', async () => {
+  const config = fileWith('vm_memory_high_watermark.absolute = 100MB');
+  const broker = await BrokerProcess.start({ args: ['--config', config] });
+  onTestFinished(() => broker.dispose());
+  const connection = await connect(broker.url);
+  const channel = await connection.createConfirmChannel();
+  await channel.assertQueue('work');
+  let unblockedCount = 0;
+  connection.on('unblocked', () => unblockedCount++);
+  while (unblockedCount < 2) {
+    channel.sendToQueue('work', Buffer.alloc(16 * MiB), { persistent: true });
+    await channel.waitForConfirms();
+    await channel.purgeQueue('work');
+  }
+  expect(await channel.checkQueue('work')).toMatchObject({ messageCount: 0 });
+  await connection.close();
+});

@@ -118,7 +118,7 @@ export class DataFile {
       return read();
     } catch (error) {
       if (!(error instanceof Damage)) throw error;
-      if (this.findings.at(-1) !== error.message) this.findings.push(error.message);
+      if (!this.findings.slice(-2).includes(error.message)) this.findings.push(error.message);
       return undefined;
     }
   }
@@ -136,7 +136,10 @@ export class DataFile {
   private newestMeta(): Meta | undefined {
     if (this.fileBytes === 0) throw new Damage('it is empty (0 bytes)');
     const [first, second] = [0, 1].map((number) => this.attempt(() => this.readMeta(number)));
-    if (first === undefined || second === undefined) return first ?? second;
+    if (first === undefined || second === undefined) {
+      if (first ?? second) this.findings.push('one header page is left, so the last commit may be missing');
+      return first ?? second;
+    }
     // Commits take turns on the two pages. LMDB would quietly fall back on the older one, and lose a commit.
     if (Math.abs(first.commit - second.commit) > 1) this.findings.push('its two header pages do not belong together');
     return first.commit >= second.commit ? first : second;
