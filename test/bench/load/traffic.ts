@@ -57,7 +57,7 @@ export class Traffic {
   readonly topology: Topology;
   readonly ledger: Ledger;
   /** In order of arrival, for a timed workload. */
-  arrivals: { readonly sequence: number; readonly tookMs: number }[] = [];
+  arrivals: { readonly sequence: number; readonly tookMs: number; readonly atMs: number }[] = [];
   /** One for each write of a producer. */
   confirmTimesMs: number[] = [];
 
@@ -93,7 +93,9 @@ export class Traffic {
     this.consumers = new Consumers(connections, queues, this.workload);
     await this.consumers.start(consumers, (consumer, bytes, at, size) => {
       const sequence = this.ledger.check(consumer, bytes, at, size);
-      if (timed) this.arrivals.push({ sequence, tookMs: performance.now() - (this.sentAtMs[sequence] as number) });
+      if (!timed) return;
+      const atMs = performance.now();
+      this.arrivals.push({ sequence, atMs, tookMs: atMs - (this.sentAtMs[sequence] as number) });
     });
   }
 

@@ -5,13 +5,24 @@ import { delayedExchange, withProperties } from '../load/topologies.ts';
 import { Traffic, type Workload } from '../load/traffic.ts';
 import type { Run } from '../run.ts';
 import type { Scenario } from '../scenario.ts';
-import { BACKLOG, latenessOf, randomIntegers, reportLateness, reportRestarts, reportSpan } from './common.ts';
+import {
+  BACKLOG,
+  latenessOf,
+  randomIntegers,
+  reportLateness,
+  reportRestarts,
+  reportSpan,
+  reportTimes,
+} from './common.ts';
 
 const HOUR_MS = 3_600_000;
 const DISTINCT_DELAYS = 100_003;
 const CANCELS = 200;
 const DUE_PER_SECOND = 10_000;
 const SPREAD_MS = 1000;
+const PAGE_SIZE = 500;
+/** Time enough to schedule and then list the messages of one second. */
+const LISTING_MS_PER_SECOND = 7000;
 
 async function delayedTraffic(run: Run, delaysMs: readonly number[], workload: Workload): Promise<Traffic> {
   const variants = delaysMs.map((delayMs) => ({ headers: { 'x-delay': delayMs }, messageId: SEQUENCE }));
@@ -33,21 +44,47 @@ async function timeCancels(run: Run, exchange: string, from: number, to: number)
 }
 
 /** Schedules messages at the rate at which they are to fall due, for `seconds`. */
-async function latenessMsOf(run: Run, shortestMs: number, seconds: number): Promise<number[]> {
+async function schedule(run: Run, shortestMs: number, seconds: number): Promise<[Traffic, delaysMs: number[]]> {
   const delaysMs = randomIntegers(DUE_PER_SECOND, shortestMs, shortestMs + SPREAD_MS);
   const workload = { ...BACKLOG, perSecond: DUE_PER_SECOND, reorders: true, timed: true };
-  const traffic = await (await delayedTraffic(run, delaysMs, workload)).start();
-  await run.sleep(seconds);
-  await traffic.finish();
-  return latenessOf(traffic, delaysMs);
+  const traffic = await delayedTraffic(run, delaysMs, workload);
+  await traffic.startConsumers();
+  await traffic.publishUpTo(seconds * DUE_PER_SECOND);
+  return [traffic, delaysMs];
+}
+
+/** By message id, in ms since the epoch. */
+async function dueTimesOf(run: Run, traffic: Traffic): Promise<Map<string, number>> {
+  const path = `/api/delayed/%2F/${traffic.topology.routes[0]?.exchange}?page_size=${PAGE_SIZE}`;
+  const dueAtMs = new Map<string, number>();
+  for (let page = 1; page <= Math.ceil(traffic.confirmed / PAGE_SIZE); page++) {
+    const answer = await run.localBroker.httpGet(`${path}&page=${page}`);
+    const { items } = (await answer.json()) as { items: { message_id: string; due_at: number }[] };
+    for (const { message_id, due_at } of items) dueAtMs.set(message_id, due_at);
+  }
+  if (dueAtMs.size !== traffic.confirmed) throw new Error('messages fell due before all were listed');
+  return dueAtMs;
 }
 
 async function reportPunctuality(run: Run): Promise<void> {
   // The full rate falls due only once the spread has passed.
   const seconds = SPREAD_MS / 1000 + run.settings.seconds;
-  await latenessMsOf(run, SPREAD_MS, run.settings.warmupSeconds + SPREAD_MS / 1000);
-  reportLateness(run, 'lateness', await latenessMsOf(run, seconds * 1000, seconds), atMost(10));
-  reportLateness(run, 'lateness while as many are scheduled', await latenessMsOf(run, SPREAD_MS, seconds));
+  await (await schedule(run, SPREAD_MS, run.settings.warmupSeconds + SPREAD_MS / 1000))[0].finish();
+
+  const firstDueAtMs = performance.now() + seconds * LISTING_MS_PER_SECOND;
+  const [traffic, delaysMs] = await schedule(run, seconds * LISTING_MS_PER_SECOND, seconds);
+  const dueAtMs = await dueTimesOf(run, traffic);
+  await run.sleep((firstDueAtMs - performance.now()) / 1000);
+  await traffic.finish();
+  const lateMs = traffic.arrivals.map(
+    ({ sequence, atMs }) => performance.timeOrigin + atMs - (dueAtMs.get(sequenceText(sequence)) as number),
+  );
+  reportTimes(run, 'arrival after due_at', lateMs, atMost(10));
+  reportLateness(run, 'arrival after publish and delay', latenessOf(traffic, delaysMs));
+
+  const [busy, busyDelaysMs] = await schedule(run, SPREAD_MS, seconds);
+  await busy.finish();
+  reportLateness(run, 'the same while as many are scheduled', latenessOf(busy, busyDelaysMs));
 }
 
 async function pendingDelays(run: Run): Promise<void> {
