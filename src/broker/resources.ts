@@ -100,7 +100,9 @@ export class Resources {
       const { heapRoom, cache, settings } = this.context;
       cache.limitBytes = Math.min(settings.messageCacheBytes, this.memoryLimitBytes * CACHE_SHARE);
       heapRoom.isFull = heap.used_heap_size > (heap.heap_size_limit - YOUNG_GENERATION_BYTES) * HEAP_SHARE;
-      const isLow = heapRoom.isFull || this.memoryUsedBytes > this.memoryLimitBytes;
+      // The allocator keeps much of what was freed, for reuse. No blocking of publishers would ever bring that back.
+      const isInUse = heap.used_heap_size + heap.external_memory > this.memoryLimitBytes / 2;
+      const isLow = heapRoom.isFull || (isInUse && this.memoryUsedBytes > this.memoryLimitBytes);
       this.set('memory', isLow);
       if (isLow) this.giveBack();
       this.set('disk', (this.diskFreeBytes ?? Infinity) < this.diskFreeLimitBytes);
