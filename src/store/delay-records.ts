@@ -1,8 +1,8 @@
 import { NO_BYTES, writeUint48 } from '../base/bytes.ts';
 import { cutToShortString, WireReader, WireWriter } from '../codec/wire.ts';
 import type { Message } from '../model/message.ts';
-import type { StoredRecord } from './engines/engine.ts';
-import { type Bounds, KIND, keyOf, NUMBER_BYTES, numberIn, under } from './keys.ts';
+import type { Bounds, StoredRecord } from './engines/engine.ts';
+import { KIND, keyOf, NUMBER_BYTES, numberIn, under } from './keys.ts';
 import { unpack } from './message-format.ts';
 import { type PieceKey, pieceCount, putPieces, readPieces } from './pieces.ts';
 import { DamagedRecord, decodeJson, encodeJson, PAGE_BYTES, scan, unseal } from './records.ts';

@@ -1,5 +1,5 @@
 import { writeUint48 } from '../base/bytes.ts';
-import { ALL_KEYS, type KeyRange } from './engines/engine.ts';
+import { ALL_KEYS, type Bounds } from './engines/engine.ts';
 
 /** A key's first byte. docs/storage.md gives each layout. */
 export const KIND = {
@@ -35,8 +35,6 @@ export function keyOf(kind: number, ...numbers: number[]): Buffer {
 export function numberIn(key: Buffer, index: number): number {
   return key.readUIntBE((index < 0 ? key.length : 1) + index * NUMBER_BYTES, NUMBER_BYTES);
 }
-
-export type Bounds = Pick<KeyRange, 'from' | 'to'>;
 
 /** Every key that starts with the prefix. */
 export function under(prefix: Buffer): Bounds {

@@ -1,7 +1,7 @@
 import { crc32 } from 'node:zlib';
 import { yieldTurn } from '../base/clock.ts';
-import { type Keyspace, PAGE_VALUE_BYTES, type StoredRecord } from './engines/engine.ts';
-import { type Bounds, keyAfter } from './keys.ts';
+import { type Bounds, type Keyspace, PAGE_VALUE_BYTES, type StoredRecord } from './engines/engine.ts';
+import { keyAfter } from './keys.ts';
 
 export const CHECKSUM_BYTES = 4;
 

@@ -2,9 +2,9 @@ import { NO_BYTES } from '../base/bytes.ts';
 import type { Batch } from './batch.ts';
 import { Committer } from './committer.ts';
 import type { StoreContext } from './context.ts';
-import { type Keyspace, OwnershipLost } from './engines/engine.ts';
+import { type Bounds, type Keyspace, OwnershipLost } from './engines/engine.ts';
 import { FREED_PAGES_PER_BATCH, Garbage } from './garbage.ts';
-import { type Bounds, KIND, keyOf, under, unusedKeys } from './keys.ts';
+import { KIND, keyOf, under, unusedKeys } from './keys.ts';
 import { DamagedRecord, decodeJson, encodeJson, scan, unseal } from './records.ts';
 
 export interface StoredState {

@@ -9,7 +9,7 @@ import { openLmdb } from '../../src/store/engines/lmdb.ts';
 import { checkLmdb, compactLmdb } from '../../src/store/engines/lmdb-offline.ts';
 import { MemoryEngine } from '../../src/store/engines/memory.ts';
 import { engineContract } from './contract.ts';
-import { dump, pages, put, remove, tempFolder } from './support.ts';
+import { dump, dumpFolder, overwrite, pages, put, remove, tempFolder } from './support.ts';
 
 const PAGE = 16_384;
 
@@ -28,17 +28,6 @@ async function filledFolder() {
   const records = await dump(engine);
   await engine.close();
   return { dir, file: join(dir, 'data.mdb'), records };
-}
-
-async function dumpFolder(dir: string) {
-  const engine = await openLmdb(dir);
-  return dump(engine).finally(() => engine.close());
-}
-
-function overwrite(file: string, at: number, bytes: Uint8Array) {
-  const content = readFileSync(file);
-  content.set(bytes, at);
-  writeFileSync(file, content);
 }
 
 const pageHolding = (file: string, text: string) => Math.floor(readFileSync(file).lastIndexOf(text) / PAGE);

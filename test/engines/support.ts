@@ -1,8 +1,9 @@
-import { mkdtempSync, rmSync } from 'node:fs';
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { ALL_KEYS, type Engine, PAGE_VALUE_BYTES } from '../../src/store/engines/engine.ts';
+import { openLmdb } from '../../src/store/engines/lmdb.ts';
 
 export const put = (key: string, value: string | Buffer) => ({ key: Buffer.from(key), value: Buffer.from(value) });
 export const remove = (key: string) => ({ key: Buffer.from(key), value: undefined });
@@ -26,4 +27,15 @@ export async function dump(engine: Engine) {
     }
   }
   return lines;
+}
+
+export async function dumpFolder(dir: string) {
+  const engine = await openLmdb(dir);
+  return dump(engine).finally(() => engine.close());
+}
+
+export function overwrite(file: string, at: number, bytes: Uint8Array) {
+  const content = readFileSync(file);
+  content.set(bytes, at);
+  writeFileSync(file, content);
 }

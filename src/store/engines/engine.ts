@@ -12,10 +12,14 @@ export interface StoredRecord {
   readonly value: Buffer;
 }
 
-/** At most `limit` keys with `from <= key < to` in byte order, the lowest first. */
-export interface KeyRange {
+/** The keys with `from <= key < to` in byte order. */
+export interface Bounds {
   readonly from: Buffer;
   readonly to: Buffer;
+}
+
+/** At most `limit` keys, the lowest first. */
+export interface KeyRange extends Bounds {
   readonly limit: number;
 }
 

@@ -1,15 +1,18 @@
 import { statSync } from 'node:fs';
-import { chmod, mkdir, open, readdir, rename, rm } from 'node:fs/promises';
+import { chmod, mkdir, readdir, rename, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { type Clock, endOfTick, systemClock } from '../../base/clock.ts';
-import { checkKeys, type Disk, type Engine, type Keyspace, StoreUnusable } from './engine.ts';
+import { type Clock, endOfTick, systemClock, type Timer } from '../../base/clock.ts';
+import { checkKeys, type Disk, type Engine, type Keyspace, StoreUnusable, type Write } from './engine.ts';
 import { type Commit, Database } from './lmdb/database.ts';
-import { DATA_FILE, DataFolder, PRIVATE_FILE, PRIVATE_FOLDER, unusableFolder } from './lmdb/folder.ts';
+import { DATA_FILE, DataFolder, PRIVATE_FILE, PRIVATE_FOLDER, syncToDisk, unusableFolder } from './lmdb/folder.ts';
+import { LoggedDatabase } from './lmdb/logged-database.ts';
 import { DiskReserve } from './lmdb/reserve.ts';
 
-const LAST_KEYSPACE_ID = 2 ** 32 - 1;
+/** How long a commit stays in the log alone. Damage to its last entry looks like a write that a crash cut short. */
+const CHECKPOINT_AFTER_MS = 1000;
 
 interface WaitingCommit extends Commit {
+  readonly isCheckpoint: boolean;
   readonly resolve: () => void;
   readonly reject: (error: unknown) => void;
 }
@@ -19,35 +22,33 @@ export class LmdbEngine implements Engine {
   readonly location: string;
   readonly disk: Disk;
   private readonly folder: DataFolder;
-  private readonly database: Database;
+  private readonly logged: LoggedDatabase;
   private readonly reserve: DiskReserve;
+  private readonly clock: Clock;
+  private checkpointTimer: Timer | undefined;
   private readonly backups = new Set<Promise<void>>();
   private waiting: WaitingCommit[] = [];
   private writing: Promise<void> | undefined;
   private closing: Promise<void> | undefined;
 
-  /** Takes over the folder, and releases it on closing. */
-  constructor(folder: DataFolder, clock: Clock) {
+  /** Takes over the folder and its database, and releases them on closing. */
+  constructor(folder: DataFolder, database: Database, clock: Clock) {
     this.location = folder.dataFile;
     this.disk = {
       folder: folder.path,
-      reusableBytes: (): number => statSync(this.location).size - this.whileOpen().usedBytes(),
+      reusableBytes: (): number => statSync(this.location).size - this.whileOpen().database.usedBytes(),
       withheldBytes: (): number => this.reserve.withheldBytes,
     };
     this.folder = folder;
-    this.database = folder.openChecked(() => new Database(folder.path));
+    this.logged = new LoggedDatabase(database, folder.path);
     this.reserve = new DiskReserve(folder.path, clock);
+    this.clock = clock;
+    this.checkpointLater();
   }
 
   keyspace(id: number): Keyspace {
     return {
-      commit: (writes) =>
-        new Promise((resolve, reject) => {
-          this.whileOpen();
-          checkKeys(writes);
-          this.waiting.push({ keyspaceId: id, writes, resolve, reject });
-          this.writing ??= this.writeAll();
-        }),
+      commit: (writes) => this.enqueue(id, writes, false),
       get: async (key) => this.whileOpen().get(id, key),
       range: async (range) => this.whileOpen().range(id, range),
       keys: async (range) => this.whileOpen().keys(id, range),
@@ -55,37 +56,64 @@ export class LmdbEngine implements Engine {
   }
 
   async keyspaceIds(): Promise<number[]> {
-    const ids: number[] = [];
-    let id = this.whileOpen().firstKeyspaceId(0);
-    while (id !== undefined) {
-      ids.push(id);
-      id = id === LAST_KEYSPACE_ID ? undefined : this.database.firstKeyspaceId(id + 1);
-    }
-    return ids;
+    return this.whileOpen().keyspaceIds();
   }
 
   /** Copies the store as of now into a new or empty folder, which a broker can start on. Commits go on meanwhile. */
   async backup(dir: string): Promise<void> {
-    const backup = writeBackup(this.whileOpen(), resolve(dir));
+    const { database } = this.whileOpen();
+    const backup = this.checkpoint().then(() => writeBackup(database, resolve(dir)));
     this.backups.add(backup);
     await backup.finally(() => this.backups.delete(backup));
   }
 
+  /** Before the data file is replaced, which the log would not fit. Nothing may be committed meanwhile. */
+  async removeLog(): Promise<void> {
+    await this.checkpoint();
+    await this.logged.closeLog();
+  }
+
   close(): Promise<void> {
-    this.closing ??= this.shutDown();
+    this.closing ??= this.shutDown(this.checkpoint());
     return this.closing;
   }
 
-  private async shutDown(): Promise<void> {
-    await Promise.allSettled([this.writing, ...this.backups]);
+  private async shutDown(lastCheckpoint: Promise<void>): Promise<void> {
+    // If it fails, the log stays for the next start.
+    await Promise.allSettled([lastCheckpoint, ...this.backups]);
+    this.checkpointTimer?.cancel();
     await this.reserve.close();
-    await this.database.close();
+    await this.logged.closeLog();
+    await this.logged.database.close();
     this.folder.release();
   }
 
-  private whileOpen(): Database {
+  private whileOpen(): LoggedDatabase {
     if (this.closing !== undefined) throw new Error(`${this.location} is closed`);
-    return this.database;
+    return this.logged;
+  }
+
+  private enqueue(keyspaceId: number, writes: readonly Write[], isCheckpoint: boolean): Promise<void> {
+    return new Promise((resolve, reject) => {
+      this.whileOpen();
+      checkKeys(writes);
+      this.waiting.push({ keyspaceId, writes, isCheckpoint, resolve, reject });
+      this.writing ??= this.writeAll();
+    });
+  }
+
+  /** Brings every earlier commit into the data file. */
+  private checkpoint(): Promise<void> {
+    return this.enqueue(0, [], true);
+  }
+
+  private checkpointLater(): void {
+    if (this.checkpointTimer !== undefined || !this.logged.hasLoggedCommits) return;
+    this.checkpointTimer = this.clock.at(this.clock.now() + CHECKPOINT_AFTER_MS, () => {
+      this.checkpointTimer = undefined;
+      // After a failure the next commit tries again, and reports it.
+      if (this.logged.hasLoggedCommits) this.checkpoint().catch(() => undefined);
+    });
   }
 
   private async writeAll(): Promise<void> {
@@ -95,7 +123,10 @@ export class LmdbEngine implements Engine {
       const batch = this.waiting;
       this.waiting = [];
       try {
-        await this.database.write(batch);
+        await (batch.some(({ isCheckpoint }) => isCheckpoint)
+          ? this.logged.checkpoint(batch)
+          : this.logged.write(batch));
+        this.checkpointLater();
         for (const commit of batch) commit.resolve();
       } catch (cause) {
         // LMDB reports a write that was cut short as an I/O error.
@@ -107,11 +138,6 @@ export class LmdbEngine implements Engine {
     } while (this.waiting.length > 0);
     this.writing = undefined;
   }
-}
-
-async function syncToDisk(path: string): Promise<void> {
-  const file = await open(path);
-  await file.sync().finally(() => file.close());
 }
 
 /** The data file gets its name last, so that a backup that was cut short cannot be taken for a whole one. */
@@ -137,23 +163,26 @@ export async function moveDataFile(source: string, target: string): Promise<void
   await syncToDisk(target);
 }
 
-function openFolder(dataDir: string, hold: (dataDir: string) => DataFolder, clock: Clock): LmdbEngine {
+async function openFolder(dataDir: string, hold: (dataDir: string) => DataFolder, clock: Clock): Promise<LmdbEngine> {
   let folder: DataFolder | undefined;
+  let database: Database | undefined;
   try {
     folder = hold(dataDir);
-    return new LmdbEngine(folder, clock);
+    database = folder.openChecked((path) => new Database(path));
+    return new LmdbEngine(folder, database, clock);
   } catch (error) {
+    await database?.close();
     folder?.release();
     throw unusableFolder(resolve(dataDir), error);
   }
 }
 
 /** Opens the store in `dataDir`, or makes one. Whatever stands in the way is a `StoreUnusable`. */
-export async function openLmdb(dataDir: string, clock: Clock = systemClock): Promise<LmdbEngine> {
+export function openLmdb(dataDir: string, clock: Clock = systemClock): Promise<LmdbEngine> {
   return openFolder(dataDir, DataFolder.create, clock);
 }
 
 /** Refuses a folder that holds no store, or another user's. */
-export async function openExistingLmdb(dataDir: string): Promise<LmdbEngine> {
+export function openExistingLmdb(dataDir: string): Promise<LmdbEngine> {
   return openFolder(dataDir, DataFolder.owned, systemClock);
 }

@@ -1,9 +1,5 @@
 import { checkKeys, type Engine, type KeyRange, type Keyspace, type StoredRecord, type Write } from './engine.ts';
-import { SortedKeys } from './sorted-keys.ts';
-
-/** Latin-1 gives one character per byte, so these strings sort as their bytes do. */
-const toText = (key: Buffer): string => key.toString('latin1');
-const toKey = (text: string): Buffer => Buffer.from(text, 'latin1');
+import { SortedKeys, toKey, toText } from './sorted-keys.ts';
 
 class MemoryKeyspace implements Keyspace {
   private readonly values = new Map<string, Buffer>();

@@ -1,5 +1,9 @@
 const CHUNK_KEYS = 512;
 
+/** Latin-1 gives one character per byte, so these strings sort as their bytes do. */
+export const toText = (key: Buffer): string => key.toString('latin1');
+export const toKey = (text: string): Buffer => Buffer.from(text, 'latin1');
+
 /** The index of the first item for which `isBelow` is false. */
 function firstNotBelow<T>(items: readonly T[], isBelow: (item: T) => boolean): number {
   let low = 0;

@@ -84,6 +84,11 @@ export class DataFile {
     this.meta = this.attempt(() => this.newestMeta());
   }
 
+  /** LMDB's number for the last commit, unless both header pages are lost. */
+  get lastCommit(): number | undefined {
+    return this.meta?.commit;
+  }
+
   /** Checks the free list and the branches, the leaves if there are at most `mostPages`, and some value pages. */
   checkTrees(mostPages: number): void {
     if (this.meta === undefined) return;

@@ -1,11 +1,13 @@
 import { createRequire } from 'node:module';
-import type { Key, RangeOptions, RootDatabase, RootDatabaseOptionsWithPath } from 'lmdb';
-import { copyOf } from '../../../base/bytes.ts';
-import type { KeyRange, StoredRecord, Write } from '../engine.ts';
+import type { Key, RangeIterable, RootDatabase, RootDatabaseOptionsWithPath } from 'lmdb';
+import { copyOf, NO_BYTES } from '../../../base/bytes.ts';
+import type { Bounds, StoredRecord, Write } from '../engine.ts';
 import { KEYSPACE_ID_BYTES, META_PAGES, PAGE_BYTES } from './data-file.ts';
 
 // The package's CommonJS bundle loads faster than its tree of ES modules.
 const lmdb = createRequire(import.meta.url)('lmdb') as typeof import('lmdb');
+
+const LAST_KEYSPACE_ID = 2 ** 32 - 1;
 
 const OPTIONS = {
   // Values are copied out by hand: `lmdb` gives each its own ArrayBuffer, which doubles the time of a long scan.
@@ -91,21 +93,32 @@ export class Database {
     return this.db.getBinary(key);
   }
 
-  range(keyspaceId: number, range: KeyRange): StoredRecord[] {
+  /** Read as it is iterated, which has to be done before any other call. */
+  range(keyspaceId: number, { from, to }: Bounds): RangeIterable<StoredRecord> {
     this.keyspaceId = keyspaceId;
-    return [...this.db.getRange(rangeOptions(range))] as StoredRecord[];
+    return this.db.getRange({ start: from, end: to }) as RangeIterable<StoredRecord>;
   }
 
-  keys(keyspaceId: number, range: KeyRange): Buffer[] {
+  /** As `range`. */
+  keys(keyspaceId: number, { from, to }: Bounds): RangeIterable<Buffer> {
     this.keyspaceId = keyspaceId;
-    return [...this.db.getKeys(rangeOptions(range))] as Buffer[];
+    return this.db.getKeys({ start: from, end: to }) as RangeIterable<Buffer>;
   }
 
-  /** The lowest id from `lowest` on that has a record. */
-  firstKeyspaceId(lowest: number): number | undefined {
-    this.keyspaceId = lowest;
-    const found = [...this.db.getKeys({ start: Buffer.alloc(0), limit: 1 })];
-    return found.length === 0 ? undefined : this.keyspaceId;
+  /** Those that have a record, in rising order. */
+  keyspaceIds(): number[] {
+    const ids: number[] = [];
+    // Reading a key sets `keyspaceId` to its own.
+    for (this.keyspaceId = 0; this.keyspaceId <= LAST_KEYSPACE_ID; this.keyspaceId++) {
+      if ([...this.db.getKeys({ start: NO_BYTES, limit: 1 })].length === 0) break;
+      ids.push(this.keyspaceId);
+    }
+    return ids;
+  }
+
+  /** LMDB's number for the last commit that changed anything. */
+  lastCommit(): number {
+    return (this.db.getStats() as { readonly lastTxnId: number }).lastTxnId;
   }
 
   /** The pages that hold the records and the free list. The rest of the file can be reused. */
@@ -123,5 +136,3 @@ export class Database {
     return this.db.close();
   }
 }
-
-const rangeOptions = ({ from, to, limit }: KeyRange): RangeOptions => ({ start: from, end: to, limit });

@@ -6,6 +6,7 @@ import {
   fsyncSync,
   mkdirSync,
   openSync,
+  promises,
   readdirSync,
   readFileSync,
   rmSync,
@@ -41,6 +42,11 @@ function syncPath(path: string): void {
   } finally {
     closeSync(fd);
   }
+}
+
+export async function syncToDisk(path: string): Promise<void> {
+  const file = await promises.open(path);
+  await file.sync().finally(() => file.close());
 }
 
 export function unusableFolder(path: string, error: unknown): StoreUnusable {
@@ -96,7 +102,7 @@ export class DataFolder {
   }
 
   /** Refuses whatever would crash LMDB or look like an empty store to it, then calls `open`. */
-  openChecked<T>(open: () => T): T {
+  openChecked<T>(open: (path: string) => T): T {
     const fileBytes = statSync(this.dataFile, { throwIfNoEntry: false })?.size;
     if (fileBytes === undefined && this.state === CREATED) {
       throw new StoreUnusable(
@@ -116,7 +122,7 @@ export class DataFolder {
     rmSync(readerTable, { force: true });
     writeFileSync(readerTable, Buffer.alloc(READER_TABLE.bytes), { mode: PRIVATE_FILE });
 
-    const opened = open();
+    const opened = open(this.path);
     if (this.state !== CREATED) {
       syncPath(this.dataFile);
       syncPath(this.path);
