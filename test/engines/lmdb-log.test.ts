@@ -13,18 +13,22 @@ import { dump, dumpFolder, overwrite, pages, put, remove, tempFolder } from './s
 
 const SLOT = 32 * 1024;
 
-/** A folder with these files of `dir`, as a crash would leave them. */
-function crashed(dir: string, names = ['data.mdb', 'data.wal']) {
+/** A copy of the folder, as a crash would leave it. */
+function crashed(dir: string) {
   const copy = tempFolder();
-  for (const name of names) if (existsSync(join(dir, name))) copyFileSync(join(dir, name), join(copy, name));
+  for (const name of ['data.mdb', 'data.wal'])
+    if (existsSync(join(dir, name))) copyFileSync(join(dir, name), join(copy, name));
   return copy;
 }
 
 async function start(dir = tempFolder()) {
   const clock = new ManualClock();
   const engine = await openLmdb(dir, clock);
-  onTestFinished(() => engine.close());
-  return { dir, clock, engine, keyspace: engine.keyspace(1) };
+  onTestFinished(() => engine.close().catch(() => undefined));
+  const keyspace = engine.keyspace(1);
+  // The first commit makes the log, and does not go through it.
+  await keyspace.commit([]);
+  return { dir, clock, engine, keyspace };
 }
 
 /** A crashed store with `a` in its data file, and three commits in its log. */
@@ -43,6 +47,18 @@ async function checked(dir: string) {
   const salvage = new MemoryEngine();
   const findings = await checkLmdb(dir, (id, records) => salvage.keyspace(id).commit(records));
   return { findings, records: await dump(salvage) };
+}
+
+async function inDataFile(dir: string) {
+  const copy = crashed(dir);
+  rmSync(join(copy, 'data.wal'), { force: true });
+  return (await checked(copy)).records;
+}
+
+function fillDisk() {
+  const write = vi.spyOn(Database.prototype, 'write').mockRejectedValue(new Error('no room'));
+  onTestFinished(() => write.mockRestore());
+  return write;
 }
 
 async function spyOnSync() {
@@ -68,30 +84,55 @@ test('a small commit ends only after the log has synced', async () => {
   expect(await dump(engine)).toEqual(['1 a 1']);
 });
 
-test('the data file takes in the log after a second, at a stop, and for a backup', async () => {
+test('the data file takes in the log after a second, and at a stop', async () => {
   const { dir, clock, engine, keyspace } = await start();
-  const inDataFile = () => dumpFolder(crashed(dir, ['data.mdb']));
   await keyspace.commit([put('a', '1')]);
   clock.advance(999);
   await keyspace.commit([]);
-  expect(await inDataFile()).toEqual([]);
+  expect(await inDataFile(dir)).toEqual([]);
   clock.advance(1);
   await keyspace.commit([]);
-  expect(await inDataFile()).toEqual(['1 a 1']);
+  expect(await inDataFile(dir)).toEqual(['1 a 1']);
 
   await keyspace.commit([put('b', '2')]);
-  await engine.backup(join(dir, 'backup'));
-  expect(await dumpFolder(join(dir, 'backup'))).toEqual(['1 a 1', '1 b 2']);
-
   await keyspace.commit([remove('a')]);
   await engine.close();
-  expect(await inDataFile()).toEqual(['1 b 2']);
   expect(existsSync(join(dir, 'data.wal'))).toBe(false);
+  expect(await dumpFolder(dir)).toEqual(['1 b 2']);
+});
+
+test('a backup holds what is in the log, and writes nothing to the store', async () => {
+  const { dir, engine, keyspace } = await start();
+  await keyspace.commit([put('a', '1')]);
+  await engine.backup(join(dir, 'backup'));
+  expect(await inDataFile(dir)).toEqual([]);
+  expect(await dumpFolder(join(dir, 'backup'))).toEqual(['1 a 1']);
+});
+
+test('a backup does not put the log over a later commit to the data file', async () => {
+  const { dir, engine, keyspace } = await start();
+  await keyspace.commit([put('a', 'logged')]);
+  const { copyTo } = Database.prototype;
+  const spy = vi.spyOn(Database.prototype, 'copyTo').mockImplementationOnce(async function (folder) {
+    await keyspace.commit([put('a', 'later'), ...pages(3)]);
+    await copyTo.call(this, folder);
+  });
+  onTestFinished(() => spy.mockRestore());
+  await engine.backup(join(dir, 'backup'));
+  expect(await dumpFolder(join(dir, 'backup'))).toEqual(await dump(engine));
+});
+
+test('reading a crashed store changes neither file', async () => {
+  const { dir, log } = await crashedWithLog();
+  const contents = () => Buffer.concat([readFileSync(join(dir, 'data.mdb')), readFileSync(log)]);
+  const before = contents();
+  expect(await dumpFolder(dir)).toEqual(AFTER_LOG);
+  expect(contents().equals(before)).toBe(true);
 });
 
 test('any commits survive any number of crashes, and the check sees the same records', async () => {
   const value = fc.oneof({ weight: 30, arbitrary: fc.string() }, fc.constant('x'.repeat(SLOT)));
-  const write = fc.tuple(fc.constantFrom('', 'a', 'b', 'c', 'd'), fc.option(value, { freq: 2 }));
+  const write = fc.tuple(fc.constantFrom('a', 'b', 'c', 'd'), fc.option(value, { freq: 2 }));
   const commit = fc.tuple(fc.nat(2), fc.array(write, { maxLength: 3 }));
   const lives = fc.sample(fc.array(commit, { maxLength: 12 }), { seed: 1, numRuns: 60 });
   const model = new MemoryEngine();
@@ -112,7 +153,7 @@ test('any commits survive any number of crashes, and the check sees the same rec
 test('a log that has filled starts again, and its old entries do not come back', async () => {
   const { dir, keyspace } = await start();
   for (let round = 0; round < 300; round++) await keyspace.commit([put('a', `${round}`)]);
-  expect(readFileSync(join(dir, 'data.wal')).length).toBeLessThanOrEqual(128 * SLOT);
+  expect(readFileSync(join(dir, 'data.wal'))).toHaveLength(128 * SLOT);
   expect(await dumpFolder(crashed(dir))).toEqual(['1 a 299']);
 });
 
@@ -134,13 +175,16 @@ test('compacting a crashed store keeps what is in its log', async () => {
 
 describe('a failure', () => {
   test('of the log sends the commit to the data file', async () => {
-    const { dir, keyspace } = await start();
+    const dir = tempFolder();
     mkdirSync(join(dir, 'data.wal'));
-    await keyspace.commit([put('a', '1')]);
+    const { keyspace } = await start(dir);
+    await keyspace.commit([put('a', '0')]);
     rmSync(join(dir, 'data.wal'), { recursive: true });
+    expect(await dumpFolder(crashed(dir))).toEqual(['1 a 0']);
+    await keyspace.commit([put('a', '1')]);
     (await spyOnSync()).mockRejectedValueOnce(new Error('EIO'));
     await keyspace.commit([put('a', '2')]);
-    expect(await dumpFolder(crashed(dir, ['data.mdb']))).toEqual(['1 a 2']);
+    expect(await inDataFile(dir)).toEqual(['1 a 2']);
     await keyspace.commit([put('a', '3')]);
     expect(await dumpFolder(crashed(dir))).toEqual(['1 a 3']);
   });
@@ -148,12 +192,23 @@ describe('a failure', () => {
   test('of the data file keeps the log, which reads and the next start use', async () => {
     const { dir, engine, keyspace } = await start();
     await keyspace.commit([put('a', '1')]);
-    const write = vi.spyOn(Database.prototype, 'write').mockRejectedValue(new Error('no room'));
-    onTestFinished(() => write.mockRestore());
+    fillDisk();
     await expect(keyspace.commit(pages(3))).rejects.toThrow('no room');
     expect(await dump(engine)).toEqual(['1 a 1']);
-    await engine.close();
+    await expect(engine.close()).rejects.toThrow('no room');
     expect(await dumpFolder(dir)).toEqual(['1 a 1']);
+  });
+
+  test('to take in the log after a second fails the next commit, and is tried again', async () => {
+    const { dir, clock, keyspace } = await start();
+    await keyspace.commit([put('a', '1')]);
+    const write = fillDisk();
+    clock.advance(1000);
+    await vi.waitFor(() => expect(write).toHaveBeenCalled());
+    await expect(keyspace.commit([put('b', '2')])).rejects.toThrow('no room');
+    write.mockRestore();
+    clock.advance(1000);
+    await vi.waitFor(async () => expect(await inDataFile(dir)).toEqual(['1 a 1']));
   });
 
   test('that has reached the data file all the same does not cost a later commit', async () => {
@@ -171,12 +226,9 @@ describe('a failure', () => {
 });
 
 describe('a log', () => {
-  test.each<[string, (log: string) => void]>([
-    ['cut short', (log) => truncateSync(log, 2 * SLOT + 20)],
-    ['half written', (log) => overwrite(log, 2 * SLOT + 20, Buffer.alloc(20))],
-  ])('whose last entry is %s loses that commit alone, and goes on', async (_, tear) => {
+  test('whose last entry is half written loses that commit alone, and goes on', async () => {
     const { dir, log } = await crashedWithLog();
-    tear(log);
+    overwrite(log, 3 * SLOT + 20, Buffer.alloc(20));
     const { keyspace } = await start(dir);
     await keyspace.commit([put('e', '4')]);
     expect(await dumpFolder(crashed(dir))).toEqual(['1 a old', '1 b 1', '1 c 2', '1 e 4']);
@@ -186,7 +238,7 @@ describe('a log', () => {
     const { dir, log } = await crashedWithLog();
     const sound = readFileSync(log);
     const cause = '1 of its 3 commits cannot be read';
-    for (let at = SLOT; at < SLOT + 8 + sound.readUInt32BE(SLOT + 4); at++) {
+    for (let at = 2 * SLOT; at < 2 * SLOT + 8 + sound.readUInt32BE(2 * SLOT + 4); at++) {
       overwrite(log, at, Buffer.of(~sound[at]));
       await expect(openLmdb(dir)).rejects.toThrow(`cannot use the log ${log}: ${cause}`);
       expect(await checked(dir)).toEqual({ findings: [`${log}: ${cause}`], records: ['1 b 1', '1 d 3'] });
@@ -195,11 +247,51 @@ describe('a log', () => {
     expect(await dumpFolder(dir)).toEqual(AFTER_LOG);
   });
 
-  test('beside an older data file is refused', async () => {
+  test.each<[string, (log: string) => unknown, string]>([
+    ['deleted', (log) => rmSync(log), 'it is missing'],
+    ['emptied', (log) => truncateSync(log, 0), 'it is damaged'],
+    ['cut after its header', (log) => truncateSync(log, SLOT), 'it is truncated'],
+    ['overwritten', (log) => writeFileSync(log, Buffer.alloc(128 * SLOT, 0xab)), 'it is damaged'],
+    ["another store's", async (log) => copyFileSync((await crashedWithLog()).log, log), "is not this data.mdb's"],
+    [
+      'unreadable',
+      (log) => {
+        rmSync(log);
+        mkdirSync(log);
+      },
+      'it is unreadable (EISDIR)',
+    ],
+  ])('that is %s is refused, and the data file can be salvaged', async (_, damage, cause) => {
     const { dir, log } = await crashedWithLog();
-    copyFileSync(join((await start()).dir, 'data.mdb'), join(dir, 'data.mdb'));
+    await damage(log);
     const error = await openLmdb(dir).catch((error) => error);
     expect(error).toBeInstanceOf(StoreUnusable);
-    expect(error.message).toContain(`${log}: it belongs to a later data.mdb than the one beside it`);
+    expect(error.message).toContain(log);
+    expect(error.message).toContain(cause);
+    const { findings, records } = await checked(dir);
+    expect(findings).toEqual([expect.stringContaining(cause)]);
+    expect(records.map((line) => line.slice(0, 7))).toEqual(['1 a old', '1 page0', '1 page0', '1 page0']);
+  });
+
+  test('that is newer than the data file is refused, and none of it is salvaged', async () => {
+    const { dir, clock, keyspace } = await start();
+    const older = crashed(dir);
+    for (const key of ['a', 'b']) await keyspace.commit([put(key, '1')]);
+    clock.advance(1000);
+    await keyspace.commit([]);
+    await keyspace.commit([put('c', '1')]);
+    copyFileSync(join(dir, 'data.wal'), join(older, 'data.wal'));
+    await expect(openLmdb(older)).rejects.toThrow('it is newer than the data.mdb beside it');
+    expect((await checked(older)).records).toEqual([]);
+  });
+
+  test('is left out when a backup is restored beside it', async () => {
+    const { dir: source, engine, keyspace } = await start();
+    await keyspace.commit([put('restored', '1')]);
+    await engine.backup(join(source, 'backup'));
+    const { dir } = await crashedWithLog();
+    copyFileSync(join(source, 'backup', 'data.mdb'), join(dir, 'data.mdb'));
+    await start(dir);
+    expect(await dumpFolder(crashed(dir))).toEqual(['1 restored 1']);
   });
 });

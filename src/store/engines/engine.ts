@@ -23,7 +23,10 @@ export interface KeyRange extends Bounds {
   readonly limit: number;
 }
 
-/** One owner's keys: a vhost's, or the catalog's. Reads see every finished commit and return buffers to keep. */
+/**
+ * One owner's keys: a vhost's, or the catalog's. The empty key of keyspace 0 is the engine's own.
+ * Reads see every finished commit, and any part of one in flight. They return buffers to keep.
+ */
 export interface Keyspace {
   /**
    * Applies the writes in order, all or none, and resolves once they are on disk. The caller has one commit in

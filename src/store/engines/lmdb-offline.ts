@@ -6,31 +6,21 @@ import { type Engine, MAX_KEY_BYTES, type StoredRecord, type Write } from './eng
 import { DataFile, KEYSPACE_ID_BYTES } from './lmdb/data-file.ts';
 import type { Commit } from './lmdb/database.ts';
 import { DataFolder } from './lmdb/folder.ts';
+import { isLogIdKey } from './lmdb/logged-database.ts';
 import { applied, Overlay } from './lmdb/overlay.ts';
-import { LOG_FILE, readLog } from './lmdb/write-ahead-log.ts';
-import { type LmdbEngine, moveDataFile, openExistingLmdb, openLmdb } from './lmdb.ts';
+import { LOG_FILE, readLog, removeLog } from './lmdb/write-ahead-log.ts';
+import { moveDataFile, openExistingLmdb, openLmdb } from './lmdb.ts';
 
-async function fillDataFile<T>(dataDir: string, fill: (engine: Engine) => Promise<T>): Promise<T> {
-  const engine = await openLmdb(dataDir);
-  try {
-    const result = await fill(engine);
-    await engine.removeLog();
-    return result;
-  } finally {
-    await engine.close();
-  }
-}
-
-/** Fills a new store beside the old one, and swaps it in only once it is whole. */
-async function rebuild<T>(old: LmdbEngine, fill: (engine: Engine) => Promise<T>): Promise<T> {
-  const dataDir = old.disk.folder;
+/** Fills a new store beside that of `dataDir`, which the caller holds, and swaps it in only once it is whole. */
+async function rebuild<T>(dataDir: string, fill: (engine: Engine) => Promise<T>): Promise<T> {
   const workDir = join(dataDir, 'unfinished');
   const removeWorkDir = (): Promise<void> => rm(workDir, { recursive: true, force: true });
   await removeWorkDir();
   try {
-    const result = await fillDataFile(workDir, fill);
-    await old.removeLog();
+    const engine = await openLmdb(workDir);
+    const result = await fill(engine).finally(() => engine.close());
     await moveDataFile(workDir, dataDir);
+    await removeLog(dataDir);
     return result;
   } finally {
     await removeWorkDir();
@@ -42,7 +32,7 @@ export async function compactLmdb(dataDir: string): Promise<{ bytesBefore: numbe
   const source = await openExistingLmdb(dataDir);
   try {
     const bytesBefore = (await stat(source.location)).size;
-    await rebuild(source, (copy) => copyRecords(source, copy));
+    await rebuild(dataDir, (copy) => copyRecords(source, copy));
     return { bytesBefore, bytesAfter: (await stat(source.location)).size };
   } finally {
     await source.close();
@@ -54,7 +44,7 @@ export async function fillLmdb<T>(dataDir: string, fill: (engine: Engine) => Pro
   const empty = await openLmdb(dataDir);
   try {
     await requireEmpty(empty);
-    return await rebuild(empty, fill);
+    return await rebuild(dataDir, fill);
   } finally {
     await empty.close();
   }
@@ -70,16 +60,26 @@ export async function checkLmdb(dataDir: string, visit?: RecordVisitor): Promise
   const folder = DataFolder.existing(dataDir);
   try {
     const handle = await open(folder.dataFile);
-    const file = new DataFile(handle.fd);
-    const log = readLog(folder.path, file.lastCommit ?? 0);
-    const records = applied(checkedRecords(file), inKeyOrder(log.commits));
-    await visitInSteps(records, visit).finally(() => handle.close());
-    const findings = file.findings.map((finding) => `${folder.dataFile}: ${finding}`);
-    return log.finding ? [...findings, `${join(folder.path, LOG_FILE)}: ${log.finding}`] : findings;
+    return await checkFiles(folder, handle.fd, visit).finally(() => handle.close());
   } finally {
     folder.release();
   }
 }
+
+async function checkFiles(folder: DataFolder, fd: number, visit: RecordVisitor | undefined): Promise<string[]> {
+  const [first] = new DataFile(fd).records();
+  const file = new DataFile(fd);
+  const namesLog = first !== undefined && isLogIdKey(...splitKey(first.key));
+  const log = namesLog ? readLog(folder.path, first.value, file.lastCommit as number) : undefined;
+  await visitInSteps(applied(checkedRecords(file), inKeyOrder(log?.commits ?? [])), visit);
+  const findings = file.findings.map((finding) => `${folder.dataFile}: ${finding}`);
+  return log?.finding ? [...findings, `${join(folder.path, LOG_FILE)}: ${log.finding}`] : findings;
+}
+
+const splitKey = (key: Buffer): [keyspaceId: number, key: Buffer] => [
+  key.readUInt32BE(),
+  key.subarray(KEYSPACE_ID_BYTES),
+];
 
 /** The last write to each key, with the keys as they are in the data file. */
 function* inKeyOrder(commits: readonly Commit[]): Generator<Write> {
@@ -114,11 +114,12 @@ async function visitInSteps(records: Iterable<StoredRecord>, visit: RecordVisito
     if (step.length > 0) await visit?.(stepKeyspaceId, step);
     step = [];
   };
-  for (const { key, value } of records) {
-    const keyspaceId = key.readUInt32BE();
+  for (const record of records) {
+    const [keyspaceId, key] = splitKey(record.key);
+    if (isLogIdKey(keyspaceId, key)) continue;
     if (keyspaceId !== stepKeyspaceId || step.length === RECORDS_PER_STEP) await endStep();
     stepKeyspaceId = keyspaceId;
-    step.push({ key: key.subarray(KEYSPACE_ID_BYTES), value });
+    step.push({ key, value: record.value });
   }
   await endStep();
 }

@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import { chmod, mkdir, readdir, rename, rm } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { type Clock, endOfTick, systemClock, type Timer } from '../../base/clock.ts';
-import { checkKeys, type Disk, type Engine, type Keyspace, StoreUnusable, type Write } from './engine.ts';
+import { checkKeys, type Disk, type Engine, type Keyspace, StoreUnusable } from './engine.ts';
 import { type Commit, Database } from './lmdb/database.ts';
 import { DATA_FILE, DataFolder, PRIVATE_FILE, PRIVATE_FOLDER, syncToDisk, unusableFolder } from './lmdb/folder.ts';
 import { LoggedDatabase } from './lmdb/logged-database.ts';
@@ -12,7 +12,6 @@ import { DiskReserve } from './lmdb/reserve.ts';
 const CHECKPOINT_AFTER_MS = 1000;
 
 interface WaitingCommit extends Commit {
-  readonly isCheckpoint: boolean;
   readonly resolve: () => void;
   readonly reject: (error: unknown) => void;
 }
@@ -25,8 +24,11 @@ export class LmdbEngine implements Engine {
   private readonly logged: LoggedDatabase;
   private readonly reserve: DiskReserve;
   private readonly clock: Clock;
-  private checkpointTimer: Timer | undefined;
   private readonly backups = new Set<Promise<void>>();
+  private checkpointTimer: Timer | undefined;
+  private isCheckpointDue = false;
+  /** A store that was only read is left as it is. */
+  private hasWritten = false;
   private waiting: WaitingCommit[] = [];
   private writing: Promise<void> | undefined;
   private closing: Promise<void> | undefined;
@@ -43,12 +45,18 @@ export class LmdbEngine implements Engine {
     this.logged = new LoggedDatabase(database, folder.path);
     this.reserve = new DiskReserve(folder.path, clock);
     this.clock = clock;
-    this.checkpointLater();
   }
 
   keyspace(id: number): Keyspace {
     return {
-      commit: (writes) => this.enqueue(id, writes, false),
+      commit: (writes) =>
+        new Promise((resolve, reject) => {
+          this.whileOpen();
+          checkKeys(writes);
+          this.hasWritten = true;
+          this.waiting.push({ keyspaceId: id, writes, resolve, reject });
+          this.writing ??= this.writeAll();
+        }),
       get: async (key) => this.whileOpen().get(id, key),
       range: async (range) => this.whileOpen().range(id, range),
       keys: async (range) => this.whileOpen().keys(id, range),
@@ -61,31 +69,29 @@ export class LmdbEngine implements Engine {
 
   /** Copies the store as of now into a new or empty folder, which a broker can start on. Commits go on meanwhile. */
   async backup(dir: string): Promise<void> {
-    const { database } = this.whileOpen();
-    const backup = this.checkpoint().then(() => writeBackup(database, resolve(dir)));
+    const backup = writeBackup(this.whileOpen(), resolve(dir));
     this.backups.add(backup);
     await backup.finally(() => this.backups.delete(backup));
   }
 
-  /** Before the data file is replaced, which the log would not fit. Nothing may be committed meanwhile. */
-  async removeLog(): Promise<void> {
-    await this.checkpoint();
-    await this.logged.closeLog();
-  }
-
+  /** Rejects if the data file cannot take in the log, which then stays for the next start. */
   close(): Promise<void> {
-    this.closing ??= this.shutDown(this.checkpoint());
+    this.closing ??= this.shutDown();
     return this.closing;
   }
 
-  private async shutDown(lastCheckpoint: Promise<void>): Promise<void> {
-    // If it fails, the log stays for the next start.
-    await Promise.allSettled([lastCheckpoint, ...this.backups]);
+  private async shutDown(): Promise<void> {
     this.checkpointTimer?.cancel();
-    await this.reserve.close();
-    await this.logged.closeLog();
-    await this.logged.database.close();
-    this.folder.release();
+    await Promise.allSettled([this.writing, ...this.backups]);
+    const endLog = (): Promise<void> => this.attempt(this.logged.endLog());
+    try {
+      // A failure frees the reserve.
+      if (this.hasWritten) await endLog().catch(endLog);
+    } finally {
+      await this.reserve.close();
+      await this.logged.close();
+      this.folder.release();
+    }
   }
 
   private whileOpen(): LoggedDatabase {
@@ -93,55 +99,48 @@ export class LmdbEngine implements Engine {
     return this.logged;
   }
 
-  private enqueue(keyspaceId: number, writes: readonly Write[], isCheckpoint: boolean): Promise<void> {
-    return new Promise((resolve, reject) => {
-      this.whileOpen();
-      checkKeys(writes);
-      this.waiting.push({ keyspaceId, writes, isCheckpoint, resolve, reject });
-      this.writing ??= this.writeAll();
-    });
-  }
-
-  /** Brings every earlier commit into the data file. */
-  private checkpoint(): Promise<void> {
-    return this.enqueue(0, [], true);
-  }
-
-  private checkpointLater(): void {
-    if (this.checkpointTimer !== undefined || !this.logged.hasLoggedCommits) return;
-    this.checkpointTimer = this.clock.at(this.clock.now() + CHECKPOINT_AFTER_MS, () => {
-      this.checkpointTimer = undefined;
-      // After a failure the next commit tries again, and reports it.
-      if (this.logged.hasLoggedCommits) this.checkpoint().catch(() => undefined);
-    });
-  }
-
   private async writeAll(): Promise<void> {
     do {
       // Lets those whose commit has just ended, and others in the same event, join this batch.
       await new Promise<void>((resolve) => endOfTick(resolve));
-      const batch = this.waiting;
+      const { logged, waiting: batch, isCheckpointDue } = this;
       this.waiting = [];
+      this.isCheckpointDue = false;
       try {
-        await (batch.some(({ isCheckpoint }) => isCheckpoint)
-          ? this.logged.checkpoint(batch)
-          : this.logged.write(batch));
-        this.checkpointLater();
+        await this.attempt(isCheckpointDue ? logged.writeToDataFile(batch) : logged.write(batch));
         for (const commit of batch) commit.resolve();
-      } catch (cause) {
-        // LMDB reports a write that was cut short as an I/O error.
-        const reason = (await this.reserve.isDiskFull()) ? 'the disk is full' : (cause as Error).message;
-        await this.reserve.release();
-        const error = new Error(`cannot write to ${this.location}: ${reason}`, { cause });
+      } catch (error) {
         for (const commit of batch) commit.reject(error);
       }
-    } while (this.waiting.length > 0);
+      this.checkpointLater();
+    } while (this.waiting.length > 0 || this.isCheckpointDue);
     this.writing = undefined;
+  }
+
+  private async attempt(write: Promise<void>): Promise<void> {
+    try {
+      await write;
+    } catch (cause) {
+      // LMDB reports a write that was cut short as an I/O error.
+      const reason = (await this.reserve.isDiskFull()) ? 'the disk is full' : (cause as Error).message;
+      await this.reserve.release();
+      throw new Error(`cannot write to ${this.location}: ${reason}`, { cause });
+    }
+  }
+
+  /** If that write fails, so will the next commit, which reports it. */
+  private checkpointLater(): void {
+    if (this.checkpointTimer || this.closing || !this.logged.hasLoggedCommits) return;
+    this.checkpointTimer = this.clock.at(this.clock.now() + CHECKPOINT_AFTER_MS, () => {
+      this.checkpointTimer = undefined;
+      this.isCheckpointDue = true;
+      this.writing ??= this.writeAll();
+    });
   }
 }
 
 /** The data file gets its name last, so that a backup that was cut short cannot be taken for a whole one. */
-async function writeBackup(database: Database, target: string): Promise<void> {
+async function writeBackup(database: LoggedDatabase, target: string): Promise<void> {
   await mkdir(target, { recursive: true, mode: PRIVATE_FOLDER });
   if ((await readdir(target)).length > 0) throw new StoreUnusable(`cannot back up into ${target}: it is not empty`);
   const unfinished = join(target, 'unfinished');

@@ -48,6 +48,7 @@ export class Database {
   private readonly db: RootDatabase<Buffer, Key>;
   /** The keyspace of the call in progress. The id goes straight into LMDB's buffer, which saves a copy per key. */
   private keyspaceId = 0;
+  private hasFailed = false;
 
   constructor(folder: string) {
     const keyEncoder = {
@@ -67,6 +68,7 @@ export class Database {
   /** One transaction and one sync. Never call it while another is in flight: a failure could pass for success. */
   async write(commits: readonly Commit[]): Promise<void> {
     const db = this.db;
+    if (this.hasFailed) this.requireUsable();
     const written = db.batch(() => {
       for (const { keyspaceId, writes } of commits) {
         this.keyspaceId = keyspaceId;
@@ -82,6 +84,7 @@ export class Database {
     try {
       await written;
     } catch (error) {
+      this.hasFailed = true;
       // The cause comes in a second promise, which ends the process unless it is handled too.
       await (error as { commitError?: Promise<never> }).commitError;
       throw error;
@@ -134,5 +137,16 @@ export class Database {
 
   close(): Promise<void> {
     return this.db.close();
+  }
+
+  /** LMDB gives up for good when it cannot write its header. A read then throws, where a batch would never end. */
+  private requireUsable(): void {
+    try {
+      this.db.resetReadTxn();
+      this.get(0, NO_BYTES);
+    } catch (cause) {
+      throw new Error('a write to its header has failed; mend the disk and restart the broker', { cause });
+    }
+    this.hasFailed = false;
   }
 }

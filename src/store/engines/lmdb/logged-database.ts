@@ -1,9 +1,13 @@
 import { join } from 'node:path';
 import { NO_BYTES } from '../../../base/bytes.ts';
 import { ALL_KEYS, type KeyRange, SALVAGE_ADVICE, type StoredRecord, StoreUnusable } from '../engine.ts';
-import type { Commit, Database } from './database.ts';
+import { type Commit, Database } from './database.ts';
 import { applied, Overlay } from './overlay.ts';
-import { LOG_FILE, readLog, WriteAheadLog } from './write-ahead-log.ts';
+import { LOG_FILE, readLog, removeLog, WriteAheadLog } from './write-ahead-log.ts';
+
+/** While a log is in use, the data file's lowest key holds its id. So a log is never missed, or taken for another. */
+export const isLogIdKey = (keyspaceId: number, key: Buffer): boolean => keyspaceId === 0 && key.length === 0;
+const logIdCommit = (id: Buffer | undefined): Commit => ({ keyspaceId: 0, writes: [{ key: NO_BYTES, value: id }] });
 
 /**
  * LMDB behind a write-ahead log. LMDB syncs twice for a commit, its scattered pages and then its header, and the log
@@ -11,18 +15,25 @@ import { LOG_FILE, readLog, WriteAheadLog } from './write-ahead-log.ts';
  */
 export class LoggedDatabase {
   readonly database: Database;
-  private readonly log: WriteAheadLog;
+  private readonly folder: string;
   private readonly overlay = new Overlay();
-  /** The data file may hold a commit that was reported as failed, and a later entry would pass for a stale one. */
-  private isBaseInDoubt = false;
+  private log: WriteAheadLog | undefined = undefined;
+  /**
+   * The last write to the data file has succeeded, so the file names the log, and the log's base is on disk. A write
+   * that was reported as failed may have got there all the same, and a later entry would then pass for a stale one.
+   */
+  private isLogInStep = false;
 
-  /** Takes up the log that a crash has left in `folder`. That needs no write, so it works on a full disk. */
+  /** Takes up the log that a crash has left in `folder`, and writes nothing. */
   constructor(database: Database, folder: string) {
-    const base = database.lastCommit();
-    const { commits, usedSlots, finding } = readLog(folder, base);
-    if (finding) throw new StoreUnusable(`cannot use the log ${join(folder, LOG_FILE)}: ${finding}; ${SALVAGE_ADVICE}`);
     this.database = database;
-    this.log = new WriteAheadLog(folder, base, usedSlots);
+    this.folder = folder;
+    const id = database.get(0, NO_BYTES);
+    if (id === undefined) return;
+    const base = database.lastCommit();
+    const { commits, usedSlots, finding } = readLog(folder, id, base);
+    if (finding) throw new StoreUnusable(`cannot use the log ${join(folder, LOG_FILE)}: ${finding}; ${SALVAGE_ADVICE}`);
+    this.log = new WriteAheadLog(folder, id, base, usedSlots);
     this.overlay.add(commits);
   }
 
@@ -30,30 +41,47 @@ export class LoggedDatabase {
     return !this.overlay.isEmpty;
   }
 
-  /** Resolves once they are on disk. Only one write or checkpoint may be in flight. */
+  /** Resolves once they are on disk. Only one write of any kind may be in flight. */
   async write(commits: readonly Commit[]): Promise<void> {
-    if (this.isBaseInDoubt || !this.log.hasRoomFor(commits)) return this.checkpoint(commits);
+    if (!this.isLogInStep || !this.log?.hasRoomFor(commits)) return this.writeToDataFile(commits);
     try {
       await this.log.append(commits);
     } catch {
       // On a full disk the data file may still have free pages. If it fails too, its error names the cause.
-      return this.checkpoint(commits);
+      return this.writeToDataFile(commits);
     }
     this.overlay.add(commits);
   }
 
-  /** Writes what is in the log, and then `commits`, to the data file. */
-  async checkpoint(commits: readonly Commit[]): Promise<void> {
-    this.isBaseInDoubt = true;
-    await this.database.write([...this.overlay.asCommits(), ...commits]);
-    this.log.restart(this.database.lastCommit());
-    this.isBaseInDoubt = false;
-    this.overlay.clear();
+  /** What is in the log goes first. */
+  async writeToDataFile(commits: readonly Commit[]): Promise<void> {
+    // Commits can do without a log, as above.
+    this.log ??= await WriteAheadLog.create(this.folder, this.database.lastCommit()).catch(() => undefined);
+    await this.emptyLogWith(this.isLogInStep ? commits : [logIdCommit(this.log?.id), ...commits]);
+    this.isLogInStep = this.log !== undefined;
   }
 
-  /** Leaves the data file alone in the folder, unless it lacks something that is in the log. */
-  closeLog(): Promise<void> {
-    return this.hasLoggedCommits ? this.log.close() : this.log.remove();
+  /** The last write, after which the data file is whole by itself. */
+  async endLog(): Promise<void> {
+    await this.emptyLogWith([logIdCommit(undefined)]);
+    await this.log?.close();
+    await removeLog(this.folder);
+  }
+
+  /** Writes a data file to `folder` that holds every finished commit and needs no log. Commits may go on. */
+  async copyTo(folder: string): Promise<void> {
+    const base = this.log?.base;
+    const logged = this.overlay.asCommits();
+    await this.database.copyTo(folder);
+    const copy = new Database(folder);
+    // A later commit to the data file has taken the log in already.
+    const missing = copy.lastCommit() === base ? logged : [];
+    await copy.write([...missing, logIdCommit(undefined)]).finally(() => copy.close());
+  }
+
+  async close(): Promise<void> {
+    await this.log?.close();
+    await this.database.close();
   }
 
   get(keyspaceId: number, key: Buffer): Buffer | undefined {
@@ -75,11 +103,18 @@ export class LoggedDatabase {
     return [...ids].filter((id) => this.keys(id, { ...ALL_KEYS, limit: 1 }).length > 0).sort((a, b) => a - b);
   }
 
+  private async emptyLogWith(commits: readonly Commit[]): Promise<void> {
+    this.isLogInStep = false;
+    await this.database.write([...this.overlay.asCommits(), ...commits]);
+    this.overlay.clear();
+    this.log?.restart(this.database.lastCommit());
+  }
+
   private read(keyspaceId: number, range: KeyRange, stored: Iterable<StoredRecord>): StoredRecord[] {
     const found: StoredRecord[] = [];
     if (range.limit === 0) return found;
     for (const record of applied(stored, this.overlay.within(keyspaceId, range))) {
-      if (found.push(record) === range.limit) break;
+      if (!isLogIdKey(keyspaceId, record.key) && found.push(record) === range.limit) break;
     }
     return found;
   }

@@ -1,7 +1,8 @@
 // The log is a row of slots with one entry each. So a torn write spoils no other entry, a message's bytes never stand
 // where an entry starts, and a slot that is used again changes none of the file system's own records.
-import { constants, existsSync, readFileSync } from 'node:fs';
-import { type FileHandle, open, rm } from 'node:fs/promises';
+import { randomBytes } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { type FileHandle, open, rm, truncate, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { crc32 } from 'node:zlib';
 import { WireReader, WireWriter } from '../../../codec/wire.ts';
@@ -11,9 +12,13 @@ import { DATA_FILE, PRIVATE_FILE, syncToDisk } from './folder.ts';
 
 export const LOG_FILE = 'data.wal';
 
-const SLOTS = 128;
+const MAGIC = Buffer.from('Leveret log 1\n');
+const ID_BYTES = 16;
+/** The header takes the room of one more. */
+const SLOTS = 127;
 /** Room for a full page of messages and what goes with it. */
 const SLOT_BYTES = 32 * 1024;
+const FILE_BYTES = (SLOTS + 1) * SLOT_BYTES;
 /** Bounds what a read has to merge. */
 const MOST_WRITES = 32;
 /** The checksum, the length of the commits, and the base. */
@@ -33,7 +38,7 @@ export interface LogContents {
   readonly commits: Commit[];
   readonly usedSlots: number;
   /** What is wrong with the log, if anything. */
-  readonly finding: string | undefined;
+  readonly finding?: string;
 }
 
 function entryBytes(commits: readonly Commit[]): number {
@@ -81,32 +86,63 @@ function decodeEntry(slot: Buffer): Entry | undefined {
   return { base, commits };
 }
 
-/** Reads the log in `folder` that goes with a data file whose last commit is `base`. */
-export function readLog(folder: string, base: number): LogContents {
-  const path = join(folder, LOG_FILE);
-  const bytes = existsSync(path) ? readFileSync(path) : Buffer.alloc(0);
+const headerFor = (id: Buffer): Buffer => Buffer.concat([MAGIC, id]);
+const slotStart = (slot: number): number => (slot + 1) * SLOT_BYTES;
+const unusable = (finding: string): LogContents => ({ commits: [], usedSlots: 0, finding });
+
+/** Reads the log that the data file in `folder` names by `id`. That file's last commit is `base`. */
+export function readLog(folder: string, id: Buffer, base: number): LogContents {
+  let bytes: Buffer;
+  try {
+    bytes = readFileSync(join(folder, LOG_FILE));
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    return unusable(
+      code === 'ENOENT' ? 'it is missing, and may hold confirmed messages' : `it is unreadable (${code})`,
+    );
+  }
+  const header = headerFor(id);
+  if (!bytes.subarray(0, header.length).equals(header)) return unusable(`it is damaged, or is not this ${DATA_FILE}'s`);
   const slots = Array.from({ length: SLOTS }, (_, slot) =>
-    decodeEntry(bytes.subarray(slot * SLOT_BYTES, (slot + 1) * SLOT_BYTES)),
+    decodeEntry(bytes.subarray(slotStart(slot), slotStart(slot + 1))),
   );
+  if (slots.some((entry) => entry && entry.base > base)) return unusable(`it is newer than the ${DATA_FILE} beside it`);
+
   const current = slots.filter((entry) => entry?.base === base) as Entry[];
   const usedSlots = slots.findLastIndex((entry) => entry?.base === base) + 1;
-  let finding: string | undefined;
+  const contents = { commits: current.flatMap((entry) => entry.commits), usedSlots };
+  if (bytes.length < FILE_BYTES)
+    return { ...contents, finding: `it is truncated: it ends after ${bytes.length} bytes` };
   // Only the last entry can be torn by a crash, and that one was never reported as done.
-  if (current.length < usedSlots) finding = `${usedSlots - current.length} of its ${usedSlots} commits cannot be read`;
-  if (slots.some((entry) => entry && entry.base > base))
-    finding = `it belongs to a later ${DATA_FILE} than the one beside it`;
-  return { commits: current.flatMap((entry) => entry.commits), usedSlots, finding };
+  const lostCount = usedSlots - current.length;
+  return lostCount === 0
+    ? contents
+    : { ...contents, finding: `${lostCount} of its ${usedSlots} commits cannot be read` };
 }
 
-/** Appends small commits to the log. The file is made by the first of them. */
+export function removeLog(folder: string): Promise<void> {
+  return rm(join(folder, LOG_FILE), { force: true });
+}
+
 export class WriteAheadLog {
+  readonly id: Buffer;
+  base: number;
   private readonly folder: string;
   private file: FileHandle | undefined = undefined;
-  private base: number;
   private usedSlots: number;
 
-  constructor(folder: string, base: number, usedSlots: number) {
+  /** Replaces any file that is there. The log counts once the data file holds its id. */
+  static async create(folder: string, base: number): Promise<WriteAheadLog> {
+    const id = randomBytes(ID_BYTES);
+    await writeFile(join(folder, LOG_FILE), headerFor(id), { mode: PRIVATE_FILE });
+    await truncate(join(folder, LOG_FILE), FILE_BYTES);
+    await Promise.all([syncToDisk(join(folder, LOG_FILE)), syncToDisk(folder)]);
+    return new WriteAheadLog(folder, id, base, 0);
+  }
+
+  constructor(folder: string, id: Buffer, base: number, usedSlots: number) {
     this.folder = folder;
+    this.id = id;
     this.base = base;
     this.usedSlots = usedSlots;
   }
@@ -118,9 +154,9 @@ export class WriteAheadLog {
 
   /** Resolves once they are on disk. After a failure, the next entry takes the same slot. */
   async append(commits: readonly Commit[]): Promise<void> {
-    this.file ??= await this.openFile();
+    this.file ??= await open(join(this.folder, LOG_FILE), 'r+');
     const entry = encodeEntry(this.base, commits);
-    const { bytesWritten } = await this.file.write(entry, 0, entry.length, this.usedSlots * SLOT_BYTES);
+    const { bytesWritten } = await this.file.write(entry, 0, entry.length, slotStart(this.usedSlots));
     if (bytesWritten < entry.length) throw new Error(`a write to ${LOG_FILE} was cut short`);
     await this.file.datasync();
     this.usedSlots++;
@@ -136,25 +172,5 @@ export class WriteAheadLog {
 
   async close(): Promise<void> {
     await this.file?.close();
-    this.file = undefined;
-  }
-
-  /** Only once the data file has taken in every entry. */
-  async remove(): Promise<void> {
-    await this.close();
-    await rm(join(this.folder, LOG_FILE), { force: true });
-    this.usedSlots = 0;
-  }
-
-  private async openFile(): Promise<FileHandle> {
-    const file = await open(join(this.folder, LOG_FILE), constants.O_WRONLY | constants.O_CREAT, PRIVATE_FILE);
-    try {
-      // An entry is of no use without the log's name and its base, and the data file may be a fresh copy.
-      await Promise.all([syncToDisk(this.folder), syncToDisk(join(this.folder, DATA_FILE))]);
-      return file;
-    } catch (error) {
-      await file.close();
-      throw error;
-    }
   }
 }
