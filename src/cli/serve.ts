@@ -30,7 +30,6 @@ function describeKeys(setting: Setting): string {
 }
 
 async function serve(flags: ReadonlyMap<string, string>): Promise<void> {
-  tuneGarbageCollector();
   const { config, ignored } = loadConfig(flags, process.env);
   const logger = await createLogger(config.logLevel ?? 'info');
   for (const entry of ignored) logger.warn(entry, 'This configuration key has no effect in Leveret');
@@ -49,6 +48,8 @@ async function serve(flags: ReadonlyMap<string, string>): Promise<void> {
   const starting = launch({ ...config, controlSocket: true }, { logger, onFatal, onShutdown: () => stop('shutdown') });
   process.on('SIGTERM', stop).on('SIGINT', stop).on('SIGHUP', reload);
   const { port, managementPort, managementUrl } = await starting;
+  // Not earlier: once a flag has changed, V8 refuses the bytecode of the bundle and of Node's own modules.
+  tuneGarbageCollector();
   process.on('uncaughtException', onFatal);
   logger.info({ port, managementPort, console: managementUrl }, 'Server startup complete');
 }
