@@ -1,2 +1,3 @@
 #!/usr/bin/env node
-import '../dist/cli/leveret.js';
+// This folder is CommonJS, since Node takes longer to start an ES module.
+require('./load-bundle.js').load('./leveret.cjs');

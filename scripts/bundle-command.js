@@ -1,21 +1,43 @@
-// Makes `leveret` start sooner. Node takes a millisecond for each small module, and longer for ES modules, so tsc's
-// dist/cli/leveret.js is replaced by a CommonJS bundle of the project's code, commander and pino.
+// Makes `leveret` start sooner. Node takes a millisecond for each small module, and longer for ES modules, so all the
+// JavaScript that a start needs goes into a few CommonJS files, which are then compiled for bin/load-bundle.js.
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
+import { setFlagsFromString } from 'node:v8';
 import { build } from 'rolldown';
+import { bytecodePath, compile } from '../bin/load-bundle.js';
 
-/** A module that finds files from its own place goes on finding them from where tsc has put it. */
+/** The last two find their native halves in the installed packages, so package.json pins their versions. */
+const BUNDLED = ['commander', 'pino', 'lmdb', 'fs-native-extensions'];
+
+const pathOf = (id) => relative('.', id).replaceAll('\\', '/');
+const specifierOf = (id) => pathOf(id).split('node_modules/').at(-1);
+const packageOf = (id) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(pathOf(id))?.[0];
+const isPackage = (id) => /^[@\w][^:]/.test(id);
+const isExternal = (id, importer = '') => isPackage(id) && !BUNDLED.includes(id) && !packageOf(importer);
+
+/** A module that finds files from its own place goes on finding them from where tsc or npm has put it. */
 const keepPlaces = {
   name: 'keep-places',
   transform(code, id) {
-    const place = relative('src/bundle', id).replaceAll('\\', '/');
-    return code.replaceAll('import.meta.url', `new URL(${JSON.stringify(place)}, import.meta.url)`);
+    if (specifierOf(id).startsWith('lmdb/')) return code.replaceAll('__filename', "require.resolve('lmdb')");
+    const place = JSON.stringify(relative('src/bundle', id).replaceAll('\\', '/'));
+    // The bundler follows a package's name only in a plain `require`.
+    return code
+      .replaceAll(/createRequire\(import\.meta\.url\)(?=\('\w)/g, 'require')
+      .replaceAll('import.meta.url', `new URL(${place}, import.meta.url)`);
   },
 };
 
-const isPackage = (id) => /^[@\w][^:]/.test(id);
-const isExternal = (id, importer = '') => isPackage(id) && !['commander', 'pino'].includes(id) && !packageOf(importer);
-const packageOf = (path) => /^.*node_modules[\\/](?:@[^\\/]+[\\/])?[^\\/]+/.exec(relative('.', path))?.[0];
+const REPLACEMENTS = {
+  // The store brings its own encoder, and this one loads a native addon.
+  'msgpackr/dist/node.cjs': 'module.exports = {};',
+  // The original takes 14 modules to find this file.
+  'fs-native-extensions/binding.js': `
+    const folder = require('node:path').dirname(require.resolve('fs-native-extensions'));
+    const host = process.platform + '-' + process.arch;
+    module.exports = require(folder + '/prebuilds/' + host + '/fs-native-extensions.node');`,
+};
+const replaceModules = { name: 'replace-modules', load: (id) => REPLACEMENTS[specifierOf(id)] };
 
 function licenceOf(folder) {
   const file = readdirSync(folder).find((name) => /^licen[cs]e/i.test(name));
@@ -26,12 +48,17 @@ const { output } = await build({
   input: './src/cli/leveret.ts',
   platform: 'node',
   external: isExternal,
-  plugins: [keepPlaces],
+  // ordered-binary has an `eval`, which sees only the names of its own module.
+  checks: { eval: false },
+  plugins: [keepPlaces, replaceModules],
   output: {
     dir: 'dist/bundle',
     cleanDir: true,
     format: 'cjs',
     strict: true,
+    // One character beyond ASCII would make Node decode the whole file, into a string of twice the size.
+    comments: false,
+    minify: { compress: false, mangle: false, codegen: { removeWhitespace: false, asciiOnly: true } },
     dynamicImportInCjs: false,
     entryFileNames: '[name].cjs',
     chunkFileNames: '[name].cjs',
@@ -39,7 +66,11 @@ const { output } = await build({
 });
 const packages = new Set(output.flatMap(({ moduleIds }) => moduleIds.flatMap((id) => packageOf(id) ?? [])));
 writeFileSync('dist/bundle/LICENSES.txt', [...packages].map(licenceOf).join('\n\n'));
-writeFileSync(
-  'dist/cli/leveret.js',
-  "import { createRequire } from 'node:module';\ncreateRequire(import.meta.url)('../bundle/leveret.cjs');\n",
-);
+
+for (const { fileName } of output) {
+  // V8 would leave each function until its first call. The flag is put back, since the bytecode records the flags.
+  setFlagsFromString('--no-lazy');
+  const script = compile(fileName);
+  setFlagsFromString('--lazy');
+  writeFileSync(bytecodePath(fileName), script.createCachedData());
+}

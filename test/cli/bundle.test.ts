@@ -1,0 +1,34 @@
+import { cpSync, readdirSync, rmSync, symlinkSync, truncateSync } from 'node:fs';
+import { join } from 'node:path';
+import { connect } from 'amqplib';
+import { expect, test } from 'vitest';
+import { output, ROOT } from '../support/commands.ts';
+import { folderWith } from '../support/folders.ts';
+import { LOOPBACK, serveWith } from '../support/scratch.ts';
+
+test('the Node that made the build accepts its bytecode', async () => {
+  const script = "require('./bin/load-bundle.js').compile('./leveret.cjs').cachedDataRejected";
+  expect(await output(process.execPath, ['-p', `String(${script})`], { cwd: ROOT })).toBe('false\n');
+});
+
+test.each([
+  ['missing, as for another Node', (path: string) => rmSync(path)],
+  ['cut short', (path: string) => truncateSync(path, 1000)],
+])('the broker serves when the bytecode is %s', async (_, spoil) => {
+  const copy = folderWith();
+  for (const path of ['bin', 'dist/bundle', 'package.json']) {
+    cpSync(join(ROOT, path), join(copy, path), { recursive: true });
+  }
+  symlinkSync(join(ROOT, 'node_modules'), join(copy, 'node_modules'));
+  const bundle = join(copy, 'dist/bundle');
+  const files = readdirSync(bundle).filter((name) => name.endsWith('.bytecode'));
+  expect(files).not.toEqual([]);
+  for (const name of files) spoil(join(bundle, name));
+
+  const env = { ...LOOPBACK, XDG_DATA_HOME: folderWith() };
+  const { port } = await serveWith(process.execPath, ['bin/leveret.js', 'serve'], { cwd: copy, env });
+  const connection = await connect(`amqp://127.0.0.1:${port}`);
+  const channel = await connection.createChannel();
+  expect(await channel.assertQueue('orders', { durable: true })).toMatchObject({ queue: 'orders' });
+  await connection.close();
+});
