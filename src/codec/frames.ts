@@ -28,7 +28,7 @@ const STREAMED_FROM_BYTES = 65_536;
 /**
  * Cuts a byte stream into frames. A frame that lies within one chunk is handed on in place. One that spans
  * chunks is gathered into a buffer of its own size, so each byte is copied once at most, however it arrives.
- * A long body frame is handed on piece by piece instead, since the message's own buffer gathers it anyway.
+ * A long body frame is handed on piece by piece instead, since a body is put together from pieces anyway.
  */
 export class FrameReader {
   maxPayloadBytes: number;

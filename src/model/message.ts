@@ -36,6 +36,8 @@ export class Message {
   bodyBytes = NO_BYTES;
   bodyStart = 0;
   bodyEnd = 0;
+  /** A long body, left in the chunks that it came in. Then `bodyBytes` is empty, and its range gives only the size. */
+  bodyPieces: readonly Buffer[] | undefined = undefined;
   persistent = false;
   /** Has a `CC` or `BCC` header. Known for a new publish only. */
   hasCopyKeys = false;
@@ -62,8 +64,9 @@ export class Message {
     return propertyOf(this, 'headers') ?? EMPTY_TABLE;
   }
 
+  /** Copies a body that is in pieces. */
   get body(): Buffer {
-    return this.bodyBytes.subarray(this.bodyStart, this.bodyEnd);
+    return this.bodyPieces ? Buffer.concat(this.bodyPieces) : this.bodyBytes.subarray(this.bodyStart, this.bodyEnd);
   }
 
   get bodySize(): number {
@@ -95,6 +98,22 @@ export class Message {
     this.bodyBytes = bytes;
     this.bodyStart = 0;
     this.bodyEnd = bytes.length;
+    this.bodyPieces = undefined;
+  }
+
+  /** Only for more than `SHARED_BODY_BYTES` in all. */
+  setBodyPieces(pieces: readonly Buffer[], size: number): void {
+    this.setBody(NO_BYTES);
+    this.bodyEnd = size;
+    this.bodyPieces = pieces;
+  }
+
+  /** Returns the offset after the copy. */
+  copyBody(target: Buffer, offset: number): number {
+    if (!this.bodyPieces) return copyBytes(this.bodyBytes, this.bodyStart, this.bodyEnd, target, offset);
+    let at = offset;
+    for (const piece of this.bodyPieces) at += piece.copy(target, at);
+    return at;
   }
 
   /** A copy with other properties. It borrows the same address and body. */

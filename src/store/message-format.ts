@@ -17,7 +17,7 @@ export function packInto(message: Message, target: Buffer, offset: number): numb
   writeUint32(target, offset + 5, message.bodySize);
   let at = copyBytes(message.addressBytes, message.addressStart, message.addressEnd, target, offset + HEAD_BYTES);
   at = copyBytes(message.propertyBytes, message.propertiesStart, message.propertiesEnd, target, at);
-  at = copyBytes(message.bodyBytes, message.bodyStart, message.bodyEnd, target, at);
+  at = message.copyBody(target, at);
   if (!message.notes) return at;
   const notesBytes = target.write(JSON.stringify(message.notes), at + 4);
   writeUint32(target, at, notesBytes);

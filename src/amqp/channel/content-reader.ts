@@ -1,9 +1,10 @@
-import { copyBytes, NO_BYTES, readUint8, readUint16, readUint64 } from '../../base/bytes.ts';
+import { readUint8, readUint16, readUint64 } from '../../base/bytes.ts';
 import { BASIC_CLASS_ID, CONTENT_HEAD_BYTES, FRAME_BODY, FRAME_HEADER, FRAME_METHOD } from '../../codec/frames.ts';
 import { checkProperties } from '../../codec/properties.ts';
 import { DecodeError } from '../../codec/wire.ts';
 import { connectionError, preconditionFailed } from '../../model/errors.ts';
 import { Message } from '../../model/message.ts';
+import { ContentBody } from './content-body.ts';
 
 /** Class id, method id and the reserved ticket. */
 const PUBLISH_HEAD_BYTES = 6;
@@ -19,6 +20,7 @@ export class ContentReader {
   private message = NO_MESSAGE;
   private bodySize = 0;
   private receivedBytes = 0;
+  private body: ContentBody | undefined = undefined;
   /** This publish's part of the budget. */
   private heldBytes = 0;
   private readonly budget: { unfinishedBytes: number };
@@ -68,6 +70,7 @@ export class ContentReader {
     this.budget.unfinishedBytes -= this.heldBytes;
     this.heldBytes = 0;
     this.message = NO_MESSAGE;
+    this.body = undefined;
     this.expected = FRAME_METHOD;
   }
 
@@ -106,12 +109,14 @@ export class ContentReader {
       message.bodyEnd = end;
       return true;
     }
-    if (message.bodyBytes === NO_BYTES) {
+    if (!this.body) {
       this.hold(bodySize);
-      message.setBody(Buffer.allocUnsafe(bodySize));
+      this.body = new ContentBody(bodySize);
     }
-    copyBytes(bytes, start, end, message.bodyBytes, offset);
-    return this.receivedBytes === bodySize;
+    this.body.add(bytes, start, end, offset);
+    if (this.receivedBytes < bodySize) return false;
+    this.body.giveTo(message);
+    return true;
   }
 
   private hold(bytes: number): void {

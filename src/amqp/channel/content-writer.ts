@@ -20,6 +20,7 @@ const GET_OK = methodCode('basic.get-ok');
 const RETURN = methodCode('basic.return');
 /** The delivery tag and the redelivered flag. */
 const DELIVERY_BYTES = 9;
+const FRAME_END_BYTES = Buffer.of(FRAME_END);
 
 /** What all of one consumer's deliveries start with. */
 export function deliveryPrefix(consumerTag: string): Buffer {
@@ -85,8 +86,8 @@ export class ContentWriter {
     writeUint64(outbox.bytes, at + 4, bodyEnd - bodyStart);
     copyBytes(propertyBytes, propertiesStart, propertiesEnd, outbox.bytes, at + CONTENT_HEAD_BYTES);
 
-    if (bodyEnd - bodyStart > SHARED_BODY_BYTES && bodyBytesPerFrame > SHARED_BODY_BYTES) {
-      this.sharedBody(message.body);
+    if (bodyEnd - bodyStart > SHARED_BODY_BYTES) {
+      this.longBody(message);
       return;
     }
     for (let start = bodyStart; start < bodyEnd; start += bodyBytesPerFrame) {
@@ -96,17 +97,26 @@ export class ContentWriter {
     }
   }
 
-  private sharedBody(body: Buffer): void {
+  private longBody(message: Message): void {
+    this.outbox.inOneWrite(() => this.framePieces(message.bodyPieces ?? [message.body], message.bodySize));
+  }
+
+  /** The frames are as long as they may be, wherever the pieces end. */
+  private framePieces(pieces: readonly Buffer[], bodySize: number): void {
     const { outbox, bodyBytesPerFrame } = this;
-    outbox.inOneWrite(() => {
-      for (let start = 0; start < body.length; start += bodyBytesPerFrame) {
-        const piece = body.subarray(start, start + bodyBytesPerFrame);
-        this.frameHead(outbox.claim(FRAME_HEAD_BYTES), FRAME_BODY, piece.length);
-        outbox.addShared(piece);
-        const endAt = outbox.claim(1);
-        outbox.bytes[endAt] = FRAME_END;
+    let written = 0;
+    for (const piece of pieces) {
+      for (let start = 0; start < piece.length; ) {
+        const inFrame = written % bodyBytesPerFrame;
+        const frameRest = Math.min(bodyBytesPerFrame - inFrame, bodySize - written);
+        const length = Math.min(frameRest, piece.length - start);
+        if (inFrame === 0) this.frameHead(outbox.claim(FRAME_HEAD_BYTES), FRAME_BODY, frameRest);
+        outbox.addShared(piece, start, start + length);
+        if (length === frameRest) outbox.add(FRAME_END_BYTES);
+        start += length;
+        written += length;
       }
-    });
+    }
   }
 
   /** Writes all of a frame but its payload, and returns where that goes. */

@@ -6,6 +6,8 @@ import { nextTurn } from '../../base/clock.ts';
 const SLAB_BYTES = 128 * 1024;
 /** With this much waiting for the socket, deliveries stop. */
 const FULL_BYTES = 256 * 1024;
+/** So little is cheaper to copy than to write as a piece of its own. */
+const COPIED_BELOW_BYTES = 16 * 1024;
 
 /** Writes each socket once per turn of the event loop, however many publishers' reads have added to it. */
 export class Flusher {
@@ -75,10 +77,15 @@ export class Outbox {
     this.isFull ||= this.socket.writableLength > FULL_BYTES;
   }
 
-  addShared(bytes: Buffer): void {
+  addShared(bytes: Buffer, start: number, end: number): void {
+    if (end - start < COPIED_BELOW_BYTES) {
+      const at = this.claim(end - start);
+      copyBytes(bytes, start, end, this.bytes, at);
+      return;
+    }
     this.flush();
-    this.sentBytes += bytes.length;
-    if (this.socket.writable) this.socket.write(bytes);
+    this.sentBytes += end - start;
+    if (this.socket.writable) this.socket.write(bytes.subarray(start, end));
   }
 
   endTurn(): void {
