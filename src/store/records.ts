@@ -16,7 +16,10 @@ export class DamagedRecord extends Error {
 }
 
 /** It covers the key too, so that a sound value under the wrong key is noticed. */
-const checksumOf = (key: Buffer, payload: Buffer): number => crc32(payload, crc32(key));
+function checksumOf(key: Buffer, payload: Buffer): number {
+  // zlib answers 0 for an empty buffer that has no memory, whatever the sum so far.
+  return payload.length === 0 ? crc32(key) : crc32(payload, crc32(key));
+}
 
 /** Fills `value` with the payload and its checksum. It has exactly that length. */
 export function seal(key: Buffer, payload: Buffer, value: Buffer): Buffer {
