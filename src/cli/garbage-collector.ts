@@ -1,4 +1,5 @@
 import { setFlagsFromString } from 'node:v8';
+import { limitHeapGrowth } from '../base/heap-growth.ts';
 
 /** For a process that is the broker's own. An embedded broker leaves its host's settings alone. */
 export function tuneGarbageCollector(): void {
@@ -6,5 +7,5 @@ export function tuneGarbageCollector(): void {
   setFlagsFromString('--no-concurrent-array-buffer-sweeping');
   // V8 would let garbage fill the young generation, and grow to three times the live heap: 70 MB more under load.
   setFlagsFromString('--minor-gc-task-trigger=25');
-  setFlagsFromString('--heap-growing-percent=50');
+  limitHeapGrowth(50);
 }
