@@ -14,6 +14,29 @@ export function copyBytes(source: Buffer, start: number, end: number, target: Bu
   return at;
 }
 
+/** As `copyBytes`, for many copies from one source: asking a buffer for its memory is a slow call each time. */
+export class Copier {
+  private source = NO_BYTES;
+  private memory = NO_BYTES.buffer;
+  private memoryOffset = 0;
+
+  copy(source: Buffer, start: number, end: number, target: Buffer, offset: number): void {
+    if (end - start <= SHORT_COPY_BYTES) {
+      copyBytes(source, start, end, target, offset);
+      return;
+    }
+    if (source !== this.source) this.turnTo(source);
+    target.set(new Uint8Array(this.memory, this.memoryOffset + start, end - start), offset);
+  }
+
+  /** The source is kept alive until the next one, so turn to `NO_BYTES` after the last copy. */
+  turnTo(source: Buffer): void {
+    this.source = source;
+    this.memory = source.buffer;
+    this.memoryOffset = source.byteOffset;
+  }
+}
+
 export function copyOf(source: Buffer, start: number, end: number): Buffer {
   const copy = Buffer.allocUnsafe(end - start);
   copyBytes(source, start, end, copy, 0);

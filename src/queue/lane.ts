@@ -63,7 +63,11 @@ export class Lane implements Shelf {
   unfold(run: Run): void {
     const followers = run.release();
     if (followers.length > 0) this.setDue(run, run.dueAtMs);
-    for (const follower of followers.reverse()) this.link(follower, run);
+    let previous = run;
+    for (const follower of followers) {
+      this.link(follower, previous);
+      previous = follower;
+    }
   }
 
   /** The runs up to `lastId`. It keeps its place while they come and go between its steps. */

@@ -7,6 +7,9 @@ import type { RunStore } from '../store/run-store.ts';
 
 /** Pages read in one go for a reader that goes in order. */
 const READ_AHEAD_RUNS = 16;
+/** A reader that is back this soon gets more. Few can be so fast at once, so they cannot crowd the cache. */
+const FAST_READER_MS = 25;
+const FAST_READ_AHEAD_RUNS = 64;
 
 export interface PagerClient {
   /** Something has been loaded, or can be asked for again. */
@@ -18,6 +21,7 @@ export interface PagerClient {
 /** Brings a queue's messages back from the disk. A miss starts the read, and the queue resumes when it has ended. */
 export class Pager {
   private reading: Set<Run | LargeMessage> | undefined = undefined;
+  private lastMissAtMs = -Infinity;
   private readonly store: RunStore;
   private readonly client: PagerClient;
 
@@ -29,15 +33,7 @@ export class Pager {
   /** The run's marks, if its page is in memory. `follows` says which of the next runs are worth reading too. */
   open(run: Run, follows: (next: Run) => boolean = always): Marks | undefined {
     if (run.marks?.page) return run.marks;
-    if (this.reading?.has(run)) return undefined;
-    run.shelf.unfold(run);
-    const runs: [Run, ...Run[]] = [run];
-    for (let next = run.next; next && runs.length < READ_AHEAD_RUNS; next = next.next) {
-      if (next.marks?.page || next.home !== run.home || !follows(next)) break;
-      run.shelf.unfold(next);
-      runs.push(next);
-    }
-    this.read(run, run, undefined, () => this.store.load(runs));
+    if (!this.reading?.has(run)) this.readPages(run, follows);
     return undefined;
   }
 
@@ -46,13 +42,30 @@ export class Pager {
     const marks = this.open(run);
     const message = marks?.messageAt(index);
     const large = message ? undefined : marks?.large?.[index];
-    if (large && !this.reading?.has(large)) this.read(large, run, index, () => this.loadLarge(large, run));
+    if (large && !this.reading?.has(large)) this.readLarge(large, run, index);
     return message;
   }
 
+  /** Apart from `open`, since a function with a closure in it allocates on every call, a hit too. */
+  private readPages(run: Run, follows: (next: Run) => boolean): void {
+    run.shelf.unfold(run);
+    const nowMs = this.store.space.context.networkClock.now();
+    const mostRuns = nowMs - this.lastMissAtMs < FAST_READER_MS ? FAST_READ_AHEAD_RUNS : READ_AHEAD_RUNS;
+    this.lastMissAtMs = nowMs;
+    const runs: [Run, ...Run[]] = [run];
+    for (let next = run.next; next && runs.length < mostRuns; next = next.next) {
+      if (next.marks?.page || next.home !== run.home || !follows(next)) break;
+      run.shelf.unfold(next);
+      runs.push(next);
+    }
+    this.read(run, run, undefined, () => this.store.load(runs));
+  }
+
   /** A delivery needs the page too. In a cache too small for both, they would evict each other for ever. */
-  private loadLarge(large: LargeMessage, run: Run): Promise<void> {
-    return large.load(() => (run.gone || run.marks?.page ? undefined : this.store.load([run])));
+  private readLarge(large: LargeMessage, run: Run, index: number): void {
+    const loadPage = (): Promise<void> | undefined =>
+      run.gone || run.marks?.page ? undefined : this.store.load([run]);
+    this.read(large, run, index, () => large.load(loadPage));
   }
 
   private read(what: Run | LargeMessage, run: Run, index: number | undefined, load: () => Promise<void>): void {

@@ -80,11 +80,12 @@ export class ContentWriter {
 
   private content(message: Message): void {
     const { outbox, bodyBytesPerFrame } = this;
+    const { copier } = outbox.flusher;
     const { propertyBytes, propertiesStart, propertiesEnd, bodyBytes, bodyStart, bodyEnd } = message;
     const at = this.frame(FRAME_HEADER, CONTENT_HEAD_BYTES + propertiesEnd - propertiesStart);
     writeUint32(outbox.bytes, at, BASIC_CLASS_ID << 16);
     writeUint64(outbox.bytes, at + 4, bodyEnd - bodyStart);
-    copyBytes(propertyBytes, propertiesStart, propertiesEnd, outbox.bytes, at + CONTENT_HEAD_BYTES);
+    copier.copy(propertyBytes, propertiesStart, propertiesEnd, outbox.bytes, at + CONTENT_HEAD_BYTES);
 
     if (bodyEnd - bodyStart > SHARED_BODY_BYTES) {
       this.longBody(message);
@@ -93,7 +94,7 @@ export class ContentWriter {
     for (let start = bodyStart; start < bodyEnd; start += bodyBytesPerFrame) {
       const end = Math.min(start + bodyBytesPerFrame, bodyEnd);
       const payloadAt = this.frame(FRAME_BODY, end - start);
-      copyBytes(bodyBytes, start, end, outbox.bytes, payloadAt);
+      copier.copy(bodyBytes, start, end, outbox.bytes, payloadAt);
     }
   }
 

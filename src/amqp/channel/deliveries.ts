@@ -45,11 +45,7 @@ export class Deliveries {
   track(holder: Holder, tag: number, run: Run, index: number): void {
     const { turn } = this.channel.outbox.flusher;
     if (this.ledger.extend(holder, run, tag, index, turn)) return;
-    const { clock, tasks } = this.channel.vhost;
-    const span = new Span(holder, run, tag, index, turn, clock.now() + holder.timeoutMs);
-    this.ledger.add(span);
-    this.timeout ??= new Wakeup(clock, tasks, () => this.checkTimeouts());
-    this.timeout.noLaterThan(span.deadlineMs);
+    this.addSpan(new Span(holder, run, tag, index, turn, this.channel.vhost.clock.now() + holder.timeoutMs));
   }
 
   count(queue: Queue, message: Message, byGet: boolean, noAck: boolean, redelivered: boolean): void {
@@ -112,6 +108,14 @@ export class Deliveries {
     this.timeout?.cancel();
     for (const span of this.ledger.outstandingSpans()) this.carryOut(span, span.outstanding, 'failed');
     this.refill();
+  }
+
+  /** Apart from `track`, since a function with a closure in it allocates on every call. */
+  private addSpan(span: Span): void {
+    const { clock, tasks } = this.channel.vhost;
+    this.ledger.add(span);
+    this.timeout ??= new Wakeup(clock, tasks, () => this.checkTimeouts());
+    this.timeout.noLaterThan(span.deadlineMs);
   }
 
   private checkTimeouts(): void {

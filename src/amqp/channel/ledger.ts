@@ -54,7 +54,8 @@ export class Ledger {
 
   /** Returns false if the delivery needs a span of its own. */
   extend(holder: Holder, run: Run, tag: number, index: number, turn: number): boolean {
-    const last = this.spans[this.spans.length - 1];
+    // An index of -1, even once, would leave V8 with a slow lookup here for good.
+    const last = this.spans.length > 0 ? this.spans[this.spans.length - 1] : undefined;
     if (last?.run !== run || last.holder !== holder || last.turn !== turn || last.outstanding === 0) return false;
     const { count } = last;
     if (count === SPAN_DELIVERIES || last.firstTag + count !== tag || last.firstIndex + count !== index) return false;

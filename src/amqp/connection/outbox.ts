@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import type { BufferPool } from '../../base/buffer-pool.ts';
-import { copyBytes, NO_BYTES } from '../../base/bytes.ts';
+import { Copier, copyBytes, NO_BYTES } from '../../base/bytes.ts';
 import { nextTurn } from '../../base/clock.ts';
 
 const SLAB_BYTES = 128 * 1024;
@@ -13,6 +13,8 @@ const COPIED_BELOW_BYTES = 16 * 1024;
 export class Flusher {
   /** Tells one turn from another without reading a clock. */
   turn = 0;
+  /** For the copies of messages into the outboxes. */
+  readonly copier = new Copier();
   private outboxes: Outbox[] = [];
 
   add(outbox: Outbox): void {
@@ -23,6 +25,7 @@ export class Flusher {
     const { outboxes } = this;
     this.outboxes = [];
     this.turn++;
+    this.copier.turnTo(NO_BYTES);
     for (const outbox of outboxes) outbox.endTurn();
   }
 }
