@@ -4,7 +4,7 @@ import type { Logger } from '../base/logger.ts';
 import { Tasks } from '../base/tasks.ts';
 import type { JsonValue } from '../codec/field-values.ts';
 import type { BrokerSettings } from '../model/broker-settings.ts';
-import { Catalog, type CatalogTable } from '../store/catalog.ts';
+import { Catalog, type CatalogTable, Overruled } from '../store/catalog.ts';
 import { type Engine, SALVAGE_ADVICE, StoreUnusable } from '../store/engines/engine.ts';
 import { MessageCache } from '../store/message-cache.ts';
 import { DamagedRecord } from '../store/records.ts';
@@ -126,6 +126,14 @@ export class Broker {
   async saved(): Promise<void> {
     await this.catalog.committer.until();
     await this.placement.saved?.();
+  }
+
+  /** As `Catalog.change`. A loser first takes in the winner's change, so that a second try starts from that. */
+  change<Result>(make: () => Result | Promise<Result>): Promise<Result> {
+    return this.catalog.change(make).catch(async (error: unknown) => {
+      if (error instanceof Overruled) await this.saved();
+      throw error;
+    });
   }
 
   /** Takes in what other nodes have changed. */

@@ -44,11 +44,13 @@ export class ClusterNode implements Placement {
       lapsed: () => this.tenancy.forfeitAll('the lease could not be renewed'),
     });
     this.tenancy = new Tenancy(broker, engine, this.membership);
-    engine.shared.onOverruled = (records) =>
+    engine.shared.onOverruled = (keys): void => {
+      broker.catalog.overrule(keys);
       context.log.warn(
-        { records },
+        { records: keys.length },
         'Another node changed the same users, permissions or vhosts first; its change stands',
       );
+    };
     this.peers = new PeerCalls({
       ownId: engine.nodeId,
       secret: engine.secret,

@@ -39,12 +39,13 @@ function checkDatabase({ control, broker }: Call): void {
 async function run(route: Route, call: Call): Promise<Reply> {
   const { broker, request } = call;
   const vhost = route.runsOn === 'owner' ? await broker.vhosts.whenReady(call.param('vhost')) : undefined;
-  if (route.method !== 'GET' && route.runsOn === undefined) checkDatabase(call);
-  const result = await route.handle(call);
   if (route.method === 'GET') {
+    const result = await route.handle(call);
     if (result instanceof Reply) return result;
     return new Reply(200, route.isList ? result : selectColumns(result, request.query.columns));
   }
+  if (route.runsOn === undefined) checkDatabase(call);
+  const result = await broker.change(() => route.handle(call));
   if (vhost) await vhost.definitions.saved();
   else if (route.runsOn !== 'process') await broker.saved();
   return result instanceof Reply ? result : new Reply(result === undefined ? 204 : 200, result);

@@ -1,5 +1,6 @@
 import type { Logger } from '../base/logger.ts';
 import { AmqpError, REPLY_CODES } from '../model/errors.ts';
+import { Overruled } from '../store/catalog.ts';
 
 /** A refusal, answered as `{ error, reason }`. The codes are RabbitMQ's, both spellings of "authorised" included. */
 export class ApiError extends Error {
@@ -35,6 +36,7 @@ export const unserved = (vhost: string): ApiError => unavailable(`no node serves
 /** Undefined for a fault, whose details are for the log alone. */
 export function refusalOf(error: unknown): ApiError | undefined {
   if (error instanceof ApiError) return error;
+  if (error instanceof Overruled) return new ApiError(409, 'conflict', error.message);
   if (!(error instanceof AmqpError)) return undefined;
   if (error.replyCode === REPLY_CODES.ACCESS_REFUSED) return notAllowed(error.detail);
   return error.replyCode === REPLY_CODES.NOT_FOUND

@@ -10,6 +10,22 @@ export const CATALOG_KEYSPACE_ID = 0;
 /** Its key and its JSON shape are the same in every format, so that any release can tell what it is looking at. */
 export const FORMAT_KEY = keyOf(KIND.state);
 
+const RECORD_PREFIX = keyOf(KIND.definition);
+
+/** Another node has changed a record first. The other records of the same change are stored all the same. */
+export class Overruled extends Error {
+  constructor(key: Buffer) {
+    const record = key.toString('utf8', RECORD_PREFIX.length).replace(':', ' ');
+    super(`another node changed ${record} at the same moment, and its change stands; check the result and try again`);
+  }
+}
+
+interface Change {
+  /** In latin1. */
+  readonly keys: Set<string>;
+  overruledKey?: Buffer | undefined;
+}
+
 /** The records of one kind, such as users. Memory changes at once, and the store with the next commit. */
 export class CatalogTable<Value> {
   private rows = new Map<string, Value>();
@@ -33,7 +49,11 @@ export class CatalogTable<Value> {
     const name = JSON.stringify(path);
     const payload = encodeJson(value);
     const old = this.rows.get(name);
-    if (old !== undefined && encodeJson(old).equals(payload)) return;
+    if (old !== undefined && encodeJson(old).equals(payload)) {
+      // The same write by someone else may be on its way, and be overruled.
+      this.catalog.relyOn(this.keyFor(name));
+      return;
+    }
     this.catalog.write(this.keyFor(name), payload);
     this.rows.set(name, value);
   }
@@ -58,7 +78,7 @@ export class CatalogTable<Value> {
   }
 
   private keyFor(name: string): Buffer {
-    return Buffer.concat([keyOf(KIND.definition), Buffer.from(`${this.kind}:${name}`)]);
+    return Buffer.concat([RECORD_PREFIX, Buffer.from(`${this.kind}:${name}`)]);
   }
 }
 
@@ -68,6 +88,8 @@ export class Catalog {
   version = 0;
   readonly committer: Committer;
   private readonly tables: CatalogTable<unknown>[] = [];
+  private readonly unstoredChanges = new Set<Change>();
+  private changeInHand: Change | undefined = undefined;
   private readonly engine: Engine;
   private readonly keyspace: Keyspace;
 
@@ -110,7 +132,38 @@ export class Catalog {
     }
   }
 
+  /** Runs `make`, and waits for what it writes before its first `await`. Rejects with `Overruled` if any of that is. */
+  async change<Result>(make: () => Result | Promise<Result>): Promise<Result> {
+    const change: Change = { keys: new Set() };
+    const outer = this.changeInHand;
+    let made: Result | Promise<Result>;
+    try {
+      this.changeInHand = change;
+      made = make();
+    } finally {
+      this.changeInHand = outer;
+    }
+    if (change.keys.size === 0) return made;
+    this.unstoredChanges.add(change);
+    const stored = this.committer.until().finally(() => this.unstoredChanges.delete(change));
+    const [result] = await Promise.all([made, stored]);
+    if (change.overruledKey) throw new Overruled(change.overruledKey);
+    return result;
+  }
+
+  /** The commit in flight has left these records as another node wrote them. */
+  overrule(keys: readonly Buffer[]): void {
+    for (const change of this.unstoredChanges) {
+      change.overruledKey ??= keys.find((key) => change.keys.has(key.toString('latin1')));
+    }
+  }
+
+  relyOn(key: Buffer): void {
+    this.changeInHand?.keys.add(key.toString('latin1'));
+  }
+
   write(key: Buffer, payload: Buffer | undefined): void {
+    this.relyOn(key);
     if (payload) this.committer.put(key, payload);
     else this.committer.delete(key);
     this.version++;

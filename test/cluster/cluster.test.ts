@@ -169,12 +169,52 @@ describe.skipIf(!hasPostgres)('nodes that share a database', { timeout: 60_000 }
     await Promise.all([owner.api('PUT', '/vhosts/new'), owner.api('PUT', '/vhosts/old', { description: 'in use' })]);
     await publish(owner, 'orders', Buffer.from('two'), 'new');
     other.link.mend();
-    await late;
+    expect(await late).toMatchObject([
+      { status: 409, body: { reason: expect.stringContaining('another node changed vhost ["new"]') } },
+      { status: 409, body: { reason: expect.stringContaining('another node changed vhost ["old"]') } },
+    ]);
     await expect.poll(() => statusOf('/health/checks/alarms'), PATIENTLY).toBe(200);
     await other.api('PUT', '/permissions/old/guest', EVERYTHING);
     expect((await take(other, 'orders', 'old')).content.toString()).toBe('one');
     expect((await take(other, 'orders', 'new')).content.toString()).toBe('two');
     expect(other.process.output.join()).toContain('its change stands');
+  });
+
+  test('tell only those whose change has lost to another, and apply an import after the winner', async () => {
+    const cluster = await Cluster.start(postgres, ['a', 'b']);
+    const [a, b] = [cluster.node('a'), cluster.node('b')];
+    const user = (tags: string) => ({ password_hash: '', tags });
+    const tagsAt = async (node: Node) => {
+      const users: { name: string; tags: string[] }[] = await node.api('GET', '/users');
+      return Object.fromEntries(users.map(({ name, tags }) => [name, tags.join()]));
+    };
+    b.link.cut();
+    const late = Promise.all([
+      ...['contested', 'agreed', 'alone'].map((name) => b.http('PUT', `/users/${name}`, user('b'))),
+      b.http('POST', '/definitions', { users: [{ name: 'imported', ...user('b') }] }),
+    ]);
+    await expect.poll(async () => Object.keys(await tagsAt(b)), PATIENTLY).toHaveLength(5);
+    const early = Promise.all(
+      Object.entries({ contested: 'a', agreed: 'b', imported: 'a' }).map(([name, tags]) =>
+        a.api('PUT', `/users/${name}`, user(tags)),
+      ),
+    );
+    const stored = "select from leveret.records where keyspace = 0 and encode(key, 'escape') like '%user:%'";
+    await expect.poll(() => sql(cluster.url, stored), PATIENTLY).toHaveLength(4);
+    b.link.mend();
+
+    expect(await late).toMatchObject([
+      { status: 409, body: { error: 'conflict', reason: expect.stringContaining('changed user ["contested"]') } },
+      { status: 201 },
+      { status: 201 },
+      { status: 204 },
+    ]);
+    await early;
+    for (const node of [a, b]) {
+      expect(await tagsAt(node)).toMatchObject({ contested: 'a', agreed: 'b', alone: 'b', imported: 'b' });
+    }
+    await b.api('PUT', '/users/contested', user('b'));
+    expect(await tagsAt(a)).toMatchObject({ contested: 'b' });
   });
 
   test('refuse a second node of the same name, and a caller without the secret', async () => {

@@ -3,6 +3,7 @@ import { checkName } from '../../broker/access/users.ts';
 import type { Broker } from '../../broker/broker.ts';
 import type { VhostChanges } from '../../broker/vhosts.ts';
 import type { JsonValue } from '../../codec/field-values.ts';
+import { Overruled } from '../../store/catalog.ts';
 import type { ImportReport } from '../api-types.ts';
 import { badRequest } from '../errors.ts';
 import { validate } from '../json.ts';
@@ -102,7 +103,7 @@ class Plan {
   }
 }
 
-async function changeCatalog(broker: Broker, file: DefinitionsFile, plan: Plan): Promise<void> {
+async function writeCatalog(broker: Broker, file: DefinitionsFile, plan: Plan): Promise<void> {
   const { users, vhosts, permissions, globalParameters } = broker;
   // All in one turn, and so in one commit.
   const arrivals = [...plan.vhosts].map(([name, changes]) => vhosts.put(name, changes));
@@ -116,6 +117,16 @@ async function changeCatalog(broker: Broker, file: DefinitionsFile, plan: Plan):
     if (name !== 'internal_cluster_id') globalParameters.set([name], { name, value: value as JsonValue });
   }
   await Promise.all([...arrivals, broker.saved()]);
+}
+
+/** An import can be repeated, so it goes after another node's change. Nodes that start together all bring one. */
+async function changeCatalog(broker: Broker, file: DefinitionsFile, plan: Plan): Promise<void> {
+  try {
+    await broker.change(() => writeCatalog(broker, file, plan));
+  } catch (error) {
+    if (!(error instanceof Overruled)) throw error;
+    await changeCatalog(broker, file, plan);
+  }
 }
 
 /** Resolves when all is on disk. For an invalid file it throws an ApiError that names the entry. */

@@ -65,7 +65,8 @@ export const VHOST_ROUTES: readonly Route[] = [
       const vhost = call.param('vhost');
       const existed = broker.vhosts.spec(vhost) !== undefined;
       checkPrecondition(call, existed);
-      await broker.vhosts.put(vhost, vhostChanges(call.body));
+      // A change of its own, so that whoever loses the race to create it gets no permissions.
+      await broker.change(() => broker.vhosts.put(vhost, vhostChanges(call.body)));
       // Either may have been deleted while the vhost was being stored.
       if (!existed && actor.name !== undefined && broker.users.get(actor.name) && broker.vhosts.spec(vhost)) {
         broker.permissions.set({ user: actor.name, vhost, configure: '.*', write: '.*', read: '.*' });

@@ -1,4 +1,4 @@
-import type { Write } from '../engine.ts';
+import type { StoredRecord, Write } from '../engine.ts';
 import type { Connections, Queryable } from './connections.ts';
 import { byteaArray, splitWrites, writeStatement } from './records.ts';
 import { NOTIFY, SHARED_KEYSPACE } from './schema.ts';
@@ -14,8 +14,8 @@ const DELETIONS_KEPT_COMMITS = 10_000;
 export class SharedKeyspace {
   /** This node's copy holds every commit up to this one. */
   readNumber: number;
-  /** Hears how many writes a commit has left out. */
-  onOverruled: ((writeCount: number) => void) | undefined = undefined;
+  /** Hears, before a commit resolves, which records it has left with another value than it was given. */
+  onOverruled: ((keys: readonly Buffer[]) => void) | undefined = undefined;
   private readonly connections: Connections;
   private readonly nodeId: string;
 
@@ -26,7 +26,7 @@ export class SharedKeyspace {
   }
 
   async commit(writes: readonly Write[]): Promise<void> {
-    let overruledCount = 0;
+    let overruled: Buffer[] = [];
     await this.connections.transaction(async (transaction) => {
       // The update locks the row, so the nodes' commits take turns.
       const [row] = await transaction.query<{ commit_number: string }>({
@@ -36,12 +36,12 @@ export class SharedKeyspace {
       const number = Number(row?.commit_number);
       for (const part of splitWrites(writes)) {
         const allowed = await this.mark(transaction, part, number);
-        overruledCount += part.length - allowed.length;
         await transaction.query(writeStatement(SHARED_KEYSPACE, allowed));
+        if (allowed.length < part.length) overruled = overruled.concat(await keysThatDiffer(transaction, part));
       }
       if (number % DELETIONS_KEPT_COMMITS === 0) await forgetDeletions(transaction, number - DELETIONS_KEPT_COMMITS);
     });
-    if (overruledCount > 0) this.onOverruled?.(overruledCount);
+    if (overruled.length > 0) this.onOverruled?.(overruled);
   }
 
   /** Notes this commit as the last change of each record that it may write, and returns those writes. */
@@ -55,6 +55,18 @@ export class SharedKeyspace {
     const keys = new Set(marked.map(({ key }) => key.toString('latin1')));
     return writes.filter(({ key }) => keys.has(key.toString('latin1')));
   }
+}
+
+/** Two nodes that make the same change do not conflict. */
+async function keysThatDiffer(transaction: Queryable, writes: readonly Write[]): Promise<Buffer[]> {
+  const rows = await transaction.query<StoredRecord>({
+    text: `select key, value from leveret.records where keyspace = ${SHARED_KEYSPACE} and key = any($1::bytea[])`,
+    values: [byteaArray(writes.map(({ key }) => key))],
+  });
+  const stored = new Map(rows.map(({ key, value }) => [key.toString('latin1'), value.toString('latin1')]));
+  return writes
+    .filter(({ key, value }) => stored.get(key.toString('latin1')) !== value?.toString('latin1'))
+    .map(({ key }) => key);
 }
 
 async function forgetDeletions(transaction: Queryable, upToNumber: number): Promise<void> {
