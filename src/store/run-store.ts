@@ -13,6 +13,9 @@ import type { Space } from './space.ts';
 const PAGE_OVERHEAD_BYTES = 512;
 const SLOT_OVERHEAD_BYTES = 16;
 
+/** Such a message is stored apart, once for all of its queues. */
+export const isTooLargeForPage = (packedBytes: number): boolean => MAX_ENTRY_OVERHEAD_BYTES + packedBytes > PAGE_BYTES;
+
 export interface Entry {
   readonly message: Message;
   readonly durable: boolean;
@@ -39,7 +42,7 @@ export class RunStore {
     const { message, durable, nowMs, deadlineMs } = entry;
     const { cache, pool } = this.space.context;
     const messageBytes = packedSize(message);
-    const isLarge = MAX_ENTRY_OVERHEAD_BYTES + messageBytes > PAGE_BYTES;
+    const isLarge = isTooLargeForPage(messageBytes);
     const entryBytes = MAX_ENTRY_OVERHEAD_BYTES + (isLarge ? 0 : messageBytes);
 
     const run = tail?.marks?.page?.hasRoomFor(entryBytes) ? tail : this.startRun(shelf, nowMs);

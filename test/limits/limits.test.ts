@@ -1,5 +1,6 @@
 // Both sides of each limit in docs/limits.md.
 import { expect, test } from 'vitest';
+import { PAGE_BYTES } from '../../src/store/records.ts';
 import { channelError, connectionError } from '../support/refusals.ts';
 import { frame, headerFrame, integer, methodFrame, PROTOCOL_HEADER, type Table } from '../support/wire.ts';
 import { brokerWith, MiB, publishFrames } from './support.ts';
@@ -95,6 +96,22 @@ test('empty messages fill a transaction too', async () => {
   const client = await (await brokerWith({ maxTransactionBytes: 100_000 })).connect();
   await client.call(1, 'tx.select');
   client.flood(publishFrames({}, 0), 400);
+  expect(await client.refusal()).toEqual(channelError(406, 'basic.publish', 'the open transactions …'));
+});
+
+test('a message that is too large for a page counts once in a transaction, and one that just fits for each queue', async () => {
+  const broker = await brokerWith({ maxTransactionBytes: 40_000 });
+  const client = await broker.connect();
+  for (const queue of ['a', 'b', 'c']) {
+    await broker.declare(queue);
+    await client.call(1, 'queue.bind', { queue, exchange: 'amq.fanout' });
+  }
+  // Beside the body, a page holds 12 bytes of address, 2 of properties and up to 24 of its own.
+  const fittingBytes = PAGE_BYTES - 38;
+  await client.call(1, 'tx.select');
+  client.write(publishFrames({ exchange: 'amq.fanout' }, fittingBytes + 1));
+  await client.call(1, 'tx.commit');
+  client.write(publishFrames({ exchange: 'amq.fanout' }, fittingBytes));
   expect(await client.refusal()).toEqual(channelError(406, 'basic.publish', 'the open transactions …'));
 });
 

@@ -2,7 +2,8 @@ import { AWAITS_COMMIT, REFUSED } from '../../broker/messages/outcome.ts';
 import type { StagedPublish } from '../../broker/messages/publisher.ts';
 import { preconditionFailed } from '../../model/errors.ts';
 import type { Message } from '../../model/message.ts';
-import { PAGE_BYTES } from '../../store/records.ts';
+import { packedSize } from '../../store/message-format.ts';
+import { isTooLargeForPage } from '../../store/run-store.ts';
 import type { ChannelCore } from './core.ts';
 import type { Deliveries, Verdict } from './deliveries.ts';
 import type { Selection } from './ledger.ts';
@@ -40,7 +41,7 @@ export class Transaction {
     const { publisher } = this.publishing;
     const publish = publisher.stage(message, flags, publisher.check(message));
     // The commit makes all the copies in one turn. Only a body too large for a page is shared between queues.
-    const copyBytes = (message.size > PAGE_BYTES ? 0 : message.size) + PUBLISH_OVERHEAD_BYTES;
+    const copyBytes = (isTooLargeForPage(packedSize(message)) ? 0 : message.size) + PUBLISH_OVERHEAD_BYTES;
     const bytes = message.size + PUBLISH_OVERHEAD_BYTES + Math.max(0, publish.targets.queues.length - 1) * copyBytes;
     if (connection.transactionBytes + bytes > maxTransactionBytes) {
       throw preconditionFailed(`the open transactions of this connection are larger than ${maxTransactionBytes} bytes`);
