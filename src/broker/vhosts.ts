@@ -46,6 +46,8 @@ export class Vhosts {
   private readonly table: CatalogTable<VhostSpec>;
   private readonly loadedByName = new Map<string, Vhost>();
   private readonly arriving = new Map<string, Promise<unknown>>();
+  /** Built on demand, and dropped by `refresh`. */
+  private usedKeyspaceIds: Set<number> | undefined = undefined;
   private readonly host: VhostsHost;
 
   constructor(host: VhostsHost) {
@@ -63,7 +65,8 @@ export class Vhosts {
   }
 
   usesKeyspace(id: number): boolean {
-    return this.specs().some(({ keyspaceId }) => keyspaceId === id);
+    this.usedKeyspaceIds ??= new Set(this.specs().map(({ keyspaceId }) => keyspaceId));
+    return this.usedKeyspaceIds.has(id);
   }
 
   loaded(): Vhost[] {
@@ -100,7 +103,9 @@ export class Vhosts {
     const current = this.spec(name) ?? { name, keyspaceId: keyspaceId ?? this.freeKeyspaceId(), ...NEW_VHOST };
     const spec = { ...current, ...changes };
     this.table.set([name], spec);
-    this.refresh();
+    this.usedKeyspaceIds?.add(spec.keyspaceId);
+    const loaded = this.get(name);
+    if (loaded) this.align(loaded);
     return spec;
   }
 
@@ -119,11 +124,8 @@ export class Vhosts {
 
   /** Brings the loaded vhosts in line with the catalog. */
   refresh(): void {
-    for (const vhost of this.loaded()) {
-      const spec = this.spec(vhost.name);
-      if (spec?.keyspaceId === vhost.spec.keyspaceId) vhost.spec = spec;
-      else this.abandon(vhost, `vhost '${vhost.name}' is deleted`);
-    }
+    this.usedKeyspaceIds = undefined;
+    for (const vhost of this.loaded()) this.align(vhost);
   }
 
   async load(spec: VhostSpec): Promise<void> {
@@ -142,8 +144,7 @@ export class Vhosts {
       );
     }
     if (this.spec(spec.name)?.keyspaceId === spec.keyspaceId) this.loadedByName.set(spec.name, vhost);
-    else this.abandon(vhost, `vhost '${spec.name}' is deleted`);
-    this.refresh();
+    this.align(vhost);
   }
 
   /** Closes its connections and stores all that they did. Rejects if that could not be written. */
@@ -161,6 +162,12 @@ export class Vhosts {
     vhost.space.abandon(new Error(reason));
     this.withdraw(vhost, reason);
     vhost.unload();
+  }
+
+  private align(vhost: Vhost): void {
+    const spec = this.spec(vhost.name);
+    if (spec?.keyspaceId === vhost.spec.keyspaceId) vhost.spec = spec;
+    else this.abandon(vhost, `vhost '${vhost.name}' is deleted`);
   }
 
   /** Random, so that two nodes can create vhosts at once. */
