@@ -10,9 +10,9 @@ import { numberColumn, ObjectLink, vhostColumn } from '../ui/cells.tsx';
 import { historyQuery, SpanPicker, TrafficCharts } from '../ui/history.tsx';
 import { Card, Facts, Page, Stat, Stats } from '../ui/layout.tsx';
 import { Loaded } from '../ui/loaded.tsx';
-import { Empty } from '../ui/notice.tsx';
 import { Table } from '../ui/table.tsx';
 import { Alarms, listenersOf, NodeMeters } from './admin/nodes.tsx';
+import { NoQueues } from './topology/no-queues.tsx';
 
 function Totals({ overview }: { overview: Overview }): VNode {
   const { queue_totals: backlog, message_stats: stats, object_totals: objects } = overview;
@@ -55,7 +55,7 @@ function LongestQueues(): VNode {
           <Table<Queue>
             rows={items}
             rowKey={({ vhost, name }) => [vhost, name]}
-            empty={<Empty title="No queues yet">Connect a client and declare one, or add one under Queues.</Empty>}
+            empty={<NoQueues>Connect a client and declare one, or add one under Queues.</NoQueues>}
             columns={[
               { title: 'Queue', cell: ({ vhost, name }) => <ObjectLink kind="queue" vhost={vhost} name={name} /> },
               vhostColumn(),
