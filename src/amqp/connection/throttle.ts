@@ -1,3 +1,4 @@
+import { Deque } from '../../base/deque.ts';
 import type { Alarm, Alarms } from '../../broker/alarms.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
 import { cutToShortString } from '../../codec/wire.ts';
@@ -12,10 +13,13 @@ export class Throttle {
   private hasPublished = false;
   private blocked = false;
   private awaitingDisk = false;
+  /** It has made its share of copies, and waits for the next turn. */
+  private resting = false;
   private copiesLeft = 0;
   /** The vhost's `wideCopies` as the latest publish began. */
   private copiesBefore = 0;
-  private whenClear: (() => void)[] = [];
+  /** One for each channel that waits to go on with a publish. */
+  private readonly waiting = new Deque<() => void>();
   private readonly transport: Transport;
   private readonly alarms: Alarms;
   private readonly vhost: Vhost;
@@ -40,9 +44,10 @@ export class Throttle {
   beforePublish(): Promise<void> | undefined {
     this.hasPublished = true;
     this.copiesBefore = this.vhost.distributor.wideCopies;
-    if (!this.alarms.first) return undefined;
-    this.block(this.alarms.first);
-    return new Promise((resolve) => this.whenClear.push(resolve));
+    if (this.alarms.first) this.block(this.alarms.first);
+    // The socket is not read during a rest, but the frames of a channel that was held still come.
+    else if (!this.resting) return undefined;
+    return new Promise((resolve) => this.waiting.push(resolve));
   }
 
   afterPublish(): void {
@@ -64,7 +69,7 @@ export class Throttle {
     } else if (!this.alarms.first && this.blocked) {
       this.blocked = false;
       if (this.notifies) this.transport.send(0, 'connection.unblocked', {});
-      for (const resolve of this.whenClear.splice(0)) resolve();
+      this.vhost.context.tasks.track(this.wakeChannels());
     }
   }
 
@@ -72,14 +77,28 @@ export class Throttle {
     const { distributor, context } = this.vhost;
     this.copiesLeft -= distributor.wideCopies - this.copiesBefore;
     this.copiesBefore = distributor.wideCopies;
-    if (this.copiesLeft > 0) return;
+    if (this.copiesLeft > 0 || this.resting) return;
+    this.resting = true;
     // The more there are, the smaller the share, so that a turn hardly grows with their number.
-    this.copiesLeft = COPIES_PER_TURN / ++distributor.restingPublishers;
+    const share = COPIES_PER_TURN / ++distributor.restingPublishers;
     this.transport.pause('turn');
     context.tasks.soon(() => {
       distributor.restingPublishers--;
+      this.resting = false;
+      this.copiesLeft = share;
       this.transport.resume('turn');
+      context.tasks.track(this.wakeChannels());
     });
+  }
+
+  /** One by one, since each may use up the turn. */
+  private async wakeChannels(): Promise<void> {
+    while (this.waiting.size > 0 && !this.resting && !this.blocked) {
+      this.copiesBefore = this.vhost.distributor.wideCopies;
+      this.waiting.shift()?.();
+      // The channel's reaction is queued already, so it runs before this goes on.
+      await Promise.resolve();
+    }
   }
 
   private block({ reason }: Alarm): void {
