@@ -9,6 +9,13 @@ const repeats = Number(process.env.CLUSTER_ROUNDS ?? 1) - 1;
 
 const health = (node: Node) => node.http('GET', '/health/checks/local-alarms');
 
+/** Each node finds its way back to the database in its own time. */
+async function isBack(cluster: Cluster, node: Node) {
+  const renewed = 'select from leveret.nodes where name = $1 and expires_at > clock_timestamp()';
+  await expect.poll(() => sql(cluster.url, renewed, [node.name]), PATIENTLY).toHaveLength(1);
+  await expect.poll(async () => (await health(node)).status, PATIENTLY).toBe(200);
+}
+
 describe.skipIf(!hasPostgres)('no confirmed message is lost', { timeout: 120_000, repeats }, () => {
   let postgres: Postgres;
   beforeAll(async () => {
@@ -31,6 +38,7 @@ describe.skipIf(!hasPostgres)('no confirmed message is lost', { timeout: 120_000
     /** The crash test's audit needs a vhost that has been recovered since its clients began. */
     const audit = async () => {
       expect(await ended).toEqual([]);
+      await isBack(cluster, other);
       await Promise.all([load.audit(), workload.audit(other.process.url)]);
     };
     return { cluster, owner, other, load, resumes, audit };
@@ -59,7 +67,7 @@ describe.skipIf(!hasPostgres)('no confirmed message is lost', { timeout: 120_000
     expect(await answer).toBeInstanceOf(Error);
     expect(await closed).toMatchObject({ code: 320 });
 
-    await expect.poll(async () => (await health(owner)).status, PATIENTLY).toBe(200);
+    await isBack(cluster, owner);
     await (await (await owner.connect()).createChannel()).checkQueue('new');
     expect((await cluster.roles()).owner).not.toBe(owner);
     await audit();
@@ -79,27 +87,33 @@ describe.skipIf(!hasPostgres)('no confirmed message is lost', { timeout: 120_000
     });
 
     owner.link.mend();
-    await expect.poll(async () => (await health(owner)).status, PATIENTLY).toBe(200);
+    await isBack(cluster, owner);
     await (await (await owner.connect()).createChannel()).checkQueue('kept');
     expect((await cluster.roles()).owner).not.toBe(owner);
     await audit();
   });
 
   test('when PostgreSQL is away, briefly and then for longer than a lease', async () => {
-    const { cluster, owner, other, load, resumes, audit } = await underLoad();
+    const { cluster, load, resumes, audit } = await underLoad();
     await postgres.stop();
     await postgres.start();
     await resumes('restart of PostgreSQL');
+    for (const node of cluster.nodes) await isBack(cluster, node);
 
+    const { owner, other, others } = await cluster.roles();
     const closed = closing(await owner.connect());
     await postgres.stop();
+    const hasConfirmedMore = load.mark();
     await expect.poll(async () => (await health(other)).status, PATIENTLY).toBe(503);
-    const confirmedCount = load.confirmedCount;
     expect(await closed).toMatchObject({ code: 320 });
     expect(JSON.stringify((await health(other)).body)).toContain('cannot renew the lease in postgres://leveret@127');
-    expect(load.confirmedCount).toBe(confirmedCount);
+    expect(hasConfirmedMore()).toBe(false);
 
+    // The others would wait only a short while for a slow owner, which leases.test.ts checks.
+    for (const { link } of others) link.cut();
     await postgres.start();
+    await isBack(cluster, owner);
+    for (const { link } of others) link.mend();
     await resumes('return of PostgreSQL');
     expect((await cluster.roles()).owner).toBe(owner);
     await audit();
@@ -115,6 +129,7 @@ describe.skipIf(!hasPostgres)('no confirmed message is lost', { timeout: 120_000
     await primary.stop();
     await standby.promote();
     for (const { link } of cluster.nodes) link.targetPort = standby.port;
+    cluster.url = cluster.url.replace(`:${primary.port}/`, `:${standby.port}/`);
     await resumes('promotion');
     await owner.process.restart('SIGKILL');
     await audit();

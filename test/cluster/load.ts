@@ -54,8 +54,10 @@ export class Load {
     return load;
   }
 
-  get confirmedCount() {
-    return this.#confirmed.size;
+  /** Returns a way to ask whether a message that is sent from now on has been confirmed. */
+  mark() {
+    const first = this.#sentAtMs.length;
+    return () => this.#newest >= first;
   }
 
   /** Waits until a few hundred messages that are sent from now on are confirmed. Gives the time that took. */
@@ -69,7 +71,8 @@ export class Load {
   async audit() {
     this.#isPublishing = false;
     const missing = () => [...this.#confirmed].filter((number) => !this.#received.has(number));
-    await this.#connection?.close();
+    // The next connection reads `kept` too. This one may be breaking already, and then its close never ends.
+    this.#connection?.close().catch(() => {});
     await expect.poll(() => missing().slice(0, 10), PATIENTLY).toEqual([]);
     expect(this.#wrong).toEqual([]);
   }

@@ -1,5 +1,5 @@
 import { type ChannelModel, connect } from 'amqplib';
-import { expect, onTestFinished } from 'vitest';
+import { expect, onTestFinished, vi } from 'vitest';
 import { BrokerProcess } from '../support/broker-process.ts';
 import { type Postgres, sql } from '../support/postgres.ts';
 import { Link } from './link.ts';
@@ -81,8 +81,7 @@ export class Cluster {
   /** The node that holds the default vhost, and the others. */
   async roles() {
     const query = 'select name from leveret.leases join leveret.nodes on id = holder where keyspace = 1';
-    await expect.poll(() => sql(this.url, query), PATIENTLY).toHaveLength(1);
-    const owner = this.node((await sql(this.url, query))[0].name);
+    const owner = this.node(await vi.waitUntil(async () => (await sql(this.url, query))[0]?.name, PATIENTLY));
     const others = this.nodes.filter((node) => node !== owner);
     return { owner, others, other: others[0] ?? expect.fail('There is one node only') };
   }

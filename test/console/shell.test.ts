@@ -110,8 +110,8 @@ describe.skipIf(noChromium)('the console as a whole (needs Chromium)', () => {
     await tab.api('PUT', 'vhosts/shop');
     await tab.api('PUT', 'queues/shop/orders', {});
     await takeDown('shop');
+    await tab.startSession();
     await tab.open('overview');
-    await tab.logIn();
     await tab.sees('Vhost shop is down', tab.card('Longest queues'));
 
     await tab.open('queues', { vhost: '/' });
@@ -125,11 +125,12 @@ describe.skipIf(noChromium)('the console as a whole (needs Chromium)', () => {
     const broker = await BrokerProcess.start({ args: ['--config', fileWith('disk_free_limit.absolute = 900000GB')] });
     onTestFinished(() => broker.dispose());
     const tab = new Tab(await browser.newPage(), `http://127.0.0.1:${broker.managementPort}`, '/');
+    onTestFinished(() => tab.page.close());
+    await tab.startSession();
     await tab.open('overview');
-    await tab.logIn();
 
     await tab.sees('Publishers blocked');
-    const [alarm] = (await tab.api('GET', 'overview')).alarms;
-    expect(await tab.page.getByRole('alert').innerText()).toContain(alarm.reason);
+    // There may be other alerts, such as for an answer that is late.
+    await tab.sees('low on disk', tab.page.getByRole('alert').filter({ hasText: 'A disk alarm on' }));
   });
 });

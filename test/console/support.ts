@@ -46,6 +46,15 @@ export class Tab {
     await this.press('Log in');
   }
 
+  /** Logs in as an administrator without the form. */
+  async startSession(): Promise<void> {
+    await this.page.request.post(`${this.origin}/api/session`, {
+      headers: { 'X-Leveret-Console': '1' },
+      data: { username: 'guest', password: 'guest' },
+      failOnStatusCode: true,
+    });
+  }
+
   /** The dialog while one is open, as for a user. */
   async #front(): Promise<Page | Locator> {
     const dialog = this.page.getByRole('dialog');
@@ -146,11 +155,7 @@ export const test = base.extend<Fixtures>({
     expect(faults).toEqual([]);
   },
   tab: async ({ visitor }, use) => {
-    await visitor.page.request.post(`${visitor.origin}/api/session`, {
-      headers: { 'X-Leveret-Console': '1' },
-      data: { username: 'guest', password: 'guest' },
-      failOnStatusCode: true,
-    });
+    await visitor.startSession();
     await use(visitor);
   },
   channel: async ({ broker, visitor }, use) => {
