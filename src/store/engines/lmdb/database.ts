@@ -1,6 +1,6 @@
 import { createRequire } from 'node:module';
 import type { Key, RangeIterable, RootDatabase, RootDatabaseOptionsWithPath } from 'lmdb';
-import { copyOf, NO_BYTES } from '../../../base/bytes.ts';
+import { NO_BYTES } from '../../../base/bytes.ts';
 import type { Bounds, StoredRecord, Write } from '../engine.ts';
 import { KEYSPACE_ID_BYTES, META_PAGES, PAGE_BYTES } from './data-file.ts';
 
@@ -9,11 +9,18 @@ const lmdb = createRequire(import.meta.url)('lmdb') as typeof import('lmdb');
 
 const LAST_KEYSPACE_ID = 2 ** 32 - 1;
 
+/** Not `copyOf`: `lmdb` adds properties to its buffers, and one such would slow that function for every message. */
+function copyOut(shared: Buffer, start: number, end: number): Buffer {
+  const copy = Buffer.allocUnsafe(end - start);
+  copy.set(new Uint8Array(shared.buffer, shared.byteOffset + start, end - start));
+  return copy;
+}
+
 const OPTIONS = {
   // Values are copied out by hand: `lmdb` gives each its own ArrayBuffer, which doubles the time of a long scan.
   encoder: {
     encode: (value: Buffer): Buffer => value,
-    decode: (shared: Buffer): Buffer => copyOf(shared, 0, shared.length),
+    decode: (shared: Buffer): Buffer => copyOut(shared, 0, shared.length),
   },
   noSubdir: false,
   pageSize: PAGE_BYTES,
@@ -59,7 +66,7 @@ export class Database {
       },
       readKey: (source: Buffer, start: number, end: number): Buffer => {
         this.keyspaceId = source.readUInt32BE(start);
-        return copyOf(source, start + KEYSPACE_ID_BYTES, end);
+        return copyOut(source, start + KEYSPACE_ID_BYTES, end);
       },
     };
     this.db = lmdb.open({ ...OPTIONS, path: folder, keyEncoder } as RootDatabaseOptionsWithPath);
