@@ -31,7 +31,8 @@ export class Page implements Cached {
   next: Cached | undefined = undefined;
   readonly evict: () => void;
   private readonly offsets: number[] = [];
-  private pooled = false;
+  /** The pool's buffer that `bytes` lies in. */
+  private pooled: Buffer | undefined = undefined;
 
   constructor(evict: () => void) {
     this.evict = evict;
@@ -41,8 +42,9 @@ export class Page implements Cached {
     return this.offsets.length;
   }
 
-  /** Takes over a stored page. */
-  adopt(payload: Buffer): void {
+  /** Takes over a stored page, and the pool's buffer if it lies in one. */
+  adopt(payload: Buffer, pooled?: Buffer): void {
+    this.pooled = pooled;
     this.bytes = payload;
     this.length = payload.length;
     this.batchedLength = payload.length;
@@ -64,12 +66,12 @@ export class Page implements Cached {
     copyBytes(this.bytes, 0, this.length, bytes, 0);
     this.free(pool);
     this.bytes = bytes;
-    this.pooled = true;
+    this.pooled = bytes;
   }
 
   free(pool: BufferPool): void {
-    if (this.pooled) pool.give(this.bytes);
-    this.pooled = false;
+    if (this.pooled) pool.give(this.pooled);
+    this.pooled = undefined;
     this.bytes = NO_BYTES;
   }
 

@@ -112,13 +112,22 @@ export class RunStore {
    */
   async load(runs: readonly [Run, ...Run[]]): Promise<void> {
     const keys = runs.map((run) => this.records.pageKey(run));
-    const range = { from: keys[0] as Buffer, to: keyAfter(keys.at(-1) as Buffer), limit: runs.length };
+    // Fresh buffers, and collecting them, would take 5% of a drain. Those that no page takes over are garbage.
+    const pooledByValue = new Map<Buffer | undefined, Buffer>();
+    const allocate = (length: number): Buffer => {
+      const pooled = this.space.context.pool.take(length);
+      const value = pooled.subarray(0, length);
+      pooledByValue.set(value, pooled);
+      return value;
+    };
+    const range = { from: keys[0] as Buffer, to: keyAfter(keys.at(-1) as Buffer), limit: runs.length, allocate };
     const records = await this.space.keyspace.range(range);
     runs.forEach((run, index) => {
       if (run.gone || run.marks?.page) return;
       const key = keys[index] as Buffer;
+      const record = records[index]?.key.equals(key) ? records[index] : records.find((other) => other.key.equals(key));
       try {
-        this.install(run, unseal(key, records.find((record) => record.key.equals(key))?.value));
+        this.install(run, unseal(key, record?.value), pooledByValue.get(record?.value));
       } catch (error) {
         if (index === 0 || !(error instanceof DamagedRecord)) throw error;
       }
@@ -145,9 +154,9 @@ export class RunStore {
     marks.large[marks.slots.length] = large;
   }
 
-  private install(run: Run, payload: Buffer): void {
+  private install(run: Run, payload: Buffer, pooled: Buffer | undefined): void {
     const page = new Page(() => this.evict(run));
-    page.adopt(payload);
+    page.adopt(payload, pooled);
     if (!run.marks) {
       run.marks = new Marks();
       for (let index = 0; index < run.ready; index++) run.marks.slots.push(page.freshSlotAt(index));
@@ -155,7 +164,8 @@ export class RunStore {
       run.marks.earliestDeadlineMs = run.dueAtMs;
     }
     run.marks.page = page;
-    this.space.context.cache.hold(page, payload.length + PAGE_OVERHEAD_BYTES + page.count * SLOT_OVERHEAD_BYTES);
+    const heldBytes = (pooled ?? payload).length;
+    this.space.context.cache.hold(page, heldBytes + PAGE_OVERHEAD_BYTES + page.count * SLOT_OVERHEAD_BYTES);
   }
 
   private evict(run: Run): void {

@@ -21,6 +21,8 @@ export interface Bounds {
 /** At most `limit` keys, the lowest first. */
 export interface KeyRange extends Bounds {
   readonly limit: number;
+  /** Offers a buffer of exactly that length for a value. An engine need not take it up. */
+  readonly allocate?: (length: number) => Buffer;
 }
 
 /**

@@ -1,7 +1,7 @@
 import { createRequire } from 'node:module';
 import type { Key, RangeIterable, RootDatabase, RootDatabaseOptionsWithPath } from 'lmdb';
 import { NO_BYTES } from '../../../base/bytes.ts';
-import type { Bounds, StoredRecord, Write } from '../engine.ts';
+import type { Bounds, KeyRange, StoredRecord, Write } from '../engine.ts';
 import { KEYSPACE_ID_BYTES, META_PAGES, PAGE_BYTES } from './data-file.ts';
 
 // The package's CommonJS bundle loads faster than its tree of ES modules.
@@ -10,18 +10,12 @@ const lmdb = createRequire(import.meta.url)('lmdb') as typeof import('lmdb');
 const LAST_KEYSPACE_ID = 2 ** 32 - 1;
 
 /** Not `copyOf`: `lmdb` adds properties to its buffers, and one such would slow that function for every message. */
-function copyOut(shared: Buffer, start: number, end: number): Buffer {
-  const copy = Buffer.allocUnsafe(end - start);
-  copy.set(new Uint8Array(shared.buffer, shared.byteOffset + start, end - start));
+function copyOut(shared: Buffer, start: number, copy: Buffer): Buffer {
+  copy.set(new Uint8Array(shared.buffer, shared.byteOffset + start, copy.length));
   return copy;
 }
 
 const OPTIONS = {
-  // Values are copied out by hand: `lmdb` gives each its own ArrayBuffer, which doubles the time of a long scan.
-  encoder: {
-    encode: (value: Buffer): Buffer => value,
-    decode: (shared: Buffer): Buffer => copyOut(shared, 0, shared.length),
-  },
   noSubdir: false,
   pageSize: PAGE_BYTES,
   // Address space only. LMDB maps more when the file outgrows it.
@@ -55,6 +49,8 @@ export class Database {
   private readonly db: RootDatabase<Buffer, Key>;
   /** The keyspace of the call in progress. The id goes straight into LMDB's buffer, which saves a copy per key. */
   private keyspaceId = 0;
+  /** Where the values of the range being read go. */
+  private allocate: (length: number) => Buffer = Buffer.allocUnsafe;
   private hasFailed = false;
 
   constructor(folder: string) {
@@ -66,10 +62,15 @@ export class Database {
       },
       readKey: (source: Buffer, start: number, end: number): Buffer => {
         this.keyspaceId = source.readUInt32BE(start);
-        return copyOut(source, start + KEYSPACE_ID_BYTES, end);
+        return copyOut(source, start + KEYSPACE_ID_BYTES, Buffer.allocUnsafe(end - start - KEYSPACE_ID_BYTES));
       },
     };
-    this.db = lmdb.open({ ...OPTIONS, path: folder, keyEncoder } as RootDatabaseOptionsWithPath);
+    // Values are copied out by hand: `lmdb` gives each its own ArrayBuffer, which doubles the time of a long scan.
+    const encoder = {
+      encode: (value: Buffer): Buffer => value,
+      decode: (shared: Buffer): Buffer => copyOut(shared, 0, this.allocate(shared.length)),
+    };
+    this.db = lmdb.open({ ...OPTIONS, path: folder, keyEncoder, encoder } as RootDatabaseOptionsWithPath);
   }
 
   /** One transaction and one sync. Never call it while another is in flight: a failure could pass for success. */
@@ -104,8 +105,9 @@ export class Database {
   }
 
   /** Read as it is iterated, which has to be done before any other call. */
-  range(keyspaceId: number, { from, to }: Bounds): RangeIterable<StoredRecord> {
+  range(keyspaceId: number, { from, to, allocate = Buffer.allocUnsafe }: KeyRange): RangeIterable<StoredRecord> {
     this.keyspaceId = keyspaceId;
+    this.allocate = allocate;
     return this.db.getRange({ start: from, end: to }) as RangeIterable<StoredRecord>;
   }
 
