@@ -1,7 +1,7 @@
 import { yieldTurn } from '../base/clock.ts';
 import type { Message } from '../model/message.ts';
 import type { LargeMessage } from '../store/large-messages.ts';
-import { DamagedRecord } from '../store/records.ts';
+import { DamagedRecord, PAGE_BYTES } from '../store/records.ts';
 import type { Marks, Run } from '../store/run.ts';
 import type { RunStore } from '../store/run-store.ts';
 
@@ -10,6 +10,8 @@ const READ_AHEAD_RUNS = 16;
 /** A reader that is back this soon gets more. Few can be so fast at once, so they cannot crowd the cache. */
 const FAST_READER_MS = 25;
 const FAST_READ_AHEAD_RUNS = 64;
+/** A read that overfills the cache would evict its own first page, which is the one that was asked for. */
+const MOST_OF_CACHE = 1 / 4;
 
 export interface PagerClient {
   /** Something has been loaded, or can be asked for again. */
@@ -49,8 +51,10 @@ export class Pager {
   /** Apart from `open`, since a function with a closure in it allocates on every call, a hit too. */
   private readPages(run: Run, follows: (next: Run) => boolean): void {
     run.shelf.unfold(run);
-    const nowMs = this.store.space.context.networkClock.now();
-    const mostRuns = nowMs - this.lastMissAtMs < FAST_READER_MS ? FAST_READ_AHEAD_RUNS : READ_AHEAD_RUNS;
+    const { networkClock, cache } = this.store.space.context;
+    const nowMs = networkClock.now();
+    const wantedRuns = nowMs - this.lastMissAtMs < FAST_READER_MS ? FAST_READ_AHEAD_RUNS : READ_AHEAD_RUNS;
+    const mostRuns = Math.min(wantedRuns, (cache.limitBytes * MOST_OF_CACHE) / PAGE_BYTES);
     this.lastMissAtMs = nowMs;
     const runs: [Run, ...Run[]] = [run];
     for (let next = run.next; next && runs.length < mostRuns; next = next.next) {

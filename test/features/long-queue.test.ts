@@ -1,5 +1,5 @@
 // The middle of a long queue is folded in memory. Whatever reaches into it must find each message in its place.
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { visitQueued } from '../../src/queue/inspection.ts';
 import { MemoryEngine } from '../../src/store/engines/memory.ts';
 import { KIND, keyOf, under } from '../../src/store/keys.ts';
@@ -46,6 +46,16 @@ test.for([true, false])(
     expect(await visit(0, Infinity)).toEqual(IDS);
   },
 );
+
+test('a read ahead leaves room in a small cache for the page that was asked for', async () => {
+  const { server, channel } = await longQueue(true);
+  const load = vi.spyOn(server.broker.vhosts.get('/').runs, 'load');
+  for (const id of IDS.slice(0, 2)) {
+    expect(String((await channel.get('long', { noAck: true })).content).trimEnd()).toBe(id);
+    await server.idle();
+  }
+  expect(load).toHaveBeenCalledOnce();
+});
 
 test('a walk that empties pages as it goes misses nothing', async () => {
   const { visit } = await longQueue(true);
