@@ -99,8 +99,8 @@ export class Channel implements ChannelCore, ClientChannel {
     } else if (code === PUBLISH) {
       this.methodInHand = code;
       content.onPublish(bytes, start, end);
-      const alarm = this.connection.throttle.beforePublish();
-      if (alarm) this.connection.hold(this, alarm);
+      const resumed = this.connection.throttle.beforePublish();
+      if (resumed) this.connection.hold(this, resumed);
     } else if (code === ACK && end - start === ACK_BYTES) {
       this.settle(readUint64(bytes, start + 4), (readUint8(bytes, start + 12) & 1) !== 0, 'ack');
     } else {
