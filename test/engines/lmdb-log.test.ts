@@ -1,10 +1,20 @@
-import { copyFileSync, existsSync, mkdirSync, readFileSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import {
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  truncateSync,
+  writeFileSync,
+} from 'node:fs';
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { ManualClock } from '../../src/base/manual-clock.ts';
 import { StoreUnusable } from '../../src/store/engines/engine.ts';
+import { PAGE_BYTES } from '../../src/store/engines/lmdb/data-file.ts';
 import { Database } from '../../src/store/engines/lmdb/database.ts';
 import { openLmdb } from '../../src/store/engines/lmdb.ts';
 import { checkLmdb, compactLmdb } from '../../src/store/engines/lmdb-offline.ts';
@@ -120,6 +130,18 @@ test('a backup does not put the log over a later commit to the data file', async
   onTestFinished(() => spy.mockRestore());
   await engine.backup(join(dir, 'backup'));
   expect(await dumpFolder(join(dir, 'backup'))).toEqual(await dump(engine));
+});
+
+test('a backup maps no file with a hole, which on a full disk would end the process', async () => {
+  const { engine } = await start();
+  const target = tempFolder();
+  const holeBytes: number[] = [];
+  fillDisk().mockImplementationOnce(async () => {
+    const { size, blocks } = statSync(join(target, 'unfinished', 'lock.mdb'));
+    holeBytes.push(size - blocks * 512);
+  });
+  await engine.backup(target);
+  expect(holeBytes).toEqual([0]);
 });
 
 test('reading a crashed store changes neither file', async () => {
@@ -283,6 +305,21 @@ describe('a log', () => {
     copyFileSync(join(dir, 'data.wal'), join(older, 'data.wal'));
     await expect(openLmdb(older)).rejects.toThrow('it is newer than the data.mdb beside it');
     expect((await checked(older)).records).toEqual([]);
+  });
+
+  test('is salvaged when the leaf that names it is lost', async () => {
+    const { dir, keyspace } = await start();
+    const keys = Array.from({ length: 100 }, (_, n) => `key${1000 + n}`);
+    await keyspace.commit(keys.map((key) => put(key, 'v'.repeat(500))));
+    await keyspace.commit([put('logged', '1')]);
+    const copy = crashed(dir);
+    const file = join(copy, 'data.mdb');
+    const at = readFileSync(file).indexOf(`${keys[0]}vvv`);
+    overwrite(file, at - (at % PAGE_BYTES), Buffer.alloc(PAGE_BYTES));
+    const { findings, records } = await checked(copy);
+    expect(findings[0]).toMatch(/data.mdb: page \d+ is damaged/);
+    expect(records.length).toBeLessThan(keys.length);
+    expect(records.at(-1)).toBe('1 logged 1');
   });
 
   test('is left out when a backup is restored beside it', async () => {

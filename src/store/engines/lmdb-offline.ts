@@ -1,4 +1,5 @@
 // Work on the data folder of a stopped broker.
+import { existsSync } from 'node:fs';
 import { open, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { copyRecords, RECORDS_PER_STEP, requireEmpty } from './copy.ts';
@@ -8,7 +9,7 @@ import type { Commit } from './lmdb/database.ts';
 import { DataFolder } from './lmdb/folder.ts';
 import { isLogIdKey } from './lmdb/logged-database.ts';
 import { applied, Overlay } from './lmdb/overlay.ts';
-import { LOG_FILE, readLog, removeLog } from './lmdb/write-ahead-log.ts';
+import { ANY_ID, LOG_FILE, type LogContents, readLog, removeLog } from './lmdb/write-ahead-log.ts';
 import { moveDataFile, openExistingLmdb, openLmdb } from './lmdb.ts';
 
 /** Fills a new store beside that of `dataDir`, which the caller holds, and swaps it in only once it is whole. */
@@ -67,13 +68,20 @@ export async function checkLmdb(dataDir: string, visit?: RecordVisitor): Promise
 }
 
 async function checkFiles(folder: DataFolder, fd: number, visit: RecordVisitor | undefined): Promise<string[]> {
-  const [first] = new DataFile(fd).records();
+  const log = logOf(new DataFile(fd), folder.path);
   const file = new DataFile(fd);
-  const namesLog = first !== undefined && isLogIdKey(...splitKey(first.key));
-  const log = namesLog ? readLog(folder.path, first.value, file.lastCommit as number) : undefined;
   await visitInSteps(applied(checkedRecords(file), inKeyOrder(log?.commits ?? [])), visit);
   const findings = file.findings.map((finding) => `${folder.dataFile}: ${finding}`);
   return log?.finding ? [...findings, `${join(folder.path, LOG_FILE)}: ${log.finding}`] : findings;
+}
+
+function logOf(file: DataFile, folder: string): LogContents | undefined {
+  const [first] = file.records();
+  const { lastCommit, findings } = file;
+  if (lastCommit === undefined) return undefined;
+  if (first && isLogIdKey(...splitKey(first.key))) return readLog(folder, first.value, lastCommit);
+  // Damage may have taken the id. The log's entries still count only if they follow the file's last commit.
+  return findings.length > 0 && existsSync(join(folder, LOG_FILE)) ? readLog(folder, ANY_ID, lastCommit) : undefined;
 }
 
 const splitKey = (key: Buffer): [keyspaceId: number, key: Buffer] => [

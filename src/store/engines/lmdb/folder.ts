@@ -26,7 +26,7 @@ export const DATA_FILE = 'data.mdb';
 export const PRIVATE_FOLDER = 0o700;
 export const PRIVATE_FILE = 0o600;
 const LOCK_FILE = 'leveret.lock';
-const READER_TABLE = { name: 'lock.mdb', bytes: 8192 } as const;
+const READER_TABLE = { name: 'lock.mdb', bytes: 16_384 } as const;
 
 /** What the lock file says. It tells a lost data file from one that a crash kept from being made. */
 const CREATING = 'creating\n';
@@ -47,6 +47,13 @@ function syncPath(path: string): void {
 export async function syncToDisk(path: string): Promise<void> {
   const file = await promises.open(path);
   await file.sync().finally(() => file.close());
+}
+
+/** LMDB would make this file sparse and map it, and touching a hole on a full disk is a SIGBUS. */
+export function writeReaderTable(folder: string): void {
+  const path = join(folder, READER_TABLE.name);
+  rmSync(path, { force: true });
+  writeFileSync(path, Buffer.alloc(READER_TABLE.bytes), { mode: PRIVATE_FILE });
 }
 
 export function unusableFolder(path: string, error: unknown): StoreUnusable {
@@ -117,11 +124,7 @@ export class DataFolder {
     } else {
       this.checkDataFile();
     }
-    // LMDB would make this file sparse and map it, and touching a hole on a full disk is a SIGBUS.
-    const readerTable = join(this.path, READER_TABLE.name);
-    rmSync(readerTable, { force: true });
-    writeFileSync(readerTable, Buffer.alloc(READER_TABLE.bytes), { mode: PRIVATE_FILE });
-
+    writeReaderTable(this.path);
     const opened = open(this.path);
     if (this.state !== CREATED) {
       syncPath(this.dataFile);

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { NO_BYTES } from '../../../base/bytes.ts';
 import { ALL_KEYS, type KeyRange, SALVAGE_ADVICE, type StoredRecord, StoreUnusable } from '../engine.ts';
 import { type Commit, Database } from './database.ts';
+import { writeReaderTable } from './folder.ts';
 import { applied, Overlay } from './overlay.ts';
 import { LOG_FILE, readLog, removeLog, WriteAheadLog } from './write-ahead-log.ts';
 
@@ -73,6 +74,7 @@ export class LoggedDatabase {
     const base = this.log?.base;
     const logged = this.overlay.asCommits();
     await this.database.copyTo(folder);
+    writeReaderTable(folder);
     const copy = new Database(folder);
     // A later commit to the data file has taken the log in already.
     const missing = copy.lastCommit() === base ? logged : [];

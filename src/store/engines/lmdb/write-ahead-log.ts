@@ -11,6 +11,8 @@ import type { Commit } from './database.ts';
 import { DATA_FILE, PRIVATE_FILE, syncToDisk } from './folder.ts';
 
 export const LOG_FILE = 'data.wal';
+/** For `readLog`, which compares as much of the id as it is given. */
+export const ANY_ID: Buffer = Buffer.alloc(0);
 
 const MAGIC = Buffer.from('Leveret log 1\n');
 const ID_BYTES = 16;
