@@ -56,7 +56,7 @@ describe.skipIf(!hasPostgres)('on PostgreSQL', () => {
     await emptyDatabase();
     return async () => {
       const { engine, hold } = await startNode();
-      for (const id of [1, 2, 10, 256, 2 ** 32 - 1]) await hold(id);
+      for (const id of [1, 2, 3, 10, 256, 2 ** 32 - 1]) await hold(id);
       return engine;
     };
   });
