@@ -1,9 +1,11 @@
 // Loads the files of dist/bundle with the bytecode that the build has left for them, which Node 20's `require` cannot.
-const { existsSync, readFileSync } = require('node:fs');
+const { readFileSync, writeFileSync } = require('node:fs');
 const { createRequire } = require('node:module');
 const { join } = require('node:path');
 const { Script } = require('node:vm');
+const { crc32 } = require('node:zlib');
 
+const CHECKSUM_BYTES = 4;
 const FOLDER = join(__dirname, '../dist/bundle');
 const requirePackage = createRequire(join(FOLDER, 'leveret.cjs'));
 const modules = new Map();
@@ -11,11 +13,31 @@ const modules = new Map();
 /** V8 checks its own version and flags, but not Node's patches to it. Any other Node compiles the source. */
 const bytecodePath = (name) => join(FOLDER, `${name}.${process.version}-${process.platform}-${process.arch}.bytecode`);
 
+/** V8 compares only the source's length, so it would pass over a patch, and it crashes on damaged bytecode. */
+const checksumOf = (source, bytecode) => crc32(bytecode, crc32(source));
+
+function readBytecode(name, source) {
+  try {
+    const file = readFileSync(bytecodePath(name));
+    const bytecode = file.subarray(0, -CHECKSUM_BYTES);
+    return file.readUInt32BE(bytecode.length) === checksumOf(source, bytecode) ? bytecode : undefined;
+  } catch {
+    // The source does as well, only later.
+    return undefined;
+  }
+}
+
+function writeBytecode(name, bytecode) {
+  const checksum = Buffer.alloc(CHECKSUM_BYTES);
+  checksum.writeUInt32BE(checksumOf(readFileSync(join(FOLDER, name)), bytecode));
+  writeFileSync(bytecodePath(name), Buffer.concat([bytecode, checksum]));
+}
+
 function compile(name) {
   const filename = join(FOLDER, name);
-  const cachedData = existsSync(bytecodePath(name)) ? readFileSync(bytecodePath(name)) : undefined;
-  const source = `(function (exports, require, __filename, __dirname) {${readFileSync(filename, 'utf8')}\n})`;
-  return new Script(source, { filename, cachedData });
+  const source = readFileSync(filename);
+  const wrapped = `(function (exports, require, __filename, __dirname) {${source}\n})`;
+  return new Script(wrapped, { filename, cachedData: readBytecode(name, source) });
 }
 
 /** The `require` of the bundle's files, which name each other as ./name.cjs. */
@@ -35,4 +57,4 @@ function load(name) {
 }
 load.resolve = requirePackage.resolve;
 
-module.exports = { bytecodePath, compile, load };
+module.exports = { compile, load, writeBytecode };

@@ -4,7 +4,7 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
 import { build } from 'rolldown';
-import { bytecodePath, compile } from '../bin/load-bundle.js';
+import { compile, writeBytecode } from '../bin/load-bundle.js';
 
 /** The last two find their native halves in the installed packages, so package.json pins their versions. */
 const BUNDLED = ['commander', 'pino', 'lmdb', 'fs-native-extensions'];
@@ -72,5 +72,5 @@ for (const { fileName } of output) {
   setFlagsFromString('--no-lazy');
   const script = compile(fileName);
   setFlagsFromString('--lazy');
-  writeFileSync(bytecodePath(fileName), script.createCachedData());
+  writeBytecode(fileName, script.createCachedData());
 }
