@@ -19,7 +19,9 @@ const isExternal = (id, importer = '') => isPackage(id) && !BUNDLED.includes(id)
 const keepPlaces = {
   name: 'keep-places',
   transform(code, id) {
-    if (specifierOf(id).startsWith('lmdb/')) return code.replaceAll('__filename', "require.resolve('lmdb')");
+    if (specifierOf(id).startsWith('lmdb/')) {
+      return code.replace('fileURLToPath(import.meta.url)', "require.resolve('lmdb')");
+    }
     const place = JSON.stringify(relative('src/bundle', id).replaceAll('\\', '/'));
     // The bundler follows a package's name only in a plain `require`.
     return code
@@ -30,7 +32,7 @@ const keepPlaces = {
 
 const REPLACEMENTS = {
   // The store brings its own encoder, and this one loads a native addon.
-  'msgpackr/dist/node.cjs': 'module.exports = {};',
+  'msgpackr/node-index.js': 'export const Encoder = undefined;',
   // The original takes 14 modules to find this file.
   'fs-native-extensions/binding.js': `
     const folder = require('node:path').dirname(require.resolve('fs-native-extensions'));

@@ -1,11 +1,8 @@
-import { createRequire } from 'node:module';
-import type { Key, RangeIterable, RootDatabase, RootDatabaseOptionsWithPath } from 'lmdb';
+// Not the package's CommonJS build: it loads faster, but cannot find its addon from a path with # or % in it.
+import { type Key, open, type RangeIterable, type RootDatabase, type RootDatabaseOptionsWithPath } from 'lmdb';
 import { NO_BYTES } from '../../../base/bytes.ts';
 import type { Bounds, KeyRange, StoredRecord, Write } from '../engine.ts';
 import { KEYSPACE_ID_BYTES, META_PAGES, PAGE_BYTES } from './data-file.ts';
-
-// The package's CommonJS bundle loads faster than its tree of ES modules.
-const lmdb = createRequire(import.meta.url)('lmdb') as typeof import('lmdb');
 
 const LAST_KEYSPACE_ID = 2 ** 32 - 1;
 
@@ -70,7 +67,7 @@ export class Database {
       encode: (value: Buffer): Buffer => value,
       decode: (shared: Buffer): Buffer => copyOut(shared, 0, this.allocate(shared.length)),
     };
-    this.db = lmdb.open({ ...OPTIONS, path: folder, keyEncoder, encoder } as RootDatabaseOptionsWithPath);
+    this.db = open({ ...OPTIONS, path: folder, keyEncoder, encoder } as RootDatabaseOptionsWithPath);
   }
 
   /** One transaction and one sync. Never call it while another is in flight: a failure could pass for success. */
