@@ -34,10 +34,10 @@ function writeBytecode(name, bytecode) {
 }
 
 function compile(name) {
-  const filename = join(FOLDER, name);
-  const source = readFileSync(filename);
+  const source = readFileSync(join(FOLDER, name));
   const wrapped = `(function (exports, require, __filename, __dirname) {${source}\n})`;
-  return new Script(wrapped, { filename, cachedData: readBytecode(name, source) });
+  // The bytecode keeps the name that stack traces show, so a full path would be that of the machine that built it.
+  return new Script(wrapped, { filename: `leveret/dist/bundle/${name}`, cachedData: readBytecode(name, source) });
 }
 
 /** The `require` of the bundle's files, which name each other as ./name.cjs. */

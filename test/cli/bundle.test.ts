@@ -20,6 +20,11 @@ test('the Node that made the build accepts its bytecode', async () => {
   expect(await output(process.execPath, ['-p', `String(${script})`], { cwd: ROOT })).toBe('false\n');
 });
 
+test('nothing in the bundle names the folder that it was built in', () => {
+  const bundle = join(ROOT, 'dist/bundle');
+  expect(readdirSync(bundle).filter((name) => readFileSync(join(bundle, name)).includes(bundle))).toEqual([]);
+});
+
 test.each([
   ['missing, as for another Node', (path: string) => rmSync(path)],
   ['cut short', (path: string) => truncateSync(path, 1000)],
