@@ -3,6 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 
+/** It holds the release of Node that made the build, since the bytecode serves no other. */
 const BUILD_STAMP = 'node_modules/.leveret-built';
 
 function npm(command) {
@@ -24,13 +25,16 @@ function isInstalled() {
 
 function isBuilt() {
   if (!existsSync(BUILD_STAMP) || !existsSync('dist')) return false;
+  if (readFileSync(BUILD_STAMP, 'utf8') !== process.version) return false;
   const builtAtMs = statSync(BUILD_STAMP).mtimeMs;
-  const sources = readdirSync('src', { recursive: true }).map((path) => join('src', path));
+  const sources = ['src', 'bin', 'scripts'].flatMap((folder) =>
+    readdirSync(folder, { recursive: true }).map((path) => join(folder, path)),
+  );
   return [...sources, 'package-lock.json', 'tsconfig.json'].every((path) => statSync(path).mtimeMs < builtAtMs);
 }
 
 if (!isInstalled()) npm('install --no-save --include=dev --ignore-scripts --no-audit --no-fund');
 if (!isBuilt()) {
   npm('run build');
-  writeFileSync(BUILD_STAMP, '');
+  writeFileSync(BUILD_STAMP, process.version);
 }
