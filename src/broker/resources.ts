@@ -13,8 +13,8 @@ const COLLECTION_GAP_MS = 1000;
 const COLLECTION_SHARE = 0.05;
 /** The most of the memory limit that cached messages take. */
 const CACHE_SHARE = 0.2;
-/** V8 ends the process at its heap's limit, whatever the machine has left. */
-const HEAP_SHARE = 0.8;
+/** From 80% of its heap, V8 ends the process after four slow collections. The gap is for growth between two polls. */
+const HEAP_SHARE = 0.7;
 /** The limit that V8 reports includes this, where nothing can stay. */
 const YOUNG_GENERATION_BYTES = 48 * 1024 * 1024;
 
