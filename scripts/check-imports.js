@@ -5,7 +5,8 @@ import { dirname, join, sep } from 'node:path';
 const ROWS = [
   ['cli', 'testing', 'index.ts'],
   ['server'],
-  ['amqp', 'management', 'cluster'],
+  ['management', 'cluster'],
+  ['protocols', 'definitions'],
   ['broker'],
   ['queue', 'routing'],
   ['store'],

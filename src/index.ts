@@ -1,4 +1,4 @@
-import { checkOptions, DEFINITIONS, type Expectation, PORT, TEXT } from './server/check-options.ts';
+import { checkOptions, DEFINITIONS, type Expectation, PORT, TEXT } from './server/config/check-options.ts';
 import { launch } from './server/launch.ts';
 
 /** A pino logger fits, and so does `console`. */

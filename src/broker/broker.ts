@@ -4,22 +4,22 @@ import type { Logger } from '../base/logger.ts';
 import { Tasks } from '../base/tasks.ts';
 import type { JsonValue } from '../codec/field-values.ts';
 import type { BrokerSettings } from '../model/broker-settings.ts';
-import { Catalog, type CatalogTable, Overruled } from '../store/catalog.ts';
-import { type Engine, SALVAGE_ADVICE, StoreUnusable } from '../store/engines/engine.ts';
-import { MessageCache } from '../store/message-cache.ts';
+import { type Engine, SALVAGE_ADVICE, StoreUnusable } from '../store/kv/engine.ts';
+import { MessageCache } from '../store/messages/message-cache.ts';
+import { MetadataStore, type MetadataTable, WriteConflict } from '../store/metadata/metadata-store.ts';
 import { DamagedRecord } from '../store/records.ts';
-import { Logins } from './access/logins.ts';
-import { hashPassword } from './access/passwords.ts';
-import { Permissions } from './access/permissions.ts';
-import { type Rights, UserRights } from './access/rights.ts';
-import { Users } from './access/users.ts';
-import { Alarms } from './alarms.ts';
-import { Clients, closeAll } from './clients.ts';
-import { CommitWatch } from './commit-watch.ts';
+import { type Authorizer, UserAuthorizer } from './auth/authorizer.ts';
+import { Logins } from './auth/logins.ts';
+import { hashPassword } from './auth/passwords.ts';
+import { Permissions } from './auth/permissions.ts';
+import { Users } from './auth/users.ts';
 import { type BrokerContext, HeapRoom, Probes } from './context.ts';
-import { LocalPlacement } from './local-placement.ts';
-import { Resources } from './resources.ts';
-import { type Placement, Vhosts } from './vhosts.ts';
+import { Alarms } from './node/alarms.ts';
+import { Clients, closeAll } from './node/clients.ts';
+import { CommitWatch } from './node/commit-watch.ts';
+import { Resources } from './node/resources.ts';
+import { LocalPlacement } from './vhost/local-placement.ts';
+import { type Placement, Vhosts } from './vhost/vhosts.ts';
 
 export interface BrokerOptions {
   readonly settings: BrokerSettings;
@@ -46,7 +46,7 @@ export const SHUTDOWN_REASON = "broker forced connection closure with reason 'sh
 export class Broker {
   readonly context: BrokerContext;
   readonly engine: Engine;
-  readonly catalog: Catalog;
+  readonly metadata: MetadataStore;
   readonly clients = new Clients();
   readonly alarms: Alarms;
   readonly commits: CommitWatch;
@@ -55,11 +55,11 @@ export class Broker {
   readonly permissions: Permissions;
   readonly logins: Logins;
   /** By name. */
-  readonly globalParameters: CatalogTable<GlobalParameter>;
+  readonly globalParameters: MetadataTable<GlobalParameter>;
   readonly vhosts: Vhosts;
   /** A cluster replaces it before `start`. */
   placement: Placement;
-  private readonly sharedRights = new Map<string, Rights>();
+  private readonly sharedAuthorizers = new Map<string, Authorizer>();
 
   constructor({ settings, engine, messageClock, networkClock, log, onFatal }: BrokerOptions) {
     const tasks = new Tasks(onFatal);
@@ -82,14 +82,14 @@ export class Broker {
       heapRoom: new HeapRoom(),
     };
     this.resources = new Resources(this.context, this.alarms, engine);
-    this.catalog = new Catalog(engine, this.context);
-    this.permissions = new Permissions(this.catalog);
-    this.users = new Users(this.catalog, (name) => {
+    this.metadata = new MetadataStore(engine, this.context);
+    this.permissions = new Permissions(this.metadata);
+    this.users = new Users(this.metadata, (name) => {
       this.permissions.deleteAllOf('user', name);
       this.closeConnectionsOfDeletedUsers();
     });
     this.logins = new Logins(this.context, this.users);
-    this.globalParameters = this.catalog.table('globalParameter');
+    this.globalParameters = this.metadata.table('globalParameter');
     this.vhosts = new Vhosts(this);
     this.placement = new LocalPlacement(this);
   }
@@ -101,14 +101,14 @@ export class Broker {
 
   /** Rejects with a `StoreUnusable` if the store cannot be read. Call `stop` then too. */
   async start(): Promise<void> {
-    const isNew = await this.catalog.open().catch((error) => {
+    const isNew = await this.metadata.open().catch((error) => {
       if (!(error instanceof DamagedRecord)) throw error;
       throw new StoreUnusable(
         `${this.engine.location} is damaged: among the users and vhosts, ${error.message}; ${SALVAGE_ADVICE}`,
       );
     });
     if (isNew && this.context.settings.seedDefaults) this.seed();
-    await this.catalog.committer.flush();
+    await this.metadata.committer.flush();
     await this.placement.start();
     this.resources.watch();
   }
@@ -118,38 +118,38 @@ export class Broker {
     this.resources.stop();
     await this.placement.stop();
     const unloads = this.vhosts.loaded().map((vhost) => this.vhosts.unload(vhost, SHUTDOWN_REASON));
-    const results = await Promise.allSettled([...unloads, this.catalog.committer.flush()]);
-    this.catalog.committer.abandon(new Error('the broker has stopped'));
+    const results = await Promise.allSettled([...unloads, this.metadata.committer.flush()]);
+    this.metadata.committer.abandon(new Error('the broker has stopped'));
     for (const result of results) if (result.status === 'rejected') throw result.reason;
   }
 
   async saved(): Promise<void> {
-    await this.catalog.committer.until();
+    await this.metadata.committer.whenDurable();
     await this.placement.saved?.();
   }
 
-  /** As `Catalog.change`. A loser first takes in the winner's change, so that a second try starts from that. */
+  /** As `MetadataStore.change`. A loser first takes in the winner's change, so that a second try starts from that. */
   change<Result>(make: () => Result | Promise<Result>): Promise<Result> {
-    return this.catalog.change(make).catch(async (error: unknown) => {
-      if (error instanceof Overruled) await this.saved();
+    return this.metadata.change(make).catch(async (error: unknown) => {
+      if (error instanceof WriteConflict) await this.saved();
       throw error;
     });
   }
 
   /** Takes in what other nodes have changed. */
-  async reloadCatalog(): Promise<void> {
-    await this.catalog.reload();
+  async reloadMetadata(): Promise<void> {
+    await this.metadata.reload();
     this.vhosts.refresh();
     this.closeConnectionsOfDeletedUsers();
   }
 
   /** They follow later changes of the user's permissions. */
-  rightsOf(user: string, vhost: string): Rights {
+  authorizerOf(user: string, vhost: string): Authorizer {
     const key = JSON.stringify([user, vhost]);
-    const rights = this.sharedRights.get(key) ?? new UserRights(this, user, vhost);
-    if (this.sharedRights.size > this.clients.all.size + 1000) this.sharedRights.clear();
-    this.sharedRights.set(key, rights);
-    return rights;
+    const authorizer = this.sharedAuthorizers.get(key) ?? new UserAuthorizer(this, user, vhost);
+    if (this.sharedAuthorizers.size > this.clients.all.size + 1000) this.sharedAuthorizers.clear();
+    this.sharedAuthorizers.set(key, authorizer);
+    return authorizer;
   }
 
   private seed(): void {

@@ -2,7 +2,7 @@ import { join, resolve } from 'node:path';
 import type { Command } from 'commander';
 import type { VhostSpec } from '../broker/vhost/core.ts';
 import type { StoreReport } from '../store/check/store.ts';
-import { type Engine, StoreUnusable } from '../store/engines/engine.ts';
+import { type Engine, StoreUnusable } from '../store/kv/engine.ts';
 import { dataDirOption } from './data-dir-option.ts';
 
 export function registerCheck(program: Command): void {
@@ -24,14 +24,14 @@ async function check(dataDir: string, salvageDir: string | undefined): Promise<v
 
   if (recordCount === 0) throw new StoreUnusable(`there is nothing to salvage in ${dataDir}`);
   if (resolve(salvageDir) === resolve(dataDir)) throw new StoreUnusable('--salvage needs a folder of its own');
-  const { fillLmdb } = await import('../store/engines/lmdb-offline.ts');
+  const { fillLmdb } = await import('../store/kv/lmdb-offline.ts');
   await fillLmdb(salvageDir, (engine) => checkFolder(dataDir, engine));
   console.log(`Copied ${contents} to ${salvageDir}`);
 }
 
 export async function checkFolder(dataDir: string, salvage?: Engine): Promise<StoreReport> {
-  const { checkLmdb } = await import('../store/engines/lmdb-offline.ts');
-  const { DATA_FILE } = await import('../store/engines/lmdb/folder.ts');
+  const { checkLmdb } = await import('../store/kv/lmdb-offline.ts');
+  const { DATA_FILE } = await import('../store/kv/lmdb/folder.ts');
   const { StoreCheck } = await import('../store/check/store.ts');
   const store = new StoreCheck(join(resolve(dataDir), DATA_FILE), plainVhost, salvage);
   return store.finish(await checkLmdb(dataDir, (keyspaceId, records) => store.add(keyspaceId, records)));

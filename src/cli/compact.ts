@@ -9,7 +9,7 @@ export function registerCompact(program: Command): void {
     .description("Shrink a stopped broker's data file; needs free disk for a copy of the live data")
     .addOption(dataDirOption())
     .action(async ({ dataDir }: { dataDir: string }) => {
-      const { compactLmdb } = await import('../store/engines/lmdb-offline.ts');
+      const { compactLmdb } = await import('../store/kv/lmdb-offline.ts');
       const { bytesBefore, bytesAfter } = await compactLmdb(dataDir);
       console.log(`Compacted ${dataDir} from ${mebibytes(bytesBefore)} to ${mebibytes(bytesAfter)}`);
     });

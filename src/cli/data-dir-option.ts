@@ -1,5 +1,5 @@
 import { Option } from 'commander';
-import { defaultDataDir } from '../server/data-dir.ts';
+import { defaultDataDir } from '../server/config/data-dir.ts';
 
 /** For the commands that work on a stopped broker's folder. It finds the same one as `serve`. */
 export function dataDirOption(): Option {

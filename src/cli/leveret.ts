@@ -1,5 +1,5 @@
 import { OperatorError } from '../server/operator-error.ts';
-import { StoreUnusable } from '../store/engines/engine.ts';
+import { StoreUnusable } from '../store/kv/engine.ts';
 import { createProgram } from './program.ts';
 
 const program = createProgram();

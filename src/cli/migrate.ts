@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import { type CopyProgress, copyRecords, requireEmpty } from '../store/engines/copy.ts';
-import { type Engine, StoreUnusable } from '../store/engines/engine.ts';
+import { type CopyProgress, copyRecords, requireEmpty } from '../store/kv/copy.ts';
+import { type Engine, StoreUnusable } from '../store/kv/engine.ts';
 
 const PROGRESS_INTERVAL_MS = 1000;
 
@@ -33,20 +33,20 @@ const isPostgres = (store: string): boolean => /^postgres(ql)?:\/\//i.test(store
 const isMistypedUrl = (store: string): boolean => !isPostgres(store) && /:\/\/|:.*:.*@|password=/i.test(store);
 
 async function withPostgres(url: string, work: Work): Promise<void> {
-  const { withStoppedPostgres } = await import('../store/engines/postgres-offline.ts');
+  const { withStoppedPostgres } = await import('../store/kv/postgres-offline.ts');
   await withStoppedPostgres(url, work);
 }
 
 async function withSource(store: string, work: Work): Promise<void> {
   if (isPostgres(store)) return withPostgres(store, work);
-  const { openExistingLmdb } = await import('../store/engines/lmdb.ts');
+  const { openExistingLmdb } = await import('../store/kv/lmdb.ts');
   const engine = await openExistingLmdb(store);
   await work(engine).finally(() => engine.close());
 }
 
 async function withTarget(store: string, work: Work): Promise<void> {
   if (isPostgres(store)) return withPostgres(store, (engine) => requireEmpty(engine).then(() => work(engine)));
-  const { fillLmdb } = await import('../store/engines/lmdb-offline.ts');
+  const { fillLmdb } = await import('../store/kv/lmdb-offline.ts');
   await fillLmdb(store, work);
 }
 

@@ -1,18 +1,18 @@
 import type { Socket } from 'node:net';
 import { setTimeout as delay } from 'node:timers/promises';
 import { type Broker, SHUTDOWN_REASON } from '../broker/broker.ts';
-import { closeAll, type Session } from '../broker/clients.ts';
+import { type ConnectionInfo, closeAll } from '../broker/node/clients.ts';
 import type { VhostSpec } from '../broker/vhost/core.ts';
-import type { Placement } from '../broker/vhosts.ts';
-import { unusableDatabase } from '../store/engines/postgres/schema.ts';
-import type { PostgresEngine } from '../store/engines/postgres.ts';
+import type { Placement } from '../broker/vhost/vhosts.ts';
+import { unusableDatabase } from '../store/kv/postgres/schema.ts';
+import type { PostgresEngine } from '../store/kv/postgres.ts';
 import { Directory } from './directory.ts';
 import { Forwarding } from './forwarding.ts';
+import { LeaseManager } from './lease-manager.ts';
 import { LEASE_MS, Membership } from './membership.ts';
 import { PeerCalls } from './peer-calls.ts';
 import type { ClientCertificate } from './peer-link.ts';
 import type { NodeAddress, View } from './registry.ts';
-import { Tenancy } from './tenancy.ts';
 
 interface ClusterNodeOptions {
   readonly broker: Broker;
@@ -20,7 +20,7 @@ interface ClusterNodeOptions {
   readonly url: string;
   readonly certificate: () => ClientCertificate;
   /** Goes on with a client's connection that another node has logged in. */
-  adopt(socket: Socket, session: Session): void;
+  adopt(socket: Socket, session: ConnectionInfo): void;
   /** Answers the management side of another node. */
   manage(request: string): Promise<string>;
 }
@@ -32,7 +32,7 @@ export class ClusterNode implements Placement {
   readonly directory: Directory;
   readonly forwarding: Forwarding;
   private readonly broker: Broker;
-  private readonly tenancy: Tenancy;
+  private readonly tenancy: LeaseManager;
   /** The latest batch of the catalog that the nodes were told of. */
   private told: { readonly batch: number; readonly heard: Promise<unknown> } | undefined;
 
@@ -43,9 +43,9 @@ export class ClusterNode implements Placement {
       viewChanged: (previous) => this.viewChanged(previous),
       lapsed: () => this.tenancy.forfeitAll('the lease could not be renewed'),
     });
-    this.tenancy = new Tenancy(broker, engine, this.membership);
+    this.tenancy = new LeaseManager(broker, engine, this.membership);
     engine.shared.onOverruled = (keys): void => {
-      broker.catalog.overrule(keys);
+      broker.metadata.reportConflicts(keys);
       context.log.warn(
         { records: keys.length },
         'Another node changed the same users, permissions or vhosts first; its change stands',
@@ -90,7 +90,7 @@ export class ClusterNode implements Placement {
   async start(): Promise<void> {}
 
   async saved(): Promise<void> {
-    const batch = this.broker.catalog.committer.committed;
+    const batch = this.broker.metadata.committer.committed;
     if (this.told?.batch !== batch) this.told = { batch, heard: this.haveAllCatchUp() };
     await this.told.heard;
   }
@@ -105,7 +105,7 @@ export class ClusterNode implements Placement {
   }
 
   lost({ keyspaceId }: VhostSpec): void {
-    this.tenancy.forfeit(keyspaceId, 'another node has taken it over');
+    this.tenancy.dropLease(keyspaceId, 'another node has taken it over');
   }
 
   async stop(): Promise<void> {

@@ -1,8 +1,8 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { systemClock } from '../base/clock.ts';
-import type { Vhosts } from '../broker/vhosts.ts';
+import type { Vhosts } from '../broker/vhost/vhosts.ts';
 import { channelError, connectionError, preconditionFailed } from '../model/errors.ts';
-import { describeFailure } from '../store/engines/postgres/connections.ts';
+import { describeFailure } from '../store/kv/postgres/connections.ts';
 import type { Membership } from './membership.ts';
 import type { PeerCalls } from './peer-calls.ts';
 import type { Member } from './registry.ts';

@@ -1,10 +1,10 @@
 import type { Socket } from 'node:net';
 import { setTimeout as delay } from 'node:timers/promises';
 import { systemClock } from '../base/clock.ts';
-import type { Session } from '../broker/clients.ts';
-import type { Vhosts } from '../broker/vhosts.ts';
+import type { ConnectionInfo } from '../broker/node/clients.ts';
+import type { Vhosts } from '../broker/vhost/vhosts.ts';
 import { connectionError } from '../model/errors.ts';
-import { describeFailure } from '../store/engines/postgres/connections.ts';
+import { describeFailure } from '../store/kv/postgres/connections.ts';
 import { type Directory, ownerDeadlineMs } from './directory.ts';
 import type { PeerCalls } from './peer-calls.ts';
 import type { Member } from './registry.ts';
@@ -34,7 +34,7 @@ export class Forwarding {
   }
 
   /** A `Forwarder`. */
-  async forward(client: Socket, session: Session): Promise<boolean> {
+  async forward(client: Socket, session: ConnectionInfo): Promise<boolean> {
     const { vhost, user } = session;
     const deadlineMs = ownerDeadlineMs();
     for (;;) {
@@ -63,7 +63,7 @@ export class Forwarding {
   }
 
   /** Resolves with the reason if the owner did not take the client. */
-  private async join(client: Socket, session: Session, owner: Member): Promise<string | undefined> {
+  private async join(client: Socket, session: ConnectionInfo, owner: Member): Promise<string | undefined> {
     const link = await this.peers.carry(owner, session).catch(describeFailure);
     if (typeof link !== 'object') return link ?? `node '${owner.name}' has given it up`;
     if (client.destroyed) {

@@ -2,8 +2,8 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { systemClock, type Timer } from '../base/clock.ts';
 import type { Broker } from '../broker/broker.ts';
 import type { VhostSpec } from '../broker/vhost/core.ts';
-import { describeFailure } from '../store/engines/postgres/connections.ts';
-import type { PostgresEngine } from '../store/engines/postgres.ts';
+import { describeFailure } from '../store/kv/postgres/connections.ts';
+import type { PostgresEngine } from '../store/kv/postgres.ts';
 import { type Member, type NodeAddress, Registry, type View } from './registry.ts';
 
 /** How long a node's vhosts stay its own without a renewal. It is real time, whatever clocks the broker was given. */
@@ -172,7 +172,7 @@ export class Membership {
 
   private async readCatalog(catalogNumber: number): Promise<void> {
     const { vhosts } = this.broker;
-    await this.broker.reloadCatalog();
+    await this.broker.reloadMetadata();
     this.engine.shared.readNumber = catalogNumber;
     const specs = new Map(vhosts.specs().map((spec) => [spec.keyspaceId, spec]));
     // A deletion that was overruled leaves its keyspace on the list.

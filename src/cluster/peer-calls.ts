@@ -1,8 +1,8 @@
 import type { Socket } from 'node:net';
 import type { Logger } from '../base/logger.ts';
 import { Multimap } from '../base/multimap.ts';
-import type { Session } from '../broker/clients.ts';
-import { describeFailure } from '../store/engines/postgres/connections.ts';
+import type { ConnectionInfo } from '../broker/node/clients.ts';
+import { describeFailure } from '../store/kv/postgres/connections.ts';
 import { admit, type ClientCertificate, dial, introduce, readMessage, writeMessage } from './peer-link.ts';
 import type { NodeIdentity } from './registry.ts';
 
@@ -18,7 +18,7 @@ interface Calls {
 
 type Request = { readonly caller: string } & (
   | { readonly call: keyof Calls; readonly args: unknown[] }
-  | { readonly session: Session }
+  | { readonly session: ConnectionInfo }
 );
 type Answer<Result> = { readonly result: Result } | { readonly failure: string };
 
@@ -29,7 +29,7 @@ interface PeerCallsOptions {
   readonly log: Logger;
   readonly calls: Calls;
   /** The socket carries the rest of a client's connection to a vhost that `serves` has just affirmed. */
-  adopt(socket: Socket, session: Session): void;
+  adopt(socket: Socket, session: ConnectionInfo): void;
 }
 
 /** Each call and each forwarded client has a link of its own, so none can hold up another. */
@@ -54,7 +54,7 @@ export class PeerCalls {
   }
 
   /** A link on which the node goes on with the client's connection, or undefined if it does not serve the vhost. */
-  async carry(node: NodeIdentity, session: Session): Promise<Socket | undefined> {
+  async carry(node: NodeIdentity, session: ConnectionInfo): Promise<Socket | undefined> {
     const [socket, isAdopted] = await this.send<boolean>(node, { caller: this.options.ownId, session });
     if (isAdopted) return socket;
     socket.destroy();

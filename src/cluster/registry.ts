@@ -1,8 +1,8 @@
 import { PRODUCT_VERSION } from '../model/product.ts';
-import { StoreUnusable } from '../store/engines/engine.ts';
-import { Connections } from '../store/engines/postgres/connections.ts';
-import { CHANGE_CHANNEL, NOTIFY, SHARED_KEYSPACE } from '../store/engines/postgres/schema.ts';
-import { type Lease, SESSION_PREFIX } from '../store/engines/postgres.ts';
+import { StoreUnusable } from '../store/kv/engine.ts';
+import { Connections } from '../store/kv/postgres/connections.ts';
+import { CHANGE_CHANNEL, NOTIFY, SHARED_KEYSPACE } from '../store/kv/postgres/schema.ts';
+import { type Lease, SESSION_PREFIX } from '../store/kv/postgres.ts';
 
 const QUERY_TIMEOUT_MS = 3000;
 

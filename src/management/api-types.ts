@@ -11,10 +11,10 @@
  * another site cannot add. With it, 401 means "log in" and never opens the browser's dialog, and 403 "not allowed".
  */
 import type { z } from 'zod';
+import type * as clients from './resources/clients/schemas.ts';
+import type * as messages from './resources/messages/schemas.ts';
 import type * as access from './schemas/access.ts';
-import type * as clients from './schemas/clients.ts';
 import type * as common from './schemas/common.ts';
-import type * as messages from './schemas/messages.ts';
 import type * as system from './schemas/system.ts';
 import type * as topology from './schemas/topology.ts';
 

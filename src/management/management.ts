@@ -1,10 +1,10 @@
 import type { RequestListener } from 'node:http';
 import { getRequestListener } from '@hono/node-server';
 import type { Hono } from 'hono';
-import type { ManagedNode } from './call.ts';
-import { answerPeer } from './dispatch.ts';
+import { answerPeer } from './api/dispatch.ts';
+import type { ManagedNode } from './api/request-context.ts';
 import { createApp } from './http/app.ts';
-import type { Door, HttpEnv } from './http/context.ts';
+import type { HttpEnv, ListenerKind } from './http/context.ts';
 
 /** The HTTP API, the console and the metrics of one process. The caller owns the servers that they are reached by. */
 export class Management {
@@ -16,7 +16,7 @@ export class Management {
     this.app = createApp(node);
   }
 
-  listener(door: Door): RequestListener {
+  listener(door: ListenerKind): RequestListener {
     // A program that embeds the broker keeps its own `Request` and `Response`.
     const options = { overrideGlobalObjects: false };
     return getRequestListener((request, bindings) => this.app.fetch(request, { ...bindings, door }), options);

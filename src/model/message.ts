@@ -11,7 +11,7 @@ import {
 import { cutToShortString, WireWriter } from '../codec/wire.ts';
 
 /** What the broker remembers about a message and never shows to a consumer. */
-export interface MessageNotes {
+export interface Annotations {
   /** The keys of its `BCC` header, which route it again when it is dead-lettered. */
   readonly hiddenKeys?: readonly string[];
   /** A dead-letter routing key has replaced all its keys, though the `CC` header stays. */
@@ -41,7 +41,7 @@ export class Message {
   persistent = false;
   /** Has a `CC` or `BCC` header. Known for a new publish only. */
   hasCopyKeys = false;
-  notes: MessageNotes | undefined = undefined;
+  annotations: Annotations | undefined = undefined;
 
   static from(exchange: string, routingKey: string, properties: Properties, body: Buffer): Message {
     const message = new Message();

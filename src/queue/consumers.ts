@@ -1,6 +1,6 @@
 import { type Linked, LinkedList } from '../base/linked-list.ts';
 import type { Message } from '../model/message.ts';
-import type { Run } from '../store/run.ts';
+import type { Segment } from '../store/segments/segment.ts';
 
 /** Takes messages from a queue: a consumer, or a single `basic.get`. */
 export interface Receiver {
@@ -8,10 +8,10 @@ export interface Receiver {
   /** False while its prefetch is used up or its socket is full. */
   hasCapacity(): boolean;
   /**
-   * Must use the message at once, since it borrows its bytes, and must not call the queue. `run` and `index` are
-   * the place to settle it by. A no-ack receiver may get no run.
+   * Must use the message at once, since it borrows its bytes, and must not call the queue. `segment` and `index` are
+   * the place to settle it by. A no-ack receiver may get no segment.
    */
-  deliver(message: Message, redelivered: boolean, run: Run | undefined, index: number): void;
+  deliver(message: Message, redelivered: boolean, segment: Segment | undefined, index: number): void;
 }
 
 /** After `hasCapacity` has said no, it gets nothing until it calls `queue.wake`. The links are the queue's. */

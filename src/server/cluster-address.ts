@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { isIPv6 } from 'node:net';
 import { hostname } from 'node:os';
+import { type Address, AMQP_PORT, formatAddress } from './config/server-config.ts';
 import { OperatorError } from './operator-error.ts';
-import { type Address, AMQP_PORT, formatAddress } from './server-config.ts';
 
 const ALL_INTERFACES = ['::', '0.0.0.0'];
 const HOST_AND_PORT = /^(?:\[(?<literal>[\da-f:.]+)\]|(?<name>[\w.-]+))(?::(?<port>[1-9]\d{0,4}))?$/i;

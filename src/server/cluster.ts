@@ -1,14 +1,14 @@
 import type { Socket } from 'node:net';
-import { AmqpServer } from '../amqp/server.ts';
 import type { Broker } from '../broker/broker.ts';
 import { ClusterNode } from '../cluster/cluster-node.ts';
 import { PEER_HEADER } from '../cluster/peer-link.ts';
 import type { Peers } from '../management/node-control.ts';
-import { PostgresEngine } from '../store/engines/postgres.ts';
-import type { Certificates } from './certificates.ts';
+import { AmqpServer } from '../protocols/amqp/server.ts';
+import { PostgresEngine } from '../store/kv/postgres.ts';
 import { defaultNodeName, reachableAddress } from './cluster-address.ts';
+import { type Address, AMQP_PORT, type ServerConfig } from './config/server-config.ts';
+import type { Certificates } from './listeners/certificates.ts';
 import { OperatorError } from './operator-error.ts';
-import { type Address, AMQP_PORT, type ServerConfig } from './server-config.ts';
 
 interface Listening extends Address {
   readonly certificates: Certificates | undefined;

@@ -1,7 +1,7 @@
 import type { Broker } from '../broker/broker.ts';
 import type { ListenerAddress } from '../management/node-control.ts';
+import { formatAddress, localHostOf, type ServerConfig } from './config/server-config.ts';
 import { type LaunchOptions, Node } from './node.ts';
-import { formatAddress, localHostOf, type ServerConfig } from './server-config.ts';
 
 export type { LaunchOptions };
 

@@ -1,15 +1,15 @@
 import type { RequestListener, Server } from 'node:http';
 import type { Clock } from '../base/clock.ts';
 import type { Logger } from '../base/logger.ts';
-import type { Door } from '../management/http/context.ts';
+import type { ListenerKind } from '../management/http/context.ts';
 import type { Management } from '../management/management.ts';
 import type { NodeControl } from '../management/node-control.ts';
 import { Statistics } from '../management/stats/statistics.ts';
-import type { Certificates } from './certificates.ts';
-import { listenForControl } from './control-socket.ts';
-import { Listeners } from './listeners.ts';
+import type { ServerConfig } from './config/server-config.ts';
+import type { Certificates } from './listeners/certificates.ts';
+import { listenForControl } from './listeners/control-socket.ts';
+import { Listeners } from './listeners/listeners.ts';
 import { OperatorError } from './operator-error.ts';
-import type { ServerConfig } from './server-config.ts';
 
 /** The HTTP ports. What answers on them is loaded at the first request, since it costs more than the broker itself. */
 export class ManagementHost {
@@ -61,12 +61,12 @@ export class ManagementHost {
     this.statistics.stop();
   }
 
-  private async server(door: Door): Promise<Server> {
+  private async server(door: ListenerKind): Promise<Server> {
     const { createServer } = await import('node:http');
     return createServer(this.answer(door));
   }
 
-  private answer(door: Door): RequestListener {
+  private answer(door: ListenerKind): RequestListener {
     let listener: RequestListener | undefined;
     return async (request, response) => {
       try {

@@ -3,14 +3,14 @@ import { type Logger, silentLogger } from '../base/logger.ts';
 import type { Broker } from '../broker/broker.ts';
 import type { ListenerAddress, NodeControl, Peers } from '../management/node-control.ts';
 import { type BrokerSettings, DEFAULT_SETTINGS } from '../model/broker-settings.ts';
-import type { Engine } from '../store/engines/engine.ts';
-import type { LmdbEngine } from '../store/engines/lmdb.ts';
-import { MemoryEngine } from '../store/engines/memory.ts';
-import type { Certificates } from './certificates.ts';
+import type { Engine } from '../store/kv/engine.ts';
+import type { LmdbEngine } from '../store/kv/lmdb.ts';
+import { MemoryEngine } from '../store/kv/memory.ts';
 import type { ClusterStore } from './cluster.ts';
+import { AMQP_PORT, type ServerConfig, type TlsConfig } from './config/server-config.ts';
+import type { Certificates } from './listeners/certificates.ts';
 import { ManagementHost } from './management-host.ts';
 import { OperatorError } from './operator-error.ts';
-import { AMQP_PORT, type ServerConfig, type TlsConfig } from './server-config.ts';
 import { type AmqpPort, Service } from './service.ts';
 import type { StartupDefinitions } from './startup-definitions.ts';
 
@@ -178,7 +178,7 @@ export class Node implements NodeControl {
   private async localEngine(clock: Clock): Promise<Engine> {
     const { dataDir, inMemory } = this.config;
     if (!this.engine && !inMemory && dataDir !== undefined) {
-      const { openLmdb } = await import('../store/engines/lmdb.ts');
+      const { openLmdb } = await import('../store/kv/lmdb.ts');
       this.lmdb = await openLmdb(dataDir, clock);
     }
     this.engine ??= this.lmdb ?? new MemoryEngine();
@@ -194,7 +194,7 @@ export class Node implements NodeControl {
   }
 
   private async readTls(keyPrefix: string, config: TlsConfig | undefined): Promise<Certificates> {
-    const { Certificates } = await import('./certificates.ts');
+    const { Certificates } = await import('./listeners/certificates.ts');
     const certificates = new Certificates(keyPrefix, config, this.log);
     this.certificates.push(certificates);
     return certificates;

@@ -1,10 +1,10 @@
 import { createServer, type Socket } from 'node:net';
-import { AmqpServer } from '../amqp/server.ts';
 import { Broker, type BrokerOptions } from '../broker/broker.ts';
-import type { Certificates } from './certificates.ts';
+import { AmqpServer } from '../protocols/amqp/server.ts';
 import type { Cluster, ClusterStore } from './cluster.ts';
-import { Listeners } from './listeners.ts';
-import type { Address } from './server-config.ts';
+import type { Address } from './config/server-config.ts';
+import type { Certificates } from './listeners/certificates.ts';
+import { Listeners } from './listeners/listeners.ts';
 import type { StartupDefinitions } from './startup-definitions.ts';
 
 export interface AmqpPort extends Address {

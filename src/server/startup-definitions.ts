@@ -1,9 +1,9 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Broker } from '../broker/broker.ts';
+import { refusalOf } from '../management/api/errors.ts';
 import { type DefinitionsFile, readDefinitions } from '../management/definitions/file.ts';
 import { importDefinitions } from '../management/definitions/import.ts';
-import { refusalOf } from '../management/errors.ts';
 import type { Peers } from '../management/node-control.ts';
 import { attempt, OperatorError } from './operator-error.ts';
 

@@ -2,7 +2,7 @@ import type { BufferPool } from '../base/buffer-pool.ts';
 import type { Clock } from '../base/clock.ts';
 import type { Logger } from '../base/logger.ts';
 import type { Tasks } from '../base/tasks.ts';
-import type { MessageCache } from './message-cache.ts';
+import type { MessageCache } from './messages/message-cache.ts';
 
 export interface CommitObserver {
   committed(durationMs: number): void;

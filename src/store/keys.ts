@@ -1,5 +1,5 @@
 import { writeUint48 } from '../base/bytes.ts';
-import { ALL_KEYS, type Bounds } from './engines/engine.ts';
+import { ALL_KEYS, type Bounds } from './kv/engine.ts';
 
 /** A key's first byte. docs/storage.md gives each layout. */
 export const KIND = {
@@ -7,12 +7,12 @@ export const KIND = {
   definition: 0x02,
   sweep: 0x03,
   purgeCount: 0x04,
-  marks: 0x10,
+  segmentState: 0x10,
   page: 0x11,
   spilledPage: 0x12,
   largeHead: 0x20,
   largePiece: 0x21,
-  seenKey: 0x30,
+  dedupKey: 0x30,
   delayCount: 0x40,
   delayed: 0x41,
   delayedById: 0x42,

@@ -1,7 +1,7 @@
 import { crc32 } from 'node:zlib';
 import { yieldTurn } from '../base/clock.ts';
-import { type Bounds, type Keyspace, PAGE_VALUE_BYTES, type StoredRecord } from './engines/engine.ts';
 import { keyAfter } from './keys.ts';
+import { type Bounds, type Keyspace, PAGE_VALUE_BYTES, type StoredRecord } from './kv/engine.ts';
 
 export const CHECKSUM_BYTES = 4;
 
@@ -22,13 +22,13 @@ function checksumOf(key: Buffer, payload: Buffer): number {
 }
 
 /** Fills `value` with the payload and its checksum. It has exactly that length. */
-export function seal(key: Buffer, payload: Buffer, value: Buffer): Buffer {
+export function addChecksum(key: Buffer, payload: Buffer, value: Buffer): Buffer {
   value.set(payload);
   value.writeUInt32BE(checksumOf(key, payload), payload.length);
   return value;
 }
 
-export function unseal(key: Buffer, value: Buffer | undefined): Buffer {
+export function verifyChecksum(key: Buffer, value: Buffer | undefined): Buffer {
   if (!value) throw new DamagedRecord(key, 'is missing');
   const length = value.length - CHECKSUM_BYTES;
   const payload = value.subarray(0, length);
@@ -67,6 +67,6 @@ export async function scan(
   visit: (key: Buffer, payload: Buffer) => void,
 ): Promise<void> {
   for await (const records of slicesOf(keyspace, bounds)) {
-    for (const { key, value } of records) visit(key, unseal(key, value));
+    for (const { key, value } of records) visit(key, verifyChecksum(key, value));
   }
 }

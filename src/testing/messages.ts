@@ -2,8 +2,8 @@ import type { Vhost } from '../broker/vhost/vhost.ts';
 import { tableToJson } from '../codec/field-values.ts';
 import { decodeProperties } from '../codec/properties.ts';
 import type { Message } from '../model/message.ts';
-import { visitQueued } from '../queue/inspection.ts';
-import type { Queue } from '../queue/queue.ts';
+import type { Queue } from '../queue/classic/classic-queue.ts';
+import { visitQueued } from '../queue/classic/inspection.ts';
 import type { TestMessage } from './types.ts';
 
 export function toTestMessage(message: Message): TestMessage {
@@ -18,7 +18,7 @@ export function toTestMessage(message: Message): TestMessage {
 
 export async function queuedIn(vhost: Vhost, queue: Queue): Promise<Message[]> {
   const messages: Message[] = [];
-  await visitQueued(queue, vhost.runs, 0, ({ message }) => {
+  await visitQueued(queue, vhost.segments, 0, ({ message }) => {
     messages.push(message.detach());
     return true;
   });

@@ -1,11 +1,18 @@
 import { systemClock } from '../base/clock.ts';
 import { ManualClock } from '../base/manual-clock.ts';
-import { hashPassword } from '../broker/access/passwords.ts';
+import { hashPassword } from '../broker/auth/passwords.ts';
 import type { Broker } from '../broker/broker.ts';
 import { DEFAULT_SETTINGS } from '../model/broker-settings.ts';
-import { checkArgument, checkOptions, DEFINITIONS, type Expectation, PORT, TEXT } from '../server/check-options.ts';
+import {
+  checkArgument,
+  checkOptions,
+  DEFINITIONS,
+  type Expectation,
+  PORT,
+  TEXT,
+} from '../server/config/check-options.ts';
 import { launch, type RunningServer } from '../server/launch.ts';
-import { ALL_KEYS, type Engine } from '../store/engines/engine.ts';
+import { ALL_KEYS, type Engine } from '../store/kv/engine.ts';
 import { Arrivals } from './arrivals.ts';
 import { queuedIn, toTestMessage } from './messages.ts';
 import { Settling } from './settling.ts';

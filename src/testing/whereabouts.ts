@@ -1,5 +1,5 @@
 import type { Broker } from '../broker/broker.ts';
-import type { Drop } from '../broker/messages/drops.ts';
+import type { Drop } from '../broker/router/drops.ts';
 import type { Vhost } from '../broker/vhost/vhost.ts';
 import type { Arrival, Wanted } from './arrivals.ts';
 
@@ -45,7 +45,7 @@ function describeDrop(drop: Drop): string {
 }
 
 function describeDelays({ topology }: Vhost): string[] {
-  return [...topology.exchanges.values()].flatMap(({ name, schedule }) =>
-    schedule?.timeline.count ? [`${schedule.timeline.count} in exchange '${name}'`] : [],
+  return [...topology.exchanges.values()].flatMap(({ name, scheduler }) =>
+    scheduler?.index.count ? [`${scheduler.index.count} in exchange '${name}'`] : [],
   );
 }

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { type AddressInfo, createServer } from 'node:net';
 import { connect } from 'amqplib';
 import { expect, onTestFinished, test } from 'vitest';
-import { hashPassword } from '../../src/broker/access/passwords.ts';
+import { hashPassword } from '../../src/broker/auth/passwords.ts';
 import { launch } from '../../src/server/launch.ts';
 import { hasPostgres, startPostgres } from '../support/postgres.ts';
 

@@ -8,7 +8,7 @@ import { ManualClock } from '../../src/base/manual-clock.ts';
 import { LEASE_MS } from '../../src/cluster/membership.ts';
 import { Registry } from '../../src/cluster/registry.ts';
 import { launch } from '../../src/server/launch.ts';
-import { PostgresEngine } from '../../src/store/engines/postgres.ts';
+import { PostgresEngine } from '../../src/store/kv/postgres.ts';
 import { hasPostgres, type Postgres, sql, startPostgres } from '../support/postgres.ts';
 import { closing, PATIENTLY } from './nodes.ts';
 

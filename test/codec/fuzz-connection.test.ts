@@ -2,7 +2,7 @@ import { pino } from 'pino';
 import { expect, onTestFinished, test } from 'vitest';
 import { ManualClock } from '../../src/base/manual-clock.ts';
 import { launch, type RunningServer } from '../../src/server/launch.ts';
-import { MemoryEngine } from '../../src/store/engines/memory.ts';
+import { MemoryEngine } from '../../src/store/kv/memory.ts';
 import { Random } from '../model/random.ts';
 import { RawClient, type Received } from '../support/raw-client.ts';
 import { frame, methodFrame, PROTOCOL_HEADER } from '../support/wire.ts';

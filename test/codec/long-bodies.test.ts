@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { expect } from 'vitest';
-import { ContentBody } from '../../src/amqp/channel/content-body.ts';
 import { Message, SHARED_BODY_BYTES } from '../../src/model/message.ts';
+import { ContentBody } from '../../src/protocols/amqp/channel/content-body.ts';
 import { leveretTest, test } from '../support/target.ts';
 import { bodyFrame, headerFrame, methodFrame } from '../support/wire.ts';
 

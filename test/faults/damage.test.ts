@@ -2,9 +2,9 @@ import { existsSync, readFileSync, statSync, truncateSync, writeFileSync } from 
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { checkFolder } from '../../src/cli/check.ts';
-import { FORMAT_KEY } from '../../src/store/catalog.ts';
 import { Ledger } from '../../src/store/check/ledger.ts';
-import { openExistingLmdb, openLmdb } from '../../src/store/engines/lmdb.ts';
+import { openExistingLmdb, openLmdb } from '../../src/store/kv/lmdb.ts';
+import { FORMAT_KEY } from '../../src/store/metadata/metadata-store.ts';
 import { encodeJson } from '../../src/store/records.ts';
 import { Client, publish } from '../crash/client.ts';
 import { LEVERET, run } from '../support/commands.ts';

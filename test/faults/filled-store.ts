@@ -2,10 +2,10 @@ import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
 import { silentLogger } from '../../src/base/logger.ts';
 import { ManualClock } from '../../src/base/manual-clock.ts';
-import { hashPassword } from '../../src/broker/access/passwords.ts';
+import { hashPassword } from '../../src/broker/auth/passwords.ts';
+import type { ServerConfig } from '../../src/server/config/server-config.ts';
 import { launch } from '../../src/server/launch.ts';
-import type { ServerConfig } from '../../src/server/server-config.ts';
-import type { Engine } from '../../src/store/engines/engine.ts';
+import type { Engine } from '../../src/store/kv/engine.ts';
 import { Client, idOf, publish } from '../crash/client.ts';
 import { folderWith } from '../support/folders.ts';
 

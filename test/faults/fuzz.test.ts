@@ -3,9 +3,9 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { checkFolder } from '../../src/cli/check.ts';
 import { StoreCheck } from '../../src/store/check/store.ts';
-import { copyRecords } from '../../src/store/engines/copy.ts';
-import { ALL_KEYS, type Engine, StoreUnusable } from '../../src/store/engines/engine.ts';
-import { MemoryEngine } from '../../src/store/engines/memory.ts';
+import { copyRecords } from '../../src/store/kv/copy.ts';
+import { ALL_KEYS, type Engine, StoreUnusable } from '../../src/store/kv/engine.ts';
+import { MemoryEngine } from '../../src/store/kv/memory.ts';
 import { Random } from '../crash/random.ts';
 import { DELAYED, fill, filledFolder, ORDERS, readAll, type Store } from './filled-store.ts';
 

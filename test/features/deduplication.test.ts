@@ -1,6 +1,6 @@
 import type { Channel } from 'amqplib';
 import { expect } from 'vitest';
-import { confirmed, numbered, returnsOf, send } from '../support/messages.ts';
+import { confirmed, deliveryCountOf, numbered, send } from '../support/messages.ts';
 import { channelError, theQueue } from '../support/refusals.ts';
 import { leveretTest as test } from '../support/target.ts';
 
@@ -17,7 +17,7 @@ test.for(['classic', 'quorum'])(
   async (type, { broker }) => {
     const { queue, dead } = await broker.deadLettering({ ...deduplicating, 'x-queue-type': type });
     const channel = await broker.confirmChannel();
-    const returned = returnsOf(channel);
+    const returned = deliveryCountOf(channel);
     const publish = (body: string) => confirmed(channel, '', queue, body, { ...keyed('k'), mandatory: true });
     expect(await Promise.all([publish('first'), publish('second')])).toEqual(['ack', 'ack']);
     expect(await broker.drain(queue)).toEqual(['first']);

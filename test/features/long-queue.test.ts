@@ -1,8 +1,8 @@
 // The middle of a long queue is folded in memory. Whatever reaches into it must find each message in its place.
 import { expect, test, vi } from 'vitest';
-import { visitQueued } from '../../src/queue/inspection.ts';
-import { MemoryEngine } from '../../src/store/engines/memory.ts';
+import { visitQueued } from '../../src/queue/classic/inspection.ts';
 import { KIND, keyOf, under } from '../../src/store/keys.ts';
+import { MemoryEngine } from '../../src/store/kv/memory.ts';
 import { Client } from '../crash/client.ts';
 import { startOn } from '../faults/filled-store.ts';
 import { numbered } from '../support/messages.ts';
@@ -24,7 +24,7 @@ async function longQueue(persistent: boolean) {
 
   const visit = async (offset: number, limit: number, act = (_queued, _id: string) => {}) => {
     const ids: string[] = [];
-    await visitQueued(queue, vhost.runs, offset, (queued) => {
+    await visitQueued(queue, vhost.segments, offset, (queued) => {
       ids.push(String(queued.message.body).trimEnd());
       act(queued, ids.at(-1));
       return ids.length < limit;
@@ -72,7 +72,7 @@ test.for([
   expect(await storedCount(kind)).toBeGreaterThan(590);
   await channel.purgeQueue('long');
   await server.idle();
-  expect([await storedCount(kind), await storedCount(KIND.marks)]).toEqual([0, 0]);
+  expect([await storedCount(kind), await storedCount(KIND.segmentState)]).toEqual([0, 0]);
 });
 
 test('acks that nobody waits for are stored after 10 ms', async () => {

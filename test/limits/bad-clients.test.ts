@@ -1,8 +1,8 @@
 // Each client here asks for far more memory than it may cost, while another one has to be served throughout.
 import { expect, test } from 'vitest';
 import { systemClock } from '../../src/base/clock.ts';
-import type { Engine } from '../../src/store/engines/engine.ts';
-import { openLmdb } from '../../src/store/engines/lmdb.ts';
+import type { Engine } from '../../src/store/kv/engine.ts';
+import { openLmdb } from '../../src/store/kv/lmdb.ts';
 import { folderWith } from '../support/folders.ts';
 import { connectionError } from '../support/refusals.ts';
 import { bodyFrame, headerFrame, methodFrame, PROTOCOL_HEADER } from '../support/wire.ts';

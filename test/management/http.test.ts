@@ -2,9 +2,9 @@ import { once } from 'node:events';
 import { request } from 'node:http';
 import { expect } from 'vitest';
 import { ManualClock } from '../../src/base/manual-clock.ts';
-import { answerPeer } from '../../src/management/dispatch.ts';
+import { answerPeer } from '../../src/management/api/dispatch.ts';
 import { SESSION_LIFETIME_MS, Sessions } from '../../src/management/http/sessions.ts';
-import { ROUTES } from '../../src/management/routes/index.ts';
+import { ROUTES } from '../../src/management/resources/index.ts';
 import { ALL, type Api, basic, names, test } from './support.ts';
 
 const CONSOLE = { 'x-leveret-console': '1' };

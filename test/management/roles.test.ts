@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { ROUTES } from '../../src/management/routes/index.ts';
+import { ROUTES } from '../../src/management/resources/index.ts';
 import { ALL, basic, names, test } from './support.ts';
 
 /** Written apart from the routes' own declarations. The first line that matches says who may; the rest is for `management`. */

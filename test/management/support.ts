@@ -4,8 +4,8 @@ import { join } from 'node:path';
 import { type ConfirmChannel, connect } from 'amqplib';
 import { test as base, expect, onTestFinished } from 'vitest';
 import { ManualClock } from '../../src/base/manual-clock.ts';
+import type { ServerConfig } from '../../src/server/config/server-config.ts';
 import { launch, type RunningServer } from '../../src/server/launch.ts';
-import type { ServerConfig } from '../../src/server/server-config.ts';
 
 export const basic = (user: string, password = user) =>
   `Basic ${Buffer.from(`${user}:${password}`).toString('base64')}`;

@@ -1,6 +1,6 @@
 import { yieldTurn } from '../../src/base/clock.ts';
-import type { Engine } from '../../src/store/engines/engine.ts';
-import { MemoryEngine } from '../../src/store/engines/memory.ts';
+import type { Engine } from '../../src/store/kv/engine.ts';
+import { MemoryEngine } from '../../src/store/kv/memory.ts';
 import { Random } from './random.ts';
 
 /** Like a database across a network: requests and answers take some turns, so reads and commits overtake each other. */

@@ -1,6 +1,6 @@
 // MODEL_RUNS=500 makes it longer, and MODEL_SEED=17 starts at that seed.
 import { expect, test } from 'vitest';
-import { MemoryEngine } from '../../src/store/engines/memory.ts';
+import { MemoryEngine } from '../../src/store/kv/memory.ts';
 import { folderWith } from '../support/folders.ts';
 import { laggingEngine } from './lagging-engine.ts';
 import { Walk } from './walk.ts';

@@ -1,8 +1,8 @@
 // Does the same random things to a broker, over a socket, and to the model, and compares all that a client can see.
 import { expect } from 'vitest';
 import { ManualClock } from '../../src/base/manual-clock.ts';
+import type { ServerConfig } from '../../src/server/config/server-config.ts';
 import { type LaunchOptions, launch, type RunningServer } from '../../src/server/launch.ts';
-import type { ServerConfig } from '../../src/server/server-config.ts';
 import { RawClient, type Received } from '../support/raw-client.ts';
 import type { Fields, Table } from '../support/wire.ts';
 import * as cases from './cases.ts';

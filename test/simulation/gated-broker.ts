@@ -4,8 +4,8 @@ import { connect } from 'amqplib';
 import { test as base } from 'vitest';
 import { ManualClock } from '../../src/base/manual-clock.ts';
 import { launch, type RunningServer } from '../../src/server/launch.ts';
-import type { Engine } from '../../src/store/engines/engine.ts';
-import { MemoryEngine } from '../../src/store/engines/memory.ts';
+import type { Engine } from '../../src/store/kv/engine.ts';
+import { MemoryEngine } from '../../src/store/kv/memory.ts';
 import { RawClient } from '../support/raw-client.ts';
 
 /** One life's way to the disk. */

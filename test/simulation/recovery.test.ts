@@ -1,6 +1,6 @@
 // Stops at moments that random runs hardly ever meet.
 import { expect } from 'vitest';
-import { FREED_PAGES_PER_BATCH } from '../../src/store/garbage.ts';
+import { FREED_PAGES_PER_BATCH } from '../../src/store/commit/garbage.ts';
 import { KIND, keyOf, under } from '../../src/store/keys.ts';
 import { confirmed, numbered, send, take } from '../support/messages.ts';
 import { test } from './gated-broker.ts';
@@ -28,7 +28,7 @@ test('a message whose deadline passed while it was unacked expires after a crash
 test('messages keep their order over restarts when a vhost has used many ids', async ({ broker }) => {
   const channel = await broker.channel();
   await channel.assertQueue('jobs');
-  for (let used = 0; used < 200_000; used++) broker.server.broker.vhosts.get('/')?.space.nextId();
+  for (let used = 0; used < 200_000; used++) broker.server.broker.vhosts.get('/')?.store.nextId();
   await confirmed(channel, '', 'jobs', 'first');
   await confirmed(await broker.crash(), '', 'jobs', 'second');
   await broker.restart();
@@ -52,7 +52,7 @@ test('acks that empty more pages than one commit frees all hold after a crash', 
     await client.call(1, 'basic.consume', { queue });
     for (let count = 0; count < priorityCount; count++) await client.expect('basic.deliver');
   }
-  await broker.server.broker.vhosts.get('/')?.space.committer.flush();
+  await broker.server.broker.vhosts.get('/')?.store.committer.flush();
   broker.gate.allow(1);
   client.send(1, 'basic.ack', { deliveryTag: 0, multiple: true });
   await client.call(1, 'tx.commit');
@@ -61,7 +61,7 @@ test('acks that empty more pages than one commit frees all hold after a crash', 
 });
 
 test('a deleted queue leaves no deduplication key behind, though they take several commits', async ({ broker }) => {
-  const storedKeys = () => broker.disk.keyspace(1).keys({ ...under(keyOf(KIND.seenKey)), limit: Infinity });
+  const storedKeys = () => broker.disk.keyspace(1).keys({ ...under(keyOf(KIND.dedupKey)), limit: Infinity });
   const keys = numbered(2 * FREED_PAGES_PER_BATCH + 1);
   const channel = await broker.channel();
   await channel.assertQueue('jobs', { arguments: { 'x-message-deduplication': true } });

@@ -2,13 +2,13 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { silentLogger } from '../../src/base/logger.ts';
 import { ManualClock } from '../../src/base/manual-clock.ts';
-import { OPERATOR } from '../../src/broker/access/rights.ts';
-import { replay } from '../../src/broker/messages/replay.ts';
+import { OPERATOR } from '../../src/broker/auth/authorizer.ts';
+import { replay } from '../../src/broker/dead-letter/replay.ts';
 import type { Vhost } from '../../src/broker/vhost/vhost.ts';
 import { launch } from '../../src/server/launch.ts';
-import { ALL_KEYS, type Engine } from '../../src/store/engines/engine.ts';
-import { MemoryEngine } from '../../src/store/engines/memory.ts';
 import { KIND } from '../../src/store/keys.ts';
+import { ALL_KEYS, type Engine } from '../../src/store/kv/engine.ts';
+import { MemoryEngine } from '../../src/store/kv/memory.ts';
 import { Random } from '../crash/random.ts';
 import { ACTIVITY_KINDS, Workload } from '../crash/workload.ts';
 import { UnreliableEngine } from './unreliable-engine.ts';

@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
-import type { Engine, Keyspace } from '../../src/store/engines/engine.ts';
 import { KIND } from '../../src/store/keys.ts';
+import type { Engine, Keyspace } from '../../src/store/kv/engine.ts';
 import type { Random } from '../crash/random.ts';
 
 /** Reads of message bytes, which the broker repeats by itself. Any other failed read ends a start or a connection. */

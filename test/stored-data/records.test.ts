@@ -2,11 +2,11 @@
 import { createHash } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 import { StoreCheck } from '../../src/store/check/store.ts';
-import { ALL_KEYS, type Engine } from '../../src/store/engines/engine.ts';
 import { KIND } from '../../src/store/keys.ts';
-import { decodeMarks } from '../../src/store/marks-format.ts';
-import { decodeJson, unseal } from '../../src/store/records.ts';
-import { stateOf } from '../../src/store/slot.ts';
+import { ALL_KEYS, type Engine } from '../../src/store/kv/engine.ts';
+import { decodeJson, verifyChecksum } from '../../src/store/records.ts';
+import { stateOf } from '../../src/store/segments/entry-state.ts';
+import { decodeSegmentState } from '../../src/store/segments/state-format.ts';
 import { hasPostgres, sql } from '../support/postgres.ts';
 import { copiesOf, fileOf, open, withEngine } from './support.ts';
 
@@ -25,7 +25,7 @@ async function allRecords(engine: Engine) {
   const all = [];
   for (const keyspaceId of await engine.keyspaceIds()) {
     for (const { key, value } of await engine.keyspace(keyspaceId).range({ ...ALL_KEYS, limit: 10_000 })) {
-      all.push({ keyspaceId, kind: key[0], key, value, payload: unseal(key, value) });
+      all.push({ keyspaceId, kind: key[0], key, value, payload: verifyChecksum(key, value) });
     }
   }
   return all;
@@ -51,8 +51,8 @@ describe.for(['LMDB', 'PostgreSQL'] as const)('format 1 in %s', (store) => {
     const stops = payloads(KIND.state).map((payload) => decodeJson<{ cleanStop: boolean }>(payload).cleanStop);
     expect(distinct(stops)).toEqual([false, true]);
 
-    const states = payloads(KIND.marks).flatMap<number | string>(
-      (payload) => decodeMarks(payload).slots?.map(({ slot }) => stateOf(slot)) ?? 'no slots',
+    const states = payloads(KIND.segmentState).flatMap<number | string>(
+      (payload) => decodeSegmentState(payload).entries?.map(({ entry }) => stateOf(entry)) ?? 'no slots',
     );
     expect(distinct(states)).toEqual([0, 2, 3, 4, 5, 6, 7, 'no slots']);
   });
@@ -69,14 +69,14 @@ describe.for(['LMDB', 'PostgreSQL'] as const)('format 1 in %s', (store) => {
       const records = await withEngine(data, allRecords);
       const of = (kind: number) => records.filter((record) => record.kind === kind).length;
       const keyspaces = distinct(records.map(({ keyspaceId }) => keyspaceId)).length;
-      return { keyspaces, sweeps: of(KIND.sweep), spilled: of(KIND.spilledPage), seenKeys: of(KIND.seenKey) };
+      return { keyspaces, sweeps: of(KIND.sweep), spilled: of(KIND.spilledPage), dedupCache: of(KIND.dedupKey) };
     };
-    expect(await count()).toEqual({ keyspaces: 4, sweeps: 2, spilled: 1, seenKeys: 4 });
+    expect(await count()).toEqual({ keyspaces: 4, sweeps: 2, spilled: 1, dedupCache: 4 });
     const { server } = await open(data, 1_700_000_001_000);
     await expect.poll(() => server.broker.vhosts.abandonedKeyspaces.values(), { timeout: 20_000 }).toEqual([]);
     await server.idle();
     await server.close();
-    expect(await count()).toEqual({ keyspaces: 3, sweeps: 0, spilled: 0, seenKeys: 3 });
+    expect(await count()).toEqual({ keyspaces: 3, sweeps: 0, spilled: 0, dedupCache: 3 });
   });
 
   if (store === 'LMDB') return;

@@ -1,9 +1,9 @@
 import type { QueueType } from '../../model/broker-settings.ts';
 import type { Traffic } from '../../model/traffic.ts';
-import type { Definitions } from '../../store/definitions.ts';
-import type { Space } from '../../store/space.ts';
+import type { Definitions } from '../../store/metadata/definitions.ts';
+import type { VhostStore } from '../../store/vhost-store.ts';
 import type { BrokerContext } from '../context.ts';
-import type { Topology } from './topology.ts';
+import type { Topology } from '../topology/topology.ts';
 
 /** A negative limit is none. */
 export type VhostLimits = { readonly 'max-connections'?: number; readonly 'max-queues'?: number };
@@ -26,7 +26,7 @@ export interface VhostCore {
   readonly name: string;
   readonly spec: VhostSpec;
   readonly context: BrokerContext;
-  readonly space: Space;
+  readonly store: VhostStore;
   readonly definitions: Definitions;
   readonly topology: Topology;
   readonly traffic: Traffic;

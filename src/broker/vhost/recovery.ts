@@ -1,12 +1,12 @@
 import { yieldTurn } from '../../base/clock.ts';
-import type { Definition } from '../../store/definitions.ts';
-import type { Keyspace, OwnershipLost } from '../../store/engines/engine.ts';
-import { recoverRuns } from '../../store/run-recovery.ts';
-import { SeenKeys } from '../../store/seen-keys.ts';
-import { Space } from '../../store/space.ts';
+import { DedupCache } from '../../store/deduplication/dedup-cache.ts';
+import type { Keyspace, OwnershipLost } from '../../store/kv/engine.ts';
+import type { Definition } from '../../store/metadata/definitions.ts';
+import { recoverSegments } from '../../store/segments/recovery.ts';
+import { VhostStore } from '../../store/vhost-store.ts';
 import type { BrokerContext } from '../context.ts';
+import { BUILT_IN_EXCHANGES } from '../topology/exchanges.ts';
 import type { VhostSpec } from './core.ts';
-import { BUILT_IN_EXCHANGES } from './exchanges.ts';
 import { Vhost } from './vhost.ts';
 
 const DEFINITIONS_PER_TURN = 2000;
@@ -18,24 +18,24 @@ export async function recoverVhost(
   context: BrokerContext,
   onOwnershipLost: (error: OwnershipLost) => void,
 ): Promise<Vhost> {
-  const space = await Space.open(keyspace, context, onOwnershipLost);
-  const vhost = new Vhost(spec, context, space);
+  const store = await VhostStore.open(keyspace, context, onOwnershipLost);
+  const vhost = new Vhost(spec, context, store);
   await restoreDefinitions(vhost);
 
   const queues = [...vhost.topology.queues.values()];
-  const schedules = [...vhost.topology.exchanges.values()].flatMap(({ schedule }) => schedule ?? []);
-  const freeUnowned = await recoverRuns(vhost.runs, new Map(queues.map(({ id, backlog }) => [id, backlog])));
-  const seenKeys = await SeenKeys.recover(space);
-  for (const { timeline } of schedules) await timeline.recover();
+  const schedulers = [...vhost.topology.exchanges.values()].flatMap(({ scheduler }) => scheduler ?? []);
+  const freeUnowned = await recoverSegments(vhost.segments, new Map(queues.map(({ id, backlog }) => [id, backlog])));
+  const dedupCache = await DedupCache.recover(store);
+  for (const { index } of schedulers) await index.recover();
 
-  await space.begin();
+  await store.begin();
   freeUnowned();
-  for (const queue of queues) queue.seenKeys = seenKeys.get(queue.id);
+  for (const queue of queues) queue.dedupCache = dedupCache.get(queue.id);
   for (const queue of queues) {
     queue.touch();
     queue.resume();
   }
-  for (const schedule of schedules) schedule.advance();
+  for (const scheduler of schedulers) scheduler.advance();
   return vhost;
 }
 

@@ -3,26 +3,26 @@ import type { Tasks } from '../../base/tasks.ts';
 import type { Message } from '../../model/message.ts';
 import type { DeathReason } from '../../model/reasons.ts';
 import { Traffic } from '../../model/traffic.ts';
-import type { Queue, QueueHost } from '../../queue/queue.ts';
-import { Definitions } from '../../store/definitions.ts';
+import type { Queue, QueueHost } from '../../queue/classic/classic-queue.ts';
+import { Definitions } from '../../store/metadata/definitions.ts';
 import type { DamagedRecord } from '../../store/records.ts';
-import { RunStore } from '../../store/run-store.ts';
-import type { Space } from '../../store/space.ts';
+import { SegmentStore } from '../../store/segments/segment-store.ts';
+import type { VhostStore } from '../../store/vhost-store.ts';
 import type { BrokerContext } from '../context.ts';
-import { DeadLetters } from '../messages/dead-letters.ts';
-import { Distributor } from '../messages/distributor.ts';
-import { Drops } from '../messages/drops.ts';
-import { Firehose } from '../messages/firehose.ts';
-import { Replies } from '../messages/replies.ts';
-import { RouteCache } from '../messages/route-cache.ts';
-import { Schedule } from '../messages/schedule.ts';
-import { Bindings } from './bindings.ts';
+import { DeadLetters } from '../dead-letter/dead-letters.ts';
+import { DelayScheduler } from '../delay/delay-scheduler.ts';
+import { DirectReplies } from '../router/direct-replies.ts';
+import { Drops } from '../router/drops.ts';
+import { Firehose } from '../router/firehose.ts';
+import { RouteCache } from '../router/route-cache.ts';
+import { Router } from '../router/router.ts';
+import { Bindings } from '../topology/bindings.ts';
+import type { Exchange } from '../topology/exchange.ts';
+import { Exchanges } from '../topology/exchanges.ts';
+import { Policies } from '../topology/policies.ts';
+import { Queues } from '../topology/queues.ts';
+import { Topology } from '../topology/topology.ts';
 import type { VhostCore, VhostSpec } from './core.ts';
-import type { Exchange } from './exchange.ts';
-import { Exchanges } from './exchanges.ts';
-import { Policies } from './policies.ts';
-import { Queues } from './queues.ts';
-import { Topology } from './topology.ts';
 
 /** A loaded vhost. It only joins its parts: commands go to `queues`, `exchanges`, `bindings` and `policies`. */
 export class Vhost implements VhostCore, QueueHost {
@@ -32,8 +32,8 @@ export class Vhost implements VhostCore, QueueHost {
   readonly context: BrokerContext;
   readonly clock: Clock;
   readonly tasks: Tasks;
-  readonly space: Space;
-  readonly runs: RunStore;
+  readonly store: VhostStore;
+  readonly segments: SegmentStore;
   readonly definitions: Definitions;
   readonly topology: Topology;
   readonly traffic = new Traffic();
@@ -45,20 +45,20 @@ export class Vhost implements VhostCore, QueueHost {
 
   readonly routes: RouteCache;
   readonly drops: Drops;
-  readonly replies = new Replies();
-  readonly distributor: Distributor;
+  readonly replies = new DirectReplies();
+  readonly router: Router;
   readonly deadLetters: DeadLetters;
   readonly firehose: Firehose;
 
-  constructor(spec: VhostSpec, context: BrokerContext, space: Space) {
+  constructor(spec: VhostSpec, context: BrokerContext, store: VhostStore) {
     this.name = spec.name;
     this.spec = spec;
     this.context = context;
     this.clock = context.clock;
     this.tasks = context.tasks;
-    this.space = space;
-    this.runs = new RunStore(space);
-    this.definitions = new Definitions(space);
+    this.store = store;
+    this.segments = new SegmentStore(store);
+    this.definitions = new Definitions(store);
     this.topology = new Topology(this.definitions);
 
     this.policies = new Policies(this);
@@ -68,13 +68,13 @@ export class Vhost implements VhostCore, QueueHost {
 
     this.routes = new RouteCache(this.topology);
     this.drops = new Drops(context.clock);
-    this.distributor = new Distributor(this, this.drops, this.replies);
-    this.deadLetters = new DeadLetters(this, this.distributor, this.drops);
-    this.firehose = new Firehose(this, this.distributor);
+    this.router = new Router(this, this.drops, this.replies);
+    this.deadLetters = new DeadLetters(this, this.router, this.drops);
+    this.firehose = new Firehose(this, this.router);
   }
 
   flush(): void {
-    this.distributor.flush();
+    this.router.flush();
   }
 
   deadLetter(queue: Queue, message: Message, reason: DeathReason): boolean {
@@ -96,13 +96,13 @@ export class Vhost implements VhostCore, QueueHost {
   /** Stops its timers and frees its memory. What is stored stays. */
   unload(): void {
     this.stopping = true;
-    for (const exchange of this.topology.exchanges.values()) exchange.schedule?.stop();
+    for (const exchange of this.topology.exchanges.values()) exchange.scheduler?.stop();
     for (const queue of this.topology.queues.values()) queue.unload();
   }
 
-  private scheduleFor(exchange: Exchange): Schedule {
-    return new Schedule(this.space, this.clock, exchange, {
-      due: (message) => this.distributor.sendDue(exchange, message),
+  private scheduleFor(exchange: Exchange): DelayScheduler {
+    return new DelayScheduler(this.store, this.clock, exchange, {
+      due: (message) => this.router.sendDue(exchange, message),
       damaged: (error, count) => this.reportDamage({ queue: undefined, exchange: exchange.name }, error, count),
     });
   }

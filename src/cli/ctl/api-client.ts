@@ -1,7 +1,7 @@
 import { type IncomingHttpHeaders, type IncomingMessage, request as requestHttp } from 'node:http';
 import { text } from 'node:stream/consumers';
 import type { Failure } from '../../management/api-types.ts';
-import { controlSocketPath } from '../../server/data-dir.ts';
+import { controlSocketPath } from '../../server/config/data-dir.ts';
 import { causeOf } from '../../server/operator-error.ts';
 import { CtlFailure } from './failure.ts';
 

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import type { Alarm, Listener, Node } from '../../management/api-types.ts';
+import { formatAddress, localHostOf } from '../../server/config/server-config.ts';
 import { causeOf } from '../../server/operator-error.ts';
-import { formatAddress, localHostOf } from '../../server/server-config.ts';
 import { path } from './api-client.ts';
 import type { Context, CtlCommand } from './command.ts';
 import { CtlFailure } from './failure.ts';

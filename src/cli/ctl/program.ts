@@ -1,8 +1,8 @@
 import { hostname } from 'node:os';
 import { Command, Option } from 'commander';
 import { PRODUCT_VERSION } from '../../model/product.ts';
+import { defaultDataDir } from '../../server/config/data-dir.ts';
 import { integer, orWord } from '../../server/config/values.ts';
-import { defaultDataDir } from '../../server/data-dir.ts';
 import { givenFlags } from '../given-flags.ts';
 import { ApiClient, type Target } from './api-client.ts';
 import { type CtlCommand, parseOption } from './command.ts';

@@ -1,11 +1,11 @@
 /** The part of an import that lies inside one vhost, and so runs on the node that has loaded it. */
 import { isDeepStrictEqual } from 'node:util';
-import { OPERATOR } from '../../broker/access/rights.ts';
-import { checkName } from '../../broker/access/users.ts';
+import { OPERATOR } from '../../broker/auth/authorizer.ts';
+import { checkName } from '../../broker/auth/users.ts';
 import type { Broker } from '../../broker/broker.ts';
-import * as rules from '../../broker/vhost/declaration-rules.ts';
-import type { ExchangeSpec } from '../../broker/vhost/exchange.ts';
-import { BUILT_IN_EXCHANGES } from '../../broker/vhost/exchanges.ts';
+import * as rules from '../../broker/topology/declaration-rules.ts';
+import type { ExchangeSpec } from '../../broker/topology/exchange.ts';
+import { BUILT_IN_EXCHANGES } from '../../broker/topology/exchanges.ts';
 import { tableFromJson, textOf } from '../../codec/field-values.ts';
 import type { QueueType } from '../../model/broker-settings.ts';
 import { AmqpError, notFound, type ResourceKind, resourceLabel } from '../../model/errors.ts';
@@ -13,10 +13,10 @@ import { DELAYED_TYPE, EXCHANGE_SETTINGS, EXCHANGE_TYPES, type RoutingType } fro
 import { RESERVED_PREFIX } from '../../model/names.ts';
 import { checkPolicy, isIgnoredPolicyKey, type PolicySpec } from '../../model/policy.ts';
 import { QUEUE_TYPE_ARGUMENT } from '../../model/queue-settings.ts';
-import type { QueueSpec } from '../../queue/queue.ts';
+import type { QueueSpec } from '../../queue/classic/classic-queue.ts';
 import { checkBinding } from '../../routing/matchers.ts';
+import { badRequest, unserved } from '../api/errors.ts';
 import type { ImportReport } from '../api-types.ts';
-import { badRequest, unserved } from '../errors.ts';
 import { eachPaced } from '../pacing.ts';
 import { checkEntry, type DefinitionsFile } from './file.ts';
 
@@ -57,7 +57,7 @@ const routingTypeOf = ({ type, arguments: given }: ExchangeSpec): RoutingType =>
   type === DELAYED_TYPE ? (textOf(given.get(EXCHANGE_SETTINGS.delayedType.argument)) as RoutingType) : type;
 
 /** Goes through the entries as if it declared them. Each method returns whether its entry is to be declared. */
-class Rehearsal {
+class DryRun {
   readonly skipped: Skipped[] = [];
   private readonly contents: VhostContents;
   private readonly queues: Map<string, QueueSpec>;
@@ -153,7 +153,7 @@ class Rehearsal {
 
 /** Changes nothing. Throws at the first entry that could not be declared. */
 export async function checkContents(broker: Broker, contents: VhostContents): Promise<CheckedContents> {
-  const rehearsal = new Rehearsal(broker, contents);
+  const rehearsal = new DryRun(broker, contents);
   async function sift<Item>(
     items: Item[],
     label: (item: Item) => string,

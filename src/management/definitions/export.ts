@@ -4,12 +4,12 @@ import type { Vhost } from '../../broker/vhost/vhost.ts';
 import { tableToJson } from '../../codec/field-values.ts';
 import { RESERVED_PREFIX } from '../../model/names.ts';
 import { PRODUCT_VERSION, RABBITMQ_VERSION } from '../../model/product.ts';
+import { unserved } from '../api/errors.ts';
 import type { Table } from '../api-types.ts';
-import { unserved } from '../errors.ts';
 import { allOf, eachPaced } from '../pacing.ts';
+import { parametersOf, policiesOf } from '../resources/policies/view.ts';
+import { argumentsOf } from '../resources/queues/view.ts';
 import { describeUser, describeVhost } from '../views/catalog.ts';
-import { parametersOf, policiesOf } from '../views/policies.ts';
-import { argumentsOf } from '../views/queues.ts';
 
 const HEADING = {
   rabbit_version: RABBITMQ_VERSION,

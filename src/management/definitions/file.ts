@@ -1,8 +1,8 @@
 /** The shape of a definitions file. Unknown keys are ignored, since people annotate these files. */
 import { z } from 'zod';
 import { cleanName } from '../../model/names.ts';
-import { badRequest, refusalOf } from '../errors.ts';
-import { isObject, parseJson, validate } from '../json.ts';
+import { badRequest, refusalOf } from '../api/errors.ts';
+import { isObject, parseJson, validate } from '../api/json.ts';
 import { eachPaced } from '../pacing.ts';
 import * as inputs from '../schemas/inputs.ts';
 import { objectKind } from '../schemas/topology.ts';

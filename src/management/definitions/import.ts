@@ -1,17 +1,17 @@
 /** An import checks the whole file before it changes anything. It adds and updates, and never deletes. */
-import { checkName } from '../../broker/access/users.ts';
+import { checkName } from '../../broker/auth/users.ts';
 import type { Broker } from '../../broker/broker.ts';
-import type { VhostChanges } from '../../broker/vhosts.ts';
+import type { VhostChanges } from '../../broker/vhost/vhosts.ts';
 import type { JsonValue } from '../../codec/field-values.ts';
-import { Overruled } from '../../store/catalog.ts';
+import { WriteConflict } from '../../store/metadata/metadata-store.ts';
+import { badRequest } from '../api/errors.ts';
+import { validate } from '../api/json.ts';
+import { atOwner } from '../api/peers.ts';
 import type { ImportReport } from '../api-types.ts';
-import { badRequest } from '../errors.ts';
-import { validate } from '../json.ts';
 import type { Peers } from '../node-control.ts';
-import { atOwner } from '../peers.ts';
+import { policyFromJson } from '../resources/policies/view.ts';
 import * as inputs from '../schemas/inputs.ts';
 import { userChanges, vhostChanges } from '../views/catalog.ts';
-import { policyFromJson } from '../views/policies.ts';
 import { checkContents, declareContents, type Skipped, type VhostContents } from './contents.ts';
 import { checkEntry, type DefinitionsFile } from './file.ts';
 
@@ -124,7 +124,7 @@ async function changeCatalog(broker: Broker, file: DefinitionsFile, plan: Plan):
   try {
     await broker.change(() => writeCatalog(broker, file, plan));
   } catch (error) {
-    if (!(error instanceof Overruled)) throw error;
+    if (!(error instanceof WriteConflict)) throw error;
     await changeCatalog(broker, file, plan);
   }
 }

@@ -1,9 +1,9 @@
 /** Finds out who sent a request: by the door that it came through, by Basic credentials, or by the console's cookie. */
 import { TLSSocket } from 'node:tls';
 import { deleteCookie, getCookie, setCookie } from 'hono/cookie';
-import type { User } from '../../broker/access/users.ts';
-import { Actor } from '../actor.ts';
-import { ApiError, loginFailed } from '../errors.ts';
+import type { User } from '../../broker/auth/users.ts';
+import { Actor } from '../api/actor.ts';
+import { ApiError, loginFailed } from '../api/errors.ts';
 import type { NodeControl } from '../node-control.ts';
 import type { HttpContext } from './context.ts';
 import { SESSION_LIFETIME_MS, Sessions } from './sessions.ts';
@@ -63,7 +63,7 @@ export class Authentication {
 
   private bySession(context: HttpContext): User {
     const session = this.sessions.find(getCookie(context, cookieName(context)) ?? '');
-    const login = session && this.control.broker.logins.vouchedFor(session.userName, peerHostOf(context));
+    const login = session && this.control.broker.logins.loginTrusted(session.userName, peerHostOf(context));
     if (login && 'user' in login && login.user.passwordHash === session.passwordHash) return login.user;
     throw loginFailed('Not logged in');
   }

@@ -2,10 +2,10 @@ import type { HttpBindings } from '@hono/node-server';
 import type { Context } from 'hono';
 
 /** `local` is the socket in the data folder, whose file mode is the login. `metrics` serves nothing else, to anyone. */
-export type Door = 'network' | 'local' | 'metrics';
+export type ListenerKind = 'network' | 'local' | 'metrics';
 
 export interface HttpEnv {
-  Bindings: HttpBindings & { readonly door: Door };
+  Bindings: HttpBindings & { readonly door: ListenerKind };
 }
 
 export type HttpContext = Context<HttpEnv>;

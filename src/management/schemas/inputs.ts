@@ -1,9 +1,9 @@
 /** What requests and definition files may hold. They are as lenient as RabbitMQ, since files in use depend on that. */
 import { z } from 'zod';
 import { compilePattern } from '../../base/pattern.ts';
-import { HASHING_ALGORITHMS, type HashingAlgorithm } from '../../broker/access/passwords.ts';
+import { HASHING_ALGORITHMS, type HashingAlgorithm } from '../../broker/auth/passwords.ts';
 import type { JsonValue } from '../../codec/field-values.ts';
-import { isObject } from '../json.ts';
+import { isObject } from '../api/json.ts';
 import { policyTargets } from './topology.ts';
 
 export const shortString = z

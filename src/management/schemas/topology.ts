@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { consumer } from './clients.ts';
+import { consumer } from '../resources/clients/schemas.ts';
 import { messageTotals, queueMessageStats, rated, table } from './common.ts';
 
 export const effectiveSetting = z.object({

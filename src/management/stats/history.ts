@@ -1,6 +1,6 @@
 import type { Clock } from '../../base/clock.ts';
+import type { View } from '../api/listing.ts';
 import type { Rate } from '../api-types.ts';
-import type { View } from '../listing.ts';
 import { eachPaced } from '../pacing.ts';
 
 export const SAMPLE_INTERVAL_MS = 5000;

@@ -1,14 +1,14 @@
 /** This node's figures in Prometheus's text format. They are written as they are read, so many queues stall nothing. */
 import type { Broker } from '../../broker/broker.ts';
-import type { Schedule } from '../../broker/messages/schedule.ts';
+import type { DelayScheduler } from '../../broker/delay/delay-scheduler.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
 import { PRODUCT_VERSION, RABBITMQ_VERSION } from '../../model/product.ts';
 import { DROP_REASONS } from '../../model/reasons.ts';
-import { countsOf } from '../../queue/inspection.ts';
-import type { Queue } from '../../queue/queue.ts';
-import type { ManagedNode } from '../call.ts';
+import type { Queue } from '../../queue/classic/classic-queue.ts';
+import { countsOf } from '../../queue/classic/inspection.ts';
+import type { ManagedNode } from '../api/request-context.ts';
 import { inChunks } from '../pacing.ts';
-import { oldestAgeMs } from '../views/queues.ts';
+import { oldestAgeMs } from '../resources/queues/view.ts';
 import { deliveriesOf, messagesIn } from './statistics.ts';
 
 export const METRICS_CONTENT_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
@@ -99,8 +99,8 @@ const QUEUE_METRICS: Metrics<Queue> = {
   ],
 };
 
-const DELAY_METRICS: Metrics<Schedule> = {
-  leveret_delayed_messages: ['Messages that wait in a delayed exchange', ({ timeline }) => timeline.count],
+const DELAY_METRICS: Metrics<DelayScheduler> = {
+  leveret_delayed_messages: ['Messages that wait in a delayed exchange', ({ index }) => index.count],
   leveret_delayed_messages_scheduled_total: ['Messages delayed', ({ totals }) => totals.scheduled],
   leveret_delayed_messages_released_total: ['Delayed messages sent on', ({ totals }) => totals.released],
   leveret_delayed_messages_cancelled_total: ['Delayed messages cancelled', ({ totals }) => totals.cancelled],
@@ -151,8 +151,8 @@ function* vhostLines(vhosts: readonly Vhost[]): Generator<string> {
   for (const [name, [help, read]] of Object.entries(DELAY_METRICS)) {
     yield heading(name, help);
     for (const vhost of vhosts) {
-      for (const { name: exchange, schedule } of vhost.topology.exchanges.values()) {
-        yield schedule ? sample(name, { vhost: vhost.name, exchange }, read(schedule, vhost)) : '';
+      for (const { name: exchange, scheduler } of vhost.topology.exchanges.values()) {
+        yield scheduler ? sample(name, { vhost: vhost.name, exchange }, read(scheduler, vhost)) : '';
       }
     }
   }

@@ -1,11 +1,11 @@
 import type { Clock, Timer } from '../../base/clock.ts';
 import type { Broker } from '../../broker/broker.ts';
-import type { ClientChannel, ClientConnection } from '../../broker/clients.ts';
-import type { Exchange } from '../../broker/vhost/exchange.ts';
+import type { ClientChannel, ClientConnection } from '../../broker/node/clients.ts';
+import type { Exchange } from '../../broker/topology/exchange.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
 import type { Traffic } from '../../model/traffic.ts';
-import { countsOf } from '../../queue/inspection.ts';
-import type { Queue } from '../../queue/queue.ts';
+import type { Queue } from '../../queue/classic/classic-queue.ts';
+import { countsOf } from '../../queue/classic/inspection.ts';
 import type { NodeControl } from '../node-control.ts';
 import { allOf, eachPaced } from '../pacing.ts';
 import { Histogram } from './histogram.ts';
@@ -146,8 +146,8 @@ export class Statistics {
       sums.waiting += waiting;
       sums.consumers += queue.consumers.all.size;
     });
-    await eachPaced(vhost.topology.exchanges.values(), ({ schedule }) => {
-      sums.delayed += schedule?.timeline.count ?? 0;
+    await eachPaced(vhost.topology.exchanges.values(), ({ scheduler }) => {
+      sums.delayed += scheduler?.index.count ?? 0;
     });
     // The history belongs to the object, so a vhost keeps its first.
     const totals = Object.assign(this.totals.get(vhost) ?? sums, sums);

@@ -6,11 +6,11 @@ import {
   hashPassword,
   NO_PASSWORD,
   passwordMatches,
-} from '../../broker/access/passwords.ts';
-import type { User } from '../../broker/access/users.ts';
+} from '../../broker/auth/passwords.ts';
+import type { User } from '../../broker/auth/users.ts';
 import type { Broker } from '../../broker/broker.ts';
 import type { VhostSpec } from '../../broker/vhost/core.ts';
-import type { VhostChanges } from '../../broker/vhosts.ts';
+import type { VhostChanges } from '../../broker/vhost/vhosts.ts';
 import type * as api from '../api-types.ts';
 import type * as inputs from '../schemas/inputs.ts';
 

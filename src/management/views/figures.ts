@@ -1,13 +1,13 @@
 import type { Vhost } from '../../broker/vhost/vhost.ts';
 import { Traffic } from '../../model/traffic.ts';
+import type { RequestContext } from '../api/request-context.ts';
 import type { Overview } from '../api-types.ts';
-import type { Call } from '../call.ts';
 import { LENGTH_NAMES, TRAFFIC_NAMES, VhostTotals } from '../stats/statistics.ts';
 
 export type Figures = Pick<Overview, 'message_stats' | 'queue_totals' | 'object_totals'>;
 
 /** Without a vhost, all zero. */
-export async function figuresOf(call: Call, vhost: Vhost | undefined): Promise<Figures> {
+export async function figuresOf(call: RequestContext, vhost: Vhost | undefined): Promise<Figures> {
   const { statistics, broker, actor } = call;
   const totals = vhost ? await statistics.tally(vhost) : new VhostTotals(new Traffic());
   const all = vhost ? [...broker.clients.inVhost(vhost.name)] : [];

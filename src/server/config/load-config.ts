@@ -1,9 +1,9 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { defaultDataDir } from '../data-dir.ts';
 import { attempt, OperatorError } from '../operator-error.ts';
-import { MANAGEMENT_PORT } from '../server-config.ts';
 import { type ConfEntry, type Environment, readConfFile, readErlangArguments } from './conf-file.ts';
+import { defaultDataDir } from './data-dir.ts';
+import { MANAGEMENT_PORT } from './server-config.ts';
 import { flagName, type ServeConfig, type Setting, variablesOf } from './setting.ts';
 import { SETTINGS } from './settings.ts';
 import { BadValue } from './values.ts';

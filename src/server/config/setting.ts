@@ -1,5 +1,5 @@
 import { DEFAULT_SETTINGS as DEFAULTS } from '../../model/broker-settings.ts';
-import type { ServerConfig } from '../server-config.ts';
+import type { ServerConfig } from './server-config.ts';
 import type { Parse } from './values.ts';
 import * as value from './values.ts';
 

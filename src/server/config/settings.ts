@@ -1,5 +1,5 @@
 import { DEFAULT_SETTINGS as DEFAULTS } from '../../model/broker-settings.ts';
-import { AMQP_PORT, MANAGEMENT_PORT, type TlsConfig } from '../server-config.ts';
+import { AMQP_PORT, MANAGEMENT_PORT, type TlsConfig } from './server-config.ts';
 import { append, type Setting, set, toggle } from './setting.ts';
 import * as value from './values.ts';
 

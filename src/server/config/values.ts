@@ -1,5 +1,5 @@
 import { compilePattern } from '../../base/pattern.ts';
-import type { Address } from '../server-config.ts';
+import type { Address } from './server-config.ts';
 
 /** Says what was expected. The caller adds where the value stands. */
 export class BadValue extends Error {}

@@ -1,9 +1,9 @@
 import { NO_BYTES } from '../../base/bytes.ts';
-import type { Definition } from '../definitions.ts';
-import { DELAY_KINDS, isDurable } from '../delay-records.ts';
+import { DELAY_KINDS, isDurable } from '../delays/delay-records.ts';
 import { KIND, keyOf, numberIn } from '../keys.ts';
+import type { Definition } from '../metadata/definitions.ts';
 import { decodeJson, encodeJson } from '../records.ts';
-import { sweepKey } from '../space.ts';
+import { sweepKey } from '../vhost-store.ts';
 import { counted, type Ledger, quoted } from './ledger.ts';
 
 interface Tally {

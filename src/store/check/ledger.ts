@@ -1,5 +1,5 @@
-import type { Write } from '../engines/engine.ts';
-import { CHECKSUM_BYTES, seal } from '../records.ts';
+import type { Write } from '../kv/engine.ts';
+import { addChecksum, CHECKSUM_BYTES } from '../records.ts';
 
 /** What is wrong in one keyspace, and the writes that make a copy of its sound records whole. */
 export class Ledger {
@@ -11,7 +11,7 @@ export class Ledger {
   }
 
   put(key: Buffer, payload: Buffer): void {
-    this.repairs.push({ key, value: seal(key, payload, Buffer.allocUnsafe(payload.length + CHECKSUM_BYTES)) });
+    this.repairs.push({ key, value: addChecksum(key, payload, Buffer.allocUnsafe(payload.length + CHECKSUM_BYTES)) });
   }
 
   delete(key: Buffer): void {

@@ -1,7 +1,7 @@
-import { CATALOG_KEYSPACE_ID, checkedFormatVersion, FORMAT_KEY, FORMAT_VERSION } from '../catalog.ts';
-import type { Engine, StoredRecord } from '../engines/engine.ts';
 import { KIND, keyOf } from '../keys.ts';
-import { DamagedRecord, decodeJson, encodeJson, unseal } from '../records.ts';
+import type { Engine, StoredRecord } from '../kv/engine.ts';
+import { checkedFormatVersion, FORMAT_KEY, FORMAT_VERSION, METADATA_KEYSPACE_ID } from '../metadata/metadata-store.ts';
+import { DamagedRecord, decodeJson, encodeJson, verifyChecksum } from '../records.ts';
 import { Ledger, quoted, salvagedName } from './ledger.ts';
 import { VhostCheck } from './vhost.ts';
 
@@ -42,7 +42,7 @@ export class StoreCheck {
   async add(keyspaceId: number, records: readonly StoredRecord[]): Promise<void> {
     if (this.abandonedKeyspaces.has(keyspaceId)) return;
     const sound = records.filter((record) =>
-      keyspaceId === CATALOG_KEYSPACE_ID ? this.addToCatalog(record) : this.addToVhost(keyspaceId, record),
+      keyspaceId === METADATA_KEYSPACE_ID ? this.addToCatalog(record) : this.addToVhost(keyspaceId, record),
     );
     this.recordCount += sound.length;
     await this.salvage?.keyspace(keyspaceId).commit(sound);
@@ -64,7 +64,7 @@ export class StoreCheck {
       catalog.note("the record of the store's format is lost");
       catalog.put(FORMAT_KEY, encodeJson({ formatVersion: FORMAT_VERSION }));
     }
-    await salvage?.keyspace(CATALOG_KEYSPACE_ID).commit(catalog.repairs);
+    await salvage?.keyspace(METADATA_KEYSPACE_ID).commit(catalog.repairs);
     return { findings: findings.concat(catalog.findings), recordCount, messageCount };
   }
 
@@ -108,7 +108,7 @@ export class StoreCheck {
 
 function payloadOf({ key, value }: StoredRecord): Buffer | undefined {
   try {
-    return unseal(key, value);
+    return verifyChecksum(key, value);
   } catch (error) {
     if (error instanceof DamagedRecord) return undefined;
     throw error;

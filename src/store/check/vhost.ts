@@ -1,15 +1,21 @@
-import type { Definition } from '../definitions.ts';
 import { KIND, keyOf, numberIn } from '../keys.ts';
+import type { Definition } from '../metadata/definitions.ts';
 import { decodeJson, encodeJson } from '../records.ts';
-import type { StoredState } from '../space.ts';
+import type { StoredState } from '../vhost-store.ts';
 import { DelayCheck } from './delays.ts';
 import { Ledger, quoted, salvagedName } from './ledger.ts';
-import { RunCheck } from './runs.ts';
+import { SegmentCheck } from './segments.ts';
 
 /** A vhost that has lost its count of ids goes on this far above the highest one found, clear of any that is not. */
 const ID_JUMP = 2 ** 32;
 
-const RUN_KINDS: readonly unknown[] = [KIND.purgeCount, KIND.marks, KIND.page, KIND.largeHead, KIND.largePiece];
+const SEGMENT_KINDS: readonly unknown[] = [
+  KIND.purgeCount,
+  KIND.segmentState,
+  KIND.page,
+  KIND.largeHead,
+  KIND.largePiece,
+];
 
 /** Checks that a vhost's records fit together. Give it the sound ones in key order. */
 export class VhostCheck {
@@ -18,7 +24,7 @@ export class VhostCheck {
   private highestId = 0;
   private readonly definitions = new Map<number, Definition>();
   private readonly swept = new Set<string>();
-  private readonly runs = new RunCheck(this.ledger);
+  private readonly segments = new SegmentCheck(this.ledger);
   private readonly delays = new DelayCheck(this.ledger);
 
   add(key: Buffer, payload: Buffer): void {
@@ -26,9 +32,9 @@ export class VhostCheck {
     if (kind === KIND.state) this.hasState = true;
     if (kind === KIND.definition) this.definitions.set(numberIn(key, 0), decodeJson<Definition>(payload));
     if (kind === KIND.sweep) this.swept.add(key.toString('hex', 1));
-    if (RUN_KINDS.includes(kind)) this.runs.add(key, payload);
+    if (SEGMENT_KINDS.includes(kind)) this.segments.add(key, payload);
     if (kind === KIND.delayCount || kind === KIND.delayed) this.delays.add(key, payload);
-    if (kind === KIND.definition || kind === KIND.page || kind === KIND.seenKey || kind === KIND.delayed) {
+    if (kind === KIND.definition || kind === KIND.page || kind === KIND.dedupKey || kind === KIND.delayed) {
       this.highestId = Math.max(this.highestId, numberIn(key, -1));
     }
   }
@@ -37,13 +43,13 @@ export class VhostCheck {
   finish(afterDamage: boolean): number {
     if (!this.hasState) this.replaceState();
     this.dropLooseBindings();
-    this.runs.finish((queueId) => {
+    this.segments.finish((queueId) => {
       const queue = this.definitions.get(queueId);
       if (queue?.kind === 'queue') return `queue ${quoted(queue.name)}`;
       return afterDamage ? this.replaceQueue(queueId) : undefined;
     });
     this.delays.finish((id) => this.definitions.get(id), this.swept);
-    return this.runs.messageCount;
+    return this.segments.messageCount;
   }
 
   private replaceState(): void {

@@ -42,12 +42,12 @@ async function fill(store: { dataDir: string } | { store: string }) {
   messageClock.advance(1000);
   await server.idle();
 
-  const { space } = vhosts.get('/') as Vhost;
+  const { store: vhostStore } = vhosts.get('/') as Vhost;
   await beginUnfinishedWork(server, () => {
     isStalled = true;
-    space.garbage.add = () => {};
+    vhostStore.garbage.add = () => {};
   });
-  await space.committer.flush();
+  await vhostStore.committer.flush();
   await vhosts.unload(vhosts.get('shop') as Vhost, 'a clean stop');
   await vhosts.delete('deleted');
   return server;

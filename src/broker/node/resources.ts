@@ -1,0 +1,134 @@
+import { readFileSync, statfsSync } from 'node:fs';
+import { totalmem } from 'node:os';
+import { getHeapStatistics } from 'node:v8';
+import { type Timer, yieldTurn } from '../../base/clock.ts';
+import type { Watermark } from '../../model/broker-settings.ts';
+import type { Engine } from '../../store/kv/engine.ts';
+import type { BrokerContext } from '../context.ts';
+import type { Alarms } from './alarms.ts';
+
+const POLL_MS = 250;
+const COLLECTION_GAP_MS = 1000;
+/** The most of the time that forced collections take, so that consumers go on. */
+const COLLECTION_SHARE = 0.05;
+/** The most of the memory limit that cached messages take. */
+const CACHE_SHARE = 0.2;
+/** From 80% of its heap, V8 ends the process after four slow collections. The gap is for growth between two polls. */
+const HEAP_SHARE = 0.7;
+/** The limit that V8 reports includes this, where nothing can stay. */
+const YOUNG_GENERATION_BYTES = 48 * 1024 * 1024;
+
+/** The store's mapped pages count in RSS, but the kernel takes them back at will. */
+function anonymousBytes(): number {
+  if (process.platform !== 'linux') {
+    const { heapTotal, external } = process.memoryUsage();
+    return heapTotal + external;
+  }
+  return Number(/RssAnon:\s*(\d+)/.exec(readFileSync('/proc/self/status', 'latin1'))?.[1]) * 1024;
+}
+
+async function collectGarbage(): Promise<void> {
+  const { Session } = await import('node:inspector/promises');
+  const session = new Session();
+  session.connect();
+  await session.post('HeapProfiler.collectGarbage');
+  // The answer comes from within the inspector, which must not lose its session there.
+  await yieldTurn();
+  session.disconnect();
+}
+
+/** A share is of the container's memory where there is a limit, and otherwise of the machine's. */
+function bytesOf(watermark: Watermark): number {
+  if ('bytes' in watermark) return watermark.bytes;
+  return Math.floor(watermark.share * Math.min(process.constrainedMemory() || Infinity, totalmem()));
+}
+
+/** Watches memory and disk, and raises their alarms. */
+export class Resources {
+  memoryLimitBytes: number;
+  diskFreeLimitBytes: number;
+  private nextCollectionAtMs = 0;
+  private timer: Timer | undefined = undefined;
+  private readonly context: BrokerContext;
+  private readonly alarms: Alarms;
+  private readonly engine: Engine;
+
+  constructor(context: BrokerContext, alarms: Alarms, engine: Engine) {
+    this.context = context;
+    this.alarms = alarms;
+    this.engine = engine;
+    this.memoryLimitBytes = bytesOf(context.settings.memoryLimit);
+    this.diskFreeLimitBytes = bytesOf(context.settings.diskFreeLimit);
+  }
+
+  get memoryUsedBytes(): number {
+    return anonymousBytes();
+  }
+
+  /** Counts the room inside the data file, which never shrinks. Undefined for a store that is not on this disk. */
+  get diskFreeBytes(): number | undefined {
+    const { disk } = this.engine;
+    if (!disk) return undefined;
+    const { bavail, bsize } = statfsSync(disk.folder);
+    const freeBytes = bavail * bsize - disk.withheldBytes();
+    return freeBytes < this.diskFreeLimitBytes ? Math.max(0, freeBytes + disk.reusableBytes()) : freeBytes;
+  }
+
+  setMemoryLimit(limit: Watermark): void {
+    this.memoryLimitBytes = bytesOf(limit);
+    this.check();
+  }
+
+  setDiskFreeLimit(limit: Watermark): void {
+    this.diskFreeLimitBytes = bytesOf(limit);
+    this.check();
+  }
+
+  watch(): void {
+    const { networkClock } = this.context;
+    this.timer = networkClock.at(networkClock.now() + POLL_MS, () => this.watch());
+    this.check();
+  }
+
+  stop(): void {
+    this.timer?.cancel();
+  }
+
+  private check(): void {
+    try {
+      const heap = getHeapStatistics();
+      const { heapRoom, cache, settings } = this.context;
+      cache.limitBytes = Math.min(settings.messageCacheBytes, this.memoryLimitBytes * CACHE_SHARE);
+      heapRoom.isFull = heap.used_heap_size > (heap.heap_size_limit - YOUNG_GENERATION_BYTES) * HEAP_SHARE;
+      // The allocator keeps much of what was freed, for reuse. No blocking of publishers would ever bring that back.
+      const isInUse = heap.used_heap_size + heap.external_memory > this.memoryLimitBytes / 2;
+      const isLow = heapRoom.isFull || (isInUse && this.memoryUsedBytes > this.memoryLimitBytes);
+      this.set('memory', isLow);
+      if (isLow) this.giveBack();
+      this.set('disk', (this.diskFreeBytes ?? Infinity) < this.diskFreeLimitBytes);
+    } catch (error) {
+      // Out of file descriptors, most likely. The alarms stay as they are until the next look.
+      this.context.log.debug({ err: error }, 'Could not measure memory and disk');
+    }
+  }
+
+  /** With publishers blocked little is allocated, so V8 would never collect what raised the alarm. */
+  private giveBack(): void {
+    const { cache, pool, networkClock, tasks } = this.context;
+    if (networkClock.now() < this.nextCollectionAtMs) return;
+    this.nextCollectionAtMs = Infinity;
+    cache.evictDownTo(0);
+    pool.clear();
+    const startedAtMs = networkClock.now();
+    const collected = collectGarbage().then(() => {
+      const tookMs = networkClock.now() - startedAtMs;
+      this.nextCollectionAtMs = networkClock.now() + Math.max(COLLECTION_GAP_MS, tookMs / COLLECTION_SHARE);
+    });
+    tasks.track(collected);
+  }
+
+  private set(resource: 'memory' | 'disk', isLow: boolean): void {
+    if (isLow) this.alarms.raise(resource, { resource, reason: `low on ${resource}` });
+    else this.alarms.clear(resource);
+  }
+}

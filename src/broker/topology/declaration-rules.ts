@@ -1,0 +1,107 @@
+import type { FieldTable } from '../../codec/field-table.ts';
+import { TYPE_NAMES } from '../../codec/field-values.ts';
+import { fitsShortString } from '../../codec/wire.ts';
+import type { QueueType } from '../../model/broker-settings.ts';
+import { Differences } from '../../model/equivalence.ts';
+import { accessRefused, preconditionFailed, type ResourceKind } from '../../model/errors.ts';
+import { DELAYED_TYPE, EXCHANGE_SETTINGS, EXCHANGE_TYPES, type ExchangeType } from '../../model/exchange-settings.ts';
+import { RESERVED_PREFIX } from '../../model/names.ts';
+import { checkQueueArguments, QUEUE_SETTINGS, QUEUE_TYPE_ARGUMENT, queueTypeOf } from '../../model/queue-settings.ts';
+import { checkArguments, type Setting } from '../../model/settings.ts';
+import type { QueueSpec } from '../../queue/classic/classic-queue.ts';
+import type { ExchangeSpec } from './exchange.ts';
+
+// What may be declared, as functions that change nothing, so that an import can check a whole file first.
+// `label` is the `resourceLabel` of the queue or exchange.
+
+export interface QueueRequest {
+  /** Empty for a name that the broker picks. */
+  readonly name: string;
+  readonly durable: boolean;
+  readonly exclusive: boolean;
+  readonly autoDelete: boolean;
+  readonly arguments: FieldTable;
+}
+
+export interface ExchangeRequest extends Omit<ExchangeSpec, 'type'> {
+  readonly type: string;
+}
+
+const COMPARED_QUEUE_ARGUMENTS = Object.values<Setting>(QUEUE_SETTINGS)
+  .filter((setting) => setting !== QUEUE_SETTINGS.consumerTimeoutMs)
+  .map(({ argument }) => argument);
+
+export function checkNewName(kind: ResourceKind, name: string): void {
+  if (name.startsWith(RESERVED_PREFIX)) throw accessRefused(`${kind} name '${name}' contains reserved prefix 'amq.*'`);
+  if (!fitsShortString(name)) throw preconditionFailed(`the ${kind} name is longer than 255 bytes`);
+}
+
+export function checkNotDefaultExchange(name: string): void {
+  if (name === '') throw accessRefused('operation not permitted on the default exchange');
+}
+
+/** A default of `quorum` holds only for the queues that can be of that type. */
+export function requestedQueueType(request: QueueRequest, byDefault: QueueType, label: string): QueueType {
+  const canBeQuorum = request.name !== '' && notForQuorum(request) === undefined;
+  return queueTypeOf(request.arguments, canBeQuorum ? byDefault : 'classic', label);
+}
+
+export function checkNewQueue(request: QueueRequest, type: QueueType, label: string): void {
+  checkNamesExchange(QUEUE_SETTINGS.deadLetterExchange, request.arguments, label);
+  checkQueueArguments(request.arguments, type, label);
+  if (type !== 'quorum') return;
+  if (request.name === '') throw preconditionFailed('Cannot declare a server-named queue of type quorum');
+  const property = notForQuorum(request);
+  if (property) throw preconditionFailed(`invalid property '${property}' for ${label}`);
+}
+
+export function checkSameQueue(request: QueueRequest, type: QueueType, current: QueueSpec, label: string): void {
+  new Differences()
+    .compare('durable', request.exclusive ? current.durable : request.durable, current.durable)
+    .compare('auto_delete', request.autoDelete, current.autoDelete)
+    .compare(QUEUE_TYPE_ARGUMENT, type, current.type)
+    .compareArguments(COMPARED_QUEUE_ARGUMENTS, request.arguments, current.arguments)
+    .refuseIfAny(label);
+}
+
+export function exchangeTypeOf({ type }: ExchangeRequest): ExchangeType {
+  const known = EXCHANGE_TYPES.find((each) => each === type);
+  if (!known) throw preconditionFailed(`unknown exchange type '${type}'`);
+  return known;
+}
+
+export function checkNewExchange(request: ExchangeRequest, label: string): void {
+  const { alternateExchange, delayedType, hashHeader, hashProperty } = EXCHANGE_SETTINGS;
+  const given = request.arguments;
+  checkNamesExchange(alternateExchange, given, label);
+  checkArguments(EXCHANGE_SETTINGS, given, label);
+  if (request.type === DELAYED_TYPE && !given.has(delayedType.argument)) {
+    throw preconditionFailed(`Invalid argument, '${delayedType.argument}' must be an existing exchange type`);
+  }
+  if (request.type === 'x-consistent-hash' && given.has(hashHeader.argument) && given.has(hashProperty.argument)) {
+    throw preconditionFailed('hash-header and hash-property are mutually exclusive');
+  }
+}
+
+export function checkSameExchange(request: ExchangeRequest, current: ExchangeSpec, label: string): void {
+  new Differences()
+    .compare('type', request.type, current.type)
+    .compare('durable', request.durable, current.durable)
+    .compare('auto_delete', request.autoDelete, current.autoDelete)
+    .compare('internal', request.internal, current.internal)
+    .compareArguments([EXCHANGE_SETTINGS.alternateExchange.argument], request.arguments, current.arguments)
+    .refuseIfAny(label);
+}
+
+function notForQuorum({ durable, exclusive, autoDelete }: QueueRequest): string | undefined {
+  if (autoDelete) return 'auto-delete';
+  if (exclusive) return 'exclusive-owner';
+  return durable ? undefined : 'non-durable';
+}
+
+function checkNamesExchange({ argument }: Setting, given: FieldTable, label: string): void {
+  const field = given.get(argument);
+  if (field && field.type !== 'S') {
+    throw preconditionFailed(`invalid type '${TYPE_NAMES[field.type]}' for arg '${argument}' in ${label}`);
+  }
+}

@@ -1,0 +1,124 @@
+import { yieldTurn } from '../../base/clock.ts';
+import { compilePattern, type Pattern } from '../../base/pattern.ts';
+import type { FieldTable } from '../../codec/field-table.ts';
+import { EXCHANGE_SETTINGS, type ExchangeSettings } from '../../model/exchange-settings.ts';
+import { checkPolicy, type PolicySpec, type PolicySubject, policyFits } from '../../model/policy.ts';
+import { QUEUE_SETTINGS, type QueueSettings } from '../../model/queue-settings.ts';
+import { resolveSettings, type SettingSources } from '../../model/settings.ts';
+import type { QueueSpec } from '../../queue/classic/classic-queue.ts';
+import type { VhostCore } from '../vhost/core.ts';
+
+interface Policy {
+  readonly id: number;
+  readonly spec: PolicySpec;
+  readonly pattern: Pattern;
+}
+
+interface Named {
+  readonly name: string;
+  readonly arguments: FieldTable;
+}
+
+const SLICE_MS = 5;
+
+/** A vhost's policies and operator policies. Which one applies is worked out when asked, and kept nowhere. */
+export class Policies {
+  /** Highest priority first. */
+  private policies: Policy[] = [];
+  private nextRound: Promise<void> | undefined = undefined;
+  private readonly vhost: VhostCore;
+
+  constructor(vhost: VhostCore) {
+    this.vhost = vhost;
+  }
+
+  all(): PolicySpec[] {
+    return this.policies.map(({ spec }) => spec);
+  }
+
+  get(name: string, operator: boolean): PolicySpec | undefined {
+    return this.find(name, operator)?.spec;
+  }
+
+  applyingTo(name: string, subject: PolicySubject, operator: boolean): PolicySpec | undefined {
+    return this.policies.find(
+      ({ spec, pattern }) => spec.operator === operator && policyFits(spec, subject) && pattern.test(name),
+    )?.spec;
+  }
+
+  sourcesFor(owner: Named, subject: PolicySubject): SettingSources {
+    return {
+      arguments: owner.arguments,
+      policy: this.applyingTo(owner.name, subject, false)?.definition,
+      operatorPolicy: this.applyingTo(owner.name, subject, true)?.definition,
+    };
+  }
+
+  queueSettings(queue: QueueSpec): QueueSettings {
+    return resolveSettings(QUEUE_SETTINGS, this.sourcesFor(queue, queue.type));
+  }
+
+  exchangeSettings(exchange: Named): ExchangeSettings {
+    return resolveSettings(EXCHANGE_SETTINGS, this.sourcesFor(exchange, 'exchange'));
+  }
+
+  /** Throws a 406 at once if it is invalid. Resolves when it has reached every queue and exchange. */
+  set(spec: PolicySpec): Promise<void> {
+    const pattern = checkPolicy(spec);
+    const id = this.find(spec.name, spec.operator)?.id ?? this.vhost.store.nextId();
+    this.insert({ id, spec, pattern });
+    this.vhost.definitions.put(id, { kind: 'policy', ...spec });
+    return this.apply();
+  }
+
+  delete(name: string, operator: boolean): Promise<void> {
+    const policy = this.find(name, operator);
+    if (!policy) return Promise.resolve();
+    this.policies = this.policies.filter((other) => other !== policy);
+    this.vhost.definitions.delete(policy.id);
+    return this.apply();
+  }
+
+  restore(id: number, spec: PolicySpec): void {
+    this.insert({ id, spec, pattern: compilePattern(spec.pattern) });
+  }
+
+  private find(name: string, operator: boolean): Policy | undefined {
+    return this.policies.find(({ spec }) => spec.name === name && spec.operator === operator);
+  }
+
+  private insert(policy: Policy): void {
+    this.policies = [...this.policies.filter(({ id }) => id !== policy.id), policy].sort(
+      (a, b) => b.spec.priority - a.spec.priority || (a.spec.name < b.spec.name ? -1 : 1),
+    );
+  }
+
+  /** The changes of one turn share a round, so an import of many policies visits each queue once. */
+  private apply(): Promise<void> {
+    if (!this.nextRound) {
+      this.nextRound = this.round();
+      this.vhost.context.tasks.track(this.nextRound);
+    }
+    return this.nextRound;
+  }
+
+  private async round(): Promise<void> {
+    await yieldTurn();
+    this.nextRound = undefined;
+    const { topology, context } = this.vhost;
+    let sliceEndMs = context.networkClock.now() + SLICE_MS;
+    for (const owner of [...topology.exchanges.values(), ...topology.queues.values()]) {
+      if (context.networkClock.now() > sliceEndMs) {
+        await yieldTurn();
+        sliceEndMs = context.networkClock.now() + SLICE_MS;
+      }
+      if (this.vhost.stopping) return;
+      if ('configure' in owner) {
+        owner.configure(this.queueSettings(owner));
+      } else {
+        owner.settings = this.exchangeSettings(owner);
+        topology.version++;
+      }
+    }
+  }
+}

@@ -1,0 +1,81 @@
+/** Takes a request from a known sender to its handler, on this node or another. */
+
+import { checkContents, declareContents, type VhostContents } from '../definitions/contents.ts';
+import { ROUTES } from '../resources/index.ts';
+import { Actor } from './actor.ts';
+import { badRequest, explainFailure, found, unavailable } from './errors.ts';
+import { jsonText, validate, validateBody } from './json.ts';
+import { selectColumns } from './listing.ts';
+import { atOwner, type Question } from './peers.ts';
+import { type ApiRequest, type ManagedNode, RequestContext } from './request-context.ts';
+import { Reply, type Route } from './route.ts';
+
+const ROUTES_BY_NAME = new Map<string, Route>(ROUTES.map((route) => [route.name, route]));
+
+export function checkRunning({ control }: ManagedNode): void {
+  if (!control.isRunning()) throw unavailable('the broker is stopped; `leveretctl start_app` starts it');
+}
+
+function prepare(node: ManagedNode, request: ApiRequest): [Route, RequestContext] {
+  const route = found(ROUTES_BY_NAME.get(request.route));
+  new Actor(node.control.broker, request.user).require(route.role);
+  if (route.runsOn !== 'process') checkRunning(node);
+  const query = route.query && validate(route.query, request.query);
+  return [route, new RequestContext(node, request, query, route.body && validateBody(route.body, request.body))];
+}
+
+export function dispatch(node: ManagedNode, request: ApiRequest): Promise<Reply> {
+  const [route, call] = prepare(node, request);
+  if (route.runsOn !== 'owner') return run(route, call);
+  return atOwner(node.control, call.vhostSpec.name, { kind: 'route', request }, () => run(route, call));
+}
+
+/** Cut off from the database, a node would hold a change to the catalog back, and make it at some unknown time. */
+function checkDatabase({ control, broker }: RequestContext): void {
+  const outage = control.peers && broker.alarms.all().find(({ resource }) => resource === 'store');
+  if (outage) throw unavailable(outage.reason);
+}
+
+/** The answer to a change leaves only when the change is on disk. */
+async function run(route: Route, call: RequestContext): Promise<Reply> {
+  const { broker, request } = call;
+  const vhost = route.runsOn === 'owner' ? await broker.vhosts.whenReady(call.param('vhost')) : undefined;
+  if (route.method === 'GET') {
+    const result = await route.handle(call);
+    if (result instanceof Reply) return result;
+    return new Reply(200, route.isList ? result : selectColumns(result, request.query.columns));
+  }
+  if (route.runsOn === undefined) checkDatabase(call);
+  const result = await broker.change(() => route.handle(call));
+  if (vhost) await vhost.definitions.saved();
+  else if (route.runsOn !== 'process') await broker.saved();
+  return result instanceof Reply ? result : new Reply(result === undefined ? 204 : 200, result);
+}
+
+export async function answerPeer(node: ManagedNode, question: string): Promise<string> {
+  try {
+    return await jsonText({ result: (await answer(node, JSON.parse(question))) ?? null });
+  } catch (error) {
+    const { status, code, message } = explainFailure(error, node.control.broker.context.log);
+    return JSON.stringify({ refusal: { status, code, reason: message } });
+  }
+}
+
+function answer(node: ManagedNode, question: Question): unknown {
+  const { broker } = node.control;
+  checkRunning(node);
+  switch (question.kind) {
+    case 'route':
+      return run(...prepare(node, question.request as ApiRequest));
+    case 'share': {
+      const [route, call] = prepare(node, question.request as ApiRequest);
+      return route.share?.(call);
+    }
+    case 'check':
+      return checkContents(broker, question.contents as VhostContents);
+    case 'declare':
+      return declareContents(broker, question.contents as VhostContents);
+    default:
+      throw badRequest('this node is too old for the question; finish the upgrade of the cluster');
+  }
+}

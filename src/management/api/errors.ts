@@ -1,0 +1,52 @@
+import type { Logger } from '../../base/logger.ts';
+import { AmqpError, REPLY_CODES } from '../../model/errors.ts';
+import { WriteConflict } from '../../store/metadata/metadata-store.ts';
+
+/** A refusal, answered as `{ error, reason }`. The codes are RabbitMQ's, both spellings of "authorised" included. */
+export class ApiError extends Error {
+  readonly status: number;
+  readonly code: string;
+
+  constructor(status: number, code: string, reason: string) {
+    super(reason);
+    this.status = status;
+    this.code = code;
+  }
+}
+
+export const badRequest = (reason: string): ApiError => new ApiError(400, 'bad_request', reason);
+
+export const loginFailed = (reason: string): ApiError => new ApiError(401, 'not_authorized', reason);
+
+export const NOT_ALLOWED = 'not_authorised';
+
+export const notAllowed = (reason: string): ApiError => new ApiError(401, NOT_ALLOWED, reason);
+
+export const notFound = (): ApiError => new ApiError(404, 'Object Not Found', 'Not Found');
+
+export const unavailable = (reason: string): ApiError => new ApiError(503, 'service_unavailable', reason);
+
+export function found<Value>(value: Value | undefined): Value {
+  if (value === undefined) throw notFound();
+  return value;
+}
+
+export const unserved = (vhost: string): ApiError => unavailable(`no node serves vhost '${vhost}' at the moment`);
+
+/** Undefined for a fault, whose details are for the log alone. */
+export function refusalOf(error: unknown): ApiError | undefined {
+  if (error instanceof ApiError) return error;
+  if (error instanceof WriteConflict) return new ApiError(409, 'conflict', error.message);
+  if (!(error instanceof AmqpError)) return undefined;
+  if (error.replyCode === REPLY_CODES.ACCESS_REFUSED) return notAllowed(error.detail);
+  return error.replyCode === REPLY_CODES.NOT_FOUND
+    ? new ApiError(404, 'not_found', error.detail)
+    : badRequest(error.detail);
+}
+
+export function explainFailure(error: unknown, log: Logger): ApiError {
+  const refusal = refusalOf(error);
+  if (refusal) return refusal;
+  log.error({ err: error }, 'An HTTP request failed');
+  return new ApiError(500, 'internal_error', "The request failed; the broker's log has the cause");
+}

@@ -1,0 +1,105 @@
+import { z } from 'zod';
+import type { Caller } from '../../broker/auth/authorizer.ts';
+import type { Broker } from '../../broker/broker.ts';
+import type { VhostSpec } from '../../broker/vhost/core.ts';
+import type { Vhost } from '../../broker/vhost/vhost.ts';
+import type { NodeControl } from '../node-control.ts';
+import { positive } from '../schemas/inputs.ts';
+import type { Span } from '../stats/history.ts';
+import type { Statistics } from '../stats/statistics.ts';
+import { Actor } from './actor.ts';
+import { found, notAllowed, unserved } from './errors.ts';
+import { validate } from './json.ts';
+
+/** A request whose sender is known. It is plain JSON, so that another node can answer it. */
+export interface ApiRequest {
+  /** As in the table of routes: `GET /queues/:vhost`. */
+  readonly route: string;
+  /** Undefined for the owner of the data folder. */
+  readonly user: string | undefined;
+  readonly params: Readonly<Record<string, string>>;
+  readonly query: Readonly<Record<string, string>>;
+  readonly headers: Readonly<Partial<Record<'if-match' | 'if-none-match' | 'x-reason', string | undefined>>>;
+  readonly body: unknown;
+}
+
+/** What outlives a request. */
+export interface ManagedNode {
+  readonly control: NodeControl;
+  readonly statistics: Statistics;
+}
+
+const spanQuery = z.record(z.string(), positive.optional());
+
+/** All that a route's handler is given. */
+export class RequestContext<Query = unknown, Body = unknown> implements ManagedNode {
+  readonly control: NodeControl;
+  readonly statistics: Statistics;
+  readonly broker: Broker;
+  readonly actor: Actor;
+  readonly request: ApiRequest;
+  readonly query: Query;
+  readonly body: Body;
+
+  constructor(node: ManagedNode, request: ApiRequest, query: Query, body: Body) {
+    this.control = node.control;
+    this.statistics = node.statistics;
+    this.broker = node.control.broker;
+    this.actor = new Actor(this.broker, request.user);
+    this.request = request;
+    this.query = query;
+    this.body = body;
+  }
+
+  get nodeName(): string {
+    return this.broker.context.settings.nodeName;
+  }
+
+  /** A segment of the path. */
+  param(name: string): string {
+    return found(this.request.params[name]);
+  }
+
+  /** Whether a value is what the path names, if the path names any. */
+  fits(name: string, value: string): boolean {
+    return (this.request.params[name] ?? value) === value;
+  }
+
+  /** The catalog's entry for the vhost in the path, if the user may enter it. */
+  get vhostSpec(): VhostSpec {
+    const spec = found(this.broker.vhosts.spec(this.param('vhost')));
+    if (!this.actor.mayEnter(spec.name)) throw notAllowed('User not authorised to access virtual host');
+    return spec;
+  }
+
+  /** The vhost in the path, for a route that runs on its owner. */
+  get vhost(): Vhost {
+    const { name } = this.vhostSpec;
+    const vhost = this.broker.vhosts.get(name);
+    if (!vhost) throw unserved(name);
+    return vhost;
+  }
+
+  get caller(): Caller {
+    return { authorizer: this.actor.rightsIn(this.param('vhost')) };
+  }
+
+  /** The vhost in the path, or without one all on this node that the user may enter. */
+  get vhosts(): Vhost[] {
+    if (this.request.params.vhost !== undefined) return [this.vhost];
+    return this.broker.vhosts.loaded().filter(({ name }) => this.actor.mayEnter(name));
+  }
+
+  /** As `vhosts`, from the catalog. */
+  get vhostSpecs(): VhostSpec[] {
+    if (this.request.params.vhost !== undefined) return [this.vhostSpec];
+    return this.broker.vhosts.specs().filter(({ name }) => this.actor.mayEnter(name));
+  }
+
+  /** How much history the query asks for. */
+  span(kind: 'msg_rates' | 'lengths' | 'data_rates' | 'node_stats'): Span | undefined {
+    const [age, step] = [`${kind}_age`, `${kind}_incr`];
+    const seconds = validate(spanQuery, { [age]: this.request.query[age], [step]: this.request.query[step] });
+    return seconds[age] === undefined ? undefined : { ageMs: seconds[age] * 1000, stepMs: (seconds[step] ?? 5) * 1000 };
+  }
+}

@@ -1,0 +1,147 @@
+/** A route is data: the HTTP server, the other nodes of a cluster and the OpenAPI document all read the same table. */
+import { z } from 'zod';
+import { pageOf } from '../schemas/common.ts';
+import type { Role } from './actor.ts';
+import { ApiError, notFound } from './errors.ts';
+import { type ListQuery, listPart, listQuery, mergeList, type View } from './listing.ts';
+import { askOthers } from './peers.ts';
+import type { RequestContext } from './request-context.ts';
+
+export type Method = 'GET' | 'PUT' | 'POST' | 'DELETE';
+type RouteName = `${Method} /${string}`;
+
+interface Description<Query, Body> {
+  readonly summary: string;
+  readonly role: Role;
+  /** `owner`: on the node that has loaded the path's vhost. `process`: also while the broker is stopped. */
+  readonly runsOn?: 'owner' | 'process';
+  /** Only over the socket in the data folder. */
+  readonly localOnly?: boolean;
+  /** It carries a message or a file, so its body may be larger than others. */
+  readonly carries?: 'message' | 'file';
+  readonly query?: z.ZodType<Query>;
+  readonly body?: z.ZodType<Body>;
+  readonly answer?: z.ZodType;
+  /** It applies `columns` to each item itself. */
+  readonly isList?: boolean;
+}
+
+export interface Route<Query = unknown, Body = unknown> extends Description<Query, Body> {
+  readonly name: RouteName;
+  readonly method: Method;
+  readonly path: string;
+  /** Gives a `Reply`, a body for a 200, or nothing for a 204. */
+  handle(call: RequestContext<Query, Body>): unknown;
+  /** What this node adds to an answer that another node puts together. */
+  share?(call: RequestContext<Query, Body>): unknown;
+}
+
+export class Reply {
+  readonly status: number;
+  readonly body: unknown;
+  readonly headers: Readonly<Record<string, string>>;
+
+  constructor(status: number, body?: unknown, headers: Record<string, string> = {}) {
+    this.status = status;
+    this.body = body;
+    this.headers = headers;
+  }
+}
+
+export const stored = (existed: boolean): Reply => new Reply(existed ? 204 : 201);
+
+/** Lets a client create without replacing, or change without creating, in one request. */
+export function checkPrecondition({ request: { headers } }: RequestContext, exists: boolean): void {
+  if (!exists && headers['if-match'] === '*') throw notFound();
+  if (exists && headers['if-none-match'] === '*') throw new ApiError(412, 'precondition_failed', 'It exists already');
+}
+
+export function route<Query, Body>(
+  name: RouteName,
+  spec: Description<Query, Body> & Pick<Route<Query, Body>, 'handle' | 'share'>,
+): Route {
+  const [method, path] = name.split(' ') as [Method, string];
+  return { ...spec, name, method, path };
+}
+
+interface Gathering<Query, Share> extends Description<Query, unknown> {
+  /** Gives what JSON can carry. */
+  share(call: RequestContext<Query>): Share | Promise<Share>;
+  /** This node's share comes first. A node that does not answer has none. */
+  merge(shares: [Share, ...Share[]], call: RequestContext<Query>): unknown;
+}
+
+/** A route that every node of a cluster adds to. */
+export function scatterGather<Query, Share>(name: RouteName, spec: Gathering<Query, Share>): Route {
+  return route(name, {
+    ...spec,
+    async handle(call) {
+      const peers = spec.runsOn === 'owner' ? undefined : call.control.peers;
+      const own = await spec.share(call);
+      return spec.merge([own, ...(await askOthers<Share>(peers, { kind: 'share', request: call.request }))], call);
+    },
+  });
+}
+
+export interface Listing<Item, Answer> {
+  readonly summary: string;
+  readonly role: Role;
+  readonly item: z.ZodType<Answer>;
+  /** The query's defaults, where they are not the usual ones. */
+  readonly query?: z.ZodType<ListQuery>;
+  items(call: RequestContext): Iterable<Item>;
+  view(call: RequestContext): View<Item, Answer>;
+}
+
+export const listOf = (item: z.ZodType): Pick<Description<ListQuery, unknown>, 'query' | 'answer' | 'isList'> => ({
+  query: listQuery,
+  answer: z.union([z.array(item), pageOf(item)]),
+  isList: true,
+});
+
+export async function answerList<Item, Answer>(
+  items: Iterable<Item>,
+  view: View<Item, Answer>,
+  query: ListQuery,
+): Promise<unknown> {
+  return mergeList([await listPart(items, view, query)], query);
+}
+
+/** A list of what is loaded: of one vhost if the path names it, and otherwise of all nodes. */
+export function list<Item, Answer>(path: `/${string}`, { items, view, ...spec }: Listing<Item, Answer>): Route {
+  return scatterGather(`GET ${path}`, {
+    ...listOf(spec.item),
+    ...spec,
+    runsOn: path.includes(':vhost') ? 'owner' : undefined,
+    share: (call) => listPart(items(call), view(call), call.query),
+    merge: (parts, call) => mergeList(parts, call.query),
+  });
+}
+
+/** The view of an item that already has the answer's fields. */
+export function plainView<Shape extends z.ZodRawShape>(
+  schema: z.ZodObject<Shape>,
+): View<z.infer<typeof schema>, z.infer<typeof schema>> {
+  const fields = Object.keys(schema.shape).map((field) => [field, (item: object) => Reflect.get(item, field)]);
+  return Object.fromEntries(fields);
+}
+
+/** A list of what is in the catalog, which every node has whole. */
+export function catalogList<Shape extends z.ZodRawShape>(
+  path: `/${string}`,
+  spec: {
+    readonly summary: string;
+    readonly role: Role;
+    readonly item: z.ZodObject<Shape>;
+    items(call: RequestContext): Iterable<z.infer<z.ZodObject<Shape>>>;
+  },
+): Route {
+  return route(`GET ${path}`, {
+    ...listOf(spec.item),
+    ...spec,
+    handle: (call) => answerList(spec.items(call), plainView(spec.item), call.query),
+  });
+}
+
+/** Most routes: for any user of the API who may enter the path's vhost, whose permissions there then decide. */
+export const IN_VHOST = { role: 'management', runsOn: 'owner' } as const;

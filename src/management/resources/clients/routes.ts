@@ -1,0 +1,116 @@
+import { unescape as decodePercent } from 'node:querystring';
+import {
+  type ClientChannel,
+  type ClientConnection,
+  type ClientConsumer,
+  closeAll,
+  consumersOf,
+} from '../../../broker/node/clients.ts';
+import { found, notAllowed, notFound } from '../../api/errors.ts';
+import { render } from '../../api/listing.ts';
+import type { RequestContext } from '../../api/request-context.ts';
+import { list, type Route, scatterGather } from '../../api/route.ts';
+import type { ChannelDetail } from '../../api-types.ts';
+import { allOf } from '../../pacing.ts';
+import * as schemas from './schemas.ts';
+import { channelName, channelView, connectionView, consumerView } from './view.ts';
+
+/** Those of this node that the user may see, as far as the path narrows them. */
+function connectionsOf(call: RequestContext): ClientConnection[] {
+  const { clients } = call.broker;
+  const all = call.request.params.vhost === undefined ? clients.all : clients.inVhost(call.vhost.name);
+  return [...all].filter(
+    ({ session: { name, user } }) =>
+      call.fits('name', name) && call.fits('user', user) && call.actor.mayWatchClientsOf(user),
+  );
+}
+
+const channelsOf = (call: RequestContext): Iterable<ClientChannel> =>
+  allOf(connectionsOf(call), ({ channels }) => channels.values());
+
+const consumersIn = ({ vhosts }: RequestContext): Iterable<ClientConsumer> =>
+  allOf(vhosts, ({ topology }) => allOf(topology.queues.values(), consumersOf));
+
+/** Returns how many it closed on this node. */
+function close(call: RequestContext): number {
+  const { actor, request } = call;
+  const connections = connectionsOf(call);
+  if (connections.some(({ session }) => session.user !== actor.name) && !actor.is('administrator')) {
+    throw notAllowed("Only an administrator may close another user's connection");
+  }
+  // A header holds ASCII only, so other text comes escaped.
+  closeAll(connections, decodePercent(request.headers['x-reason'] ?? 'Closed via management plugin'));
+  return connections.length;
+}
+
+function channelDetails(call: RequestContext): ChannelDetail[] {
+  const consumer = consumerView(call);
+  return [...channelsOf(call)]
+    .filter((channel) => channelName(channel) === call.param('channel'))
+    .map((channel) => ({
+      ...render(channelView(call), channel),
+      consumer_details: [...channel.consumers.values()].map((each) => render(consumer, each)),
+    }));
+}
+
+const role = 'management';
+const CONNECTIONS = {
+  summary: 'List connections',
+  role,
+  item: schemas.connection,
+  items: connectionsOf,
+  view: connectionView,
+} as const;
+const CHANNELS = {
+  summary: 'List channels',
+  role,
+  item: schemas.channel,
+  items: channelsOf,
+  view: channelView,
+} as const;
+const CONSUMERS = {
+  summary: 'List consumers',
+  role,
+  item: schemas.consumer,
+  items: consumersIn,
+  view: consumerView,
+} as const;
+
+export const CLIENT_ROUTES: readonly Route[] = [
+  list('/connections', CONNECTIONS),
+  list('/vhosts/:vhost/connections', CONNECTIONS),
+  list('/connections/username/:user', CONNECTIONS),
+  scatterGather('GET /connections/:name', {
+    summary: 'Show a connection',
+    role,
+    answer: schemas.connection,
+    share: (call) => connectionsOf(call).map((connection) => render(connectionView(call), connection)),
+    merge: (shares) => found(shares.flat()[0]),
+  }),
+  scatterGather('DELETE /connections/:name', {
+    summary: 'Close a connection, with the header X-Reason as the reason',
+    role,
+    share: close,
+    merge(counts) {
+      if (counts.every((count) => count === 0)) throw notFound();
+    },
+  }),
+  scatterGather('DELETE /connections/username/:user', {
+    summary: "Close a user's connections",
+    role,
+    share: close,
+    merge: () => undefined,
+  }),
+  list('/channels', CHANNELS),
+  list('/vhosts/:vhost/channels', CHANNELS),
+  list('/connections/:name/channels', CHANNELS),
+  scatterGather('GET /channels/:channel', {
+    summary: 'Show a channel with its consumers',
+    role,
+    answer: schemas.channelDetail,
+    share: channelDetails,
+    merge: (shares) => found(shares.flat()[0]),
+  }),
+  list('/consumers', CONSUMERS),
+  list('/consumers/:vhost', CONSUMERS),
+];

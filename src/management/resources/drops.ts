@@ -1,0 +1,46 @@
+import type { DropReason } from '../../model/reasons.ts';
+import { listQuery } from '../api/listing.ts';
+import type { RequestContext } from '../api/request-context.ts';
+import { list, plainView, type Route } from '../api/route.ts';
+import type { Drop } from '../api-types.ts';
+import { flag, integer } from '../schemas/inputs.ts';
+import { drop } from './messages/schemas.ts';
+
+const DESCRIPTIONS: Record<DropReason, string> = {
+  unroutable: 'No binding led it to a queue.',
+  expired: 'Its time to live ran out, and the queue has no dead-letter exchange.',
+  overflow: 'The queue was at its length limit.',
+  rejected: 'A consumer rejected it, and the queue has no dead-letter exchange.',
+  delivery_limit: 'It came back more often than the delivery limit allows, and the queue has no dead-letter exchange.',
+  missing_dead_letter_exchange: "The queue's dead-letter exchange does not exist.",
+  missing_alternate_exchange: 'No binding matched, and the alternate exchange does not exist.',
+  loop_guard: 'Dead-lettering would have sent it round in a circle for ever.',
+  duplicate: 'The queue had seen its deduplication header before.',
+  damaged: 'Its stored bytes are damaged.',
+};
+
+function* dropsOf({ vhosts, actor }: RequestContext): Generator<Drop> {
+  for (const vhost of vhosts) {
+    const authorizer = actor.rightsIn(vhost.name);
+    for (const { reason, exchange, routingKey, queue, count, lastAtMs } of vhost.drops.recent()) {
+      if (!authorizer.allows('read', queue === undefined ? 'exchange' : 'queue', queue ?? exchange)) continue;
+      const place = { vhost: vhost.name, exchange, routing_key: routingKey, queue: queue ?? null };
+      yield { reason, description: DESCRIPTIONS[reason], ...place, count, last_at: Math.round(lastAtMs) };
+    }
+  }
+}
+
+const DROPS = {
+  summary: 'List what was dropped lately and why, newest first',
+  role: 'management',
+  item: drop,
+  query: listQuery.extend({
+    page: integer.default(1),
+    sort: listQuery.shape.sort.default('last_at'),
+    sort_reverse: flag.default(true),
+  }),
+  items: dropsOf,
+  view: () => plainView(drop),
+} as const;
+
+export const DROP_ROUTES: readonly Route[] = [list('/dropped', DROPS), list('/dropped/:vhost', DROPS)];

@@ -1,0 +1,36 @@
+import type { Exchange } from '../../../broker/topology/exchange.ts';
+import type { Vhost } from '../../../broker/vhost/vhost.ts';
+import { tableToJson } from '../../../codec/field-values.ts';
+import { EXCHANGE_SETTINGS } from '../../../model/exchange-settings.ts';
+import { render, type View } from '../../api/listing.ts';
+import type { RequestContext } from '../../api/request-context.ts';
+import type * as api from '../../api-types.ts';
+import { describeSettings } from '../../views/settings.ts';
+
+export interface PlacedExchange {
+  readonly vhost: Vhost;
+  readonly exchange: Exchange;
+}
+
+export function exchangeView(call: RequestContext): View<PlacedExchange, api.Exchange> {
+  const span = call.span('msg_rates');
+  return {
+    name: ({ exchange }) => exchange.name,
+    vhost: ({ vhost }) => vhost.name,
+    type: ({ exchange }) => exchange.type,
+    durable: ({ exchange }) => exchange.durable,
+    auto_delete: ({ exchange }) => exchange.autoDelete,
+    internal: ({ exchange }) => exchange.internal,
+    arguments: ({ exchange }) => tableToJson(exchange.arguments),
+    policy: ({ vhost, exchange }) => vhost.policies.applyingTo(exchange.name, 'exchange', false)?.name,
+    messages_delayed: ({ exchange }) => exchange.scheduler?.index.count,
+    message_stats: ({ exchange }) => call.statistics.exchanges.rated(exchange, ['publish_in', 'publish_out'], span),
+  };
+}
+
+export function exchangeDetail(call: RequestContext, { vhost, exchange }: PlacedExchange): api.ExchangeDetail {
+  return {
+    ...render(exchangeView(call), { vhost, exchange }),
+    effective_settings: describeSettings(EXCHANGE_SETTINGS, vhost.policies.sourcesFor(exchange, 'exchange')),
+  };
+}

@@ -1,0 +1,79 @@
+import { z } from 'zod';
+import { epochMs, table } from '../../schemas/common.ts';
+import { objectKind } from '../../schemas/topology.ts';
+
+const messageProperties = z
+  .object({
+    content_type: z.string(),
+    content_encoding: z.string(),
+    headers: table,
+    delivery_mode: z.number(),
+    priority: z.number(),
+    correlation_id: z.string(),
+    reply_to: z.string(),
+    expiration: z.string(),
+    message_id: z.string(),
+    timestamp: z.number(),
+    type: z.string(),
+    user_id: z.string(),
+    app_id: z.string(),
+    cluster_id: z.string(),
+  })
+  .partial();
+
+export const message = z.object({
+  exchange: z.string(),
+  routing_key: z.string(),
+  redelivered: z.boolean(),
+  message_count: z.number().describe('Ready messages behind this one'),
+  properties: messageProperties,
+  payload: z.string(),
+  payload_encoding: z.enum(['string', 'base64']),
+  payload_bytes: z.number().describe('The whole body, also where `truncate` cut it'),
+});
+
+export const browsedMessage = message.extend({
+  id: z.string().describe('Its place in this queue, for `ids` in a replay'),
+});
+
+export const publishResult = z.object({
+  routed: z.boolean(),
+  queues: z.array(z.string()).optional().describe('With `?explain=true`: the queues that it was routed to'),
+  delayed: z.boolean().optional().describe('With `?explain=true`: it waits in a delayed exchange'),
+});
+
+export const replayResult = z.object({
+  moved: z.number(),
+  left: z.number().describe('Still in the source queue'),
+  unmovable: z.number().describe('Of those, the chosen ones whose queue is unknown, gone or full'),
+});
+
+export const explainStep = z.object({
+  exchange: z.string(),
+  type: z.string().optional().describe('Absent where the exchange does not exist'),
+  via: z.enum(['publish', 'binding', 'alternate']),
+  matched: z.array(
+    z.object({ destination: z.string(), destination_type: objectKind, routing_key: z.string(), arguments: table }),
+  ),
+  alternate_exchange: z.string().optional().describe('Where the message went since nothing matched'),
+  reason: z.string().optional().describe('Why nothing matched'),
+});
+
+export const explanation = z.object({ queues: z.array(z.string()), steps: z.array(explainStep) });
+
+export const delayedMessage = z.object({
+  message_id: z.string().nullable(),
+  routing_key: z.string(),
+  due_at: epochMs,
+});
+
+export const drop = z.object({
+  vhost: z.string(),
+  reason: z.string(),
+  description: z.string().describe('The reason in plain words'),
+  exchange: z.string(),
+  routing_key: z.string(),
+  queue: z.string().nullable(),
+  count: z.number(),
+  last_at: epochMs,
+});

@@ -1,0 +1,59 @@
+/** Messages as JSON, in both directions. */
+import { isUtf8 } from 'node:buffer';
+import type { z } from 'zod';
+import { tableFromJson, tableToJson } from '../../../codec/field-values.ts';
+import { decodeProperties } from '../../../codec/properties.ts';
+import { Message } from '../../../model/message.ts';
+import { badRequest } from '../../api/errors.ts';
+import type * as api from '../../api-types.ts';
+import type * as inputs from '../../schemas/inputs.ts';
+
+/** An answer takes no further message once it holds this much, and no single body that is larger. */
+export const ANSWER_LIMIT_BYTES = 64 * 1024 * 1024;
+
+const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+const camelCase = (name: string): string => name.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
+
+export function messageFromJson(exchange: string, given: z.infer<typeof inputs.publish>): Message {
+  const { routing_key, payload, payload_encoding } = given;
+  if (payload_encoding === 'base64' && /[^\w+/=\s-]/.test(payload)) throw badRequest('payload: is not base64');
+  const properties = Object.entries(given.properties).map(([name, value]) => [
+    camelCase(name),
+    typeof value === 'object' ? tableFromJson(value) : value,
+  ]);
+  const body = Buffer.from(payload, payload_encoding === 'base64' ? 'base64' : 'utf8');
+  return Message.from(exchange, routing_key, Object.fromEntries(properties), body);
+}
+
+/** Text stays text when it is cut: the cut moves back to the start of a character. */
+function textBefore(body: Buffer, end: number): string | undefined {
+  let cut = end;
+  while (cut > 0 && end - cut < 3 && ((body[cut] ?? 0) & 0xc0) === 0x80) cut--;
+  return isUtf8(body.subarray(0, cut)) ? body.toString('utf8', 0, cut) : undefined;
+}
+
+export function messageToJson(
+  message: Message,
+  { encoding, truncate = Infinity }: z.infer<typeof inputs.payloadFormat>,
+): Omit<api.Message, 'redelivered' | 'message_count'> {
+  const { body } = message;
+  const end = Math.min(truncate, body.length);
+  if (end > ANSWER_LIMIT_BYTES) {
+    throw badRequest(
+      `a body of ${body.length} bytes is more than the ${ANSWER_LIMIT_BYTES} of an answer; give truncate`,
+    );
+  }
+  const text = encoding === 'auto' ? textBefore(body, end) : undefined;
+  const properties = Object.entries(decodeProperties(message)).map(([name, value]) => [
+    snakeCase(name),
+    typeof value === 'object' ? tableToJson(value) : value,
+  ]);
+  return {
+    exchange: message.exchange,
+    routing_key: message.routingKey,
+    properties: Object.fromEntries(properties),
+    payload: text ?? body.toString('base64', 0, end),
+    payload_encoding: text === undefined ? 'base64' : 'string',
+    payload_bytes: body.length,
+  };
+}

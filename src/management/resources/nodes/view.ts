@@ -1,0 +1,86 @@
+import { readdir, readFile } from 'node:fs/promises';
+import { availableParallelism } from 'node:os';
+import { EXCHANGE_TYPES, type ExchangeType } from '../../../model/exchange-settings.ts';
+import { PRODUCT_VERSION, RABBITMQ_VERSION } from '../../../model/product.ts';
+import type { RequestContext } from '../../api/request-context.ts';
+import type { Alarm, Listener, Node } from '../../api-types.ts';
+
+const EXCHANGE_DESCRIPTIONS: Record<ExchangeType, string> = {
+  direct: 'Routes to the bindings whose key is the routing key',
+  fanout: 'Routes to all bindings',
+  topic: 'Routes by patterns with * and #',
+  headers: "Routes by the message's headers",
+  'x-consistent-hash': 'Spreads routing keys over its bindings, by weight',
+  'x-delayed-message': 'Holds a message for its x-delay, and then routes it',
+};
+
+/** The same for every node. Clients require the Erlang fields, which name the runtime here. */
+export const PRODUCT = {
+  leveret_version: PRODUCT_VERSION,
+  rabbitmq_version: RABBITMQ_VERSION,
+  erlang_version: process.versions.node,
+  erlang_full_version: `Node.js ${process.versions.node}`,
+  rates_mode: 'basic' as const,
+  exchange_types: EXCHANGE_TYPES.map((name) => ({ name, description: EXCHANGE_DESCRIPTIONS[name], enabled: true })),
+};
+
+/** The plugins whose work is built in. */
+const PLUGINS = [
+  'rabbitmq_management',
+  'rabbitmq_prometheus',
+  'rabbitmq_consistent_hash_exchange',
+  'rabbitmq_delayed_message_exchange',
+  'rabbitmq_auth_mechanism_ssl',
+];
+
+export const alarmsOf = ({ broker, nodeName }: RequestContext): Alarm[] =>
+  broker.alarms.all().map((alarm) => ({ node: nodeName, ...alarm }));
+
+export const listenersOf = ({ control, nodeName }: RequestContext): Listener[] =>
+  control.listeners().map(({ protocol, host, port }) => ({
+    node: nodeName,
+    protocol,
+    ip_address: host,
+    port,
+    tls: protocol === 'amqp/ssl' || protocol === 'https',
+  }));
+
+async function fileDescriptors(): Promise<Pick<Node, 'fd_used' | 'fd_total'>> {
+  if (process.platform !== 'linux') return { fd_used: 0, fd_total: 0 };
+  const [open, limits] = await Promise.all([readdir('/proc/self/fd'), readFile('/proc/self/limits', 'latin1')]);
+  return { fd_used: open.length, fd_total: Number(/Max open files\s+(\d+)/.exec(limits)?.[1] ?? 0) };
+}
+
+export async function describeNode(call: RequestContext): Promise<Node> {
+  const { broker, control, statistics } = call;
+  const { settings } = broker.context;
+  const alarms = alarmsOf(call);
+  return {
+    ...PRODUCT,
+    name: call.nodeName,
+    type: 'disc',
+    running: control.isRunning(),
+    being_drained: false,
+    partitions: [],
+    vhosts: broker.vhosts.loaded().map(({ name }) => name),
+    store: control.store,
+    os_pid: String(process.pid),
+    uptime: Math.round(process.uptime() * 1000),
+    processors: availableParallelism(),
+    ...statistics.node.rated(control, ['mem_used', 'disk_free'], call.span('node_stats')),
+    mem_limit: broker.resources.memoryLimitBytes,
+    mem_alarm: alarms.some(({ resource }) => resource === 'memory'),
+    disk_free_limit: broker.engine.disk ? broker.resources.diskFreeLimitBytes : 0,
+    disk_free_alarm: alarms.some(({ resource }) => resource === 'disk'),
+    alarms,
+    ...(await fileDescriptors()),
+    sockets_used: broker.clients.all.size,
+    sockets_total: Math.min(settings.maxConnections, Number.MAX_SAFE_INTEGER),
+    // These count Erlang processes, and clients require them.
+    run_queue: 0,
+    proc_used: 0,
+    proc_total: 0,
+    enabled_plugins: PLUGINS,
+    listeners: listenersOf(call),
+  };
+}

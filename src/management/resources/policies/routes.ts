@@ -1,0 +1,108 @@
+import { z } from 'zod';
+import { compilePattern } from '../../../base/pattern.ts';
+import { checkName } from '../../../broker/auth/users.ts';
+import { type Destination, Exchange } from '../../../broker/topology/exchange.ts';
+import { policyFits } from '../../../model/policy.ts';
+import { found } from '../../api/errors.ts';
+import type { RequestContext } from '../../api/request-context.ts';
+import { IN_VHOST, list, plainView, type Reply, type Route, route, stored } from '../../api/route.ts';
+import type { Policy, PolicyPreview } from '../../api-types.ts';
+import { allOf, eachPaced } from '../../pacing.ts';
+import * as inputs from '../../schemas/inputs.ts';
+import * as schemas from '../../schemas/topology.ts';
+import { policiesOf, policyFromJson } from './view.ts';
+
+const PREVIEWED_MATCHES = 100;
+
+export async function putPolicy(
+  call: RequestContext,
+  operator: boolean,
+  given: z.infer<typeof inputs.policy>,
+): Promise<Reply> {
+  const { policies } = call.vhost;
+  const name = call.param('name');
+  checkName('policy', name);
+  const existed = policies.get(name, operator) !== undefined;
+  await policies.set(policyFromJson(name, operator, given));
+  return stored(existed);
+}
+
+export function deletePolicy(call: RequestContext, operator: boolean): Promise<void> {
+  const { policies } = call.vhost;
+  return policies.delete(found(policies.get(call.param('name'), operator)).name, operator);
+}
+
+function policyRoutes(path: '/policies' | '/operator-policies'): Route[] {
+  const operator = path === '/operator-policies';
+  const kind = operator ? 'an operator policy' : 'a policy';
+  const changing = { role: operator ? 'administrator' : 'policymaker', runsOn: 'owner' } as const;
+  const items = ({ vhosts }: RequestContext): Iterable<Policy> => allOf(vhosts, (vhost) => policiesOf(vhost, operator));
+  const listing = {
+    summary: `List ${operator ? 'operator ' : ''}policies`,
+    role: 'management',
+    item: schemas.policy,
+    items,
+    view: () => plainView(schemas.policy),
+  } as const;
+  return [
+    list(path, listing),
+    list(`${path}/:vhost`, listing),
+    route(`GET ${path}/:vhost/:name`, {
+      ...IN_VHOST,
+      summary: `Show ${kind}`,
+      answer: schemas.policy,
+      handle: (call) => found([...items(call)].find(({ name }) => name === call.param('name'))),
+    }),
+    route(`PUT ${path}/:vhost/:name`, {
+      ...changing,
+      summary: `Set ${kind}, and answer when it applies`,
+      body: inputs.policy,
+      handle: (call) => putPolicy(call, operator, call.body),
+    }),
+    route(`DELETE ${path}/:vhost/:name`, {
+      ...changing,
+      summary: `Remove ${kind}`,
+      handle: (call) => deletePolicy(call, operator),
+    }),
+  ];
+}
+
+const draft = inputs.policy.extend({
+  name: z.string().default(''),
+  operator: inputs.flag.default(false),
+  definition: inputs.table.default({}),
+});
+
+async function preview({
+  vhost: { topology, policies },
+  body,
+}: RequestContext<unknown, z.infer<typeof draft>>): Promise<PolicyPreview> {
+  const spec = policyFromJson(body.name, body.operator, body);
+  const pattern = compilePattern(spec.pattern);
+  const answer: PolicyPreview = { total_count: 0, items: [] };
+  await eachPaced<Destination>([...topology.exchanges.values(), ...topology.queues.values()], (object) => {
+    const { name } = object;
+    const subject = object instanceof Exchange ? 'exchange' : object.type;
+    if (!policyFits(spec, subject) || !pattern.test(name) || ++answer.total_count > PREVIEWED_MATCHES) return;
+    const rival = policies.applyingTo(name, subject, spec.operator);
+    const applies =
+      !rival ||
+      rival.name === spec.name ||
+      (rival.priority === spec.priority ? spec.name < rival.name : spec.priority > rival.priority);
+    answer.items.push({ kind: subject === 'exchange' ? 'exchange' : 'queue', name, policy: rival?.name, applies });
+  });
+  return answer;
+}
+
+export const POLICY_ROUTES: readonly Route[] = [
+  ...policyRoutes('/policies'),
+  ...policyRoutes('/operator-policies'),
+  route('POST /policy-preview/:vhost', {
+    summary: 'Show what a policy would match, without setting it',
+    role: 'policymaker',
+    runsOn: 'owner',
+    body: draft,
+    answer: schemas.policyPreview,
+    handle: preview,
+  }),
+];

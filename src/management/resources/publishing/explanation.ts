@@ -1,0 +1,71 @@
+import type { Authorizer } from '../../../broker/auth/authorizer.ts';
+import { route, type Step } from '../../../broker/router/route.ts';
+import { keysInHeader } from '../../../broker/router/routing-keys.ts';
+import type { Exchange } from '../../../broker/topology/exchange.ts';
+import type { Vhost } from '../../../broker/vhost/vhost.ts';
+import { tableToJson } from '../../../codec/field-values.ts';
+import type { Message } from '../../../model/message.ts';
+import type { ExplainStep, Explanation } from '../../api-types.ts';
+
+function whyNoMatch({ exchange, delayed }: Step, routingKey: string): string {
+  if (delayed) return 'It holds the message for its x-delay, and routes it when it is due.';
+  if (exchange.name === '') return `No queue is named '${routingKey}'.`;
+  if (exchange.bindings.size === 0) return 'It has no bindings.';
+  if (exchange.routingType === 'headers') return "No binding's arguments match the headers.";
+  return `No binding matches the routing key '${routingKey}'.`;
+}
+
+/** Runs the router, and tells of it as far as the user may read the queues and exchanges on the way. */
+export function explain(
+  vhost: Vhost,
+  authorizer: Authorizer,
+  start: Exchange,
+  message: Message,
+): Explanation & { delayed: boolean } {
+  const steps: Step[] = [];
+  const keys = [message.routingKey, ...keysInHeader(message, 'CC'), ...keysInHeader(message, 'BCC')];
+  const targets = route(vhost.topology, start, keys, message, steps);
+  const queues = targets.queues.map(({ name }) => name);
+
+  function describe(step: Step): ExplainStep[] {
+    const { exchange, via } = step;
+    const byName = exchange.name === '' ? keys.filter((key) => vhost.topology.queues.has(key)) : [];
+    const matched: ExplainStep['matched'] = [
+      ...byName.map((key) => ({
+        destination: key,
+        destination_type: 'queue' as const,
+        routing_key: key,
+        arguments: {},
+      })),
+      ...step.matched.map((binding) => ({
+        destination: binding.destination.name,
+        destination_type: binding.destinationKind,
+        routing_key: binding.routingKey,
+        arguments: tableToJson(binding.arguments),
+      })),
+    ];
+    const alternate =
+      step.alternate !== undefined && authorizer.allows('read', 'exchange', step.alternate)
+        ? step.alternate
+        : undefined;
+    const own: ExplainStep = {
+      exchange: exchange.name,
+      type: exchange.type,
+      via,
+      matched: matched.filter((each) => authorizer.allows('read', each.destination_type, each.destination)),
+      alternate_exchange: alternate,
+      reason: matched.length === 0 ? whyNoMatch(step, message.routingKey) : undefined,
+    };
+    if (alternate === undefined || vhost.topology.exchanges.has(alternate)) return [own];
+    return [
+      own,
+      { exchange: alternate, via: 'alternate', matched: [], reason: 'This alternate exchange does not exist.' },
+    ];
+  }
+
+  return {
+    queues: queues.filter((name) => authorizer.allows('read', 'queue', name)),
+    steps: steps.filter(({ exchange }) => authorizer.allows('read', 'exchange', exchange.name)).flatMap(describe),
+    delayed: targets.delayedIn !== undefined,
+  };
+}

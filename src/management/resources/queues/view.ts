@@ -1,0 +1,86 @@
+import { consumersOf } from '../../../broker/node/clients.ts';
+import type { Vhost } from '../../../broker/vhost/vhost.ts';
+import { tableToJson } from '../../../codec/field-values.ts';
+import { QUEUE_SETTINGS, QUEUE_TYPE_ARGUMENT } from '../../../model/queue-settings.ts';
+import type { Queue } from '../../../queue/classic/classic-queue.ts';
+import { countsOf, oldestReadyAtMs } from '../../../queue/classic/inspection.ts';
+import { render, type View } from '../../api/listing.ts';
+import type { RequestContext } from '../../api/request-context.ts';
+import type * as api from '../../api-types.ts';
+import { LENGTH_NAMES, QUEUE_TRAFFIC_NAMES } from '../../stats/statistics.ts';
+import { describeSettings } from '../../views/settings.ts';
+import { consumerView } from '../clients/view.ts';
+
+export interface PlacedQueue {
+  readonly vhost: Vhost;
+  readonly queue: Queue;
+}
+
+export function oldestAgeMs(queue: Queue, { clock }: Vhost): number | undefined {
+  const atMs = queue.readyCount > 0 ? oldestReadyAtMs(queue) : undefined;
+  return atMs === undefined ? undefined : Math.max(0, Math.round(clock.now() - atMs));
+}
+
+/** The type is always named, as in RabbitMQ, so that an export means the same under another default. */
+export const argumentsOf = (queue: Queue): api.Table => ({
+  ...tableToJson(queue.arguments),
+  [QUEUE_TYPE_ARGUMENT]: queue.type,
+});
+
+function policyDefinitionOf({ vhost, queue }: PlacedQueue): api.Table {
+  const { policy, operatorPolicy } = vhost.policies.sourcesFor(queue, queue.type);
+  if (!policy || !operatorPolicy) return { ...policy, ...operatorPolicy };
+  const merged = describeSettings(QUEUE_SETTINGS, { arguments: new Map(), policy, operatorPolicy });
+  return { ...policy, ...Object.fromEntries(merged.map(({ name, value }) => [name, value])) };
+}
+
+export function queueView(call: RequestContext): View<PlacedQueue, api.Queue> {
+  const history = call.statistics.queues;
+  const ratesSpan = call.span('msg_rates');
+  return {
+    name: ({ queue }) => queue.name,
+    vhost: ({ vhost }) => vhost.name,
+    node: () => call.nodeName,
+    type: ({ queue }) => queue.type,
+    state: () => 'running',
+    durable: ({ queue }) => queue.durable,
+    auto_delete: ({ queue }) => queue.autoDelete,
+    exclusive: ({ queue }) => queue.owner !== undefined,
+    arguments: ({ queue }) => argumentsOf(queue),
+    policy: ({ vhost, queue }) => vhost.policies.applyingTo(queue.name, queue.type, false)?.name,
+    operator_policy: ({ vhost, queue }) => vhost.policies.applyingTo(queue.name, queue.type, true)?.name,
+    effective_policy_definition: policyDefinitionOf,
+    consumers: ({ queue }) => queue.consumers.all.size,
+    exclusive_consumer_tag({ queue }) {
+      const [oldest] = consumersOf(queue);
+      return oldest?.exclusive ? oldest.tag : null;
+    },
+    single_active_consumer_tag({ queue }) {
+      const [oldest] = consumersOf(queue);
+      return oldest && queue.rules.settings.singleActiveConsumer ? oldest.tag : null;
+    },
+    ...history.view(LENGTH_NAMES, ({ queue }: PlacedQueue) => queue, call.span('lengths')),
+    messages_waiting: ({ queue }) => countsOf(queue).waiting,
+    message_bytes({ queue }) {
+      const { readyBytes, unackedBytes, waitingBytes } = countsOf(queue);
+      return readyBytes + unackedBytes + waitingBytes;
+    },
+    message_bytes_ready: ({ queue }) => countsOf(queue).readyBytes,
+    message_bytes_unacknowledged: ({ queue }) => countsOf(queue).unackedBytes,
+    oldest_message_age_ms: ({ vhost, queue }) => oldestAgeMs(queue, vhost) ?? null,
+    message_stats: ({ queue }) => history.rated(queue, QUEUE_TRAFFIC_NAMES, ratesSpan),
+  };
+}
+
+export function queueDetail(call: RequestContext, { vhost, queue }: PlacedQueue): api.QueueDetail {
+  const consumer = consumerView(call);
+  const settings = describeSettings(QUEUE_SETTINGS, vhost.policies.sourcesFor(queue, queue.type));
+  if (queue.rules.settings.deliveryLimit === undefined && queue.rules.deliveryLimit !== Infinity) {
+    settings.push({ name: 'delivery-limit', value: queue.rules.deliveryLimit, source: 'default' });
+  }
+  return {
+    ...render(queueView(call), { vhost, queue }),
+    consumer_details: [...consumersOf(queue)].map((each) => render(consumer, each)),
+    effective_settings: settings,
+  };
+}

@@ -1,0 +1,104 @@
+import type { BindingRequest } from '../../../broker/topology/bindings.ts';
+import { checkNotDefaultExchange } from '../../../broker/topology/declaration-rules.ts';
+import type { Method, MethodFields, MethodName } from '../../../codec/methods.ts';
+import { channelError, notFound } from '../../../model/errors.ts';
+import { REPLY_QUEUE } from '../../../model/names.ts';
+import type { ChannelCore } from './core.ts';
+
+type QueueBinding = Method<'queue.bind' | 'queue.unbind'>;
+type ExchangeBinding = Method<'exchange.bind' | 'exchange.unbind'>;
+
+/** The methods of the classes `exchange` and `queue`. An `-ok` leaves only when the change is on disk. */
+export class Declaring {
+  private lastQueueName: string | undefined = undefined;
+  private readonly channel: ChannelCore;
+
+  constructor(channel: ChannelCore) {
+    this.channel = channel;
+  }
+
+  /** The empty name stands for the queue last declared on the channel. */
+  queueName(given: string): string {
+    const name = given || this.lastQueueName;
+    if (name === undefined) throw channelError('NOT_FOUND', 'no previously declared queue');
+    return name;
+  }
+
+  /** Returns false for a method that is none of these. */
+  handle(method: Method): boolean {
+    const { queues, exchanges, bindings } = this.channel.vhost;
+    const { caller } = this.channel.connection;
+    switch (method.name) {
+      case 'exchange.declare':
+        checkNotDefaultExchange(method.exchange);
+        if (method.passive) exchanges.find(method.exchange);
+        else exchanges.declare(caller, { ...method, name: method.exchange });
+        return this.answer(method, 'exchange.declare-ok', {});
+      case 'exchange.delete':
+        exchanges.delete(caller, method.exchange, method.ifUnused);
+        return this.answer(method, 'exchange.delete-ok', {});
+      case 'exchange.bind':
+        bindings.bind(caller, exchangeBinding(method));
+        return this.answer(method, 'exchange.bind-ok', {});
+      case 'exchange.unbind':
+        bindings.unbind(caller, exchangeBinding(method));
+        return this.answer(method, 'exchange.unbind-ok', {});
+      case 'queue.declare':
+        return this.answer(method, 'queue.declare-ok', this.declareQueue(method));
+      case 'queue.bind':
+        bindings.bind(caller, this.queueBinding(method));
+        return this.answer(method, 'queue.bind-ok', {});
+      case 'queue.unbind':
+        bindings.unbind(caller, this.queueBinding(method));
+        return this.answer({ noWait: false }, 'queue.unbind-ok', {});
+      case 'queue.purge':
+        return this.answer(method, 'queue.purge-ok', {
+          messageCount: queues.purge(caller, this.queueName(method.queue)),
+        });
+      case 'queue.delete':
+        return this.answer(method, 'queue.delete-ok', {
+          messageCount: queues.delete(caller, this.queueName(method.queue), method),
+        });
+      default:
+        return false;
+    }
+  }
+
+  private declareQueue(method: Method<'queue.declare'>): MethodFields<'queue.declare-ok'> {
+    const { vhost, connection } = this.channel;
+    const name = method.queue;
+    if (name === REPLY_QUEUE || name.startsWith(`${REPLY_QUEUE}.`)) {
+      if (name !== REPLY_QUEUE && !vhost.replies.find(name)) throw notFound('queue', name, vhost.name);
+      return { queue: name, messageCount: 0, consumerCount: 1 };
+    }
+    const queue = method.passive
+      ? vhost.queues.find(connection.caller, name)
+      : vhost.queues.declare(connection.caller, { ...method, name });
+    queue.touch();
+    this.lastQueueName = queue.name;
+    return { queue: queue.name, messageCount: queue.readyCount, consumerCount: queue.consumers.all.size };
+  }
+
+  private queueBinding({ queue, exchange, routingKey, arguments: given }: QueueBinding): BindingRequest {
+    const destination = this.queueName(queue);
+    const key = queue === '' && routingKey === '' ? destination : routingKey;
+    return { source: exchange, destinationKind: 'queue', destination, routingKey: key, arguments: given };
+  }
+
+  private answer<Name extends MethodName>(
+    request: { readonly noWait: boolean; readonly passive?: boolean },
+    name: Name,
+    fields: MethodFields<Name>,
+  ): true {
+    if (request.noWait) return true;
+    const { channel } = this;
+    const saved = request.passive ? undefined : channel.vhost.definitions.saved();
+    if (saved) channel.connection.hold(channel, saved, () => channel.send(name, fields));
+    else channel.send(name, fields);
+    return true;
+  }
+}
+
+function exchangeBinding({ source, destination, routingKey, arguments: given }: ExchangeBinding): BindingRequest {
+  return { source, destinationKind: 'exchange', destination, routingKey, arguments: given };
+}

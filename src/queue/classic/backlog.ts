@@ -1,0 +1,194 @@
+import { Heap } from '../../base/heap.ts';
+import { READY, SETTLED, type State, stateOf, UNACKED, WAITING } from '../../store/segments/entry-state.ts';
+import type { SegmentOwner } from '../../store/segments/recovery.ts';
+import type { Segment, SegmentState } from '../../store/segments/segment.ts';
+import type { NewEntry, SegmentStore } from '../../store/segments/segment-store.ts';
+import { PriorityLevel, SOONEST_FIRST } from './priority-level.ts';
+
+const levelOf = (segment: Segment): PriorityLevel => segment.level as PriorityLevel;
+
+/** The order and the counts of a queue's messages. A message never moves: only the state of its slot changes. */
+export class Backlog implements SegmentOwner {
+  /** Messages and their body bytes, by state. */
+  readonly counts = [0, 0, 0, 0, 0, 0, 0, 0];
+  readonly bytes = [0, 0, 0, 0, 0, 0, 0, 0];
+  /** Highest priority first. Only the priorities that have been used. */
+  private readonly levels: PriorityLevel[] = [];
+  private readonly due = new Heap(SOONEST_FIRST);
+  private readonly queueId: number;
+  private readonly segments: SegmentStore;
+
+  constructor(queueId: number, segments: SegmentStore) {
+    this.queueId = queueId;
+    this.segments = segments;
+  }
+
+  get ready(): number {
+    return this.counts[READY] as number;
+  }
+
+  countOf(state: State): number {
+    return this.counts[state] as number;
+  }
+
+  bytesOf(state: State): number {
+    return this.bytes[state] as number;
+  }
+
+  levelFor(priority: number): PriorityLevel {
+    for (const level of this.levels) if (level.priority === priority) return level;
+    const level = new PriorityLevel(this.queueId, priority, this.due);
+    this.levels.push(level);
+    this.levels.sort((a, b) => b.priority - a.priority);
+    return level;
+  }
+
+  /** The message is the last slot of the segment that is returned. */
+  append(priority: number, entry: NewEntry): Segment {
+    const level = this.levelFor(priority);
+    const segment = this.segments.append(level, level.segments.last, entry);
+    if (segment !== level.segments.last) level.segments.push(segment);
+    if (segment.ready++ === 0) level.ready.add(segment);
+    this.tally(READY, 1, entry.message.bodySize);
+    this.dueBy(segment, entry.deadlineMs);
+    return segment;
+  }
+
+  restore(segment: Segment, bodyBytes: number): void {
+    const { states } = segment;
+    if (!states) this.tally(READY, segment.ready, bodyBytes);
+    states?.entries.forEach((entry, index) => {
+      this.tally(stateOf(entry), 1, states.bodySizeAt(index));
+      if (stateOf(entry) === READY) segment.ready++;
+    });
+    levelOf(segment).link(segment);
+    levelOf(segment).fold(segment);
+  }
+
+  /** The segment with the next ready message: of the highest priority, or else of the lowest. */
+  head(lowest = false): Segment | undefined {
+    let found: Segment | undefined;
+    for (const level of this.levels) {
+      found = level.ready.first() ?? found;
+      if (found && !lowest) break;
+    }
+    return found;
+  }
+
+  /** The segment must hold a ready message. */
+  firstReady(states: SegmentState): number {
+    while (stateOf(states.entryAt(states.firstReady)) !== READY) states.firstReady++;
+    return states.firstReady;
+  }
+
+  /** In the order of service, without those that are begun after the call. */
+  *walk(): Generator<Segment> {
+    const { lastId } = this.segments.store;
+    for (const level of [...this.levels]) yield* level.walk(lastId);
+  }
+
+  /** The oldest segment of each priority that holds a ready message. */
+  heads(): Segment[] {
+    return this.levels.flatMap((level) => level.ready.first() ?? []);
+  }
+
+  firstDue(): Segment | undefined {
+    return this.due.first();
+  }
+
+  dueBy(segment: Segment, dueAtMs: number): void {
+    if (dueAtMs < segment.dueAtMs) this.setDue(segment, dueAtMs);
+  }
+
+  setDue(segment: Segment, dueAtMs: number): void {
+    levelOf(segment).setDue(segment, dueAtMs);
+  }
+
+  /** Settling the last message of a segment frees its page, and with it any message that borrows from it. */
+  move(segment: Segment, states: SegmentState, index: number, to: State): void {
+    const entry = states.entryAt(index);
+    const from = stateOf(entry);
+    const bodySize = states.bodySizeAt(index);
+    states.entries[index] = entry - from + to;
+    this.tally(from, -1, -bodySize);
+    if (from === READY && --segment.ready === 0) levelOf(segment).ready.removeAt(segment.readyPosition);
+
+    if (to === SETTLED) {
+      this.segments.releaseLarge(states, index);
+      if (--states.unsettled === 0) {
+        levelOf(segment).unlink(segment);
+        this.segments.remove(segment);
+        return;
+      }
+    } else {
+      this.tally(to, 1, bodySize);
+    }
+    if (to === READY) {
+      states.firstReady = Math.min(states.firstReady, index);
+      if (segment.ready++ === 0) levelOf(segment).ready.add(segment);
+    }
+    // Deliveries are not written: to a restart, taken is the same as ready.
+    if (to !== UNACKED) this.segments.entryChanged(segment, states, index);
+  }
+
+  /** Settles every message that is not in one of the `spared` states, without reading a page. */
+  purge(spared: readonly State[]): void {
+    const isSpared = (entry: number): boolean => spared.includes(stateOf(entry));
+    const discarded: Segment[] = [];
+    const kept: Segment[] = [];
+    for (const segment of this.unlinkAll()) (segment.states?.entries.some(isSpared) ? kept : discarded).push(segment);
+    this.segments.discard(discarded);
+
+    for (const segment of kept) {
+      const states = segment.states as SegmentState;
+      levelOf(segment).link(segment);
+      states.entries.forEach((entry, index) => {
+        if (stateOf(entry) !== SETTLED && !isSpared(entry)) this.move(segment, states, index, SETTLED);
+      });
+      // The purge voids all stored marks, so these are written anew.
+      if (segment.home === 'durable') this.segments.records.markChanged(segment, states);
+    }
+    for (let state = READY; state <= SETTLED; state++) {
+      if (spared.includes(state as State)) continue;
+      this.counts[state] = 0;
+      this.bytes[state] = 0;
+    }
+  }
+
+  /** Takes a segment whose page cannot be read out of service. Its records stay. Returns how many messages it held. */
+  setAside(segment: Segment): number {
+    const { states } = segment;
+    // Without marks the sizes were in the page, so the average stands in for them.
+    if (!states) this.tally(READY, -segment.ready, -Math.round((this.bytesOf(READY) * segment.ready) / this.ready));
+    states?.entries.forEach((entry, index) => {
+      this.tally(stateOf(entry), -1, -states.bodySizeAt(index));
+    });
+    levelOf(segment).unlink(segment);
+    this.segments.drop(segment);
+    return states?.unsettled ?? segment.ready;
+  }
+
+  /** Empties the backlog and returns its segments. */
+  unlinkAll(): Segment[] {
+    const segments: Segment[] = [];
+    this.due.clear();
+    for (const level of this.levels) {
+      level.ready.clear();
+      for (let segment = level.segments.first; segment; segment = level.segments.first) {
+        level.segments.remove(segment);
+        segments.push(segment);
+      }
+    }
+    return segments;
+  }
+
+  /** How many of a segment's messages are ready or waiting. */
+  queuedIn({ states, ready }: Segment): number {
+    return ready + (states?.retryAtMs ? states.entries.filter((entry) => stateOf(entry) === WAITING).length : 0);
+  }
+
+  private tally(state: State, count: number, bytes: number): void {
+    (this.counts[state] as number) += count;
+    (this.bytes[state] as number) += bytes;
+  }
+}

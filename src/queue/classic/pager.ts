@@ -1,0 +1,106 @@
+import { yieldTurn } from '../../base/clock.ts';
+import type { Message } from '../../model/message.ts';
+import type { LargeMessage } from '../../store/messages/large-messages.ts';
+import { DamagedRecord, PAGE_BYTES } from '../../store/records.ts';
+import type { Segment, SegmentState } from '../../store/segments/segment.ts';
+import type { SegmentStore } from '../../store/segments/segment-store.ts';
+
+/** Pages read in one go for a reader that goes in order. */
+const READ_AHEAD_SEGMENTS = 16;
+/** A reader that is back this soon gets more. Few can be so fast at once, so they cannot crowd the cache. */
+const FAST_READER_MS = 25;
+const FAST_READ_AHEAD_SEGMENTS = 64;
+/** A read that overfills the cache would evict its own first page, which is the one that was asked for. */
+const MOST_OF_CACHE = 1 / 4;
+
+export interface PagerClient {
+  /** Something has been loaded, or can be asked for again. */
+  resume(): void;
+  /** The segment's page is damaged or, with `index`, one large message of it. */
+  damaged(error: DamagedRecord, segment: Segment, index: number | undefined): void;
+}
+
+/** Brings a queue's messages back from the disk. A miss starts the read, and the queue resumes when it has ended. */
+export class Pager {
+  private reading: Set<Segment | LargeMessage> | undefined = undefined;
+  private lastMissAtMs = -Infinity;
+  private readonly segments: SegmentStore;
+  private readonly client: PagerClient;
+
+  constructor(segments: SegmentStore, client: PagerClient) {
+    this.segments = segments;
+    this.client = client;
+  }
+
+  /** The segment's marks, if its page is in memory. `follows` says which of the next segments are worth reading too. */
+  open(segment: Segment, follows: (next: Segment) => boolean = always): SegmentState | undefined {
+    if (segment.states?.page) return segment.states;
+    if (!this.reading?.has(segment)) this.readPages(segment, follows);
+    return undefined;
+  }
+
+  /** The message borrows its page. */
+  message(segment: Segment, index: number): Message | undefined {
+    const states = this.open(segment);
+    const message = states?.messageAt(index);
+    const large = message ? undefined : states?.large?.[index];
+    if (large && !this.reading?.has(large)) this.readLarge(large, segment, index);
+    return message;
+  }
+
+  /** Apart from `open`, since a function with a closure in it allocates on every call, a hit too. */
+  private readPages(segment: Segment, follows: (next: Segment) => boolean): void {
+    segment.level.unfold(segment);
+    const { networkClock, cache } = this.segments.store.context;
+    const nowMs = networkClock.now();
+    const wantedSegments = nowMs - this.lastMissAtMs < FAST_READER_MS ? FAST_READ_AHEAD_SEGMENTS : READ_AHEAD_SEGMENTS;
+    const mostSegments = Math.min(wantedSegments, (cache.limitBytes * MOST_OF_CACHE) / PAGE_BYTES);
+    this.lastMissAtMs = nowMs;
+    const segments: [Segment, ...Segment[]] = [segment];
+    for (let next = segment.next; next && segments.length < mostSegments; next = next.next) {
+      if (next.states?.page || next.home !== segment.home || !follows(next)) break;
+      segment.level.unfold(next);
+      segments.push(next);
+    }
+    this.read(segment, segment, undefined, () => this.segments.load(segments));
+  }
+
+  /** A delivery needs the page too. In a cache too small for both, they would evict each other for ever. */
+  private readLarge(large: LargeMessage, segment: Segment, index: number): void {
+    const loadPage = (): Promise<void> | undefined =>
+      segment.gone || segment.states?.page ? undefined : this.segments.load([segment]);
+    this.read(large, segment, index, () => large.load(loadPage));
+  }
+
+  private read(
+    what: Segment | LargeMessage,
+    segment: Segment,
+    index: number | undefined,
+    load: () => Promise<void>,
+  ): void {
+    const { store } = this.segments;
+    const reading = this.reading ?? new Set();
+    this.reading = reading.add(what);
+    const done = (): void => {
+      reading.delete(what);
+      this.client.resume();
+    };
+    const read = async (): Promise<void> => {
+      // LMDB answers without leaving the event loop, so without this a long drain would never let others in.
+      await yieldTurn();
+      if (store.closed) return;
+      try {
+        await load();
+      } catch (error) {
+        if (!(error instanceof DamagedRecord)) throw error;
+        // What was settled during the read may be gone from the store, which is no damage.
+        const stillWanted = index === undefined ? !segment.gone : segment.states?.large?.[index] === what;
+        if (stillWanted) this.client.damaged(error, segment, index);
+      }
+      store.context.tasks.now(done);
+    };
+    store.readInBackground(read(), done);
+  }
+}
+
+const always = (): boolean => true;

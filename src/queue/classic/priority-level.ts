@@ -1,0 +1,88 @@
+import { Heap, type HeapOrder } from '../../base/heap.ts';
+import { LinkedList } from '../../base/linked-list.ts';
+import type { Segment, SegmentList } from '../../store/segments/segment.ts';
+
+const OLDEST_FIRST: HeapOrder<Segment> = {
+  before: (a, b) => a.id < b.id,
+  placed: (segment, position) => {
+    segment.readyPosition = position;
+  },
+};
+
+/** The order of the heap that a queue's lanes share. */
+export const SOONEST_FIRST: HeapOrder<Segment> = {
+  before: (a, b) => (a.dueAtMs === b.dueAtMs ? a.id < b.id : a.dueAtMs < b.dueAtMs),
+  placed: (segment, position) => {
+    segment.duePosition = position;
+  },
+};
+
+/** The segments of one priority of a queue. */
+export class PriorityLevel implements SegmentList {
+  readonly queueId: number;
+  readonly priority: number;
+  readonly segments = new LinkedList<Segment>();
+  /** The segments that hold a ready message. A requeue puts its segment back here, and so in its old place. */
+  readonly ready = new Heap(OLDEST_FIRST);
+  private readonly due: Heap<Segment>;
+
+  constructor(queueId: number, priority: number, due: Heap<Segment>) {
+    this.queueId = queueId;
+    this.priority = priority;
+    this.due = due;
+  }
+
+  link(segment: Segment, after: Segment | undefined = this.segments.last): void {
+    this.segments.insert(segment, after);
+    if (segment.ready > 0) this.ready.add(segment);
+    this.setDue(segment, segment.dueAtMs);
+  }
+
+  unlink(segment: Segment): void {
+    this.segments.remove(segment);
+    this.ready.removeAt(segment.readyPosition);
+    this.due.removeAt(segment.duePosition);
+  }
+
+  setDue(segment: Segment, dueAtMs: number): void {
+    if (segment.gone) return;
+    segment.dueAtMs = dueAtMs;
+    if (dueAtMs === Infinity) this.due.removeAt(segment.duePosition);
+    else if (segment.duePosition < 0) this.due.add(segment);
+    else this.due.reorderAt(segment.duePosition);
+  }
+
+  fold(segment: Segment): void {
+    const { previous } = segment;
+    if (!previous?.canAbsorb(segment)) return;
+    this.unlink(segment);
+    previous.absorb(segment);
+    this.setDue(previous, Math.min(previous.dueAtMs, segment.dueAtMs));
+  }
+
+  unfold(segment: Segment): void {
+    const followers = segment.release();
+    if (followers.length > 0) this.setDue(segment, segment.dueAtMs);
+    let previous = segment;
+    for (const follower of followers) {
+      this.link(follower, previous);
+      previous = follower;
+    }
+  }
+
+  /** The segments up to `lastId`. It keeps its place while they come and go between its steps. */
+  *walk(lastId: number): Generator<Segment> {
+    let passedId = 0;
+    let standing: Segment | undefined;
+    for (;;) {
+      let segment = standing && !standing.gone ? standing : this.segments.first;
+      while (segment && segment.id <= passedId) {
+        standing = segment;
+        segment = segment.next;
+      }
+      if (!segment || segment.id > lastId) return;
+      passedId = segment.id;
+      yield segment;
+    }
+  }
+}

@@ -1,0 +1,63 @@
+import type { SecureVersion } from 'node:tls';
+import type { BrokerSettings } from '../../model/broker-settings.ts';
+
+/** Without a host, all interfaces. Port 0 is any free port. */
+export interface Address {
+  readonly host?: string;
+  readonly port: number;
+}
+
+export interface TlsConfig {
+  readonly certFile?: string;
+  readonly keyFile?: string;
+  readonly keyPassword?: string;
+  readonly caFile?: string;
+  /** Ask clients for a certificate, and refuse one that `caFile` does not vouch for. */
+  readonly verifyPeer?: boolean;
+  /** True unless set. */
+  readonly requirePeerCertificate?: boolean;
+  readonly versions?: readonly SecureVersion[];
+}
+
+export interface ServerConfig extends Partial<BrokerSettings> {
+  /** Replaces the host of every listener. */
+  readonly host?: string;
+  /** Replaces `listeners` by one on this port. */
+  readonly port?: number;
+  readonly listeners?: readonly Address[];
+  readonly tlsListeners?: readonly Address[];
+  readonly tls?: TlsConfig;
+
+  readonly managementHost?: string;
+  readonly managementPort?: number;
+  /** Start without the management port if another program has it. */
+  readonly managementPortOptional?: boolean;
+  readonly managementTlsHost?: string;
+  readonly managementTlsPort?: number;
+  readonly managementTls?: TlsConfig;
+  readonly metricsHost?: string;
+  readonly metricsPort?: number;
+  /** Listen for leveretctl on a socket in `dataDir`. */
+  readonly controlSocket?: boolean;
+
+  /** Holds the control socket, and the data unless `inMemory` or `store` is given. With none of the three: in memory. */
+  readonly dataDir?: string;
+  readonly inMemory?: boolean;
+  /** A `postgres://` URL. */
+  readonly store?: string;
+  /** Where the other nodes of a cluster reach this one. */
+  readonly advertise?: string;
+
+  /** The path of a definitions file or of a folder of them, or the definitions themselves. */
+  readonly definitions?: string | object;
+}
+
+export const AMQP_PORT = 5672;
+export const MANAGEMENT_PORT = 15_672;
+
+export function formatAddress({ host = '::', port }: Address): string {
+  return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`;
+}
+
+/** Where this machine reaches a listener, which may be on all interfaces. */
+export const localHostOf = (host: string): string => (host === '::' || host === '0.0.0.0' ? '127.0.0.1' : host);

@@ -1,0 +1,71 @@
+import { createServer as createHttpsServer, type Server as HttpsServer } from 'node:https';
+import { createServer, type Server, type TLSSocket, type TlsOptions } from 'node:tls';
+import type { Logger } from '../../base/logger.ts';
+import type { TlsConfig } from '../config/server-config.ts';
+import { causeOf } from '../operator-error.ts';
+import { readTlsOptions } from './tls-options.ts';
+
+/** One set of TLS files, and the servers that use it. */
+export class Certificates {
+  private readonly servers = new Set<Server>();
+  private readonly keyPrefix: string;
+  private readonly config: TlsConfig | undefined;
+  private readonly log: Logger;
+  private current: TlsOptions;
+
+  constructor(keyPrefix: string, config: TlsConfig | undefined, log: Logger) {
+    this.keyPrefix = keyPrefix;
+    this.config = config;
+    this.log = log;
+    this.current = readTlsOptions(keyPrefix, config);
+  }
+
+  /** As last read with success. */
+  get options(): TlsOptions {
+    return this.current;
+  }
+
+  tlsServer(handshakeTimeoutMs: number, accept: (socket: TLSSocket) => void): Server {
+    const server = createServer({ ...this.current, handshakeTimeout: handshakeTimeoutMs }, (socket) => {
+      if (!socket.destroyed) accept(socket);
+    });
+    return this.watch(server);
+  }
+
+  httpsServer(): HttpsServer {
+    return this.watch(createHttpsServer(this.current));
+  }
+
+  /** Keeps the old files in use if the new ones are no good. */
+  reload(): void {
+    const setting = this.keyPrefix;
+    try {
+      this.current = readTlsOptions(setting, this.config);
+    } catch (error) {
+      this.log.error({ setting, cause: causeOf(error) }, 'Keeping the old TLS certificates');
+      return;
+    }
+    for (const server of this.servers) server.setSecureContext(this.current);
+    this.log.info({ setting }, 'Reloaded the TLS certificates');
+  }
+
+  private watch<S extends Server>(server: S): S {
+    this.servers.add(server);
+    server.on('close', () => this.servers.delete(server));
+    server.on('tlsClientError', (error: NodeJS.ErrnoException, socket) => {
+      // A load balancer's check connects and leaves.
+      const level = error.code === 'ECONNRESET' && !socket.authorizationError ? 'debug' : 'warn';
+      this.refuse(socket, level, socket.authorizationError ?? error.code ?? error.message);
+    });
+    // Where a certificate is optional, Node lets a bad one in as if there were none.
+    server.prependListener('secureConnection', (socket) => {
+      if (!socket.authorized && socket.getPeerX509Certificate()) this.refuse(socket, 'warn', socket.authorizationError);
+    });
+    return server;
+  }
+
+  private refuse(socket: TLSSocket, level: 'debug' | 'warn', cause: Error | string): void {
+    this.log[level]({ peer: socket.remoteAddress, cause }, 'TLS handshake failed');
+    socket.destroy();
+  }
+}

@@ -1,0 +1,248 @@
+import { Heap } from '../../base/heap.ts';
+import { propertyOf } from '../../codec/properties.ts';
+import type { Message } from '../../model/message.ts';
+import type { Batch } from '../commit/batch.ts';
+import type { BatchSource } from '../commit/committer.ts';
+import type { StoredRecord } from '../kv/engine.ts';
+import { pack, unpack } from '../messages/message-format.ts';
+import { DamagedRecord, slicesOf } from '../records.ts';
+import type { VhostStore } from '../vhost-store.ts';
+import { DelayOverlay } from './delay-overlay.ts';
+import { type Delayed, DelayRecords, type DuePlace, INLINE_BYTES, placeOf } from './delay-records.ts';
+
+const START: DuePlace = { dueAtMs: 0, id: 0 };
+const END: DuePlace = { dueAtMs: Infinity, id: 0 };
+const compare = (a: DuePlace, b: DuePlace): number => (a.dueAtMs === b.dueAtMs ? a.id - b.id : a.dueAtMs - b.dueAtMs);
+
+const REFILL_RECORDS = 256;
+const REFILL_BELOW_BYTES = 512 * 1024;
+const NEAR_LIMIT_BYTES = 8 * 1024 * 1024;
+const ENTRY_OVERHEAD_BYTES = 1024;
+const weightOf = (entry: Delayed): number => ENTRY_OVERHEAD_BYTES + Math.min(entry.packedSize, INLINE_BYTES);
+
+export type DamageListener = (error: DamagedRecord, messageCount: number) => void;
+
+interface Near {
+  readonly entry: Delayed;
+  position: number;
+}
+
+/**
+ * The pending messages of one delayed exchange, in due order. All are stored. Exactly those before `boundary`
+ * are in memory too, and the boundary moves so that this is a few thousand at most.
+ */
+export class DelayIndex implements BatchSource {
+  count = 0;
+  private durableCount = 0;
+  private boundary = END;
+  private nearBytes = 0;
+  private readonly nearById = new Map<number, Near>();
+  private readonly near = new Heap<Near>({
+    before: (a, b) => compare(a.entry, b.entry) < 0,
+    placed: (item, position) => {
+      item.position = position;
+    },
+  });
+  private closed = false;
+  private deleted = false;
+  private readonly store: VhostStore;
+  private readonly records: DelayRecords;
+  private readonly overlay: DelayOverlay;
+  private readonly onDamage: DamageListener;
+
+  constructor(store: VhostStore, exchangeId: number, onDamage: DamageListener) {
+    this.store = store;
+    this.records = new DelayRecords(store, exchangeId);
+    this.overlay = new DelayOverlay(store.committer);
+    this.onDamage = onDamage;
+  }
+
+  async recover(): Promise<void> {
+    this.durableCount = await this.records.readCount();
+    this.count = this.durableCount;
+    this.boundary = START;
+  }
+
+  /** The next one due, unless a refill has to come first. */
+  first(): Delayed | undefined {
+    return this.near.first()?.entry;
+  }
+
+  get wantsRefill(): boolean {
+    return this.boundary !== END && this.nearBytes < REFILL_BELOW_BYTES;
+  }
+
+  add(message: Message, dueAtMs: number, durable: boolean): void {
+    const packed = pack(message);
+    const entry: Delayed = {
+      dueAtMs: Math.ceil(dueAtMs),
+      id: this.store.nextId(),
+      durable,
+      messageId: propertyOf(message, 'messageId'),
+      routingKey: message.routingKey,
+      packedSize: packed.length,
+      packed,
+    };
+    this.records.put(entry, packed);
+    this.overlay.add(entry);
+    this.counted(entry, 1);
+    if (compare(entry, this.boundary) < 0) this.keepNear(entry);
+    if (this.nearBytes > NEAR_LIMIT_BYTES) this.shed();
+  }
+
+  /** Returns false if it has gone already. */
+  remove(entry: Delayed): boolean {
+    if (!this.isPending(entry)) return false;
+    this.records.delete(entry);
+    this.overlay.remove(entry);
+    this.counted(entry, -1);
+    const near = this.nearById.get(entry.id);
+    if (near) {
+      this.near.removeAt(near.position);
+      this.nearById.delete(entry.id);
+      this.nearBytes -= weightOf(entry);
+    }
+    return true;
+  }
+
+  /** For as long as `use` takes, `pending` gives the entries that have this id at that moment, in due order. */
+  withMessageId<Result>(
+    messageId: string,
+    use: (pending: () => Delayed[]) => Result | Promise<Result>,
+  ): Promise<Result> {
+    return this.overlay.during(async () => {
+      const stored = await this.records.withMessageId(messageId);
+      return use(() => {
+        const byId = new Map([...stored, ...this.overlay.addedWith(messageId)].map((entry) => [entry.id, entry]));
+        return [...byId.values()].filter((entry) => this.isPending(entry)).sort(compare);
+      });
+    });
+  }
+
+  /** Reads the message and, if it is still pending then, removes it and calls `use` in the same commit. */
+  take(entry: Delayed, use: (message: Message) => void): Promise<void> {
+    return this.overlay.during(async () => {
+      try {
+        const message = entry.packed ? unpack(entry.packed) : await this.records.readMessage(entry);
+        if (this.remove(entry)) use(message);
+      } catch (error) {
+        if (!(error instanceof DamagedRecord)) throw error;
+        if (this.remove(entry)) this.onDamage(error, 1);
+      }
+    });
+  }
+
+  refill(): Promise<void> {
+    return this.overlay.during(async () => {
+      const from = this.boundary;
+      const records = await this.store.keyspace.range({ ...this.records.bounds(from), limit: REFILL_RECORDS + 1 });
+      if (this.boundary !== from || this.closed) return;
+      const [following] = records.splice(REFILL_RECORDS);
+      this.boundary = following ? placeOf(following.key) : END;
+
+      for (const record of records) {
+        const entry = this.decode(record);
+        if (entry instanceof DamagedRecord) this.dropDamaged(record, entry);
+        else if (this.isLeftOver(entry)) this.records.delete(entry);
+        else if (this.isPending(entry)) this.keepNear(entry);
+      }
+      for (const entry of this.overlay.added.values()) {
+        if (compare(entry, this.boundary) < 0 && this.isPending(entry)) this.keepNear(entry);
+      }
+      if (this.boundary === END) this.recount();
+    });
+  }
+
+  async page(offset: number, limit: number): Promise<Delayed[]> {
+    await this.store.committer.whenDurable();
+    const found: Delayed[] = [];
+    let skipped = 0;
+    for await (const records of slicesOf(this.store.keyspace, this.records.bounds(START), REFILL_RECORDS)) {
+      for (const record of records) {
+        const entry = this.decode(record);
+        if (!(entry instanceof DamagedRecord) && this.isPending(entry) && skipped++ >= offset) found.push(entry);
+        if (found.length >= limit) return found;
+      }
+    }
+    return found;
+  }
+
+  /** For an exchange that is not durable. */
+  deleteAtNextStart(): void {
+    for (const prefix of this.records.prefixes) this.store.sweepAtNextStart(prefix);
+  }
+
+  /** Reads that are under way change nothing any more. */
+  close(): void {
+    this.closed = true;
+  }
+
+  delete(): void {
+    this.close();
+    this.deleted = true;
+    for (const prefix of this.records.prefixes) this.store.sweep(prefix);
+  }
+
+  writeTo(batch: Batch): void {
+    if (!this.deleted) batch.put(...this.records.countRecord(this.durableCount));
+  }
+
+  /** A transient message from before this start. It is not counted, and is deleted when the boundary reaches it. */
+  private isLeftOver(entry: Delayed): boolean {
+    return !entry.durable && entry.id < this.store.startId;
+  }
+
+  private isPending(entry: Delayed): boolean {
+    return !this.closed && !this.overlay.removed.has(entry.id) && !this.isLeftOver(entry);
+  }
+
+  private counted(entry: Pick<Delayed, 'durable'>, change: number): void {
+    this.count += change;
+    if (!entry.durable) return;
+    this.durableCount += change;
+    this.store.committer.include(this);
+  }
+
+  /** With everything in memory the counts are known exactly, whatever damaged records did to them. */
+  private recount(): void {
+    const missingCount = this.count - this.near.size;
+    if (missingCount === 0) return;
+    if (missingCount > 0) this.onDamage(this.records.shortfall(missingCount), missingCount);
+    this.count = this.near.size;
+    this.durableCount = [...this.nearById.values()].filter(({ entry }) => entry.durable).length;
+    this.store.committer.include(this);
+  }
+
+  private dropDamaged({ key }: StoredRecord, error: DamagedRecord): void {
+    this.store.committer.delete(key);
+    if (this.durableCount > 0) this.counted({ durable: true }, -1);
+    this.onDamage(error, 1);
+  }
+
+  private decode(record: StoredRecord): Delayed | DamagedRecord {
+    try {
+      return this.records.decode(record);
+    } catch (error) {
+      if (error instanceof DamagedRecord) return error;
+      throw error;
+    }
+  }
+
+  private keepNear(entry: Delayed): void {
+    if (this.nearById.has(entry.id)) return;
+    const near = { entry, position: -1 };
+    this.nearById.set(entry.id, near);
+    this.near.add(near);
+    this.nearBytes += weightOf(entry);
+  }
+
+  /** Moves the boundary back, so that the later half is on disk only. */
+  private shed(): void {
+    const entries = this.near.clear().map(({ entry }) => entry);
+    const [firstShed] = entries.sort(compare).splice(entries.length >> 1);
+    this.boundary = firstShed ? { dueAtMs: firstShed.dueAtMs, id: firstShed.id } : this.boundary;
+    this.nearById.clear();
+    this.nearBytes = 0;
+    for (const entry of entries) this.keepNear(entry);
+  }
+}

@@ -1,0 +1,51 @@
+import { type Linked, LinkedList } from '../../base/linked-list.ts';
+import type { Tasks } from '../../base/tasks.ts';
+
+export interface Cached extends Linked<Cached> {
+  cachedBytes: number;
+  /** Lets go of the bytes, now or as soon as they are on disk. */
+  evict(): void;
+}
+
+/** The one memory budget for the messages of all queues. What has been in memory longest leaves first. */
+export class MessageCache {
+  usedBytes = 0;
+  limitBytes: number;
+  private readonly items = new LinkedList<Cached>();
+  private trimming = false;
+  private readonly tasks: Tasks;
+
+  constructor(limitBytes: number, tasks: Tasks) {
+    this.limitBytes = limitBytes;
+    this.tasks = tasks;
+  }
+
+  /** Adds an item, or notes its new size. */
+  hold(item: Cached, bytes: number): void {
+    this.release(item);
+    this.items.push(item);
+    item.cachedBytes = bytes;
+    this.usedBytes += bytes;
+    if (this.usedBytes <= this.limitBytes || this.trimming) return;
+    // In a turn of its own, so that what was just loaded gets used, and no borrowed message loses its bytes.
+    this.trimming = true;
+    this.tasks.soon(() => {
+      this.trimming = false;
+      this.evictDownTo(this.limitBytes * 0.95);
+    });
+  }
+
+  release(item: Cached): void {
+    if (!this.items.has(item)) return;
+    this.items.remove(item);
+    this.usedBytes -= item.cachedBytes;
+  }
+
+  /** Only in a turn of its own. */
+  evictDownTo(bytes: number): void {
+    for (let item = this.items.first; item && this.usedBytes > bytes; item = this.items.first) {
+      this.release(item);
+      item.evict();
+    }
+  }
+}

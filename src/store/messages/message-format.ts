@@ -1,0 +1,67 @@
+import { copyBytes, readUint8, readUint32, writeUint32 } from '../../base/bytes.ts';
+import { Message } from '../../model/message.ts';
+
+// A packed message: flags, the sizes of properties and body, then address, properties, body and any notes.
+const HEAD_BYTES = 9;
+const PERSISTENT = 1;
+const HAS_NOTES = 2;
+
+export function packedSize(message: Message): number {
+  return (
+    HEAD_BYTES + message.size + (message.annotations ? 4 + Buffer.byteLength(JSON.stringify(message.annotations)) : 0)
+  );
+}
+
+/** Returns the offset after it. */
+export function packInto(message: Message, target: Buffer, offset: number): number {
+  target[offset] = (message.persistent ? PERSISTENT : 0) | (message.annotations ? HAS_NOTES : 0);
+  writeUint32(target, offset + 1, message.propertiesEnd - message.propertiesStart);
+  writeUint32(target, offset + 5, message.bodySize);
+  let at = copyBytes(message.addressBytes, message.addressStart, message.addressEnd, target, offset + HEAD_BYTES);
+  at = copyBytes(message.propertyBytes, message.propertiesStart, message.propertiesEnd, target, at);
+  at = message.copyBody(target, at);
+  if (!message.annotations) return at;
+  const notesBytes = target.write(JSON.stringify(message.annotations), at + 4);
+  writeUint32(target, at, notesBytes);
+  return at + 4 + notesBytes;
+}
+
+export function pack(message: Message): Buffer {
+  const bytes = Buffer.allocUnsafe(packedSize(message));
+  packInto(message, bytes, 0);
+  return bytes;
+}
+
+function addressEnd(bytes: Buffer, offset: number): number {
+  const keyLengthAt = offset + HEAD_BYTES + 1 + readUint8(bytes, offset + HEAD_BYTES);
+  return keyLengthAt + 1 + readUint8(bytes, keyLengthAt);
+}
+
+export function packedBodySize(bytes: Buffer, offset: number): number {
+  return readUint32(bytes, offset + 5);
+}
+
+/** The offset after the message that starts at `offset`. */
+export function packedEnd(bytes: Buffer, offset: number): number {
+  const bodyEnd = addressEnd(bytes, offset) + readUint32(bytes, offset + 1) + packedBodySize(bytes, offset);
+  return readUint8(bytes, offset) & HAS_NOTES ? bodyEnd + 4 + readUint32(bytes, bodyEnd) : bodyEnd;
+}
+
+/** The message borrows `bytes`. */
+export function unpack(bytes: Buffer, offset = 0): Message {
+  const flags = readUint8(bytes, offset);
+  const message = new Message();
+  message.persistent = (flags & PERSISTENT) !== 0;
+  message.addressBytes = bytes;
+  message.addressStart = offset + HEAD_BYTES;
+  message.addressEnd = addressEnd(bytes, offset);
+  message.propertyBytes = bytes;
+  message.propertiesStart = message.addressEnd;
+  message.propertiesEnd = message.addressEnd + readUint32(bytes, offset + 1);
+  message.bodyBytes = bytes;
+  message.bodyStart = message.propertiesEnd;
+  message.bodyEnd = message.propertiesEnd + packedBodySize(bytes, offset);
+  if (flags & HAS_NOTES)
+    message.annotations = JSON.parse(bytes.toString('utf8', message.bodyEnd + 4, packedEnd(bytes, offset)));
+  return message;
+}

@@ -1,0 +1,193 @@
+import { Committer } from '../commit/committer.ts';
+import type { StoreContext } from '../context.ts';
+import { KIND, keyOf, under } from '../keys.ts';
+import { ALL_KEYS, type Engine, type Keyspace, StoreUnusable } from '../kv/engine.ts';
+import { decodeJson, encodeJson, scan, verifyChecksum } from '../records.ts';
+
+export const FORMAT_VERSION = 1;
+export const METADATA_KEYSPACE_ID = 0;
+
+/** Its key and its JSON shape are the same in every format, so that any release can tell what it is looking at. */
+export const FORMAT_KEY = keyOf(KIND.state);
+
+const RECORD_PREFIX = keyOf(KIND.definition);
+
+/** Another node has changed a record first. The other records of the same change are stored all the same. */
+export class WriteConflict extends Error {
+  constructor(key: Buffer) {
+    const record = key.toString('utf8', RECORD_PREFIX.length).replace(':', ' ');
+    super(`another node changed ${record} at the same moment, and its change stands; check the result and try again`);
+  }
+}
+
+interface Change {
+  /** In latin1. */
+  readonly keys: Set<string>;
+  conflictingKey?: Buffer | undefined;
+}
+
+/** The records of one kind, such as users. Memory changes at once, and the store with the next commit. */
+export class MetadataTable<Value> {
+  private rows = new Map<string, Value>();
+  private readonly kind: string;
+  private readonly metadata: MetadataStore;
+
+  constructor(kind: string, metadata: MetadataStore) {
+    this.kind = kind;
+    this.metadata = metadata;
+  }
+
+  get(...path: string[]): Value | undefined {
+    return this.rows.get(JSON.stringify(path));
+  }
+
+  values(): Value[] {
+    return [...this.rows.values()];
+  }
+
+  set(path: readonly string[], value: Value): void {
+    const name = JSON.stringify(path);
+    const payload = encodeJson(value);
+    const old = this.rows.get(name);
+    if (old !== undefined && encodeJson(old).equals(payload)) {
+      // The same write by someone else may be on its way, and be overruled.
+      this.metadata.relyOn(this.keyFor(name));
+      return;
+    }
+    this.metadata.write(this.keyFor(name), payload);
+    this.rows.set(name, value);
+  }
+
+  delete(...path: string[]): boolean {
+    const name = JSON.stringify(path);
+    if (!this.rows.delete(name)) return false;
+    this.metadata.write(this.keyFor(name), undefined);
+    return true;
+  }
+
+  /** Returns a function that puts what was read in place. */
+  async read(keyspace: Keyspace): Promise<() => void> {
+    const prefix = this.keyFor('');
+    const rows = new Map<string, Value>();
+    await scan(keyspace, under(prefix), (key, payload) => {
+      rows.set(key.toString('utf8', prefix.length), decodeJson<Value>(payload));
+    });
+    return () => {
+      this.rows = rows;
+    };
+  }
+
+  private keyFor(name: string): Buffer {
+    return Buffer.concat([RECORD_PREFIX, Buffer.from(`${this.kind}:${name}`)]);
+  }
+}
+
+/** What belongs to no vhost: users, permissions, the list of vhosts, and the store's format version. */
+export class MetadataStore {
+  /** Rises with every change, so that what was worked out from the catalog can tell when it is stale. */
+  version = 0;
+  readonly committer: Committer;
+  private readonly tables: MetadataTable<unknown>[] = [];
+  private readonly unstoredChanges = new Set<Change>();
+  private changeInHand: Change | undefined = undefined;
+  private readonly engine: Engine;
+  private readonly keyspace: Keyspace;
+
+  constructor(engine: Engine, context: StoreContext) {
+    this.engine = engine;
+    this.keyspace = engine.keyspace(METADATA_KEYSPACE_ID);
+    this.committer = new Committer(this.keyspace, context, (error) => {
+      throw error;
+    });
+  }
+
+  table<Value>(kind: string): MetadataTable<Value> {
+    const table = new MetadataTable<Value>(kind, this);
+    this.tables.push(table);
+    return table;
+  }
+
+  /** Returns whether the store is new. */
+  async open(): Promise<boolean> {
+    if ((await readFormatVersion(this.engine)) !== undefined) {
+      // A record whose key is damaged may be in no table, and a whole vhost would vanish without a word.
+      await scan(this.keyspace, ALL_KEYS, () => undefined);
+      await this.reload();
+      return false;
+    }
+    this.write(FORMAT_KEY, encodeJson({ formatVersion: FORMAT_VERSION }));
+    return true;
+  }
+
+  /** Takes in what other nodes have written. It reads again if this node changes something meanwhile. */
+  async reload(): Promise<void> {
+    for (;;) {
+      const version = this.version;
+      await this.committer.whenDurable();
+      const replacements = await Promise.all(this.tables.map((table) => table.read(this.keyspace)));
+      if (version !== this.version) continue;
+      for (const replace of replacements) replace();
+      this.version++;
+      return;
+    }
+  }
+
+  /** Runs `make`, and waits for what it writes before its first `await`. Rejects with `WriteConflict` if any of that is. */
+  async change<Result>(make: () => Result | Promise<Result>): Promise<Result> {
+    const change: Change = { keys: new Set() };
+    const outer = this.changeInHand;
+    let made: Result | Promise<Result>;
+    try {
+      this.changeInHand = change;
+      made = make();
+    } finally {
+      this.changeInHand = outer;
+    }
+    if (change.keys.size === 0) return made;
+    this.unstoredChanges.add(change);
+    const stored = this.committer.whenDurable().finally(() => this.unstoredChanges.delete(change));
+    const [result] = await Promise.all([made, stored]);
+    if (change.conflictingKey) throw new WriteConflict(change.conflictingKey);
+    return result;
+  }
+
+  /** The commit in flight has left these records as another node wrote them. */
+  reportConflicts(keys: readonly Buffer[]): void {
+    for (const change of this.unstoredChanges) {
+      change.conflictingKey ??= keys.find((key) => change.keys.has(key.toString('latin1')));
+    }
+  }
+
+  relyOn(key: Buffer): void {
+    this.changeInHand?.keys.add(key.toString('latin1'));
+  }
+
+  write(key: Buffer, payload: Buffer | undefined): void {
+    this.relyOn(key);
+    if (payload) this.committer.put(key, payload);
+    else this.committer.delete(key);
+    this.version++;
+  }
+}
+
+/** Undefined for a store that holds nothing at all. Throws for one that this release cannot read. */
+async function readFormatVersion(engine: Engine): Promise<number | undefined> {
+  // In this order, since another node may fill a new store between the two reads.
+  if ((await engine.keyspaceIds()).length === 0) return undefined;
+  const keyspace = engine.keyspace(METADATA_KEYSPACE_ID);
+  const value = await keyspace.get(FORMAT_KEY);
+  if (!value && (await keyspace.keys({ ...ALL_KEYS, limit: 1 })).length === 0) {
+    throw new StoreUnusable(`${engine.location} is damaged: it holds vhosts' data but no list of vhosts`);
+  }
+  return checkedFormatVersion(engine.location, verifyChecksum(FORMAT_KEY, value));
+}
+
+export function checkedFormatVersion(location: string, payload: Buffer): number {
+  const { formatVersion } = decodeJson<{ formatVersion: number }>(payload);
+  if (formatVersion > FORMAT_VERSION) {
+    throw new StoreUnusable(
+      `${location} has the newer format ${formatVersion}; this release reads up to ${FORMAT_VERSION}, so upgrade Leveret`,
+    );
+  }
+  return formatVersion;
+}

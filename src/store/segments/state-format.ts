@@ -1,0 +1,82 @@
+import { NUMBER_BYTES } from '../keys.ts';
+import { DURABLE, isLeaving, LARGE, ONE_DELIVERY, SETTLED, sizeOf, stateOf, UNACKED, WAITING } from './entry-state.ts';
+import type { Segment, SegmentState } from './segment.ts';
+
+// The record holds a segment as a restart must find it: deliveries are ready again, and transient messages settled.
+// Head: purge count, start time, due time, number of slots, and the body bytes. Slots follow unless all are plain.
+const HEAD_BYTES = 22;
+const TIME_BYTES = 8;
+
+/** A segment's marks as read back. Without `entries`, all `count` messages are ready and were never returned. */
+export interface StoredSegmentState {
+  readonly purgeCount: number;
+  readonly startedAtSeconds: number;
+  readonly dueAtMs: number;
+  readonly count: number;
+  readonly bodyBytes: number;
+  readonly entries?: { readonly entry: number; readonly retryAtMs: number; readonly largeId: number }[];
+}
+
+const isPlain = (entry: number): boolean => entry < ONE_DELIVERY && (entry & 0b11110) === DURABLE;
+
+export const outlivesRestart = (entry: number): boolean => (entry & DURABLE) !== 0 && stateOf(entry) !== SETTLED;
+
+/** The marks of a segment with nothing left in it, whose page is still to be freed. */
+export const EMPTY_SEGMENT_STATE: Buffer = Buffer.alloc(HEAD_BYTES);
+
+export function encodeSegmentState(
+  segment: Pick<Segment, 'startedAtSeconds' | 'dueAtMs'>,
+  states: SegmentState,
+  purgeCount: number,
+): Buffer {
+  const { entries } = states;
+  const plain = entries.every(isPlain);
+  const bytes = Buffer.allocUnsafe(HEAD_BYTES + (plain ? 0 : entries.length * (2 * NUMBER_BYTES + TIME_BYTES)));
+  let dueAtMs = Math.min(segment.dueAtMs, states.earliestDeadlineMs);
+  let bodyBytes = 0;
+  let at = HEAD_BYTES;
+  for (let index = 0; index < entries.length; index++) {
+    const entry = states.entryAt(index);
+    if (plain) {
+      bodyBytes += sizeOf(entry);
+    } else if (outlivesRestart(entry)) {
+      const state = stateOf(entry);
+      at = bytes.writeUIntBE(state === UNACKED ? entry - UNACKED : entry, at, NUMBER_BYTES);
+      if (state === WAITING) at = bytes.writeDoubleBE(states.retryAtMs?.[index] ?? 0, at);
+      if (entry & LARGE) at = bytes.writeUIntBE(states.large?.[index]?.id ?? 0, at, NUMBER_BYTES);
+      if (isLeaving(state)) dueAtMs = 0;
+    } else {
+      at = bytes.writeUIntBE(SETTLED, at, NUMBER_BYTES);
+    }
+  }
+  bytes.writeUInt32BE(purgeCount, 0);
+  bytes.writeUInt32BE(segment.startedAtSeconds, 4);
+  bytes.writeDoubleBE(dueAtMs, 8);
+  bytes.writeUInt16BE(entries.length, 16);
+  bytes.writeUInt32BE(bodyBytes, 18);
+  return bytes.subarray(0, at);
+}
+
+export function decodeSegmentState(bytes: Buffer): StoredSegmentState {
+  const head = {
+    purgeCount: bytes.readUInt32BE(0),
+    startedAtSeconds: bytes.readUInt32BE(4),
+    dueAtMs: bytes.readDoubleBE(8),
+    count: bytes.readUInt16BE(16),
+    bodyBytes: bytes.readUInt32BE(18),
+  };
+  if (bytes.length === HEAD_BYTES) return head;
+
+  let at = HEAD_BYTES;
+  const take = (length: number): number => {
+    at += length;
+    return at - length;
+  };
+  const entries = Array.from({ length: head.count }, () => {
+    const entry = bytes.readUIntBE(take(NUMBER_BYTES), NUMBER_BYTES);
+    const retryAtMs = stateOf(entry) === WAITING ? bytes.readDoubleBE(take(TIME_BYTES)) : 0;
+    const largeId = entry & LARGE ? bytes.readUIntBE(take(NUMBER_BYTES), NUMBER_BYTES) : 0;
+    return { entry, retryAtMs, largeId };
+  });
+  return { ...head, entries };
+}
