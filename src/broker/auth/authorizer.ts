@@ -13,6 +13,7 @@ export interface Authorizer {
   mayImpersonate(): boolean;
   allows(access: Access, kind: ResourceKind, name: string): boolean;
   check(access: Access, kind: ResourceKind, name: string): void;
+  allowsTopic(access: TopicAccess, exchange: string, routingKey: string): boolean;
   checkTopic(access: TopicAccess, exchange: string, routingKey: string): void;
 }
 
@@ -29,6 +30,7 @@ export const OPERATOR: Caller = {
     mayImpersonate: () => true,
     allows: () => true,
     check: () => undefined,
+    allowsTopic: () => true,
     checkTopic: () => undefined,
   },
 };
@@ -98,9 +100,13 @@ export class UserAuthorizer implements Authorizer {
     throw accessRefused(`${access} access to ${label} refused for user '${this.user}'`);
   }
 
-  checkTopic(access: TopicAccess, exchange: string, routingKey: string): void {
+  allowsTopic(access: TopicAccess, exchange: string, routingKey: string): boolean {
     const { topics } = this.current();
-    if (topics.size === 0 || (topics.get(exchange)?.[access].covers(routingKey) ?? true)) return;
+    return topics.size === 0 || (topics.get(exchange)?.[access].covers(routingKey) ?? true);
+  }
+
+  checkTopic(access: TopicAccess, exchange: string, routingKey: string): void {
+    if (this.allowsTopic(access, exchange, routingKey)) return;
     const label = resourceLabel('exchange', exchange, this.vhost);
     throw accessRefused(`${access} access to topic '${routingKey}' in ${label} refused for user '${this.user}'`);
   }
