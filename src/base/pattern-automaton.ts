@@ -6,18 +6,18 @@
 /** Something that holds, or not, between two characters: an anchor or a lookaround. */
 export type Condition = (text: string, position: number) => boolean;
 
-export type Step = { readonly id: number } & (
-  | { readonly kind: 'character'; readonly accepts: (code: number) => boolean; readonly next: Step }
-  | { readonly kind: 'condition'; readonly condition: Condition; readonly next: Step }
+export type Instruction = { readonly id: number } & (
+  | { readonly kind: 'character'; readonly accepts: (code: number) => boolean; readonly next: Instruction }
+  | { readonly kind: 'condition'; readonly condition: Condition; readonly next: Instruction }
   /** Passable only where the scan begins. */
-  | { readonly kind: 'origin'; readonly next: Step }
-  | { readonly kind: 'fork'; readonly branches: Step[] }
+  | { readonly kind: 'origin'; readonly next: Instruction }
+  | { readonly kind: 'fork'; readonly branches: Instruction[] }
   | { readonly kind: 'match' }
 );
 
 interface State {
   /** The steps that paths stand before. */
-  readonly steps: readonly Step[];
+  readonly steps: readonly Instruction[];
   readonly matched: boolean;
   readonly atOrigin: boolean;
   /** A condition to decide before the next character is read, and those already decided at this position. */
@@ -33,13 +33,13 @@ const STATE_COST = 128;
 const NO_ANSWERS: State['answers'] = new Map();
 
 export class Automaton {
-  private readonly start: Step;
+  private readonly start: Instruction;
   private readonly backwards: boolean;
   private readonly states = new Map<string, State>();
   private initial: State | undefined;
   private cacheUsed = 0;
 
-  constructor(start: Step, backwards: boolean) {
+  constructor(start: Instruction, backwards: boolean) {
     this.start = start;
     this.backwards = backwards;
   }
@@ -91,9 +91,9 @@ export class Automaton {
   }
 
   /** Follows every step that reads no character, as far as `answers` allows. */
-  private stateOf(entered: readonly Step[], atOrigin: boolean, answers: State['answers']): State {
+  private stateOf(entered: readonly Instruction[], atOrigin: boolean, answers: State['answers']): State {
     const reached = new Set(entered);
-    const steps: Step[] = [];
+    const steps: Instruction[] = [];
     let question: Condition | undefined;
     for (const step of reached) {
       if (step.kind === 'fork') {

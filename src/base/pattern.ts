@@ -2,7 +2,7 @@
  * Users' regular expressions, in policies, permissions and filters. JavaScript's engine backtracks, so `(a+)+$` could
  * stop the broker for years, and RE2 has no lookahead. Here time is linear in the text whatever the pattern.
  */
-import { Automaton, type Condition, type Step } from './pattern-automaton.ts';
+import { Automaton, type Condition, type Instruction } from './pattern-automaton.ts';
 import { type Anchor, type Expression, type Lookaround, parsePattern } from './pattern-syntax.ts';
 
 export interface Pattern {
@@ -43,7 +43,7 @@ class Compiler {
   }
 
   /** Gives the first step of a path through `expression` and on to `next`. */
-  private link(expression: Expression, next: Step, backwards: boolean): Step {
+  private link(expression: Expression, next: Instruction, backwards: boolean): Instruction {
     if (this.compiled.has(expression) && ++this.copies > MAX_COPIED_EXPRESSIONS) {
       throw new SyntaxError('the counts in {} are too large');
     }
@@ -54,7 +54,7 @@ class Compiler {
         return { id, kind: 'character', accepts: expression.accepts, next };
       case 'sequence': {
         const lastFirst = backwards ? expression.parts : expression.parts.toReversed();
-        return lastFirst.reduce((rest: Step, part) => this.link(part, rest, backwards), next);
+        return lastFirst.reduce((rest: Instruction, part) => this.link(part, rest, backwards), next);
       }
       case 'choice':
         return { id, kind: 'fork', branches: expression.parts.map((part) => this.link(part, next, backwards)) };
@@ -68,11 +68,11 @@ class Compiler {
     }
   }
 
-  private repeat(body: Expression, min: number, max: number, next: Step, backwards: boolean): Step {
+  private repeat(body: Expression, min: number, max: number, next: Instruction, backwards: boolean): Instruction {
     let first = next;
     let required = min;
     if (max === Infinity) {
-      const loop: Step = { id: this.nextId++, kind: 'fork', branches: [next] };
+      const loop: Instruction = { id: this.nextId++, kind: 'fork', branches: [next] };
       const round = this.link(body, loop, backwards);
       loop.branches.push(round);
       first = min === 0 ? loop : round;

@@ -10,18 +10,30 @@
  * The console sends `X-Leveret-Console: 1` with every request. The session cookie counts only beside that header, which
  * another site cannot add. With it, 401 means "log in" and never opens the browser's dialog, and 403 "not allowed".
  */
+
 import type { z } from 'zod';
+import type * as common from './api/schemas.ts';
+import type * as bindings from './resources/bindings/schemas.ts';
 import type * as clients from './resources/clients/schemas.ts';
+import type * as definitions from './resources/definitions/schemas.ts';
+import type * as exchanges from './resources/exchanges/schemas.ts';
+import type * as health from './resources/health/schemas.ts';
+import type * as limits from './resources/limits/schemas.ts';
 import type * as messages from './resources/messages/schemas.ts';
-import type * as access from './schemas/access.ts';
-import type * as common from './schemas/common.ts';
-import type * as system from './schemas/system.ts';
-import type * as topology from './schemas/topology.ts';
+import type * as nodes from './resources/nodes/schemas.ts';
+import type * as overview from './resources/overview/schemas.ts';
+import type * as parameters from './resources/parameters/schemas.ts';
+import type * as permissions from './resources/permissions/schemas.ts';
+import type * as policies from './resources/policies/schemas.ts';
+import type * as queues from './resources/queues/schemas.ts';
+import type * as topology from './resources/topology/schemas.ts';
+import type * as users from './resources/users/schemas.ts';
+import type * as vhosts from './resources/vhosts/schemas.ts';
 
 export type Failure = z.infer<typeof common.failure>;
 export type Page<Item> = z.infer<typeof common.pageCounts> & { items: Item[] };
 export type Table = z.infer<typeof common.table>;
-export type ObjectKind = z.infer<typeof topology.objectKind>;
+export type ObjectKind = z.infer<typeof common.objectKind>;
 
 /**
  * `?msg_rates_age=600&msg_rates_incr=5` (seconds) adds `samples` to message stats, `lengths_…` to backlogs, `data_rates_…`
@@ -30,39 +42,39 @@ export type ObjectKind = z.infer<typeof topology.objectKind>;
 export type Rate = z.infer<typeof common.rate>;
 
 /** POST /session `{ username, password }` logs in, GET /session asks who is, DELETE /session logs out. */
-export type Session = z.infer<typeof access.session>;
+export type Session = z.infer<typeof users.session>;
 /** GET /whoami */
-export type Whoami = z.infer<typeof access.whoami>;
+export type Whoami = z.infer<typeof users.whoami>;
 
 /** GET /overview, over the vhosts that the user may see; `?vhost=` narrows it to one. */
-export type Overview = z.infer<typeof system.overview>;
-export type Alarm = z.infer<typeof system.alarm>;
-export type Listener = z.infer<typeof system.listener>;
+export type Overview = z.infer<typeof overview.overview>;
+export type Alarm = z.infer<typeof nodes.alarm>;
+export type Listener = z.infer<typeof nodes.listener>;
 /** GET /nodes, /nodes/:node (tag `monitoring`) */
-export type Node = z.infer<typeof system.node>;
+export type Node = z.infer<typeof nodes.node>;
 /** GET /health/checks/…, /aliveness-test/:vhost. 503 when failed. */
-export type Health = z.infer<typeof system.health>;
+export type Health = z.infer<typeof health.health>;
 
 /** GET /queues, /queues/:vhost */
-export type Queue = z.infer<typeof topology.queue>;
+export type Queue = z.infer<typeof queues.queue>;
 /**
  * GET, PUT `{ durable, auto_delete, arguments }` and DELETE (`?if-empty=true`, `?if-unused=true`) /queues/:vhost/:name.
  * DELETE /queues/:vhost/:name/contents purges.
  */
-export type QueueDetail = z.infer<typeof topology.queueDetail>;
-export type EffectiveSetting = z.infer<typeof topology.effectiveSetting>;
+export type QueueDetail = z.infer<typeof queues.queueDetail>;
+export type EffectiveSetting = z.infer<typeof policies.effectiveSetting>;
 
 /** GET /exchanges, /exchanges/:vhost */
-export type Exchange = z.infer<typeof topology.exchange>;
+export type Exchange = z.infer<typeof exchanges.exchange>;
 /** GET, PUT `{ type, durable, auto_delete, internal, arguments }` and DELETE /exchanges/:vhost/:name */
-export type ExchangeDetail = z.infer<typeof topology.exchangeDetail>;
+export type ExchangeDetail = z.infer<typeof exchanges.exchangeDetail>;
 
 /**
  * GET /bindings, /bindings/:vhost, /queues/:vhost/:name/bindings, /exchanges/:vhost/:name/bindings/source and
  * …/destination. POST `{ routing_key, arguments }` to /bindings/:vhost/e/:source/q/:destination (`e` in place of `q` for
  * an exchange); DELETE the same path followed by /:properties_key.
  */
-export type Binding = z.infer<typeof topology.binding>;
+export type Binding = z.infer<typeof bindings.binding>;
 
 /**
  * GET /topology/:vhost, with `limit` objects at most (150). `?queue=` or `?exchange=` gives what lies within `depth`
@@ -104,28 +116,28 @@ export type Consumer = z.infer<typeof clients.consumer>;
  * GET /policies, /policies/:vhost. GET, PUT `{ pattern, definition, priority, 'apply-to' }` and DELETE
  * /policies/:vhost/:name (tag `policymaker`). The same under /operator-policies (tag `administrator`).
  */
-export type Policy = z.infer<typeof topology.policy>;
+export type Policy = z.infer<typeof policies.policy>;
 /** POST /policy-preview/:vhost `{ pattern, 'apply-to', priority, name, operator }`; all but `pattern` are optional. */
-export type PolicyPreview = z.infer<typeof topology.policyPreview>;
+export type PolicyPreview = z.infer<typeof policies.policyPreview>;
 
 /** GET /users. GET, PUT `{ password, tags }` (no `password` keeps the old one) and DELETE /users/:name */
-export type User = z.infer<typeof access.user>;
+export type User = z.infer<typeof users.user>;
 /** GET /permissions, /users/:user/permissions, /vhosts/:vhost/permissions. GET, PUT, DELETE /permissions/:vhost/:user */
-export type Permission = z.infer<typeof access.permission>;
+export type Permission = z.infer<typeof permissions.permission>;
 /** As permissions, under `topic-permissions`. DELETE /topic-permissions/:vhost/:user/:exchange removes one. */
-export type TopicPermission = z.infer<typeof access.topicPermission>;
+export type TopicPermission = z.infer<typeof permissions.topicPermission>;
 /** GET /vhosts. GET, PUT `{ description, tags, default_queue_type, tracing }` and DELETE /vhosts/:vhost */
-export type Vhost = z.infer<typeof access.vhost>;
+export type Vhost = z.infer<typeof vhosts.vhost>;
 /** GET /vhost-limits, /vhost-limits/:vhost. PUT `{ value }` and DELETE /vhost-limits/:vhost/max-queues, …/max-connections */
-export type VhostLimits = z.infer<typeof access.vhostLimits>;
+export type VhostLimits = z.infer<typeof limits.vhostLimits>;
 /** GET /user-limits, /user-limits/:user. PUT `{ value }` and DELETE /user-limits/:user/max-channels, …/max-connections */
-export type UserLimits = z.infer<typeof access.userLimits>;
+export type UserLimits = z.infer<typeof limits.userLimits>;
 /** GET /parameters[/:component[/:vhost[/:name]]] */
-export type Parameter = z.infer<typeof access.parameter>;
+export type Parameter = z.infer<typeof parameters.parameter>;
 /** GET /global-parameters[/:name] */
-export type GlobalParameter = z.infer<typeof access.globalParameter>;
+export type GlobalParameter = z.infer<typeof parameters.globalParameter>;
 
 /**
  * GET /definitions and /definitions/:vhost export. POST imports, and answers 204, or 200 with this if anything was skipped.
  */
-export type ImportReport = z.infer<typeof access.importReport>;
+export type ImportReport = z.infer<typeof definitions.importReport>;

@@ -16,10 +16,10 @@ export class Management {
     this.app = createApp(node);
   }
 
-  listener(door: ListenerKind): RequestListener {
+  listener(listenerKind: ListenerKind): RequestListener {
     // A program that embeds the broker keeps its own `Request` and `Response`.
     const options = { overrideGlobalObjects: false };
-    return getRequestListener((request, bindings) => this.app.fetch(request, { ...bindings, door }), options);
+    return getRequestListener((request, bindings) => this.app.fetch(request, { ...bindings, listenerKind }), options);
   }
 
   /** Answers what another node's `Peers.ask` sent. It never rejects. */

@@ -46,3 +46,9 @@ export const resourceLabel = (kind: ResourceKind, name: string, vhost: string): 
 
 export const notFound = (kind: ResourceKind, name: string, vhost: string): AmqpError =>
   channelError('NOT_FOUND', `no ${resourceLabel(kind, name, vhost)}`);
+
+export class VhostNotServed extends Error {
+  constructor(vhost: string) {
+    super(`no node serves vhost '${vhost}' at the moment`);
+  }
+}

@@ -6,7 +6,7 @@ import { EXCHANGE_SETTINGS } from './exchange-settings.ts';
 import { QUEUE_SETTINGS } from './queue-settings.ts';
 import { InvalidValue, type PolicyDefinition, type Setting } from './settings.ts';
 
-const APPLY_TO = ['all', 'queues', 'classic_queues', 'quorum_queues', 'streams', 'exchanges'] as const;
+export const APPLY_TO = ['all', 'queues', 'classic_queues', 'quorum_queues', 'streams', 'exchanges'] as const;
 
 export interface PolicySpec {
   readonly name: string;

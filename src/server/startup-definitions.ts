@@ -1,9 +1,10 @@
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Broker } from '../broker/broker.ts';
+import { type DefinitionsFile, readDefinitions } from '../definitions/file.ts';
+import { importDefinitions } from '../definitions/import.ts';
 import { refusalOf } from '../management/api/errors.ts';
-import { type DefinitionsFile, readDefinitions } from '../management/definitions/file.ts';
-import { importDefinitions } from '../management/definitions/import.ts';
+import { atOwner } from '../management/api/peers.ts';
 import type { Peers } from '../management/node-control.ts';
 import { attempt, OperatorError } from './operator-error.ts';
 
@@ -29,10 +30,12 @@ export class StartupDefinitions {
 
   async importInto(broker: Broker, peers: Peers | undefined): Promise<void> {
     for (const { name, file } of this.sources) {
-      await importDefinitions(broker, file, { peers }).catch((error) => {
-        const refusal = refusalOf(error);
-        throw refusal ? new OperatorError(`cannot import ${name}: ${refusal.message}`) : error;
-      });
+      await importDefinitions(broker, file, { atOwner: (...args) => atOwner({ broker, peers }, ...args) }).catch(
+        (error) => {
+          const refusal = refusalOf(error);
+          throw refusal ? new OperatorError(`cannot import ${name}: ${refusal.message}`) : error;
+        },
+      );
     }
   }
 }

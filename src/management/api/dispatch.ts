@@ -1,22 +1,23 @@
 /** Takes a request from a known sender to its handler, on this node or another. */
 
-import { checkContents, declareContents, type VhostContents } from '../definitions/contents.ts';
+import { checkContents, declareContents } from '../../definitions/contents.ts';
+import { validate } from '../../model/inputs.ts';
 import { ROUTES } from '../resources/index.ts';
 import { Actor } from './actor.ts';
 import { badRequest, explainFailure, found, unavailable } from './errors.ts';
-import { jsonText, validate, validateBody } from './json.ts';
+import { jsonText, validateBody } from './json.ts';
 import { selectColumns } from './listing.ts';
 import { atOwner, type Question } from './peers.ts';
 import { type ApiRequest, type ManagedNode, RequestContext } from './request-context.ts';
-import { Reply, type Route } from './route.ts';
+import { ApiResponse, type ApiRoute } from './route.ts';
 
-const ROUTES_BY_NAME = new Map<string, Route>(ROUTES.map((route) => [route.name, route]));
+const ROUTES_BY_NAME = new Map<string, ApiRoute>(ROUTES.map((route) => [route.name, route]));
 
 export function checkRunning({ control }: ManagedNode): void {
   if (!control.isRunning()) throw unavailable('the broker is stopped; `leveretctl start_app` starts it');
 }
 
-function prepare(node: ManagedNode, request: ApiRequest): [Route, RequestContext] {
+function prepare(node: ManagedNode, request: ApiRequest): [ApiRoute, RequestContext] {
   const route = found(ROUTES_BY_NAME.get(request.route));
   new Actor(node.control.broker, request.user).require(route.role);
   if (route.runsOn !== 'process') checkRunning(node);
@@ -24,32 +25,32 @@ function prepare(node: ManagedNode, request: ApiRequest): [Route, RequestContext
   return [route, new RequestContext(node, request, query, route.body && validateBody(route.body, request.body))];
 }
 
-export function dispatch(node: ManagedNode, request: ApiRequest): Promise<Reply> {
-  const [route, call] = prepare(node, request);
-  if (route.runsOn !== 'owner') return run(route, call);
-  return atOwner(node.control, call.vhostSpec.name, { kind: 'route', request }, () => run(route, call));
+export function dispatch(node: ManagedNode, request: ApiRequest): Promise<ApiResponse> {
+  const [route, context] = prepare(node, request);
+  if (route.runsOn !== 'owner') return run(route, context);
+  return atOwner(node.control, context.vhostSpec.name, { kind: 'route', request }, () => run(route, context));
 }
 
-/** Cut off from the database, a node would hold a change to the catalog back, and make it at some unknown time. */
+/** Cut off from the database, a node would hold a change to the metadata store back, and make it at some unknown time. */
 function checkDatabase({ control, broker }: RequestContext): void {
   const outage = control.peers && broker.alarms.all().find(({ resource }) => resource === 'store');
   if (outage) throw unavailable(outage.reason);
 }
 
 /** The answer to a change leaves only when the change is on disk. */
-async function run(route: Route, call: RequestContext): Promise<Reply> {
-  const { broker, request } = call;
-  const vhost = route.runsOn === 'owner' ? await broker.vhosts.whenReady(call.param('vhost')) : undefined;
+async function run(route: ApiRoute, context: RequestContext): Promise<ApiResponse> {
+  const { broker, request } = context;
+  const vhost = route.runsOn === 'owner' ? await broker.vhosts.whenReady(context.param('vhost')) : undefined;
   if (route.method === 'GET') {
-    const result = await route.handle(call);
-    if (result instanceof Reply) return result;
-    return new Reply(200, route.isList ? result : selectColumns(result, request.query.columns));
+    const result = await route.handle(context);
+    if (result instanceof ApiResponse) return result;
+    return new ApiResponse(200, route.isList ? result : selectColumns(result, request.query.columns));
   }
-  if (route.runsOn === undefined) checkDatabase(call);
-  const result = await broker.change(() => route.handle(call));
+  if (route.runsOn === undefined) checkDatabase(context);
+  const result = await broker.change(() => route.handle(context));
   if (vhost) await vhost.definitions.saved();
   else if (route.runsOn !== 'process') await broker.saved();
-  return result instanceof Reply ? result : new Reply(result === undefined ? 204 : 200, result);
+  return result instanceof ApiResponse ? result : new ApiResponse(result === undefined ? 204 : 200, result);
 }
 
 export async function answerPeer(node: ManagedNode, question: string): Promise<string> {
@@ -68,13 +69,13 @@ function answer(node: ManagedNode, question: Question): unknown {
     case 'route':
       return run(...prepare(node, question.request as ApiRequest));
     case 'share': {
-      const [route, call] = prepare(node, question.request as ApiRequest);
-      return route.share?.(call);
+      const [route, context] = prepare(node, question.request as ApiRequest);
+      return route.share?.(context);
     }
     case 'check':
-      return checkContents(broker, question.contents as VhostContents);
+      return checkContents(broker, question.contents);
     case 'declare':
-      return declareContents(broker, question.contents as VhostContents);
+      return declareContents(broker, question.contents);
     default:
       throw badRequest('this node is too old for the question; finish the upgrade of the cluster');
   }

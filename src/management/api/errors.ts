@@ -1,5 +1,6 @@
+import { InvalidInput } from '../../base/json.ts';
 import type { Logger } from '../../base/logger.ts';
-import { AmqpError, REPLY_CODES } from '../../model/errors.ts';
+import { AmqpError, REPLY_CODES, VhostNotServed } from '../../model/errors.ts';
 import { WriteConflict } from '../../store/metadata/metadata-store.ts';
 
 /** A refusal, answered as `{ error, reason }`. The codes are RabbitMQ's, both spellings of "authorised" included. */
@@ -31,11 +32,11 @@ export function found<Value>(value: Value | undefined): Value {
   return value;
 }
 
-export const unserved = (vhost: string): ApiError => unavailable(`no node serves vhost '${vhost}' at the moment`);
-
 /** Undefined for a fault, whose details are for the log alone. */
 export function refusalOf(error: unknown): ApiError | undefined {
   if (error instanceof ApiError) return error;
+  if (error instanceof InvalidInput) return badRequest(error.message);
+  if (error instanceof VhostNotServed) return unavailable(error.message);
   if (error instanceof WriteConflict) return new ApiError(409, 'conflict', error.message);
   if (!(error instanceof AmqpError)) return undefined;
   if (error.replyCode === REPLY_CODES.ACCESS_REFUSED) return notAllowed(error.detail);

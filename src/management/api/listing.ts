@@ -1,11 +1,12 @@
 /** Filters, sorting, pages and columns, as RabbitMQ's lists have them. */
 import { z } from 'zod';
+import { isObject } from '../../base/json.ts';
+import { eachPaced, sortPaced } from '../../base/pacing.ts';
 import { compilePattern } from '../../base/pattern.ts';
+import * as inputs from '../../model/inputs.ts';
 import type { Page } from '../api-types.ts';
-import { eachPaced, sortPaced } from '../pacing.ts';
-import * as inputs from '../schemas/inputs.ts';
 import { ApiError, badRequest } from './errors.ts';
-import { Deferred, isObject } from './json.ts';
+import { Deferred } from './json.ts';
 
 /** An answer as one function for each field, so that sorting or `columns` over a long list computes no other field. */
 export type View<Item, Answer> = { readonly [Field in keyof Answer]-?: (item: Item) => Answer[Field] };

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { PRODUCT_VERSION } from '../../model/product.ts';
-import { failure } from '../schemas/common.ts';
-import type { Route } from './route.ts';
+import type { ApiRoute } from './route.ts';
+import { failure } from './schemas.ts';
 
 function schemaOf(schema: z.ZodType, io: 'input' | 'output'): z.core.JSONSchema.BaseSchema {
   const { $schema, ...described } = z.toJSONSchema(schema, { io, unrepresentable: 'any' });
@@ -10,7 +10,7 @@ function schemaOf(schema: z.ZodType, io: 'input' | 'output'): z.core.JSONSchema.
 
 const json = (schema: object): object => ({ content: { 'application/json': { schema } } });
 
-function parametersOf({ path, query }: Route): object[] {
+function parametersOf({ path, query }: ApiRoute): object[] {
   const segments = [...path.matchAll(/:(\w+)/g)];
   const fields = Object.entries((query && schemaOf(query, 'input').properties) ?? {});
   return [
@@ -19,7 +19,7 @@ function parametersOf({ path, query }: Route): object[] {
   ];
 }
 
-function operationOf(route: Route): object {
+function operationOf(route: ApiRoute): object {
   const { summary, role, body, answer } = route;
   return {
     summary,
@@ -35,7 +35,7 @@ function operationOf(route: Route): object {
   };
 }
 
-export function openApiDocument(routes: readonly Route[]): object {
+export function openApiDocument(routes: readonly ApiRoute[]): object {
   const paths: Record<string, Record<string, object>> = {};
   for (const route of routes.filter(({ localOnly }) => !localOnly)) {
     const path = `/api${route.path.replace(/:(\w+)/g, '{$1}')}`;

@@ -2,14 +2,15 @@
  * What the nodes of a cluster ask of each other's API. Nodes of two releases meet in an upgrade, so questions, requests,
  * replies, the names of routes and their shares may gain fields, and may neither lose nor change any.
  */
+
 import type { Broker } from '../../broker/broker.ts';
+import type { ImportQuestion } from '../../definitions/import.ts';
+import { VhostNotServed } from '../../model/errors.ts';
 import type { Peers } from '../node-control.ts';
-import { ApiError, unavailable, unserved } from './errors.ts';
+import { ApiError, unavailable } from './errors.ts';
 import { jsonText } from './json.ts';
 
-export type Question =
-  | { readonly kind: 'route' | 'share'; readonly request: unknown }
-  | { readonly kind: 'check' | 'declare'; readonly contents: unknown };
+export type Question = { readonly kind: 'route' | 'share'; readonly request: unknown } | ImportQuestion;
 
 type PeerAnswer<Result> =
   | { readonly result: Result }
@@ -44,6 +45,6 @@ export async function atOwner<Result>(
 ): Promise<Result> {
   if (!peers || (await broker.vhosts.whenReady(vhost))) return here();
   const owner = await peers.ownerOf(vhost);
-  if (owner === undefined) throw unserved(vhost);
+  if (owner === undefined) throw new VhostNotServed(vhost);
   return owner === broker.context.settings.nodeName ? here() : askPeer(peers, owner, question);
 }

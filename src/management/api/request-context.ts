@@ -3,13 +3,13 @@ import type { Caller } from '../../broker/auth/authorizer.ts';
 import type { Broker } from '../../broker/broker.ts';
 import type { VhostSpec } from '../../broker/vhost/core.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
+import { VhostNotServed } from '../../model/errors.ts';
+import { positive, validate } from '../../model/inputs.ts';
 import type { NodeControl } from '../node-control.ts';
-import { positive } from '../schemas/inputs.ts';
-import type { Span } from '../stats/history.ts';
+import type { HistoryWindow } from '../stats/history.ts';
 import type { Statistics } from '../stats/statistics.ts';
 import { Actor } from './actor.ts';
-import { found, notAllowed, unserved } from './errors.ts';
-import { validate } from './json.ts';
+import { found, notAllowed } from './errors.ts';
 
 /** A request whose sender is known. It is plain JSON, so that another node can answer it. */
 export interface ApiRequest {
@@ -65,7 +65,7 @@ export class RequestContext<Query = unknown, Body = unknown> implements ManagedN
     return (this.request.params[name] ?? value) === value;
   }
 
-  /** The catalog's entry for the vhost in the path, if the user may enter it. */
+  /** The stored record of the vhost in the path, if the user may enter it. */
   get vhostSpec(): VhostSpec {
     const spec = found(this.broker.vhosts.spec(this.param('vhost')));
     if (!this.actor.mayEnter(spec.name)) throw notAllowed('User not authorised to access virtual host');
@@ -76,7 +76,7 @@ export class RequestContext<Query = unknown, Body = unknown> implements ManagedN
   get vhost(): Vhost {
     const { name } = this.vhostSpec;
     const vhost = this.broker.vhosts.get(name);
-    if (!vhost) throw unserved(name);
+    if (!vhost) throw new VhostNotServed(name);
     return vhost;
   }
 
@@ -90,14 +90,14 @@ export class RequestContext<Query = unknown, Body = unknown> implements ManagedN
     return this.broker.vhosts.loaded().filter(({ name }) => this.actor.mayEnter(name));
   }
 
-  /** As `vhosts`, from the catalog. */
+  /** As `vhosts`, from the metadata store. */
   get vhostSpecs(): VhostSpec[] {
     if (this.request.params.vhost !== undefined) return [this.vhostSpec];
     return this.broker.vhosts.specs().filter(({ name }) => this.actor.mayEnter(name));
   }
 
   /** How much history the query asks for. */
-  span(kind: 'msg_rates' | 'lengths' | 'data_rates' | 'node_stats'): Span | undefined {
+  span(kind: 'msg_rates' | 'lengths' | 'data_rates' | 'node_stats'): HistoryWindow | undefined {
     const [age, step] = [`${kind}_age`, `${kind}_incr`];
     const seconds = validate(spanQuery, { [age]: this.request.query[age], [step]: this.request.query[step] });
     return seconds[age] === undefined ? undefined : { ageMs: seconds[age] * 1000, stepMs: (seconds[step] ?? 5) * 1000 };

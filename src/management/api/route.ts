@@ -1,11 +1,11 @@
 /** A route is data: the HTTP server, the other nodes of a cluster and the OpenAPI document all read the same table. */
 import { z } from 'zod';
-import { pageOf } from '../schemas/common.ts';
 import type { Role } from './actor.ts';
 import { ApiError, notFound } from './errors.ts';
 import { type ListQuery, listPart, listQuery, mergeList, type View } from './listing.ts';
 import { askOthers } from './peers.ts';
 import type { RequestContext } from './request-context.ts';
+import { pageOf } from './schemas.ts';
 
 export type Method = 'GET' | 'PUT' | 'POST' | 'DELETE';
 type RouteName = `${Method} /${string}`;
@@ -26,17 +26,17 @@ interface Description<Query, Body> {
   readonly isList?: boolean;
 }
 
-export interface Route<Query = unknown, Body = unknown> extends Description<Query, Body> {
+export interface ApiRoute<Query = unknown, Body = unknown> extends Description<Query, Body> {
   readonly name: RouteName;
   readonly method: Method;
   readonly path: string;
-  /** Gives a `Reply`, a body for a 200, or nothing for a 204. */
-  handle(call: RequestContext<Query, Body>): unknown;
+  /** Gives a `ApiResponse`, a body for a 200, or nothing for a 204. */
+  handle(context: RequestContext<Query, Body>): unknown;
   /** What this node adds to an answer that another node puts together. */
-  share?(call: RequestContext<Query, Body>): unknown;
+  share?(context: RequestContext<Query, Body>): unknown;
 }
 
-export class Reply {
+export class ApiResponse {
   readonly status: number;
   readonly body: unknown;
   readonly headers: Readonly<Record<string, string>>;
@@ -48,7 +48,7 @@ export class Reply {
   }
 }
 
-export const stored = (existed: boolean): Reply => new Reply(existed ? 204 : 201);
+export const stored = (existed: boolean): ApiResponse => new ApiResponse(existed ? 204 : 201);
 
 /** Lets a client create without replacing, or change without creating, in one request. */
 export function checkPrecondition({ request: { headers } }: RequestContext, exists: boolean): void {
@@ -58,27 +58,30 @@ export function checkPrecondition({ request: { headers } }: RequestContext, exis
 
 export function route<Query, Body>(
   name: RouteName,
-  spec: Description<Query, Body> & Pick<Route<Query, Body>, 'handle' | 'share'>,
-): Route {
+  spec: Description<Query, Body> & Pick<ApiRoute<Query, Body>, 'handle' | 'share'>,
+): ApiRoute {
   const [method, path] = name.split(' ') as [Method, string];
   return { ...spec, name, method, path };
 }
 
-interface Gathering<Query, Share> extends Description<Query, unknown> {
+interface ScatterGather<Query, Share> extends Description<Query, unknown> {
   /** Gives what JSON can carry. */
-  share(call: RequestContext<Query>): Share | Promise<Share>;
+  share(context: RequestContext<Query>): Share | Promise<Share>;
   /** This node's share comes first. A node that does not answer has none. */
-  merge(shares: [Share, ...Share[]], call: RequestContext<Query>): unknown;
+  merge(shares: [Share, ...Share[]], context: RequestContext<Query>): unknown;
 }
 
 /** A route that every node of a cluster adds to. */
-export function scatterGather<Query, Share>(name: RouteName, spec: Gathering<Query, Share>): Route {
+export function scatterGather<Query, Share>(name: RouteName, spec: ScatterGather<Query, Share>): ApiRoute {
   return route(name, {
     ...spec,
-    async handle(call) {
-      const peers = spec.runsOn === 'owner' ? undefined : call.control.peers;
-      const own = await spec.share(call);
-      return spec.merge([own, ...(await askOthers<Share>(peers, { kind: 'share', request: call.request }))], call);
+    async handle(context) {
+      const peers = spec.runsOn === 'owner' ? undefined : context.control.peers;
+      const own = await spec.share(context);
+      return spec.merge(
+        [own, ...(await askOthers<Share>(peers, { kind: 'share', request: context.request }))],
+        context,
+      );
     },
   });
 }
@@ -89,8 +92,8 @@ export interface Listing<Item, Answer> {
   readonly item: z.ZodType<Answer>;
   /** The query's defaults, where they are not the usual ones. */
   readonly query?: z.ZodType<ListQuery>;
-  items(call: RequestContext): Iterable<Item>;
-  view(call: RequestContext): View<Item, Answer>;
+  items(context: RequestContext): Iterable<Item>;
+  view(context: RequestContext): View<Item, Answer>;
 }
 
 export const listOf = (item: z.ZodType): Pick<Description<ListQuery, unknown>, 'query' | 'answer' | 'isList'> => ({
@@ -108,13 +111,13 @@ export async function answerList<Item, Answer>(
 }
 
 /** A list of what is loaded: of one vhost if the path names it, and otherwise of all nodes. */
-export function list<Item, Answer>(path: `/${string}`, { items, view, ...spec }: Listing<Item, Answer>): Route {
+export function list<Item, Answer>(path: `/${string}`, { items, view, ...spec }: Listing<Item, Answer>): ApiRoute {
   return scatterGather(`GET ${path}`, {
     ...listOf(spec.item),
     ...spec,
     runsOn: path.includes(':vhost') ? 'owner' : undefined,
-    share: (call) => listPart(items(call), view(call), call.query),
-    merge: (parts, call) => mergeList(parts, call.query),
+    share: (context) => listPart(items(context), view(context), context.query),
+    merge: (parts, context) => mergeList(parts, context.query),
   });
 }
 
@@ -126,20 +129,20 @@ export function plainView<Shape extends z.ZodRawShape>(
   return Object.fromEntries(fields);
 }
 
-/** A list of what is in the catalog, which every node has whole. */
-export function catalogList<Shape extends z.ZodRawShape>(
+/** A list of what is in the metadata store, which every node has whole. */
+export function metadataList<Shape extends z.ZodRawShape>(
   path: `/${string}`,
   spec: {
     readonly summary: string;
     readonly role: Role;
     readonly item: z.ZodObject<Shape>;
-    items(call: RequestContext): Iterable<z.infer<z.ZodObject<Shape>>>;
+    items(context: RequestContext): Iterable<z.infer<z.ZodObject<Shape>>>;
   },
-): Route {
+): ApiRoute {
   return route(`GET ${path}`, {
     ...listOf(spec.item),
     ...spec,
-    handle: (call) => answerList(spec.items(call), plainView(spec.item), call.query),
+    handle: (context) => answerList(spec.items(context), plainView(spec.item), context.query),
   });
 }
 

@@ -1,15 +1,15 @@
 import { Hono } from 'hono';
 import { secureHeaders } from 'hono/secure-headers';
 import type { ContentfulStatusCode, StatusCode } from 'hono/utils/http-status';
+import { z } from 'zod';
 import { checkRunning, dispatch } from '../api/dispatch.ts';
 import { ApiError, explainFailure, NOT_ALLOWED, notAllowed, notFound } from '../api/errors.ts';
 import { jsonChunks, validateBody } from '../api/json.ts';
 import { openApiDocument } from '../api/openapi.ts';
 import type { ApiRequest, ManagedNode } from '../api/request-context.ts';
-import type { Route } from '../api/route.ts';
+import type { ApiRoute } from '../api/route.ts';
 import { ROUTES } from '../resources/index.ts';
-import { describeSession } from '../resources/users.ts';
-import { login } from '../schemas/inputs.ts';
+import { describeSession } from '../resources/users/routes.ts';
 import { METRICS_CONTENT_TYPE, metricsText } from '../stats/metrics.ts';
 import { Authentication, isFromConsole, refuseCrossSite } from './authentication.ts';
 import { readJson, sendChunks } from './bodies.ts';
@@ -18,6 +18,7 @@ import type { HttpContext, HttpEnv } from './context.ts';
 
 const MiB = 1024 * 1024;
 const LOGIN_BODY_BYTES = 16 * 1024;
+const login = z.object({ username: z.string(), password: z.string() });
 const METRICS_PATHS = ['/metrics', '/metrics/per-object'];
 
 const OWN_FILES_ONLY = {
@@ -44,14 +45,14 @@ export function createApp(node: ManagedNode): Hono<HttpEnv> {
     secureHeaders({ contentSecurityPolicy: OWN_FILES_ONLY, xFrameOptions: 'DENY', strictTransportSecurity: false }),
   );
   app.use((context, next) => {
-    if (context.env.door === 'metrics' && !METRICS_PATHS.includes(context.req.path)) throw notFound();
+    if (context.env.listenerKind === 'metrics' && !METRICS_PATHS.includes(context.req.path)) throw notFound();
     refuseCrossSite(context);
     return next();
   });
   serveConsole(app);
 
   app.on('GET', METRICS_PATHS, async (context) => {
-    if (context.env.door !== 'metrics') (await authentication.actorOf(context)).require('monitoring');
+    if (context.env.listenerKind !== 'metrics') (await authentication.actorOf(context)).require('monitoring');
     checkRunning(node);
     return sendChunks(context, 200, METRICS_CONTENT_TYPE, metricsText(node));
   });
@@ -85,7 +86,7 @@ export function createApp(node: ManagedNode): Hono<HttpEnv> {
   return app;
 }
 
-function bodyLimitBytes({ carries }: Route, { control }: ManagedNode): number {
+function bodyLimitBytes({ carries }: ApiRoute, { control }: ManagedNode): number {
   if (carries === 'file') return 64 * MiB;
   // Base64 and JSON's escapes make a payload larger than the message.
   return carries === 'message' ? MiB + 2 * control.broker.context.settings.maxMessageBytes : MiB;
@@ -93,7 +94,7 @@ function bodyLimitBytes({ carries }: Route, { control }: ManagedNode): number {
 
 async function serve(
   context: HttpContext,
-  route: Route,
+  route: ApiRoute,
   node: ManagedNode,
   authentication: Authentication,
 ): Promise<Response> {
@@ -101,7 +102,8 @@ async function serve(
   // Before the body, so that a stranger cannot make the broker hold one.
   const actor = await authentication.actorOf(context);
   actor.require(route.role);
-  if (route.localOnly && context.env.door !== 'local') throw notAllowed('Only over the socket in the data folder');
+  if (route.localOnly && context.env.listenerKind !== 'local')
+    throw notAllowed('Only over the socket in the data folder');
   const body = route.body && (await readJson(context, bodyLimitBytes(route, node)));
   const request: ApiRequest = {
     route: route.name,
@@ -116,10 +118,10 @@ async function serve(
     // RabbitMQ takes `null` for the defaults in a PUT. In a POST such as replay, the defaults act on every message.
     body: route.carries === 'file' || (body === null && req.method === 'POST') ? body : (body ?? {}),
   };
-  const reply = await dispatch(node, request);
-  for (const [name, value] of Object.entries(reply.headers)) context.header(name, value);
-  if (reply.body === undefined) return context.body(null, reply.status as StatusCode);
-  return sendChunks(context, reply.status, 'application/json', jsonChunks(reply.body));
+  const response = await dispatch(node, request);
+  for (const [name, value] of Object.entries(response.headers)) context.header(name, value);
+  if (response.body === undefined) return context.body(null, response.status as StatusCode);
+  return sendChunks(context, response.status, 'application/json', jsonChunks(response.body));
 }
 
 function refuse(context: HttpContext, { status, code, message }: ApiError): Response {

@@ -1,4 +1,4 @@
-/** Finds out who sent a request: by the door that it came through, by Basic credentials, or by the console's cookie. */
+/** Finds out who sent a request: by the listener that it came through, by Basic credentials, or by the console's cookie. */
 import { TLSSocket } from 'node:tls';
 import { deleteCookie, getCookie, setCookie } from 'hono/cookie';
 import type { User } from '../../broker/auth/users.ts';
@@ -37,7 +37,7 @@ export class Authentication {
   }
 
   async actorOf(context: HttpContext): Promise<Actor> {
-    if (context.env.door === 'local') return new Actor(this.control.broker, undefined);
+    if (context.env.listenerKind === 'local') return new Actor(this.control.broker, undefined);
     const basic = /^Basic +(\S+)$/i.exec(context.req.header('authorization') ?? '')?.[1];
     // Credentials that the browser remembers from a visit to /api must not outrank the console's login.
     const user = isFromConsole(context) ? this.bySession(context) : await this.byBasic(context, basic);

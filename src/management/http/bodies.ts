@@ -1,7 +1,7 @@
 /** Reading a request's body within a limit, and writing an answer without holding all of it. */
 import type { StatusCode } from 'hono/utils/http-status';
+import { parseJson } from '../../base/json.ts';
 import { ApiError, badRequest } from '../api/errors.ts';
-import { parseJson } from '../api/json.ts';
 import type { HttpContext } from './context.ts';
 
 /** Undefined for an empty body. The content type is not looked at, except for a form with a `file`. */

@@ -5,7 +5,7 @@ import type { Context } from 'hono';
 export type ListenerKind = 'network' | 'local' | 'metrics';
 
 export interface HttpEnv {
-  Bindings: HttpBindings & { readonly door: ListenerKind };
+  Bindings: HttpBindings & { readonly listenerKind: ListenerKind };
 }
 
 export type HttpContext = Context<HttpEnv>;

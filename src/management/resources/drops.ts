@@ -1,9 +1,9 @@
+import { flag, integer } from '../../model/inputs.ts';
 import type { DropReason } from '../../model/reasons.ts';
 import { listQuery } from '../api/listing.ts';
 import type { RequestContext } from '../api/request-context.ts';
-import { list, plainView, type Route } from '../api/route.ts';
+import { type ApiRoute, list, plainView } from '../api/route.ts';
 import type { Drop } from '../api-types.ts';
-import { flag, integer } from '../schemas/inputs.ts';
 import { drop } from './messages/schemas.ts';
 
 const DESCRIPTIONS: Record<DropReason, string> = {
@@ -43,4 +43,4 @@ const DROPS = {
   view: () => plainView(drop),
 } as const;
 
-export const DROP_ROUTES: readonly Route[] = [list('/dropped', DROPS), list('/dropped/:vhost', DROPS)];
+export const DROP_ROUTES: readonly ApiRoute[] = [list('/dropped', DROPS), list('/dropped/:vhost', DROPS)];

@@ -1,26 +1,26 @@
-import type { Route } from '../api/route.ts';
+import type { ApiRoute } from '../api/route.ts';
 import { BINDING_ROUTES } from './bindings/routes.ts';
 import { CLIENT_ROUTES } from './clients/routes.ts';
-import { DEFINITION_ROUTES } from './definitions.ts';
+import { DEFINITION_ROUTES } from './definitions/routes.ts';
 import { DELAYED_ROUTES } from './delayed.ts';
 import { DROP_ROUTES } from './drops.ts';
 import { EXCHANGE_ROUTES } from './exchanges/routes.ts';
-import { HEALTH_ROUTES } from './health.ts';
-import { LIMIT_ROUTES } from './limits.ts';
+import { HEALTH_ROUTES } from './health/routes.ts';
+import { LIMIT_ROUTES } from './limits/routes.ts';
 import { MESSAGE_ROUTES } from './messages/routes.ts';
 import { NODE_ROUTES } from './nodes/routes.ts';
-import { OVERVIEW_ROUTE } from './overview.ts';
-import { PARAMETER_ROUTES } from './parameters.ts';
-import { PERMISSION_ROUTES } from './permissions.ts';
+import { OVERVIEW_ROUTE } from './overview/routes.ts';
+import { PARAMETER_ROUTES } from './parameters/routes.ts';
+import { PERMISSION_ROUTES } from './permissions/routes.ts';
 import { POLICY_ROUTES } from './policies/routes.ts';
 import { PUBLISHING_ROUTES } from './publishing/routes.ts';
 import { QUEUE_ROUTES } from './queues/routes.ts';
-import { TOPOLOGY_ROUTE } from './topology.ts';
-import { USER_ROUTES } from './users.ts';
-import { VHOST_ROUTES } from './vhosts.ts';
+import { TOPOLOGY_ROUTE } from './topology/routes.ts';
+import { USER_ROUTES } from './users/routes.ts';
+import { VHOST_ROUTES } from './vhosts/routes.ts';
 
 /** Everything under /api. Of two routes that match a path, the first is taken. */
-export const ROUTES: readonly Route[] = [
+export const ROUTES: readonly ApiRoute[] = [
   OVERVIEW_ROUTE,
   ...NODE_ROUTES,
   ...HEALTH_ROUTES,

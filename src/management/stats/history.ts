@@ -1,7 +1,7 @@
 import type { Clock } from '../../base/clock.ts';
+import { eachPaced } from '../../base/pacing.ts';
 import type { View } from '../api/listing.ts';
 import type { Rate } from '../api-types.ts';
-import { eachPaced } from '../pacing.ts';
 
 export const SAMPLE_INTERVAL_MS = 5000;
 const KEPT_MS = 10 * 60_000;
@@ -12,7 +12,7 @@ const SHORT_SERIES = 2;
 const MAX_LONG_SERIES = 500;
 
 /** How much history a request wants. */
-export interface Span {
+export interface HistoryWindow {
   readonly ageMs: number;
   readonly stepMs: number;
 }
@@ -65,7 +65,7 @@ export class History<Subject extends object, Name extends string> {
   }
 
   /** Each figure as it is now, with its rate beside it. */
-  rated<Chosen extends Name>(subject: Subject, names: readonly Chosen[], span?: Span): Rated<Chosen> {
+  rated<Chosen extends Name>(subject: Subject, names: readonly Chosen[], span?: HistoryWindow): Rated<Chosen> {
     const answer: Record<string, number | Rate> = {};
     for (const name of names) {
       answer[name] = this.figures[name](subject);
@@ -78,7 +78,7 @@ export class History<Subject extends object, Name extends string> {
   view<Item, Chosen extends Name>(
     names: readonly Chosen[],
     subjectOf: (item: Item) => Subject,
-    span?: Span,
+    span?: HistoryWindow,
   ): View<Item, Rated<Chosen>> {
     const fields = names.flatMap((name) => [
       [name, (item: Item) => this.figures[name](subjectOf(item))],
@@ -87,7 +87,7 @@ export class History<Subject extends object, Name extends string> {
     return Object.fromEntries(fields);
   }
 
-  details(subject: Subject, name: Name, span?: Span): Rate {
+  details(subject: Subject, name: Name, span?: HistoryWindow): Rate {
     const nowMs = this.clock.now();
     const series = this.series.get(subject);
     const index = this.names.indexOf(name);

@@ -1,4 +1,6 @@
 /** This node's figures in Prometheus's text format. They are written as they are read, so many queues stall nothing. */
+
+import { inChunks } from '../../base/pacing.ts';
 import type { Broker } from '../../broker/broker.ts';
 import type { DelayScheduler } from '../../broker/delay/delay-scheduler.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
@@ -7,7 +9,6 @@ import { DROP_REASONS } from '../../model/reasons.ts';
 import type { Queue } from '../../queue/classic/classic-queue.ts';
 import { countsOf } from '../../queue/classic/inspection.ts';
 import type { ManagedNode } from '../api/request-context.ts';
-import { inChunks } from '../pacing.ts';
 import { oldestAgeMs } from '../resources/queues/view.ts';
 import { deliveriesOf, messagesIn } from './statistics.ts';
 

@@ -1,4 +1,5 @@
 import type { Clock, Timer } from '../../base/clock.ts';
+import { allOf, eachPaced } from '../../base/pacing.ts';
 import type { Broker } from '../../broker/broker.ts';
 import type { ClientChannel, ClientConnection } from '../../broker/node/clients.ts';
 import type { Exchange } from '../../broker/topology/exchange.ts';
@@ -7,7 +8,6 @@ import type { Traffic } from '../../model/traffic.ts';
 import type { Queue } from '../../queue/classic/classic-queue.ts';
 import { countsOf } from '../../queue/classic/inspection.ts';
 import type { NodeControl } from '../node-control.ts';
-import { allOf, eachPaced } from '../pacing.ts';
 import { Histogram } from './histogram.ts';
 import { History, SAMPLE_INTERVAL_MS } from './history.ts';
 

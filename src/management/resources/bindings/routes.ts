@@ -1,41 +1,41 @@
+import { allOf } from '../../../base/pacing.ts';
 import { tableFromJson } from '../../../codec/field-values.ts';
+import * as entries from '../../../definitions/entries.ts';
 import type { ResourceKind } from '../../../model/errors.ts';
 import { found } from '../../api/errors.ts';
 import { render } from '../../api/listing.ts';
 import type { RequestContext } from '../../api/request-context.ts';
-import { IN_VHOST, list, Reply, type Route, route } from '../../api/route.ts';
-import { allOf } from '../../pacing.ts';
-import * as inputs from '../../schemas/inputs.ts';
-import * as schemas from '../../schemas/topology.ts';
+import { ApiResponse, type ApiRoute, IN_VHOST, list, route } from '../../api/route.ts';
 import { exchangeInPath, exchangeName } from '../exchanges/routes.ts';
 import { queueInPath } from '../queues/routes.ts';
+import * as schemas from './schemas.ts';
 import { BINDING_VIEW, bindingsFrom, bindingsTo, type NamedBinding, named, propertiesKey } from './view.ts';
 
 const bindingList = (
   path: `/${string}`,
   summary: string,
-  items: (call: RequestContext) => Iterable<NamedBinding>,
-): Route => list(path, { summary, role: 'management', item: schemas.binding, items, view: () => BINDING_VIEW });
+  items: (context: RequestContext) => Iterable<NamedBinding>,
+): ApiRoute => list(path, { summary, role: 'management', item: schemas.binding, items, view: () => BINDING_VIEW });
 
 const allBindings = ({ vhosts }: RequestContext): Iterable<NamedBinding> =>
   allOf(vhosts, (vhost) => allOf(vhost.topology.exchanges.keys(), (source) => bindingsFrom(vhost, source)));
 
-function routesBetween(destinationKind: ResourceKind): Route[] {
+function routesBetween(destinationKind: ResourceKind): ApiRoute[] {
   const path = `/bindings/:vhost/e/:source/${destinationKind.charAt(0)}/:destination` as const;
   const ends = `an exchange to ${destinationKind === 'queue' ? 'a queue' : 'another'}`;
-  const sourceOf = (call: RequestContext): string => exchangeName(call.param('source'));
-  const destinationOf = (call: RequestContext): string =>
-    destinationKind === 'queue' ? call.param('destination') : exchangeName(call.param('destination'));
+  const sourceOf = (context: RequestContext): string => exchangeName(context.param('source'));
+  const destinationOf = (context: RequestContext): string =>
+    destinationKind === 'queue' ? context.param('destination') : exchangeName(context.param('destination'));
 
-  function between(call: RequestContext): NamedBinding[] {
-    const { queues, exchanges } = call.vhost.topology;
-    const destination = (destinationKind === 'queue' ? queues : exchanges).get(destinationOf(call));
-    return [...bindingsTo(call.vhost, destination)].filter(({ source }) => source === sourceOf(call));
+  function between(context: RequestContext): NamedBinding[] {
+    const { queues, exchanges } = context.vhost.topology;
+    const destination = (destinationKind === 'queue' ? queues : exchanges).get(destinationOf(context));
+    return [...bindingsTo(context.vhost, destination)].filter(({ source }) => source === sourceOf(context));
   }
 
   /** The key is escaped text already, and some clients do not escape it a second time. */
-  function chosen(call: RequestContext): NamedBinding {
-    const [key, candidates] = [call.param('key'), between(call)];
+  function chosen(context: RequestContext): NamedBinding {
+    const [key, candidates] = [context.param('key'), between(context)];
     return found(
       candidates.find((binding) => propertiesKey(binding) === key) ??
         candidates.find((binding) => binding.routingKey === key && binding.arguments.size === 0),
@@ -47,43 +47,48 @@ function routesBetween(destinationKind: ResourceKind): Route[] {
     route(`POST ${path}`, {
       ...IN_VHOST,
       summary: `Bind ${ends}. The header Location ends in the binding's key`,
-      body: inputs.binding,
-      handle(call) {
-        const { vhost, caller, body } = call;
-        const destination = destinationOf(call);
+      body: entries.binding,
+      handle(context) {
+        const { vhost, caller, body } = context;
+        const destination = destinationOf(context);
         const rule = { routingKey: body.routing_key, arguments: tableFromJson(body.arguments) };
-        const binding = vhost.bindings.bind(caller, { source: sourceOf(call), destinationKind, destination, ...rule });
+        const binding = vhost.bindings.bind(caller, {
+          source: sourceOf(context),
+          destinationKind,
+          destination,
+          ...rule,
+        });
         const location = [destination, propertiesKey(named(vhost, binding))].map(encodeURIComponent).join('/');
-        return new Reply(201, undefined, { Location: location });
+        return new ApiResponse(201, undefined, { Location: location });
       },
     }),
     route(`GET ${path}/:key`, {
       ...IN_VHOST,
       summary: `Show a binding from ${ends}`,
       answer: schemas.binding,
-      handle: (call) => render(BINDING_VIEW, chosen(call)),
+      handle: (context) => render(BINDING_VIEW, chosen(context)),
     }),
     route(`DELETE ${path}/:key`, {
       ...IN_VHOST,
       summary: `Remove a binding from ${ends}`,
-      handle(call) {
-        call.vhost.bindings.unbind(call.caller, chosen(call));
+      handle(context) {
+        context.vhost.bindings.unbind(context.caller, chosen(context));
       },
     }),
   ];
 }
 
-export const BINDING_ROUTES: readonly Route[] = [
+export const BINDING_ROUTES: readonly ApiRoute[] = [
   bindingList('/bindings', 'List bindings', allBindings),
   bindingList('/bindings/:vhost', 'List bindings', allBindings),
-  bindingList('/queues/:vhost/:name/bindings', 'List the bindings to a queue', (call) =>
-    bindingsTo(call.vhost, queueInPath(call)),
+  bindingList('/queues/:vhost/:name/bindings', 'List the bindings to a queue', (context) =>
+    bindingsTo(context.vhost, queueInPath(context)),
   ),
-  bindingList('/exchanges/:vhost/:name/bindings/source', 'List the bindings from an exchange', (call) =>
-    bindingsFrom(call.vhost, exchangeInPath(call).name),
+  bindingList('/exchanges/:vhost/:name/bindings/source', 'List the bindings from an exchange', (context) =>
+    bindingsFrom(context.vhost, exchangeInPath(context).name),
   ),
-  bindingList('/exchanges/:vhost/:name/bindings/destination', 'List the bindings to an exchange', (call) =>
-    bindingsTo(call.vhost, exchangeInPath(call)),
+  bindingList('/exchanges/:vhost/:name/bindings/destination', 'List the bindings to an exchange', (context) =>
+    bindingsTo(context.vhost, exchangeInPath(context)),
   ),
   ...routesBetween('queue'),
   ...routesBetween('exchange'),

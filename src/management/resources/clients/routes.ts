@@ -1,4 +1,5 @@
 import { unescape as decodePercent } from 'node:querystring';
+import { allOf } from '../../../base/pacing.ts';
 import {
   type ClientChannel,
   type ClientConnection,
@@ -9,32 +10,31 @@ import {
 import { found, notAllowed, notFound } from '../../api/errors.ts';
 import { render } from '../../api/listing.ts';
 import type { RequestContext } from '../../api/request-context.ts';
-import { list, type Route, scatterGather } from '../../api/route.ts';
+import { type ApiRoute, list, scatterGather } from '../../api/route.ts';
 import type { ChannelDetail } from '../../api-types.ts';
-import { allOf } from '../../pacing.ts';
 import * as schemas from './schemas.ts';
 import { channelName, channelView, connectionView, consumerView } from './view.ts';
 
 /** Those of this node that the user may see, as far as the path narrows them. */
-function connectionsOf(call: RequestContext): ClientConnection[] {
-  const { clients } = call.broker;
-  const all = call.request.params.vhost === undefined ? clients.all : clients.inVhost(call.vhost.name);
+function connectionsOf(context: RequestContext): ClientConnection[] {
+  const { clients } = context.broker;
+  const all = context.request.params.vhost === undefined ? clients.all : clients.inVhost(context.vhost.name);
   return [...all].filter(
     ({ session: { name, user } }) =>
-      call.fits('name', name) && call.fits('user', user) && call.actor.mayWatchClientsOf(user),
+      context.fits('name', name) && context.fits('user', user) && context.actor.mayWatchClientsOf(user),
   );
 }
 
-const channelsOf = (call: RequestContext): Iterable<ClientChannel> =>
-  allOf(connectionsOf(call), ({ channels }) => channels.values());
+const channelsOf = (context: RequestContext): Iterable<ClientChannel> =>
+  allOf(connectionsOf(context), ({ channels }) => channels.values());
 
 const consumersIn = ({ vhosts }: RequestContext): Iterable<ClientConsumer> =>
   allOf(vhosts, ({ topology }) => allOf(topology.queues.values(), consumersOf));
 
 /** Returns how many it closed on this node. */
-function close(call: RequestContext): number {
-  const { actor, request } = call;
-  const connections = connectionsOf(call);
+function close(context: RequestContext): number {
+  const { actor, request } = context;
+  const connections = connectionsOf(context);
   if (connections.some(({ session }) => session.user !== actor.name) && !actor.is('administrator')) {
     throw notAllowed("Only an administrator may close another user's connection");
   }
@@ -43,12 +43,12 @@ function close(call: RequestContext): number {
   return connections.length;
 }
 
-function channelDetails(call: RequestContext): ChannelDetail[] {
-  const consumer = consumerView(call);
-  return [...channelsOf(call)]
-    .filter((channel) => channelName(channel) === call.param('channel'))
+function channelDetails(context: RequestContext): ChannelDetail[] {
+  const consumer = consumerView(context);
+  return [...channelsOf(context)]
+    .filter((channel) => channelName(channel) === context.param('channel'))
     .map((channel) => ({
-      ...render(channelView(call), channel),
+      ...render(channelView(context), channel),
       consumer_details: [...channel.consumers.values()].map((each) => render(consumer, each)),
     }));
 }
@@ -76,7 +76,7 @@ const CONSUMERS = {
   view: consumerView,
 } as const;
 
-export const CLIENT_ROUTES: readonly Route[] = [
+export const CLIENT_ROUTES: readonly ApiRoute[] = [
   list('/connections', CONNECTIONS),
   list('/vhosts/:vhost/connections', CONNECTIONS),
   list('/connections/username/:user', CONNECTIONS),
@@ -84,7 +84,7 @@ export const CLIENT_ROUTES: readonly Route[] = [
     summary: 'Show a connection',
     role,
     answer: schemas.connection,
-    share: (call) => connectionsOf(call).map((connection) => render(connectionView(call), connection)),
+    share: (context) => connectionsOf(context).map((connection) => render(connectionView(context), connection)),
     merge: (shares) => found(shares.flat()[0]),
   }),
   scatterGather('DELETE /connections/:name', {

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { epochMs, messageStats, rated, table } from '../../schemas/common.ts';
+import { epochMs, messageStats, rated, table } from '../../api/schemas.ts';
 
 const peer = { peer_host: z.string(), peer_port: z.number() };
 

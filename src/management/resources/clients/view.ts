@@ -18,12 +18,12 @@ const peerOf = (session: ConnectionInfo): { peer_host: string; peer_port: number
   peer_port: session.peerPort,
 });
 
-export function connectionView(call: RequestContext): View<ClientConnection, Connection> {
-  const history = call.statistics.connections;
-  const span = call.span('data_rates');
+export function connectionView(context: RequestContext): View<ClientConnection, Connection> {
+  const history = context.statistics.connections;
+  const span = context.span('data_rates');
   return {
     name: ({ session }) => session.name,
-    node: () => call.nodeName,
+    node: () => context.nodeName,
     vhost: ({ session }) => session.vhost,
     user: ({ session }) => session.user,
     user_provided_name: ({ session }) => textOf(clientPropertiesOf(session).get('connection_name')),
@@ -46,12 +46,12 @@ export function connectionView(call: RequestContext): View<ClientConnection, Con
   };
 }
 
-export function channelView(call: RequestContext): View<ClientChannel, Channel> {
-  const span = call.span('msg_rates');
+export function channelView(context: RequestContext): View<ClientChannel, Channel> {
+  const span = context.span('msg_rates');
   return {
     name: channelName,
     number: ({ number }) => number,
-    node: () => call.nodeName,
+    node: () => context.nodeName,
     vhost: ({ session }) => session.vhost,
     user: ({ session }) => session.user,
     state: () => 'running',
@@ -65,7 +65,7 @@ export function channelView(call: RequestContext): View<ClientChannel, Channel> 
     messages_unconfirmed: (channel) => channel.status().unconfirmedCount,
     messages_uncommitted: (channel) => channel.status().uncommittedPublishCount,
     acks_uncommitted: (channel) => channel.status().uncommittedAckCount,
-    message_stats: (channel) => call.statistics.channels.rated(channel, TRAFFIC_NAMES, span),
+    message_stats: (channel) => context.statistics.channels.rated(channel, TRAFFIC_NAMES, span),
   };
 }
 

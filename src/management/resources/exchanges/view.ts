@@ -5,15 +5,15 @@ import { EXCHANGE_SETTINGS } from '../../../model/exchange-settings.ts';
 import { render, type View } from '../../api/listing.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import type * as api from '../../api-types.ts';
-import { describeSettings } from '../../views/settings.ts';
+import { describeSettings } from '../policies/effective-settings.ts';
 
 export interface PlacedExchange {
   readonly vhost: Vhost;
   readonly exchange: Exchange;
 }
 
-export function exchangeView(call: RequestContext): View<PlacedExchange, api.Exchange> {
-  const span = call.span('msg_rates');
+export function exchangeView(context: RequestContext): View<PlacedExchange, api.Exchange> {
+  const span = context.span('msg_rates');
   return {
     name: ({ exchange }) => exchange.name,
     vhost: ({ vhost }) => vhost.name,
@@ -24,13 +24,13 @@ export function exchangeView(call: RequestContext): View<PlacedExchange, api.Exc
     arguments: ({ exchange }) => tableToJson(exchange.arguments),
     policy: ({ vhost, exchange }) => vhost.policies.applyingTo(exchange.name, 'exchange', false)?.name,
     messages_delayed: ({ exchange }) => exchange.scheduler?.index.count,
-    message_stats: ({ exchange }) => call.statistics.exchanges.rated(exchange, ['publish_in', 'publish_out'], span),
+    message_stats: ({ exchange }) => context.statistics.exchanges.rated(exchange, ['publish_in', 'publish_out'], span),
   };
 }
 
-export function exchangeDetail(call: RequestContext, { vhost, exchange }: PlacedExchange): api.ExchangeDetail {
+export function exchangeDetail(context: RequestContext, { vhost, exchange }: PlacedExchange): api.ExchangeDetail {
   return {
-    ...render(exchangeView(call), { vhost, exchange }),
+    ...render(exchangeView(context), { vhost, exchange }),
     effective_settings: describeSettings(EXCHANGE_SETTINGS, vhost.policies.sourcesFor(exchange, 'exchange')),
   };
 }

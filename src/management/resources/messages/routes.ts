@@ -1,19 +1,21 @@
 /** Taking messages from a queue, looking at them, and moving them. */
+
 import { z } from 'zod';
+import { Pacer } from '../../../base/pacing.ts';
 import { replay } from '../../../broker/dead-letter/replay.ts';
+import * as inputs from '../../../model/inputs.ts';
 import { visitQueued } from '../../../queue/classic/inspection.ts';
 import type { Receiver } from '../../../queue/consumers.ts';
 import type { Segment } from '../../../store/segments/segment.ts';
 import { badRequest } from '../../api/errors.ts';
 import { pageQuery, pageStart, toPage } from '../../api/listing.ts';
 import type { RequestContext } from '../../api/request-context.ts';
-import { IN_VHOST, type Route, route } from '../../api/route.ts';
+import { type ApiRoute, IN_VHOST, route } from '../../api/route.ts';
+import { pageOf } from '../../api/schemas.ts';
 import type { BrowsedMessage, Message, Page } from '../../api-types.ts';
-import { Pacer } from '../../pacing.ts';
-import { pageOf } from '../../schemas/common.ts';
-import * as inputs from '../../schemas/inputs.ts';
 import { originOf } from '../publishing/routes.ts';
 import { queueInPath } from '../queues/routes.ts';
+import { payloadFormat } from './inputs.ts';
 import * as schemas from './schemas.ts';
 import { ANSWER_LIMIT_BYTES, messageToJson } from './view.ts';
 
@@ -22,14 +24,14 @@ const MESSAGE_OVERHEAD_BYTES = 1024;
 const weightOf = ({ payload, properties }: Pick<Message, 'payload' | 'properties'>): number =>
   MESSAGE_OVERHEAD_BYTES + payload.length + JSON.stringify(properties).length;
 
-const getRequest = inputs.payloadFormat.extend({
+const getRequest = payloadFormat.extend({
   count: inputs.count,
   ackmode: z.enum(['ack_requeue_true', 'reject_requeue_true', 'ack_requeue_false', 'reject_requeue_false']),
 });
 
-async function get(call: RequestContext<unknown, z.infer<typeof getRequest>>): Promise<Message[]> {
-  const { vhost, body } = call;
-  const queue = vhost.queues.findToGet(call.caller, call.param('name'));
+async function get(context: RequestContext<unknown, z.infer<typeof getRequest>>): Promise<Message[]> {
+  const { vhost, body } = context;
+  const queue = vhost.queues.findToGet(context.caller, context.param('name'));
   const messages: Message[] = [];
   const unsettled: [Segment, number][] = [];
   let weight = 0;
@@ -40,7 +42,7 @@ async function get(call: RequestContext<unknown, z.infer<typeof getRequest>>): P
       // First, so that a message that is refused stays where it is.
       const shown = { ...messageToJson(message, body), redelivered, message_count: 0 };
       for (const { traffic } of [queue, vhost]) traffic.countDelivery(true, receiver.noAck, redelivered);
-      if (vhost.spec.tracing) vhost.firehose.delivered(message, queue.name, redelivered, originOf(call));
+      if (vhost.spec.tracing) vhost.firehose.delivered(message, queue.name, redelivered, originOf(context));
       if (run && !receiver.noAck) unsettled.push([run, index]);
       weight += weightOf(shown);
       messages.push(shown);
@@ -65,12 +67,12 @@ async function get(call: RequestContext<unknown, z.infer<typeof getRequest>>): P
   return messages;
 }
 
-const browseQuery = pageQuery.extend(inputs.payloadFormat.shape);
+const browseQuery = pageQuery.extend(payloadFormat.shape);
 
-async function browse(call: RequestContext<z.infer<typeof browseQuery>>): Promise<Page<BrowsedMessage>> {
-  const { vhost, query } = call;
-  call.caller.authorizer.check('read', 'queue', call.param('name'));
-  const queue = queueInPath(call);
+async function browse(context: RequestContext<z.infer<typeof browseQuery>>): Promise<Page<BrowsedMessage>> {
+  const { vhost, query } = context;
+  context.caller.authorizer.check('read', 'queue', context.param('name'));
+  const queue = queueInPath(context);
   const [start, total] = [pageStart(query), queue.queuedCount];
   const items: BrowsedMessage[] = [];
   let weight = 0;
@@ -86,7 +88,7 @@ async function browse(call: RequestContext<z.infer<typeof browseQuery>>): Promis
   return toPage(items, total, query);
 }
 
-export const MESSAGE_ROUTES: readonly Route[] = [
+export const MESSAGE_ROUTES: readonly ApiRoute[] = [
   route('POST /queues/:vhost/:name/get', {
     ...IN_VHOST,
     summary: 'Take messages from the head of a queue',
@@ -114,6 +116,6 @@ export const MESSAGE_ROUTES: readonly Route[] = [
       })
       .partial(),
     answer: schemas.replayResult,
-    handle: (call) => replay(call.vhost, call.caller, call.param('name'), call.body),
+    handle: (context) => replay(context.vhost, context.caller, context.param('name'), context.body),
   }),
 ];

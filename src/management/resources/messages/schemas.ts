@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import { epochMs, table } from '../../schemas/common.ts';
-import { objectKind } from '../../schemas/topology.ts';
+import { epochMs, objectKind, table } from '../../api/schemas.ts';
 
 const messageProperties = z
   .object({

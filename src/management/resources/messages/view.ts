@@ -1,4 +1,5 @@
 /** Messages as JSON, in both directions. */
+
 import { isUtf8 } from 'node:buffer';
 import type { z } from 'zod';
 import { tableFromJson, tableToJson } from '../../../codec/field-values.ts';
@@ -6,7 +7,7 @@ import { decodeProperties } from '../../../codec/properties.ts';
 import { Message } from '../../../model/message.ts';
 import { badRequest } from '../../api/errors.ts';
 import type * as api from '../../api-types.ts';
-import type * as inputs from '../../schemas/inputs.ts';
+import type { payloadFormat, publish } from './inputs.ts';
 
 /** An answer takes no further message once it holds this much, and no single body that is larger. */
 export const ANSWER_LIMIT_BYTES = 64 * 1024 * 1024;
@@ -14,7 +15,7 @@ export const ANSWER_LIMIT_BYTES = 64 * 1024 * 1024;
 const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 const camelCase = (name: string): string => name.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
 
-export function messageFromJson(exchange: string, given: z.infer<typeof inputs.publish>): Message {
+export function messageFromJson(exchange: string, given: z.infer<typeof publish>): Message {
   const { routing_key, payload, payload_encoding } = given;
   if (payload_encoding === 'base64' && /[^\w+/=\s-]/.test(payload)) throw badRequest('payload: is not base64');
   const properties = Object.entries(given.properties).map(([name, value]) => [
@@ -34,7 +35,7 @@ function textBefore(body: Buffer, end: number): string | undefined {
 
 export function messageToJson(
   message: Message,
-  { encoding, truncate = Infinity }: z.infer<typeof inputs.payloadFormat>,
+  { encoding, truncate = Infinity }: z.infer<typeof payloadFormat>,
 ): Omit<api.Message, 'redelivered' | 'message_count'> {
   const { body } = message;
   const end = Math.min(truncate, body.length);

@@ -3,9 +3,9 @@ import { z } from 'zod';
 import { nextTurn } from '../../../base/clock.ts';
 import { badRequest, found } from '../../api/errors.ts';
 import type { ListQuery } from '../../api/listing.ts';
-import { answerList, listOf, plainView, type Route, route, scatterGather } from '../../api/route.ts';
+import { type ApiRoute, answerList, listOf, plainView, route, scatterGather } from '../../api/route.ts';
 import type { Node } from '../../api-types.ts';
-import * as schemas from '../../schemas/system.ts';
+import * as schemas from './schemas.ts';
 import { describeNode } from './view.ts';
 
 /** What stops these is the operator's to mend, so the caller is told. */
@@ -21,7 +21,7 @@ const watermark = z.union(
 
 const role = 'administrator';
 
-export const NODE_ROUTES: readonly Route[] = [
+export const NODE_ROUTES: readonly ApiRoute[] = [
   scatterGather<ListQuery, Node>('GET /nodes', {
     ...listOf(schemas.node),
     summary: 'List the running nodes',
@@ -34,7 +34,7 @@ export const NODE_ROUTES: readonly Route[] = [
     role: 'monitoring',
     answer: schemas.node,
     share: describeNode,
-    merge: (nodes, call) => found(nodes.find(({ name }) => name === call.param('node'))),
+    merge: (nodes, context) => found(nodes.find(({ name }) => name === context.param('node'))),
   }),
   route('GET /node', {
     summary: 'Show the node that answers, also while it is stopped',

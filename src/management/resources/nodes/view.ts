@@ -51,13 +51,13 @@ async function fileDescriptors(): Promise<Pick<Node, 'fd_used' | 'fd_total'>> {
   return { fd_used: open.length, fd_total: Number(/Max open files\s+(\d+)/.exec(limits)?.[1] ?? 0) };
 }
 
-export async function describeNode(call: RequestContext): Promise<Node> {
-  const { broker, control, statistics } = call;
+export async function describeNode(context: RequestContext): Promise<Node> {
+  const { broker, control, statistics } = context;
   const { settings } = broker.context;
-  const alarms = alarmsOf(call);
+  const alarms = alarmsOf(context);
   return {
     ...PRODUCT,
-    name: call.nodeName,
+    name: context.nodeName,
     type: 'disc',
     running: control.isRunning(),
     being_drained: false,
@@ -67,7 +67,7 @@ export async function describeNode(call: RequestContext): Promise<Node> {
     os_pid: String(process.pid),
     uptime: Math.round(process.uptime() * 1000),
     processors: availableParallelism(),
-    ...statistics.node.rated(control, ['mem_used', 'disk_free'], call.span('node_stats')),
+    ...statistics.node.rated(control, ['mem_used', 'disk_free'], context.span('node_stats')),
     mem_limit: broker.resources.memoryLimitBytes,
     mem_alarm: alarms.some(({ resource }) => resource === 'memory'),
     disk_free_limit: broker.engine.disk ? broker.resources.diskFreeLimitBytes : 0,
@@ -81,6 +81,6 @@ export async function describeNode(call: RequestContext): Promise<Node> {
     proc_used: 0,
     proc_total: 0,
     enabled_plugins: PLUGINS,
-    listeners: listenersOf(call),
+    listeners: listenersOf(context),
   };
 }

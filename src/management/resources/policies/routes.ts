@@ -1,38 +1,39 @@
 import { z } from 'zod';
+import { allOf, eachPaced } from '../../../base/pacing.ts';
 import { compilePattern } from '../../../base/pattern.ts';
 import { checkName } from '../../../broker/auth/users.ts';
 import { type Destination, Exchange } from '../../../broker/topology/exchange.ts';
+import { policiesOf, policyFromJson } from '../../../definitions/conversions.ts';
+import * as entries from '../../../definitions/entries.ts';
+import * as inputs from '../../../model/inputs.ts';
 import { policyFits } from '../../../model/policy.ts';
 import { found } from '../../api/errors.ts';
 import type { RequestContext } from '../../api/request-context.ts';
-import { IN_VHOST, list, plainView, type Reply, type Route, route, stored } from '../../api/route.ts';
+import { type ApiResponse, type ApiRoute, IN_VHOST, list, plainView, route, stored } from '../../api/route.ts';
 import type { Policy, PolicyPreview } from '../../api-types.ts';
-import { allOf, eachPaced } from '../../pacing.ts';
-import * as inputs from '../../schemas/inputs.ts';
-import * as schemas from '../../schemas/topology.ts';
-import { policiesOf, policyFromJson } from './view.ts';
+import * as schemas from './schemas.ts';
 
 const PREVIEWED_MATCHES = 100;
 
 export async function putPolicy(
-  call: RequestContext,
+  context: RequestContext,
   operator: boolean,
-  given: z.infer<typeof inputs.policy>,
-): Promise<Reply> {
-  const { policies } = call.vhost;
-  const name = call.param('name');
+  given: z.infer<typeof entries.policy>,
+): Promise<ApiResponse> {
+  const { policies } = context.vhost;
+  const name = context.param('name');
   checkName('policy', name);
   const existed = policies.get(name, operator) !== undefined;
   await policies.set(policyFromJson(name, operator, given));
   return stored(existed);
 }
 
-export function deletePolicy(call: RequestContext, operator: boolean): Promise<void> {
-  const { policies } = call.vhost;
-  return policies.delete(found(policies.get(call.param('name'), operator)).name, operator);
+export function deletePolicy(context: RequestContext, operator: boolean): Promise<void> {
+  const { policies } = context.vhost;
+  return policies.delete(found(policies.get(context.param('name'), operator)).name, operator);
 }
 
-function policyRoutes(path: '/policies' | '/operator-policies'): Route[] {
+function policyRoutes(path: '/policies' | '/operator-policies'): ApiRoute[] {
   const operator = path === '/operator-policies';
   const kind = operator ? 'an operator policy' : 'a policy';
   const changing = { role: operator ? 'administrator' : 'policymaker', runsOn: 'owner' } as const;
@@ -51,23 +52,23 @@ function policyRoutes(path: '/policies' | '/operator-policies'): Route[] {
       ...IN_VHOST,
       summary: `Show ${kind}`,
       answer: schemas.policy,
-      handle: (call) => found([...items(call)].find(({ name }) => name === call.param('name'))),
+      handle: (context) => found([...items(context)].find(({ name }) => name === context.param('name'))),
     }),
     route(`PUT ${path}/:vhost/:name`, {
       ...changing,
       summary: `Set ${kind}, and answer when it applies`,
-      body: inputs.policy,
-      handle: (call) => putPolicy(call, operator, call.body),
+      body: entries.policy,
+      handle: (context) => putPolicy(context, operator, context.body),
     }),
     route(`DELETE ${path}/:vhost/:name`, {
       ...changing,
       summary: `Remove ${kind}`,
-      handle: (call) => deletePolicy(call, operator),
+      handle: (context) => deletePolicy(context, operator),
     }),
   ];
 }
 
-const draft = inputs.policy.extend({
+const draft = entries.policy.extend({
   name: z.string().default(''),
   operator: inputs.flag.default(false),
   definition: inputs.table.default({}),
@@ -94,7 +95,7 @@ async function preview({
   return answer;
 }
 
-export const POLICY_ROUTES: readonly Route[] = [
+export const POLICY_ROUTES: readonly ApiRoute[] = [
   ...policyRoutes('/policies'),
   ...policyRoutes('/operator-policies'),
   route('POST /policy-preview/:vhost', {

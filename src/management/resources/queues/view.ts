@@ -1,15 +1,15 @@
 import { consumersOf } from '../../../broker/node/clients.ts';
 import type { Vhost } from '../../../broker/vhost/vhost.ts';
-import { tableToJson } from '../../../codec/field-values.ts';
-import { QUEUE_SETTINGS, QUEUE_TYPE_ARGUMENT } from '../../../model/queue-settings.ts';
+import { argumentsOf } from '../../../definitions/conversions.ts';
+import { QUEUE_SETTINGS } from '../../../model/queue-settings.ts';
 import type { Queue } from '../../../queue/classic/classic-queue.ts';
 import { countsOf, oldestReadyAtMs } from '../../../queue/classic/inspection.ts';
 import { render, type View } from '../../api/listing.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import type * as api from '../../api-types.ts';
 import { LENGTH_NAMES, QUEUE_TRAFFIC_NAMES } from '../../stats/statistics.ts';
-import { describeSettings } from '../../views/settings.ts';
 import { consumerView } from '../clients/view.ts';
+import { describeSettings } from '../policies/effective-settings.ts';
 
 export interface PlacedQueue {
   readonly vhost: Vhost;
@@ -21,12 +21,6 @@ export function oldestAgeMs(queue: Queue, { clock }: Vhost): number | undefined 
   return atMs === undefined ? undefined : Math.max(0, Math.round(clock.now() - atMs));
 }
 
-/** The type is always named, as in RabbitMQ, so that an export means the same under another default. */
-export const argumentsOf = (queue: Queue): api.Table => ({
-  ...tableToJson(queue.arguments),
-  [QUEUE_TYPE_ARGUMENT]: queue.type,
-});
-
 function policyDefinitionOf({ vhost, queue }: PlacedQueue): api.Table {
   const { policy, operatorPolicy } = vhost.policies.sourcesFor(queue, queue.type);
   if (!policy || !operatorPolicy) return { ...policy, ...operatorPolicy };
@@ -34,13 +28,13 @@ function policyDefinitionOf({ vhost, queue }: PlacedQueue): api.Table {
   return { ...policy, ...Object.fromEntries(merged.map(({ name, value }) => [name, value])) };
 }
 
-export function queueView(call: RequestContext): View<PlacedQueue, api.Queue> {
-  const history = call.statistics.queues;
-  const ratesSpan = call.span('msg_rates');
+export function queueView(context: RequestContext): View<PlacedQueue, api.Queue> {
+  const history = context.statistics.queues;
+  const ratesSpan = context.span('msg_rates');
   return {
     name: ({ queue }) => queue.name,
     vhost: ({ vhost }) => vhost.name,
-    node: () => call.nodeName,
+    node: () => context.nodeName,
     type: ({ queue }) => queue.type,
     state: () => 'running',
     durable: ({ queue }) => queue.durable,
@@ -59,7 +53,7 @@ export function queueView(call: RequestContext): View<PlacedQueue, api.Queue> {
       const [oldest] = consumersOf(queue);
       return oldest && queue.rules.settings.singleActiveConsumer ? oldest.tag : null;
     },
-    ...history.view(LENGTH_NAMES, ({ queue }: PlacedQueue) => queue, call.span('lengths')),
+    ...history.view(LENGTH_NAMES, ({ queue }: PlacedQueue) => queue, context.span('lengths')),
     messages_waiting: ({ queue }) => countsOf(queue).waiting,
     message_bytes({ queue }) {
       const { readyBytes, unackedBytes, waitingBytes } = countsOf(queue);
@@ -72,14 +66,14 @@ export function queueView(call: RequestContext): View<PlacedQueue, api.Queue> {
   };
 }
 
-export function queueDetail(call: RequestContext, { vhost, queue }: PlacedQueue): api.QueueDetail {
-  const consumer = consumerView(call);
+export function queueDetail(context: RequestContext, { vhost, queue }: PlacedQueue): api.QueueDetail {
+  const consumer = consumerView(context);
   const settings = describeSettings(QUEUE_SETTINGS, vhost.policies.sourcesFor(queue, queue.type));
   if (queue.rules.settings.deliveryLimit === undefined && queue.rules.deliveryLimit !== Infinity) {
     settings.push({ name: 'delivery-limit', value: queue.rules.deliveryLimit, source: 'default' });
   }
   return {
-    ...render(queueView(call), { vhost, queue }),
+    ...render(queueView(context), { vhost, queue }),
     consumer_details: [...consumersOf(queue)].map((each) => render(consumer, each)),
     effective_settings: settings,
   };

@@ -1,0 +1,56 @@
+import { z } from 'zod';
+import { rated } from '../../api/schemas.ts';
+
+export const alarm = z.object({
+  node: z.string(),
+  resource: z.string().describe('`memory`, `disk` or `store`'),
+  reason: z.string(),
+});
+
+export const listener = z.object({
+  node: z.string(),
+  protocol: z.string().describe('`amqp`, `amqp/ssl`, `http`, `https` or `http/prometheus`'),
+  ip_address: z.string(),
+  port: z.number(),
+  tls: z.boolean(),
+});
+
+export const exchangeTypes = z.array(z.object({ name: z.string(), description: z.string(), enabled: z.boolean() }));
+
+export const versions = {
+  leveret_version: z.string(),
+  rabbitmq_version: z.string(),
+  erlang_version: z.string(),
+  erlang_full_version: z.string(),
+};
+
+export const node = z.object({
+  ...versions,
+  name: z.string(),
+  type: z.literal('disc'),
+  running: z.boolean(),
+  being_drained: z.boolean(),
+  partitions: z.array(z.string()),
+  vhosts: z.array(z.string()).describe('The vhosts that this node owns'),
+  store: z.string().describe('`lmdb`, `postgres` or `memory`'),
+  os_pid: z.string(),
+  uptime: z.number().describe('Milliseconds'),
+  processors: z.number(),
+  run_queue: z.number(),
+  ...rated('mem_used', 'disk_free'),
+  mem_limit: z.number(),
+  mem_alarm: z.boolean(),
+  disk_free_limit: z.number(),
+  disk_free_alarm: z.boolean(),
+  alarms: z.array(alarm),
+  fd_used: z.number(),
+  fd_total: z.number(),
+  sockets_used: z.number(),
+  sockets_total: z.number(),
+  proc_used: z.number(),
+  proc_total: z.number(),
+  rates_mode: z.literal('basic'),
+  enabled_plugins: z.array(z.string()),
+  exchange_types: exchangeTypes,
+  listeners: z.array(listener),
+});

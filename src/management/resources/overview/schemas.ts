@@ -1,0 +1,39 @@
+import { z } from 'zod';
+import { messageStats, messageTotals, rated } from '../../api/schemas.ts';
+import { alarm, exchangeTypes, listener, versions } from '../nodes/schemas.ts';
+
+export const overview = z.object({
+  ...versions,
+  product_name: z.string(),
+  product_version: z.string(),
+  management_version: z.string(),
+  cluster_name: z.string(),
+  node: z.string(),
+  rates_mode: z.literal('basic'),
+  default_queue_type: z.string(),
+  statistics_db_event_queue: z.number(),
+  exchange_types: exchangeTypes,
+  message_stats: messageStats,
+  queue_totals: messageTotals.extend({ messages_waiting: z.number(), messages_delayed: z.number() }),
+  churn_rates: z.object(
+    rated(
+      'connection_created',
+      'connection_closed',
+      'channel_created',
+      'channel_closed',
+      'queue_declared',
+      'queue_created',
+      'queue_deleted',
+    ),
+  ),
+  object_totals: z.object({
+    connections: z.number(),
+    channels: z.number(),
+    consumers: z.number(),
+    exchanges: z.number(),
+    queues: z.number(),
+  }),
+  alarms: z.array(alarm),
+  listeners: z.array(listener),
+  contexts: z.array(z.object({ node: z.string(), description: z.string(), path: z.string(), port: z.string() })),
+});

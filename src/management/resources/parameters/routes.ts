@@ -1,0 +1,122 @@
+import { z } from 'zod';
+import { checkName } from '../../../broker/auth/users.ts';
+import type { JsonValue } from '../../../codec/field-values.ts';
+import { parametersOf } from '../../../definitions/conversions.ts';
+import * as entries from '../../../definitions/entries.ts';
+import * as inputs from '../../../model/inputs.ts';
+import { badRequest, found, notFound } from '../../api/errors.ts';
+import type { RequestContext } from '../../api/request-context.ts';
+import { type ApiResponse, type ApiRoute, list, metadataList, plainView, route, stored } from '../../api/route.ts';
+import type { Parameter } from '../../api-types.ts';
+import { deletePolicy, putPolicy } from '../policies/routes.ts';
+import * as schemas from './schemas.ts';
+
+const valued = z.object({ value: inputs.json });
+
+const parametersInPath = (context: RequestContext): Parameter[] =>
+  context.vhosts
+    .flatMap(parametersOf)
+    .filter(({ component, name }) => context.fits('component', component) && context.fits('name', name));
+
+async function setLimits({ broker, vhost }: RequestContext, value: unknown): Promise<void> {
+  await broker.vhosts.put(vhost.name, { limits: inputs.validate(entries.vhostLimits, value, 'value: ') });
+  await broker.saved();
+}
+
+async function putParameter(context: RequestContext, value: unknown): Promise<ApiResponse> {
+  const component = context.param('component');
+  if (component === 'operator_policy')
+    return putPolicy(context, true, inputs.validate(entries.policy, value, 'value: '));
+  if (component !== 'vhost-limits') {
+    throw badRequest(`component '${component}' is not supported; there are operator_policy and vhost-limits`);
+  }
+  const existed = parametersInPath(context).length > 0;
+  await setLimits(context, value);
+  return stored(existed);
+}
+
+function putGlobal({ broker: { globalParameters } }: RequestContext, name: string, value: unknown): ApiResponse {
+  checkName('parameter', name);
+  const existed = globalParameters.get(name) !== undefined;
+  globalParameters.set([name], { name, value: value as JsonValue });
+  return stored(existed);
+}
+
+const role = 'policymaker';
+const PARAMETERS = {
+  summary: 'List parameters',
+  role,
+  item: schemas.parameter,
+  items: parametersInPath,
+  view: () => plainView(schemas.parameter),
+} as const;
+const clusterName = z.object({ name: inputs.name });
+
+export const PARAMETER_ROUTES: readonly ApiRoute[] = [
+  list('/parameters', PARAMETERS),
+  list('/parameters/:component', PARAMETERS),
+  list('/parameters/:component/:vhost', PARAMETERS),
+  route('GET /parameters/:component/:vhost/:name', {
+    summary: 'Show a parameter',
+    role,
+    runsOn: 'owner',
+    answer: schemas.parameter,
+    handle: (context) => found(parametersInPath(context)[0]),
+  }),
+  route('PUT /parameters/:component/:vhost/:name', {
+    summary: "Set an operator policy or a vhost's limits as a parameter",
+    role: 'administrator',
+    runsOn: 'owner',
+    body: valued,
+    handle: (context) => putParameter(context, context.body.value),
+  }),
+  route('DELETE /parameters/:component/:vhost/:name', {
+    summary: 'Remove a parameter',
+    role: 'administrator',
+    runsOn: 'owner',
+    handle: (context) =>
+      found(parametersInPath(context)[0]).component === 'vhost-limits'
+        ? setLimits(context, {})
+        : deletePolicy(context, true),
+  }),
+
+  metadataList('/global-parameters', {
+    summary: 'List global parameters',
+    role,
+    item: schemas.globalParameter,
+    items: ({ broker }) => broker.globalParameters.values(),
+  }),
+  route('GET /global-parameters/:name', {
+    summary: 'Show a global parameter',
+    role,
+    answer: schemas.globalParameter,
+    handle: (context) => found(context.broker.globalParameters.get(context.param('name'))),
+  }),
+  route('PUT /global-parameters/:name', {
+    summary: 'Set a global parameter',
+    role: 'administrator',
+    body: valued,
+    handle: (context) => putGlobal(context, context.param('name'), context.body.value),
+  }),
+  route('DELETE /global-parameters/:name', {
+    summary: 'Remove a global parameter',
+    role: 'administrator',
+    handle(context) {
+      if (!context.broker.globalParameters.delete(context.param('name'))) throw notFound();
+    },
+  }),
+  route('GET /cluster-name', {
+    summary: "Show the cluster's name",
+    role: 'management',
+    answer: z.object({ name: z.string() }),
+    handle: ({ broker }) => ({ name: broker.clusterName }),
+  }),
+  route('PUT /cluster-name', {
+    summary: "Set the cluster's name",
+    role: 'administrator',
+    body: clusterName,
+    handle(context) {
+      putGlobal(context, 'cluster_name', context.body.name);
+    },
+  }),
+];

@@ -1,0 +1,33 @@
+import { z } from 'zod';
+import { messageTotals, queueMessageStats, table } from '../../api/schemas.ts';
+import { consumer } from '../clients/schemas.ts';
+import { effectiveSetting } from '../policies/schemas.ts';
+
+export const queue = messageTotals.extend({
+  name: z.string(),
+  vhost: z.string(),
+  node: z.string(),
+  type: z.enum(['classic', 'quorum']),
+  state: z.literal('running'),
+  durable: z.boolean(),
+  auto_delete: z.boolean(),
+  exclusive: z.boolean(),
+  arguments: table,
+  policy: z.string().optional(),
+  operator_policy: z.string().optional(),
+  effective_policy_definition: table,
+  consumers: z.number(),
+  exclusive_consumer_tag: z.string().nullable(),
+  single_active_consumer_tag: z.string().nullable(),
+  messages_waiting: z.number().describe('Requeued messages that wait for their retry. Part of `messages`'),
+  message_bytes: z.number(),
+  message_bytes_ready: z.number(),
+  message_bytes_unacknowledged: z.number(),
+  oldest_message_age_ms: z.number().nullable(),
+  message_stats: queueMessageStats,
+});
+
+export const queueDetail = queue.extend({
+  consumer_details: z.array(consumer),
+  effective_settings: z.array(effectiveSetting),
+});

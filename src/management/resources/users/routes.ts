@@ -1,0 +1,95 @@
+import { z } from 'zod';
+import { passwordMatches } from '../../../broker/auth/passwords.ts';
+import type { User } from '../../../broker/auth/users.ts';
+import type { Broker } from '../../../broker/broker.ts';
+import { describeUser, userChanges } from '../../../definitions/conversions.ts';
+import * as entries from '../../../definitions/entries.ts';
+import type { Actor } from '../../api/actor.ts';
+import { badRequest, found } from '../../api/errors.ts';
+import type { RequestContext } from '../../api/request-context.ts';
+import { type ApiRoute, checkPrecondition, metadataList, route, stored } from '../../api/route.ts';
+import type { Session, Whoami } from '../../api-types.ts';
+import * as schemas from './schemas.ts';
+
+export const userInPath = (context: RequestContext): User => found(context.broker.users.get(context.param('user')));
+
+export function describeSession({ permissions }: Broker, { name = '', tags }: Actor): Session {
+  return { name, tags, permissions: permissions.all().filter(({ user }) => user === name) };
+}
+
+const role = 'administrator';
+
+export const USER_ROUTES: readonly ApiRoute[] = [
+  route('GET /whoami', {
+    summary: 'Show who is asking',
+    role: 'management',
+    answer: schemas.whoami,
+    handle: ({ actor: { name = '', tags } }): Whoami => ({ name, tags, is_internal_user: true }),
+  }),
+  route('GET /session', {
+    summary: 'Show who is asking, with their permissions',
+    role: 'management',
+    answer: schemas.session,
+    handle: ({ broker, actor }) => describeSession(broker, actor),
+  }),
+  metadataList('/users', {
+    summary: 'List users',
+    role,
+    item: schemas.user,
+    items: ({ broker }) => broker.users.all().map(describeUser),
+  }),
+  metadataList('/users/without-permissions', {
+    summary: 'List the users who may enter no vhost',
+    role,
+    item: schemas.user,
+    items({ broker: { users, permissions } }) {
+      const permitted = new Set(permissions.all().map(({ user }) => user));
+      return users
+        .all()
+        .filter(({ name }) => !permitted.has(name))
+        .map(describeUser);
+    },
+  }),
+  route('POST /users/bulk-delete', {
+    summary: 'Delete several users',
+    role,
+    body: z.object({ users: z.array(z.string()) }),
+    handle({ broker, body }) {
+      for (const name of body.users) broker.users.delete(name);
+    },
+  }),
+  route('GET /users/:user', {
+    summary: 'Show a user',
+    role,
+    answer: schemas.user,
+    handle: (context) => describeUser(userInPath(context)),
+  }),
+  route('PUT /users/:user', {
+    summary: 'Create a user, or change what is given',
+    role,
+    body: entries.user,
+    handle(context) {
+      const { broker, body } = context;
+      const current = broker.users.get(context.param('user'));
+      checkPrecondition(context, current !== undefined);
+      if (body.password && body.password_hash) throw badRequest('give password or password_hash, not both');
+      broker.users.put(context.param('user'), userChanges(body, current));
+      return stored(current !== undefined);
+    },
+  }),
+  route('DELETE /users/:user', {
+    summary: 'Delete a user and close their connections',
+    role,
+    handle(context) {
+      context.broker.users.delete(userInPath(context).name);
+    },
+  }),
+  route('POST /users/:user/authenticate', {
+    summary: "Check a user's password",
+    role,
+    body: z.object({ password: z.string() }),
+    handle(context) {
+      if (!passwordMatches(userInPath(context), context.body.password)) throw badRequest('password: is wrong');
+    },
+  }),
+];

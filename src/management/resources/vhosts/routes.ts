@@ -1,0 +1,104 @@
+import { z } from 'zod';
+import { describeVhost, vhostChanges } from '../../../definitions/conversions.ts';
+import * as entries from '../../../definitions/entries.ts';
+import { badRequest, found } from '../../api/errors.ts';
+import type { ListQuery } from '../../api/listing.ts';
+import type { RequestContext } from '../../api/request-context.ts';
+import {
+  type ApiRoute,
+  answerList,
+  checkPrecondition,
+  listOf,
+  plainView,
+  route,
+  scatterGather,
+  stored,
+} from '../../api/route.ts';
+import type * as api from '../../api-types.ts';
+import { type Figures, figuresOf } from '../overview/figures.ts';
+import * as schemas from './schemas.ts';
+
+interface Served extends Figures {
+  readonly vhost: string;
+  readonly node: string;
+}
+
+const isWanted = (context: RequestContext, vhost: string): boolean =>
+  context.fits('vhost', vhost) && context.actor.mayWatch(vhost);
+
+async function servedHere(context: RequestContext): Promise<Served[]> {
+  const served: Served[] = [];
+  for (const vhost of context.broker.vhosts.loaded().filter(({ name }) => isWanted(context, name))) {
+    served.push({ vhost: vhost.name, node: context.nodeName, ...(await figuresOf(context, vhost)) });
+  }
+  return served;
+}
+
+function describeAll(shares: readonly Served[][], context: RequestContext): api.Vhost[] {
+  const byName = new Map(shares.flat().map((served) => [served.vhost, served]));
+  const specs = context.broker.vhosts.specs().filter(({ name }) => isWanted(context, name));
+  return specs.map((spec) => {
+    const served = byName.get(spec.name);
+    return {
+      ...describeVhost(context.broker, spec),
+      tracing: spec.tracing,
+      cluster_state: served ? { [served.node]: 'running' } : { [context.nodeName]: 'stopped' },
+      ...served?.queue_totals,
+      message_stats: served?.message_stats,
+    };
+  });
+}
+
+const role = 'administrator';
+
+export const VHOST_ROUTES: readonly ApiRoute[] = [
+  scatterGather<ListQuery, Served[]>('GET /vhosts', {
+    ...listOf(schemas.vhost),
+    summary: 'List vhosts',
+    role: 'management',
+    share: servedHere,
+    merge: (shares, context) => answerList(describeAll(shares, context), plainView(schemas.vhost), context.query),
+  }),
+  scatterGather('GET /vhosts/:vhost', {
+    summary: 'Show a vhost',
+    role,
+    answer: schemas.vhost,
+    share: servedHere,
+    merge: (shares, context) => found(describeAll(shares, context)[0]),
+  }),
+  route('PUT /vhosts/:vhost', {
+    summary: 'Create a vhost, in which its creator gets all permissions, or change what is given',
+    role,
+    body: entries.vhost,
+    async handle(context) {
+      const { broker, actor } = context;
+      const vhost = context.param('vhost');
+      const existed = broker.vhosts.spec(vhost) !== undefined;
+      checkPrecondition(context, existed);
+      // A change of its own, so that whoever loses the race to create it gets no permissions.
+      await broker.change(() => broker.vhosts.put(vhost, vhostChanges(context.body)));
+      // Either may have been deleted while the vhost was being stored.
+      if (!existed && actor.name !== undefined && broker.users.get(actor.name) && broker.vhosts.spec(vhost)) {
+        broker.permissions.set({ user: actor.name, vhost, configure: '.*', write: '.*', read: '.*' });
+      }
+      return stored(existed);
+    },
+  }),
+  route('DELETE /vhosts/:vhost', {
+    summary: 'Delete a vhost with all that it holds',
+    role,
+    async handle({ broker, vhostSpec }) {
+      await broker.vhosts.delete(vhostSpec.name);
+    },
+  }),
+  route('PUT /vhosts/:vhost/owner', {
+    summary: 'Hand a vhost to another node of the cluster',
+    role,
+    body: z.object({ node: z.string() }),
+    async handle({ control, vhostSpec, nodeName, body }) {
+      if (control.peers) await control.peers.moveVhost(vhostSpec.name, body.node);
+      else if (body.node !== nodeName)
+        throw badRequest(`node: this broker is not in a cluster; its name is '${nodeName}'`);
+    },
+  }),
+];

@@ -1,0 +1,15 @@
+import { z } from 'zod';
+import { messageStats, messageTotals, tags } from '../../api/schemas.ts';
+
+const vhostMetadata = z.object({ description: z.string(), tags, default_queue_type: z.string() });
+
+export const vhost = vhostMetadata.extend({
+  name: z.string(),
+  metadata: vhostMetadata,
+  tracing: z.boolean(),
+  cluster_state: z.record(z.string(), z.enum(['running', 'stopped'])).describe('Keyed by the node that owns it'),
+  ...messageTotals.partial().shape,
+  messages_waiting: z.number().optional(),
+  messages_delayed: z.number().optional(),
+  message_stats: messageStats.optional(),
+});

@@ -1,0 +1,178 @@
+import { createHash } from 'node:crypto';
+import { expect } from 'vitest';
+import { ALL, basic, names, test } from '../management/support.ts';
+
+function hashOf(password: string, algorithm: string) {
+  const salt = Buffer.from('salt');
+  return Buffer.concat([salt, createHash(algorithm).update(salt).update(password).digest()]).toString('base64');
+}
+
+const binding = (source: string, destination: string, more = {}) => ({
+  ...{ vhost: 'shop', source, destination, destination_type: 'queue', routing_key: '#' },
+  ...more,
+});
+
+const SHOP = {
+  users: [{ name: 'ann', password: 'ann', tags: 'management, monitoring', limits: { 'max-channels': 9 } }],
+  vhosts: [{ name: 'shop', metadata: { description: 'Shop', tags: ['a'], default_queue_type: 'quorum' } }],
+  permissions: [{ user: 'ann', vhost: 'shop', ...ALL }],
+  topic_permissions: [{ user: 'ann', vhost: 'shop', exchange: 'events', write: '^a', read: '^b' }],
+  global_parameters: [{ name: 'cluster_name', value: 'ours' }],
+  parameters: [
+    { vhost: 'shop', component: 'vhost-limits', name: 'limits', value: { 'max-queues': 5 } },
+    {
+      vhost: 'shop',
+      component: 'operator_policy',
+      name: 'cap',
+      value: { pattern: '', definition: { 'max-length': 9 } },
+    },
+  ],
+  policies: [{ vhost: 'shop', name: 'ttl', pattern: '^o', definition: { 'message-ttl': 500 } }],
+  exchanges: [{ vhost: 'shop', name: 'events', type: 'topic', durable: true, description: 'a note' }],
+  queues: [{ vhost: 'shop', name: 'orders', durable: true, arguments: [] }],
+  bindings: [binding('events', 'orders')],
+};
+
+const plus = (more: Record<string, object[]>) => ({
+  ...SHOP,
+  ...Object.fromEntries(
+    Object.entries(more).map(([section, entries]) => [section, [...Reflect.get(SHOP, section), ...entries]]),
+  ),
+});
+
+test('an import takes effect, a second one writes nothing, and the export brings all of it back', async ({ api }) => {
+  expect(await api.status('POST', '/definitions', SHOP)).toBe(204);
+  expect(await api.with({ authorization: basic('ann') }).get('/queues/shop/orders')).toMatchObject({
+    type: 'quorum',
+    effective_policy_definition: { 'message-ttl': 500, 'max-length': 9 },
+  });
+  const exported = await api.get('/definitions');
+  expect(exported).toMatchObject({
+    parameters: [{ component: 'operator_policy' }, { value: { 'max-queues': 5 } }],
+    bindings: SHOP.bindings,
+    topic_permissions: SHOP.topic_permissions,
+  });
+  await api.server.idle();
+  const { commits } = api.server.broker;
+  const commitCount = commits.commitCount;
+  await api.post('/definitions', SHOP);
+  expect(commits.commitCount).toBe(commitCount);
+
+  await api.delete('/vhosts/shop');
+  await api.delete('/users/ann');
+  expect(await api.status('POST', '/definitions', exported)).toBe(204);
+  expect(await api.get('/definitions')).toEqual(exported);
+});
+
+const pretty = JSON.stringify(SHOP, undefined, 2);
+const form = new FormData();
+form.set('file', new Blob([`\uFEFF${pretty}`]));
+
+test.for([
+  ['a BOM', `\uFEFF${pretty}`],
+  ['CRLF', pretty.replaceAll('\n', '\r\n')],
+  ['blank lines and trailing spaces', `\n${pretty.replaceAll('\n', '  \n\n')}\n`],
+  ['a form around it', form],
+] as const)('a file with %s gives the same result', async ([, body], { api }) => {
+  await api.post('/definitions', SHOP);
+  const clean = await api.get('/definitions');
+  await api.delete('/vhosts/shop');
+  await api.post('/definitions', body);
+  expect(await api.get('/definitions')).toEqual(clean);
+});
+
+test.for([
+  [{ queues: [{ vhost: 'shop', name: 'bad', durable: 3 }] }, 'queues[1] "bad": durable'],
+  [{ queues: [{ vhost: 'shop', name: 'bad', arguments: { 'x-max-length': -1 } }] }, "queue 'bad' in vhost 'shop'"],
+  [{ queues: [{ vhost: 'nowhere', name: 'bad' }] }, "vhost 'nowhere'"],
+  [{ queues: [...'abcde'].map((name) => ({ vhost: 'shop', name })) }, "queue 'e' in vhost 'shop': the limit of 5"],
+  [{ exchanges: [{ vhost: 'shop', name: 'bad', type: 'spiral' }] }, "exchange 'bad'"],
+  [{ bindings: [binding('events', 'missing')] }, "no queue 'missing'"],
+  [{ bindings: [binding('amq.match', 'orders', { arguments: { 'x-match': 'some' } })] }, "binding from 'amq.match'"],
+  [{ policies: [{ vhost: 'shop', name: 'bad', pattern: '', definition: { colour: 1 } }] }, "policy 'bad'"],
+  [{ users: [{ name: 'bad\u0000' }] }, 'user "bad\\u0000"'],
+  [{ permissions: [{ user: 'ann', vhost: 'shop', ...ALL, read: '(' }] }, 'permissions[1] "ann": read'],
+] as const)('an invalid file changes nothing and names the entry (%#)', async ([more, cause], { api }) => {
+  const before = await api.get('/definitions');
+  expect(await api.send('POST', '/definitions', plus(more as never))).toMatchObject({
+    status: 400,
+    body: { reason: expect.stringContaining(cause) },
+  });
+  expect(await api.get('/definitions')).toEqual(before);
+});
+
+test.for(['', '[]', 'null', '{"queues":{}}'])('"%s" is not a definitions file', async (text, { api }) => {
+  expect(await api.status('POST', '/definitions', text)).toBe(400);
+});
+
+test('what is not supported is skipped and named, and the rest is imported', async ({ api }) => {
+  await api.put('/queues/%2F/taken', { durable: false });
+  const { skipped } = await api.post(
+    '/definitions',
+    plus({
+      permissions: [{ user: 'nobody', vhost: 'shop', ...ALL }],
+      parameters: [{ vhost: 'shop', component: 'shovel', name: 'mover', value: {} }],
+      policies: [
+        { vhost: 'shop', name: 'ha', pattern: '', priority: 1, definition: { 'ha-mode': 'all', expires: 7000 } },
+      ],
+      exchanges: [{ vhost: 'shop', name: 'dice', type: 'x-random' }],
+      queues: [
+        { vhost: 'shop', name: 'log', durable: true, arguments: { 'x-queue-type': 'stream' } },
+        { vhost: '/', name: 'taken', durable: true },
+      ],
+      bindings: [binding('events', 'log')],
+    }),
+  );
+  expect(names(skipped)).toEqual(['nobody', 'mover', 'ha', 'dice', 'log', 'events -> log', 'taken']);
+  expect((await api.get('/queues/shop/orders')).effective_settings).toContainEqual({
+    name: 'expires',
+    value: 7000,
+    source: 'policy',
+  });
+});
+
+test.for([
+  ['md5', 'rabbit_password_hashing_md5'],
+  ['md5', undefined],
+  ['sha256', 'rabbit_password_hashing_sha256'],
+  ['sha512', 'rabbit_password_hashing_sha512'],
+] as const)('a %s hash given as %s logs in', async ([algorithm, hashing_algorithm], { api }) => {
+  const users = [{ name: 'ann', password_hash: hashOf('ann', algorithm), hashing_algorithm, tags: ['management'] }];
+  await api.post('/definitions', { users: [...users, { name: 'by certificate', tags: 'management' }] });
+  expect(await api.with({ authorization: basic('ann') }).status('GET', '/whoami')).toBe(200);
+  expect(await api.with({ authorization: basic('ann', 'other') }).status('GET', '/whoami')).toBe(401);
+  expect(await api.with({ authorization: basic('by certificate', '') }).status('GET', '/whoami')).toBe(401);
+});
+
+test("one vhost's export names no vhost and no exclusive queue, and imports into another", async ({ api }) => {
+  await api.post('/definitions', SHOP);
+  const channel = await (await api.connect('ann', 'shop')).createChannel();
+  await channel.assertQueue('mine', { exclusive: true });
+  await channel.bindQueue('mine', 'events', 'b');
+  const exported = await api.get('/definitions/shop');
+  expect(JSON.stringify(exported)).not.toMatch(/"vhost"|mine/);
+
+  await api.put('/vhosts/copy');
+  await api.post('/definitions/copy', { ...exported, users: [{ name: 'stowaway' }] });
+  expect(await api.get('/definitions/copy')).toEqual({ ...exported, description: '', metadata: expect.anything() });
+  expect(await api.status('GET', '/users/stowaway')).toBe(404);
+});
+
+test('an export has no ha-* keys, which RabbitMQ 4 refuses, and no policy is left empty', async ({ api }) => {
+  await api.put('/policies/%2F/a', { pattern: '', definition: { 'ha-mode': 'all', expires: 5 } });
+  await api.put('/policies/%2F/b', { pattern: '', definition: { 'ha-mode': 'all' } });
+  const { policies } = await api.get('/definitions');
+  expect(policies.map(({ definition }: { definition: object }) => definition)).toEqual([
+    { expires: 5 },
+    { 'queue-leader-locator': 'client-local' },
+  ]);
+});
+
+test.for([
+  ['// the first user', "Unexpected token '/' near line 4"],
+  ['{ "name": "ann", "password": secret }', "Unexpected token 's' near line 4"],
+  ['{ "name": "ann" "password": "secret" }', "Expected ',' or '}' after property value near line 4"],
+])('a file with the line %s is refused with its number, and none of its text', async ([line, cause], { api }) => {
+  const file = ['', '{ "rabbit_version": "4.2.0",', '"users": [', line, '],', '"vhosts": [] }'].join('\r\n');
+  expect((await api.send('POST', '/definitions', file)).body.reason).toBe(`not_json: ${cause}`);
+});
