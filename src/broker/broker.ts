@@ -30,6 +30,8 @@ export interface BrokerOptions {
   readonly log: Logger;
   /** Hears of a fault after which memory and store may disagree. The broker must not go on. */
   readonly onFatal: (error: unknown) => void;
+  /** Gives a cluster's placement, which is made from the broker's parts. Without it the broker loads every vhost. */
+  readonly clusterPlacement?: () => Placement;
 }
 
 export interface GlobalParameter {
@@ -57,32 +59,32 @@ export class Broker {
   /** By name. */
   readonly globalParameters: MetadataTable<GlobalParameter>;
   readonly vhosts: Vhosts;
-  /** A cluster replaces it before `start`. */
-  placement: Placement;
+  private readonly clusterPlacement: (() => Placement) | undefined;
+  private readonly localPlacement: Placement = new LocalPlacement(this);
   private readonly sharedAuthorizers = new Map<string, Authorizer>();
 
-  constructor({ settings, engine, messageClock, networkClock, log, onFatal }: BrokerOptions) {
+  constructor({ settings, engine, messageClock, networkClock, log, onFatal, clusterPlacement }: BrokerOptions) {
     const tasks = new Tasks(onFatal);
     this.engine = engine;
     this.alarms = new Alarms(log, () => {
       for (const connection of this.clients.all) connection.alarmsChanged();
     });
     this.commits = new CommitWatch(this.alarms);
+    this.clusterPlacement = clusterPlacement;
+    const commitContext = { networkClock, tasks, pool: new BufferPool(), commits: this.commits };
+    this.metadata = new MetadataStore(engine, commitContext, (feature) => this.placement.nodesLacking?.(feature) ?? []);
     this.context = {
+      ...commitContext,
+      features: this.metadata.features,
       settings,
       clock: messageClock,
-      networkClock,
       log,
-      tasks,
       location: engine.location,
-      pool: new BufferPool(),
       cache: new MessageCache(settings.messageCacheBytes, tasks),
-      commits: this.commits,
       probes: new Probes(),
       heapRoom: new HeapRoom(),
     };
     this.resources = new Resources(this.context, this.alarms, engine);
-    this.metadata = new MetadataStore(engine, this.context);
     this.permissions = new Permissions(this.metadata);
     this.users = new Users(this.metadata, (name) => {
       this.permissions.deleteAllOf('user', name);
@@ -91,7 +93,10 @@ export class Broker {
     this.logins = new Logins(this.context, this.users);
     this.globalParameters = this.metadata.table('globalParameter');
     this.vhosts = new Vhosts(this);
-    this.placement = new LocalPlacement(this);
+  }
+
+  get placement(): Placement {
+    return this.clusterPlacement?.() ?? this.localPlacement;
   }
 
   get clusterName(): string {

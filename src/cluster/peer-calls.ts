@@ -3,7 +3,7 @@ import type { Logger } from '../base/logger.ts';
 import { Multimap } from '../base/multimap.ts';
 import type { ConnectionInfo } from '../broker/node/clients.ts';
 import { describeFailure } from '../store/kv/postgres/connections.ts';
-import { admit, type ClientCertificate, dial, introduce, readMessage, writeMessage } from './peer-link.ts';
+import { admit, type ClientCertificate, dial, introduce, PEER_HEADER, readMessage, writeMessage } from './peer-link.ts';
 import type { NodeIdentity } from './registry.ts';
 
 /** What one node can ask of another. Nodes of different releases meet, so calls and arguments are only ever added. */
@@ -61,8 +61,14 @@ export class PeerCalls {
     return undefined;
   }
 
-  /** Takes a socket that has sent the nodes' header. */
-  async accept(socket: Socket): Promise<void> {
+  /** Takes over a socket if the header that it has sent is a node's, and returns whether it is. */
+  accept(socket: Socket, header: Buffer): boolean {
+    if (!header.equals(PEER_HEADER)) return false;
+    void this.serve(socket);
+    return true;
+  }
+
+  private async serve(socket: Socket): Promise<void> {
     const { secret, ownId, calls, adopt, log } = this.options;
     const peerHost = socket.remoteAddress;
     this.track(socket);

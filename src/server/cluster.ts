@@ -1,7 +1,5 @@
-import type { Socket } from 'node:net';
-import type { Broker } from '../broker/broker.ts';
+import { Broker, type BrokerOptions } from '../broker/broker.ts';
 import { ClusterNode } from '../cluster/cluster-node.ts';
-import { PEER_HEADER } from '../cluster/peer-link.ts';
 import type { Peers } from '../management/node-control.ts';
 import { AmqpServer } from '../protocols/amqp/server.ts';
 import { PostgresEngine } from '../store/kv/postgres.ts';
@@ -18,11 +16,17 @@ interface Listening extends Address {
 export interface ClusterStore {
   readonly engine: PostgresEngine;
   readonly nodeName: string;
-  /** Call before the broker starts. */
-  attach(broker: Broker): Cluster;
+  createNode(options: BrokerOptions): Cluster;
 }
 
-export async function openClusterStore(url: string, config: ServerConfig): Promise<ClusterStore> {
+/** Answers a request from the management side of another node. */
+type AnswerPeer = (request: string) => Promise<string>;
+
+export async function openClusterStore(
+  url: string,
+  config: ServerConfig,
+  answerPeer: AnswerPeer,
+): Promise<ClusterStore> {
   const [first = { port: AMQP_PORT }] = [...(config.listeners ?? []), ...(config.tlsListeners ?? [])];
   const listener = { host: config.host ?? first.host, port: config.port ?? first.port };
   const address = reachableAddress(listener, config.advertise);
@@ -30,39 +34,43 @@ export async function openClusterStore(url: string, config: ServerConfig): Promi
   return {
     engine,
     nodeName: config.nodeName ?? defaultNodeName(address),
-    attach: (broker) => new Cluster(broker, engine, url, config),
+    createNode: (options) => new Cluster({ ...options, engine }, url, config.advertise, answerPeer),
   };
 }
 
 /** Ties a node's AMQP and management sides to the other nodes. */
 export class Cluster implements Peers {
+  readonly broker: Broker;
   readonly amqp: AmqpServer;
-  /** Set by whoever has the management side. */
-  answerPeer: (request: string) => Promise<string> = () => Promise.reject(new Error('it has no management API'));
   private readonly node: ClusterNode;
   private readonly advertise: string | undefined;
   private certificates: Certificates | undefined;
 
-  constructor(broker: Broker, engine: PostgresEngine, url: string, config: ServerConfig) {
-    this.advertise = config.advertise;
+  constructor(
+    options: BrokerOptions & { engine: PostgresEngine },
+    url: string,
+    advertise: string | undefined,
+    answerPeer: AnswerPeer,
+  ) {
+    const broker = new Broker({ ...options, clusterPlacement: () => this.node });
+    this.broker = broker;
+    this.advertise = advertise;
     this.node = new ClusterNode({
       broker,
-      engine,
+      engine: options.engine,
       url,
       certificate: () => {
         const { cert, key, passphrase } = this.certificates?.options ?? {};
         return { cert, key, passphrase };
       },
       adopt: (socket, session) => this.amqp.adopt(socket, session),
-      manage: (request) => this.answerPeer(request),
+      manage: answerPeer,
     });
-    broker.placement = this.node;
-    this.amqp = new AmqpServer(broker, (socket, session) => this.node.forwarding.forward(socket, session));
-    this.amqp.onOtherProtocol = (socket: Socket, header: Buffer): boolean => {
-      if (!header.equals(PEER_HEADER)) return false;
-      void this.node.peers.accept(socket);
-      return true;
-    };
+    this.amqp = new AmqpServer(
+      broker,
+      (socket, session) => this.node.forwarding.forward(socket, session),
+      (socket, header) => this.node.peers.accept(socket, header),
+    );
   }
 
   /** Takes the AMQP listeners, of which the nodes use one with TLS if there is any. */

@@ -144,7 +144,6 @@ export class Node implements NodeControl {
     const settings = this.settings(clusterStore);
     const options = { settings, engine, messageClock, networkClock, log: this.log, onFatal: this.onFatal };
     const service = new Service(options, clusterStore);
-    if (service.cluster) service.cluster.answerPeer = (request) => this.management.answerPeer(request);
     this.management.statistics.timeCommitsOf(service.broker);
     this.options.onBroker?.(service.broker);
     // Other nodes call on a joining one, but a lone broker is shown only once it knows its users.
@@ -172,7 +171,7 @@ export class Node implements NodeControl {
     const { store, nodeName = this.currentService?.broker.context.settings.nodeName } = this.config;
     if (store === undefined || this.engine) return undefined;
     const { openClusterStore } = await import('./cluster.ts');
-    return openClusterStore(store, { ...this.config, nodeName });
+    return openClusterStore(store, { ...this.config, nodeName }, (request) => this.management.answerPeer(request));
   }
 
   private async localEngine(clock: Clock): Promise<Engine> {

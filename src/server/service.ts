@@ -21,8 +21,8 @@ export class Service {
 
   /** A cluster's store belongs to the service, and closes with it. */
   constructor(options: BrokerOptions, clusterStore: ClusterStore | undefined) {
-    this.broker = new Broker(options);
-    this.cluster = clusterStore?.attach(this.broker);
+    this.cluster = clusterStore?.createNode(options);
+    this.broker = this.cluster?.broker ?? new Broker(options);
     this.amqp = this.cluster?.amqp ?? new AmqpServer(this.broker);
     this.listeners = new Listeners(options.log);
   }

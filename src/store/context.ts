@@ -3,6 +3,7 @@ import type { Clock } from '../base/clock.ts';
 import type { Logger } from '../base/logger.ts';
 import type { Tasks } from '../base/tasks.ts';
 import type { MessageCache } from './messages/message-cache.ts';
+import type { FormatFeatures } from './metadata/format.ts';
 
 export interface CommitObserver {
   committed(durationMs: number): void;
@@ -11,14 +12,19 @@ export interface CommitObserver {
   commitRecovered(source: object): void;
 }
 
-/** What all the keyspaces of one broker share. */
-export interface StoreContext {
-  /** Where the data lives, for messages to people. */
-  readonly location: string;
-  readonly log: Logger;
+/** What a group commit needs. */
+export interface CommitContext {
   readonly networkClock: Clock;
   readonly tasks: Tasks;
   readonly pool: BufferPool;
-  readonly cache: MessageCache;
   readonly commits: CommitObserver;
+}
+
+/** What all the vhosts' keyspaces of one broker share. */
+export interface StoreContext extends CommitContext {
+  /** Where the data lives, for messages to people. */
+  readonly location: string;
+  readonly log: Logger;
+  readonly cache: MessageCache;
+  readonly features: FormatFeatures;
 }

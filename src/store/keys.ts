@@ -1,23 +1,9 @@
 import { writeUint48 } from '../base/bytes.ts';
+import type { ResourceKind } from '../model/errors.ts';
 import { ALL_KEYS, type Bounds } from './kv/engine.ts';
+import { ALL_KINDS, KIND, kindOf } from './record-kinds.ts';
 
-/** A key's first byte. docs/storage.md gives each layout. */
-export const KIND = {
-  state: 0x01,
-  definition: 0x02,
-  sweep: 0x03,
-  purgeCount: 0x04,
-  segmentState: 0x10,
-  page: 0x11,
-  spilledPage: 0x12,
-  largeHead: 0x20,
-  largePiece: 0x21,
-  dedupKey: 0x30,
-  delayCount: 0x40,
-  delayed: 0x41,
-  delayedById: 0x42,
-  delayedPiece: 0x43,
-} as const;
+export { KIND };
 
 export const NUMBER_BYTES = 6;
 
@@ -43,10 +29,22 @@ export function under(prefix: Buffer): Bounds {
   return { from: prefix, to };
 }
 
+/** The prefixes of the keys that are deleted with a queue or an exchange. */
+export function prefixesOwnedBy(owner: ResourceKind, id: number): Buffer[] {
+  return ALL_KINDS.filter(({ deletedWith }) => deletedWith === owner).map(({ byte }) => keyOf(byte, id));
+}
+
+/** Whether the key is of a known kind, and as long as that kind's keys are. */
+export function isWellFormed(key: Buffer): boolean {
+  const kind = kindOf(key);
+  if (kind === undefined) return false;
+  return kind.keyNumbers === undefined ? key.length > 1 : key.length === 1 + kind.keyNumbers * NUMBER_BYTES;
+}
+
 /** The ranges between the kinds, where only a damaged key can be. */
 export function unusedKeys(): Bounds[] {
-  const used = Object.values(KIND).map((kind) =>
-    kind === KIND.state ? { from: keyOf(kind), to: keyAfter(keyOf(kind)) } : under(keyOf(kind)),
+  const used = ALL_KINDS.map(({ byte, keyNumbers }) =>
+    keyNumbers === 0 ? { from: keyOf(byte), to: keyAfter(keyOf(byte)) } : under(keyOf(byte)),
   );
   return [ALL_KEYS.from, ...used.map(({ to }) => to)]
     .map((from, index) => ({ from, to: used[index]?.from ?? ALL_KEYS.to }))

@@ -1,10 +1,12 @@
 import { NO_BYTES } from '../base/bytes.ts';
+import type { ResourceKind } from '../model/errors.ts';
 import type { Batch } from './commit/batch.ts';
 import { Committer } from './commit/committer.ts';
 import { FREED_PAGES_PER_BATCH, Garbage } from './commit/garbage.ts';
 import type { StoreContext } from './context.ts';
-import { KIND, keyOf, under, unusedKeys } from './keys.ts';
-import { type Bounds, type Keyspace, OwnershipLost } from './kv/engine.ts';
+import { KIND, keyOf, prefixesOwnedBy, under, unusedKeys } from './keys.ts';
+import { type Bounds, type Keyspace, OwnershipLost, type Write } from './kv/engine.ts';
+import { kindOf } from './record-kinds.ts';
 import { DamagedRecord, decodeJson, encodeJson, scan, verifyChecksum } from './records.ts';
 
 export interface StoredState {
@@ -28,6 +30,8 @@ export class VhostStore {
   /** Every id below this one is from before this start. */
   readonly startId: number;
   readonly suspectBelowId: number;
+  /** The vhost was last served by a broker that did not stop cleanly. */
+  readonly wasRecovered: boolean;
   closed = false;
   lastId: number;
   private idLimit: number;
@@ -42,8 +46,9 @@ export class VhostStore {
     this.keyspace = keyspace;
     this.context = context;
     this.onOwnershipLost = onOwnershipLost;
-    this.committer = new Committer(keyspace, context, onOwnershipLost);
+    this.committer = new Committer({ commit: (writes) => this.commit(writes) }, context, onOwnershipLost);
     this.garbage = new Garbage(this.committer);
+    this.wasRecovered = !state.cleanStop;
     this.startId = state.idLimit;
     this.lastId = state.idLimit;
     this.idLimit = state.idLimit;
@@ -69,7 +74,7 @@ export class VhostStore {
     return new VhostStore(keyspace, context, state, onOwnershipLost);
   }
 
-  /** Withdraws the mark of a clean stop, and takes up the sweeps that were left. */
+  /** Stores that the vhost is running, so that a crash can be told from a stop, and resumes unfinished sweeps. */
   async begin(): Promise<void> {
     const unswept: Buffer[] = [];
     await scan(this.keyspace, under(keyOf(KIND.sweep)), (key) => unswept.push(key.subarray(1)));
@@ -79,10 +84,15 @@ export class VhostStore {
     if (this.startId > 1) await this.committer.flush().catch(() => undefined);
   }
 
-  /** Never the same twice, across restarts too. */
+  /** No id is given twice, across restarts too. */
   nextId(): number {
     if (++this.lastId >= this.idLimit) this.reserveIds();
     return this.lastId;
+  }
+
+  /** Deletes the records of every kind that goes with this queue or exchange. */
+  deleteRecordsOf(owner: ResourceKind, id: number): void {
+    for (const prefix of prefixesOwnedBy(owner, id)) this.sweep(prefix);
   }
 
   /** Deletes every key with this prefix, in slices that resume after a crash. */
@@ -129,6 +139,15 @@ export class VhostStore {
   abandon(reason: Error): void {
     this.closed = true;
     this.committer.abandon(reason);
+  }
+
+  private commit(writes: readonly Write[]): Promise<void> {
+    const { features } = this.context;
+    for (const { key, value } of writes) {
+      const feature = kindOf(key)?.feature;
+      if (feature && value) features.markUsed(feature);
+    }
+    return features.whenStored()?.then(() => this.keyspace.commit(writes)) ?? this.keyspace.commit(writes);
   }
 
   private reserveIds(): void {

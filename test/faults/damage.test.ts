@@ -4,7 +4,7 @@ import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { checkFolder } from '../../src/cli/check.ts';
 import { Ledger } from '../../src/store/check/ledger.ts';
 import { openExistingLmdb, openLmdb } from '../../src/store/kv/lmdb.ts';
-import { FORMAT_KEY } from '../../src/store/metadata/metadata-store.ts';
+import { FORMAT_KEY } from '../../src/store/metadata/format.ts';
 import { encodeJson } from '../../src/store/records.ts';
 import { Client, publish } from '../crash/client.ts';
 import { LEVERET, run } from '../support/commands.ts';

@@ -4,6 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { StoreCheck } from '../../src/store/check/store.ts';
 import { KIND } from '../../src/store/keys.ts';
 import { ALL_KEYS, type Engine } from '../../src/store/kv/engine.ts';
+import { ALL_KINDS } from '../../src/store/record-kinds.ts';
 import { decodeJson, verifyChecksum } from '../../src/store/records.ts';
 import { stateOf } from '../../src/store/segments/entry-state.ts';
 import { decodeSegmentState } from '../../src/store/segments/state-format.ts';
@@ -39,7 +40,9 @@ describe.for(['LMDB', 'PostgreSQL'] as const)('format 1 in %s', (store) => {
     const records = await withEngine(await copy(), allRecords);
     const inVhosts = records.filter(({ keyspaceId }) => keyspaceId !== 0);
     const payloads = (kind: number) => inVhosts.filter((record) => record.kind === kind).map(({ payload }) => payload);
-    expect(distinct(inVhosts.map(({ kind }) => kind))).toEqual(distinct(Object.values(KIND)));
+    expect(distinct(inVhosts.map(({ kind }) => kind))).toEqual(
+      distinct(ALL_KINDS.filter(({ feature }) => !feature).map(({ byte }) => byte)),
+    );
 
     const rows = records.filter(({ keyspaceId, kind }) => keyspaceId === 0 && kind === KIND.definition);
     const tables = rows.map(({ key }) => key.toString('utf8', 1, key.indexOf(':')));

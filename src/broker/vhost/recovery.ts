@@ -21,6 +21,7 @@ export async function recoverVhost(
   const store = await VhostStore.open(keyspace, context, onOwnershipLost);
   const vhost = new Vhost(spec, context, store);
   await restoreDefinitions(vhost);
+  await vhost.parameters.load();
 
   const queues = [...vhost.topology.queues.values()];
   const schedulers = [...vhost.topology.exchanges.values()].flatMap(({ scheduler }) => scheduler ?? []);

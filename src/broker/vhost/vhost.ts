@@ -5,6 +5,7 @@ import type { DeathReason } from '../../model/reasons.ts';
 import { Traffic } from '../../model/traffic.ts';
 import type { Queue, QueueHost } from '../../queue/classic/classic-queue.ts';
 import { Definitions } from '../../store/metadata/definitions.ts';
+import { VhostParameters } from '../../store/metadata/parameters.ts';
 import type { DamagedRecord } from '../../store/records.ts';
 import { SegmentStore } from '../../store/segments/segment-store.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
@@ -35,6 +36,7 @@ export class Vhost implements VhostCore, QueueHost {
   readonly store: VhostStore;
   readonly segments: SegmentStore;
   readonly definitions: Definitions;
+  readonly parameters: VhostParameters;
   readonly topology: Topology;
   readonly traffic = new Traffic();
 
@@ -59,6 +61,7 @@ export class Vhost implements VhostCore, QueueHost {
     this.store = store;
     this.segments = new SegmentStore(store);
     this.definitions = new Definitions(store);
+    this.parameters = new VhostParameters(store, this.definitions);
     this.topology = new Topology(this.definitions);
 
     this.policies = new Policies(this);

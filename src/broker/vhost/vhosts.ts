@@ -22,6 +22,8 @@ export interface Placement {
   deleted(keyspaceId: number): void;
   /** A commit has shown that another node owns the vhost, and it has been unloaded. */
   lost(spec: VhostSpec): void;
+  /** The names of the other live nodes that do not know this feature of the stored format. */
+  nodesLacking?(feature: string): string[];
   /** Called before the loaded vhosts are unloaded. */
   stop(): Promise<void>;
 }

@@ -13,17 +13,20 @@ import { Transport } from './connection/transport.ts';
 /** How long clients get to answer the close of a broker that stops. Real time, whatever clock a test has put in. */
 const STOP_GRACE_MS = 1000;
 
+type OtherProtocol = (socket: Socket, header: Buffer) => boolean;
+
 /** Speaks AMQP on the sockets that it is given. */
 export class AmqpServer {
   /** May take away a paused socket that began with a header other than AMQP's, as the nodes of a cluster do. */
-  onOtherProtocol: ((socket: Socket, header: Buffer) => boolean) | undefined = undefined;
+  private readonly onOtherProtocol: OtherProtocol | undefined;
   private readonly transports = new Set<Transport>();
   private readonly flusher = new Flusher();
   private onEmpty: (() => void) | undefined = undefined;
   private readonly broker: Broker;
   private readonly forwarder: Forwarder<Socket> | undefined;
 
-  constructor(broker: Broker, forwarder?: Forwarder<Socket>) {
+  constructor(broker: Broker, forwarder?: Forwarder<Socket>, onOtherProtocol?: OtherProtocol) {
+    this.onOtherProtocol = onOtherProtocol;
     this.broker = broker;
     this.forwarder = forwarder;
   }

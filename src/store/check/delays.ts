@@ -1,6 +1,6 @@
 import { NO_BYTES } from '../../base/bytes.ts';
-import { DELAY_KINDS, isDurable } from '../delays/delay-records.ts';
-import { KIND, keyOf, numberIn } from '../keys.ts';
+import { isDurable } from '../delays/delay-records.ts';
+import { KIND, keyOf, numberIn, prefixesOwnedBy } from '../keys.ts';
 import type { Definition } from '../metadata/definitions.ts';
 import { decodeJson, encodeJson } from '../records.ts';
 import { sweepKey } from '../vhost-store.ts';
@@ -47,7 +47,7 @@ export class DelayCheck {
         ledger.put(keyOf(KIND.delayCount, id), encodeJson(durable));
       } else if (all > 0 && !swept.has(keyOf(KIND.delayed, id).toString('hex'))) {
         ledger.note(`an exchange is lost, and with it ${counted(all, 'delayed message')}`);
-        for (const kind of DELAY_KINDS) ledger.put(sweepKey(keyOf(kind, id)), NO_BYTES);
+        for (const prefix of prefixesOwnedBy('exchange', id)) ledger.put(sweepKey(prefix), NO_BYTES);
       }
     }
   }

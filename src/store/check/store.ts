@@ -1,6 +1,7 @@
 import { KIND, keyOf } from '../keys.ts';
 import type { Engine, StoredRecord } from '../kv/engine.ts';
-import { checkedFormatVersion, FORMAT_KEY, FORMAT_VERSION, METADATA_KEYSPACE_ID } from '../metadata/metadata-store.ts';
+import { BASE_FORMAT, checkFormatVersion, FORMAT_KEY } from '../metadata/format.ts';
+import { METADATA_KEYSPACE_ID } from '../metadata/metadata-store.ts';
 import { DamagedRecord, decodeJson, encodeJson, verifyChecksum } from '../records.ts';
 import { Ledger, quoted, salvagedName } from './ledger.ts';
 import { VhostCheck } from './vhost.ts';
@@ -62,7 +63,7 @@ export class StoreCheck {
     }
     if (!this.hasFormat && recordCount > 0) {
       catalog.note("the record of the store's format is lost");
-      catalog.put(FORMAT_KEY, encodeJson({ formatVersion: FORMAT_VERSION }));
+      catalog.put(FORMAT_KEY, encodeJson({ formatVersion: BASE_FORMAT }));
     }
     await salvage?.keyspace(METADATA_KEYSPACE_ID).commit(catalog.repairs);
     return { findings: findings.concat(catalog.findings), recordCount, messageCount };
@@ -76,7 +77,7 @@ export class StoreCheck {
       return false;
     }
     if (record.key.equals(FORMAT_KEY)) {
-      checkedFormatVersion(this.location, payload);
+      checkFormatVersion(this.location, payload);
       this.hasFormat = true;
     } else if (name.startsWith('vhost:')) {
       const vhost = decodeJson<{ name: string; keyspaceId: number }>(payload);

@@ -1,6 +1,6 @@
 import type { Timer } from '../../base/clock.ts';
 import { Wakeup } from '../../base/tasks.ts';
-import type { StoreContext } from '../context.ts';
+import type { CommitContext } from '../context.ts';
 import { type Keyspace, OwnershipLost } from '../kv/engine.ts';
 import { Batch } from './batch.ts';
 
@@ -37,11 +37,15 @@ export class Committer {
   private failure: unknown = undefined;
   private abandoned: Error | undefined = undefined;
   private readonly waiters = new Set<{ reject(error: unknown): void; readonly patient: boolean }>();
-  private readonly keyspace: Keyspace;
-  private readonly context: StoreContext;
+  private readonly keyspace: Pick<Keyspace, 'commit'>;
+  private readonly context: CommitContext;
   private readonly onOwnershipLost: (error: OwnershipLost) => void;
 
-  constructor(keyspace: Keyspace, context: StoreContext, onOwnershipLost: (error: OwnershipLost) => void) {
+  constructor(
+    keyspace: Pick<Keyspace, 'commit'>,
+    context: CommitContext,
+    onOwnershipLost: (error: OwnershipLost) => void,
+  ) {
     this.keyspace = keyspace;
     this.context = context;
     this.onOwnershipLost = onOwnershipLost;

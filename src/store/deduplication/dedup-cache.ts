@@ -66,7 +66,7 @@ export class DedupCache {
   }
 
   delete(): void {
-    if (this.hasRecords) this.store.sweep(keyOf(KIND.dedupKey, this.queueId));
+    if (this.hasRecords) this.store.deleteRecordsOf('queue', this.queueId);
   }
 
   private remember(seen: DedupKey): void {

@@ -1,7 +1,7 @@
 import { NO_BYTES, writeUint48 } from '../../base/bytes.ts';
 import { cutToShortString, WireReader, WireWriter } from '../../codec/wire.ts';
 import type { Message } from '../../model/message.ts';
-import { KIND, keyOf, NUMBER_BYTES, numberIn, under } from '../keys.ts';
+import { KIND, keyOf, NUMBER_BYTES, numberIn, prefixesOwnedBy, under } from '../keys.ts';
 import type { Bounds, StoredRecord } from '../kv/engine.ts';
 import { unpack } from '../messages/message-format.ts';
 import { type PieceKey, pieceCount, putPieces, readPieces } from '../messages/pieces.ts';
@@ -26,8 +26,6 @@ export interface Delayed extends DuePlace {
 /** Leaves room for the record's head, which holds the routing key and the message id. */
 export const INLINE_BYTES = PAGE_BYTES - 1100;
 
-export const DELAY_KINDS: readonly number[] = [KIND.delayCount, KIND.delayed, KIND.delayedById, KIND.delayedPiece];
-
 const DURABLE = 1;
 const HAS_MESSAGE_ID = 2;
 
@@ -42,7 +40,7 @@ export class DelayRecords {
   }
 
   get prefixes(): Buffer[] {
-    return DELAY_KINDS.map((kind) => keyOf(kind, this.exchangeId));
+    return prefixesOwnedBy('exchange', this.exchangeId);
   }
 
   /** From this place on. */

@@ -1,16 +1,24 @@
 import { Committer } from '../commit/committer.ts';
-import type { StoreContext } from '../context.ts';
+import type { CommitContext } from '../context.ts';
 import { KIND, keyOf, under } from '../keys.ts';
 import { ALL_KEYS, type Engine, type Keyspace, StoreUnusable } from '../kv/engine.ts';
 import { decodeJson, encodeJson, scan, verifyChecksum } from '../records.ts';
+import {
+  BASE_FORMAT,
+  checkFormatVersion,
+  encodeFormat,
+  FORMAT_KEY,
+  FormatFeatures,
+  type NodesLacking,
+} from './format.ts';
 
-export const FORMAT_VERSION = 1;
 export const METADATA_KEYSPACE_ID = 0;
 
-/** Its key and its JSON shape are the same in every format, so that any release can tell what it is looking at. */
-export const FORMAT_KEY = keyOf(KIND.state);
-
 const RECORD_PREFIX = keyOf(KIND.definition);
+
+/** The key of a row, whose name is its path as JSON. With an empty name, the prefix of the table's keys. */
+export const rowKey = (table: string, name: string): Buffer =>
+  Buffer.concat([RECORD_PREFIX, Buffer.from(`${table}:${name}`)]);
 
 /** Another node has changed a record first. The other records of the same change are stored all the same. */
 export class WriteConflict extends Error {
@@ -50,7 +58,7 @@ export class MetadataTable<Value> {
     const payload = encodeJson(value);
     const old = this.rows.get(name);
     if (old !== undefined && encodeJson(old).equals(payload)) {
-      // The same write by someone else may be on its way, and be overruled.
+      // An earlier request's write of this value may still be on its way, and lose a conflict.
       this.metadata.relyOn(this.keyFor(name));
       return;
     }
@@ -65,7 +73,7 @@ export class MetadataTable<Value> {
     return true;
   }
 
-  /** Returns a function that puts what was read in place. */
+  /** Reads the stored rows. Returns a function that replaces those in memory with them. */
   async read(keyspace: Keyspace): Promise<() => void> {
     const prefix = this.keyFor('');
     const rows = new Map<string, Value>();
@@ -78,27 +86,31 @@ export class MetadataTable<Value> {
   }
 
   private keyFor(name: string): Buffer {
-    return Buffer.concat([RECORD_PREFIX, Buffer.from(`${this.kind}:${name}`)]);
+    return rowKey(this.kind, name);
   }
 }
 
-/** What belongs to no vhost: users, permissions, the list of vhosts, and the store's format version. */
+/** What belongs to no vhost: users, permissions, the list of vhosts, and the store's format. */
 export class MetadataStore {
-  /** Rises with every change, so that what was worked out from the catalog can tell when it is stale. */
+  /** The store held nothing before `open`. */
+  isNew = false;
+  /** Rises with every change, so that what was worked out from the metadata can tell when it is stale. */
   version = 0;
   readonly committer: Committer;
+  readonly features: FormatFeatures;
   private readonly tables: MetadataTable<unknown>[] = [];
   private readonly unstoredChanges = new Set<Change>();
   private changeInHand: Change | undefined = undefined;
   private readonly engine: Engine;
   private readonly keyspace: Keyspace;
 
-  constructor(engine: Engine, context: StoreContext) {
+  constructor(engine: Engine, context: CommitContext, nodesLacking: NodesLacking) {
     this.engine = engine;
     this.keyspace = engine.keyspace(METADATA_KEYSPACE_ID);
     this.committer = new Committer(this.keyspace, context, (error) => {
       throw error;
     });
+    this.features = new FormatFeatures(this, nodesLacking);
   }
 
   table<Value>(kind: string): MetadataTable<Value> {
@@ -109,13 +121,14 @@ export class MetadataStore {
 
   /** Returns whether the store is new. */
   async open(): Promise<boolean> {
-    if ((await readFormatVersion(this.engine)) !== undefined) {
+    if (await holdsData(this.engine)) {
       // A record whose key is damaged may be in no table, and a whole vhost would vanish without a word.
       await scan(this.keyspace, ALL_KEYS, () => undefined);
       await this.reload();
       return false;
     }
-    this.write(FORMAT_KEY, encodeJson({ formatVersion: FORMAT_VERSION }));
+    this.write(FORMAT_KEY, encodeFormat(BASE_FORMAT));
+    this.isNew = true;
     return true;
   }
 
@@ -128,11 +141,12 @@ export class MetadataStore {
       if (version !== this.version) continue;
       for (const replace of replacements) replace();
       this.version++;
+      this.features.checkAllAreKnown(this.engine.location);
       return;
     }
   }
 
-  /** Runs `make`, and waits for what it writes before its first `await`. Rejects with `WriteConflict` if any of that is. */
+  /** Runs `make`, and waits for what it writes before its first `await`. Rejects if another node wrote first. */
   async change<Result>(make: () => Result | Promise<Result>): Promise<Result> {
     const change: Change = { keys: new Set() };
     const outer = this.changeInHand;
@@ -158,6 +172,7 @@ export class MetadataStore {
     }
   }
 
+  /** Makes the change in hand fail if this record loses a conflict. */
   relyOn(key: Buffer): void {
     this.changeInHand?.keys.add(key.toString('latin1'));
   }
@@ -170,24 +185,15 @@ export class MetadataStore {
   }
 }
 
-/** Undefined for a store that holds nothing at all. Throws for one that this release cannot read. */
-async function readFormatVersion(engine: Engine): Promise<number | undefined> {
-  // In this order, since another node may fill a new store between the two reads.
-  if ((await engine.keyspaceIds()).length === 0) return undefined;
+/** False for a store that holds nothing at all. Throws for one of a format that this release cannot read. */
+async function holdsData(engine: Engine): Promise<boolean> {
+  // The keyspaces are listed first, since another node may fill a new store between the two reads.
+  if ((await engine.keyspaceIds()).length === 0) return false;
   const keyspace = engine.keyspace(METADATA_KEYSPACE_ID);
   const value = await keyspace.get(FORMAT_KEY);
   if (!value && (await keyspace.keys({ ...ALL_KEYS, limit: 1 })).length === 0) {
     throw new StoreUnusable(`${engine.location} is damaged: it holds vhosts' data but no list of vhosts`);
   }
-  return checkedFormatVersion(engine.location, verifyChecksum(FORMAT_KEY, value));
-}
-
-export function checkedFormatVersion(location: string, payload: Buffer): number {
-  const { formatVersion } = decodeJson<{ formatVersion: number }>(payload);
-  if (formatVersion > FORMAT_VERSION) {
-    throw new StoreUnusable(
-      `${location} has the newer format ${formatVersion}; this release reads up to ${FORMAT_VERSION}, so upgrade Leveret`,
-    );
-  }
-  return formatVersion;
+  checkFormatVersion(engine.location, verifyChecksum(FORMAT_KEY, value));
+  return true;
 }
