@@ -1,13 +1,19 @@
 import { type Clock, nextTurn, type Timer } from './clock.ts';
+import { Deque } from './deque.ts';
+import { Pacer } from './pacer.ts';
 
 /** Work that no request waits for. One place knows when all of it has ended, and hears when some of it fails. */
 export class Tasks {
+  readonly pacer: Pacer;
+  private readonly pacedJobs = new Deque<() => void>();
+  private isPacing = false;
   private running = 0;
   private whenIdle: (() => void)[] = [];
   private readonly onFault: (error: unknown) => void;
 
-  constructor(onFault: (error: unknown) => void) {
+  constructor(onFault: (error: unknown) => void, pacer = new Pacer()) {
     this.onFault = onFault;
+    this.pacer = pacer;
   }
 
   /** Runs after the sockets have had their turn. */
@@ -17,6 +23,14 @@ export class Tasks {
       this.now(work);
       this.ended();
     });
+  }
+
+  /** Continues a job that the pacer has stopped. Such jobs take turns, as many in one turn as its slice allows. */
+  later(job: () => void): void {
+    this.pacedJobs.push(job);
+    if (this.isPacing) return;
+    this.isPacing = true;
+    this.soon(() => this.runPacedJobs());
   }
 
   now(work: () => void): void {
@@ -34,6 +48,15 @@ export class Tasks {
 
   idle(): Promise<void> {
     return this.running === 0 ? Promise.resolve() : new Promise((resolve) => this.whenIdle.push(resolve));
+  }
+
+  private runPacedJobs(): void {
+    const { pacer, pacedJobs } = this;
+    pacer.endSlice();
+    for (let left = pacedJobs.size; left > 0 && !pacer.mustRest(); left--) this.now(pacedJobs.shift() as () => void);
+    pacer.endSlice();
+    this.isPacing = pacedJobs.size > 0;
+    if (this.isPacing) this.soon(() => this.runPacedJobs());
   }
 
   private ended(): void {
@@ -66,7 +89,7 @@ export class Wakeup {
     }
     // Overdue work must not wait for the clock, which may be standing still in a test.
     this.dueAtMs = -Infinity;
-    this.tasks.soon(() => {
+    this.tasks.later(() => {
       if (this.dueAtMs === -Infinity) this.fire();
     });
   }
