@@ -1,3 +1,4 @@
+import { exactJson } from '../base/exact-json.ts';
 import { compilePattern, type Pattern } from '../base/pattern.ts';
 import { fieldFromJson } from '../codec/field-values.ts';
 import type { QueueType } from './broker-settings.ts';
@@ -26,12 +27,30 @@ const SETTINGS_BY_KEY = new Map<string, Setting>(
   ),
 );
 
-/** Keys for streams. As in RabbitMQ, a policy that has one applies to no other kind of queue. */
-const STREAM_KEYS = ['max-age', 'stream-max-segment-size-bytes', 'stream-filter-size-bytes', 'initial-cluster-size'];
+const STREAM_KEYS = ['max-age', 'stream-max-segment-size-bytes', 'initial-cluster-size'];
+
+/** As in RabbitMQ 4.2, a policy with one of these keys passes over queues of that type, with all its other keys. */
+const KEYS_NOT_FOR: Record<QueueType, readonly string[]> = {
+  classic: [
+    'delivery-limit',
+    'dead-letter-strategy',
+    'max-in-memory-length',
+    'max-in-memory-bytes',
+    'target-group-size',
+    ...STREAM_KEYS,
+  ],
+  quorum: ['queue-mode', 'queue-master-locator', ...STREAM_KEYS],
+};
+
+/** RabbitMQ refuses these keys, so a policy with one of them was written for Leveret. */
+const isLeveretKey = (key: string): boolean => /^(delayed-retry-|cache-|message-deduplication$)/.test(key);
+
+/** What an operator policy takes beside the limits. */
+const OPERATOR_KEYS = ['overflow', 'queue-version', 'queue-master-locator', 'target-group-size'];
 
 /** Keys of features that Leveret lacks. They are kept, so that a policy from RabbitMQ loads, and do nothing. */
 export const isIgnoredPolicyKey = (key: string): boolean =>
-  key.startsWith('ha-') || key.startsWith('federation-upstream') || STREAM_KEYS.includes(key);
+  /^(ha-|federation-upstream|stream-filter-size-bytes$)/.test(key) || STREAM_KEYS.includes(key);
 
 const invalid = (cause: string): Error => preconditionFailed(`Validation failed: ${cause}`);
 
@@ -43,14 +62,14 @@ export function checkPolicy(policy: PolicySpec): Pattern {
     if (isIgnoredPolicyKey(key)) continue;
     const setting = SETTINGS_BY_KEY.get(key);
     if (!setting) throw invalid(`'${key}' is not a recognised policy setting`);
-    const capsSomething =
-      setting.lowestWins || key === 'queue-version' || key === 'target-group-size' || key === 'overflow';
-    if (policy.operator && !capsSomething) throw invalid(`'${key}' is not a recognised operator policy setting`);
+    if (policy.operator && !setting.lowestWins && !OPERATOR_KEYS.includes(key)) {
+      throw invalid(`'${key}' is not a recognised operator policy setting`);
+    }
     try {
       setting.parse(fieldFromJson(value));
     } catch (error) {
       throw error instanceof InvalidValue
-        ? invalid(`${JSON.stringify(value)} is not valid for '${key}': ${error.message}`)
+        ? invalid(`${exactJson(value)} is not valid for '${key}': ${error.message}`)
         : error;
     }
   }
@@ -61,14 +80,41 @@ export function checkPolicy(policy: PolicySpec): Pattern {
   }
 }
 
-/** Whether the policy is meant for this kind of object. Its pattern is a separate question. */
-export function policyFits(
-  { applyTo, definition }: Pick<PolicySpec, 'applyTo' | 'definition'>,
-  subject: PolicySubject,
-): boolean {
+export interface CompiledPolicy {
+  readonly spec: PolicySpec;
+  readonly pattern: Pattern;
+}
+
+function isMeantFor({ applyTo, definition }: PolicySpec, subject: PolicySubject): boolean {
   if (subject === 'exchange') return applyTo === 'all' || applyTo === 'exchanges';
   if (applyTo !== 'all' && applyTo !== 'queues' && applyTo !== `${subject}_queues`) return false;
-  return Object.keys(definition).every(
-    (key) => !STREAM_KEYS.includes(key) && (SETTINGS_BY_KEY.get(key)?.only ?? subject) === subject,
+  const keys = Object.keys(definition);
+  // Only Leveret's classic queues have a delivery limit. A policy from RabbitMQ must not start to drop their messages.
+  const limitsClassicQueues = (): boolean => applyTo === 'classic_queues' || keys.some(isLeveretKey);
+  return keys.every(
+    (key) => !KEYS_NOT_FOR[subject].includes(key) || (key === 'delivery-limit' && limitsClassicQueues()),
   );
+}
+
+/** Whether the policy would apply to this queue or exchange if it were the only one. */
+export const policyMatches = ({ spec, pattern }: CompiledPolicy, name: string, subject: PolicySubject): boolean =>
+  isMeantFor(spec, subject) && pattern.test(name);
+
+const outranks = (a: PolicySpec, b: PolicySpec): boolean =>
+  a.priority === b.priority ? a.name < b.name : a.priority > b.priority;
+
+/** The policy, or the operator policy, that applies: of those that match, the highest priority, then the first name. */
+export function choosePolicy(
+  policies: Iterable<CompiledPolicy>,
+  name: string,
+  subject: PolicySubject,
+  operator: boolean,
+): PolicySpec | undefined {
+  let chosen: PolicySpec | undefined;
+  for (const policy of policies) {
+    const { spec } = policy;
+    if (spec.operator !== operator || (chosen && !outranks(spec, chosen))) continue;
+    if (policyMatches(policy, name, subject)) chosen = spec;
+  }
+  return chosen;
 }

@@ -1,25 +1,27 @@
 import { yieldTurn } from '../../base/clock.ts';
-import { compilePattern, type Pattern } from '../../base/pattern.ts';
+import { compilePattern } from '../../base/pattern.ts';
 import type { FieldTable } from '../../codec/field-table.ts';
 import { EXCHANGE_SETTINGS, type ExchangeSettings } from '../../model/exchange-settings.ts';
-import { checkPolicy, type PolicySpec, type PolicySubject, policyFits } from '../../model/policy.ts';
+import {
+  type CompiledPolicy,
+  checkPolicy,
+  choosePolicy,
+  type PolicySpec,
+  type PolicySubject,
+} from '../../model/policy.ts';
 import { QUEUE_SETTINGS, type QueueSettings } from '../../model/queue-settings.ts';
 import { resolveSettings, type SettingSources } from '../../model/settings.ts';
 import type { QueueSpec } from '../../queue/classic/classic-queue.ts';
 import type { VhostCore } from '../vhost/core.ts';
 
-interface Policy {
+interface Policy extends CompiledPolicy {
   readonly id: number;
-  readonly spec: PolicySpec;
-  readonly pattern: Pattern;
 }
 
 interface Named {
   readonly name: string;
   readonly arguments: FieldTable;
 }
-
-const SLICE_MS = 5;
 
 /** A vhost's policies and operator policies. Which one applies is worked out when asked, and kept nowhere. */
 export class Policies {
@@ -41,9 +43,13 @@ export class Policies {
   }
 
   applyingTo(name: string, subject: PolicySubject, operator: boolean): PolicySpec | undefined {
-    return this.policies.find(
-      ({ spec, pattern }) => spec.operator === operator && policyFits(spec, subject) && pattern.test(name),
-    )?.spec;
+    return choosePolicy(this.policies, name, subject, operator);
+  }
+
+  /** The policies as they would be with this one set. */
+  with(draft: CompiledPolicy): CompiledPolicy[] {
+    const replaced = this.find(draft.spec.name, draft.spec.operator);
+    return [...this.policies.filter((policy) => policy !== replaced), draft];
   }
 
   sourcesFor(owner: Named, subject: PolicySubject): SettingSources {
@@ -106,12 +112,9 @@ export class Policies {
     await yieldTurn();
     this.nextRound = undefined;
     const { topology, context } = this.vhost;
-    let sliceEndMs = context.networkClock.now() + SLICE_MS;
+    const { pacer } = context.tasks;
     for (const owner of [...topology.exchanges.values(), ...topology.queues.values()]) {
-      if (context.networkClock.now() > sliceEndMs) {
-        await yieldTurn();
-        sliceEndMs = context.networkClock.now() + SLICE_MS;
-      }
+      if (pacer.mustRest()) await pacer.rest();
       if (this.vhost.stopping) return;
       if ('configure' in owner) {
         owner.configure(this.queueSettings(owner));

@@ -6,7 +6,7 @@ import { type Destination, Exchange } from '../../../broker/topology/exchange.ts
 import { policiesOf, policyFromJson } from '../../../definitions/conversions.ts';
 import * as entries from '../../../definitions/entries.ts';
 import * as inputs from '../../../model/inputs.ts';
-import { policyFits } from '../../../model/policy.ts';
+import { choosePolicy, policyMatches } from '../../../model/policy.ts';
 import { found } from '../../api/errors.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import { type ApiResponse, type ApiRoute, IN_VHOST, list, plainView, route, stored } from '../../api/route.ts';
@@ -79,18 +79,16 @@ async function preview({
   body,
 }: RequestContext<unknown, z.infer<typeof draft>>): Promise<PolicyPreview> {
   const spec = policyFromJson(body.name, body.operator, body);
-  const pattern = compilePattern(spec.pattern);
+  const drafted = { spec, pattern: compilePattern(spec.pattern) };
+  const afterwards = policies.with(drafted);
   const answer: PolicyPreview = { total_count: 0, items: [] };
   await eachPaced<Destination>([...topology.exchanges.values(), ...topology.queues.values()], (object) => {
     const { name } = object;
     const subject = object instanceof Exchange ? 'exchange' : object.type;
-    if (!policyFits(spec, subject) || !pattern.test(name) || ++answer.total_count > PREVIEWED_MATCHES) return;
-    const rival = policies.applyingTo(name, subject, spec.operator);
-    const applies =
-      !rival ||
-      rival.name === spec.name ||
-      (rival.priority === spec.priority ? spec.name < rival.name : spec.priority > rival.priority);
-    answer.items.push({ kind: subject === 'exchange' ? 'exchange' : 'queue', name, policy: rival?.name, applies });
+    if (!policyMatches(drafted, name, subject) || ++answer.total_count > PREVIEWED_MATCHES) return;
+    const current = policies.applyingTo(name, subject, spec.operator);
+    const applies = choosePolicy(afterwards, name, subject, spec.operator) === spec;
+    answer.items.push({ kind: subject === 'exchange' ? 'exchange' : 'queue', name, policy: current?.name, applies });
   });
   return answer;
 }
