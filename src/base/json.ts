@@ -1,3 +1,6 @@
+import { visit } from 'jsonc-parser';
+import { parseExactJson } from './exact-json.ts';
+
 /** Input from a request or a file that cannot be used. Its message names the cause. */
 export class InvalidInput extends Error {}
 
@@ -16,30 +19,28 @@ function decodeText(bytes: Uint8Array): string {
 
 /** Undefined if there is nothing but white space. */
 export function parseJson(bytes: Uint8Array): unknown {
-  const whole = decodeText(bytes);
-  const text = whole.trim();
+  const text = decodeText(bytes);
+  const trimmed = text.trim();
   try {
-    return text === '' ? undefined : JSON.parse(text);
+    return trimmed === '' ? undefined : parseExactJson(trimmed);
   } catch (error) {
-    const { message } = error as SyntaxError;
-    const before = whole.slice(0, whole.length - whole.trimStart().length + faultIndex(text, message));
     // V8 quotes the text around the fault, which may be a password.
-    const cause = message.replace(/, (\.\.\.)?".*| in JSON at position.*| at position.*/s, '');
-    throw new InvalidInput(`not_json: ${cause} near line ${lineAfter(before)}`);
+    const cause = (error as Error).message.replace(/, (\.\.\.)?".*| in JSON at position.*| at position.*/s, '');
+    throw new InvalidInput(`not_json: ${cause} near line ${lineOfFault(text)}`);
   }
 }
 
-const QUOTED_BEFORE_FAULT = 10;
-
-/** V8 gives a position for some faults. For an unexpected token it only quotes the text around it. */
-function faultIndex(text: string, message: string): number {
-  const [, token, isCut, quoted] = /^Unexpected token '(.)', (\.\.\.)?"(.*)"/s.exec(message) ?? [];
-  if (token && quoted) return isCut ? text.indexOf(quoted) + QUOTED_BEFORE_FAULT : text.indexOf(token);
-  return Number(/at position (\d+)/.exec(message)?.[1] ?? text.length);
-}
-
-function lineAfter(text: string): number {
-  let line = 1;
-  for (let at = text.indexOf('\n'); at !== -1; at = text.indexOf('\n', at + 1)) line++;
-  return line;
+/** V8 names no position for an unexpected token, so a second parser looks for it. */
+function lineOfFault(text: string): number {
+  let faultLine = 0;
+  try {
+    const onError = (_code: number, _offset: number, _length: number, line: number): never => {
+      faultLine = line;
+      throw new SyntaxError();
+    };
+    visit(text, { onError }, { disallowComments: true });
+  } catch {
+    // The first fault ends the search, and so does a text that nests too deeply for the stack.
+  }
+  return faultLine + 1;
 }

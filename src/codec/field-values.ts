@@ -1,3 +1,4 @@
+import { exactInteger } from '../base/exact-json.ts';
 import type { Field, FieldTable } from './field-table.ts';
 
 export const textField = (value: string): Field => ({ type: 'S', value });
@@ -69,8 +70,9 @@ export function fingerprint(field: Field): string {
   }
 }
 
+/** A `bigint` is an integer beyond 2^53. `exactJson` writes it. */
 export type JsonValue =
-  null | boolean | number | string | readonly JsonValue[] | { readonly [name: string]: JsonValue };
+  null | boolean | number | bigint | string | readonly JsonValue[] | { readonly [name: string]: JsonValue };
 
 export function fieldToJson(field: Field): JsonValue {
   switch (field.type) {
@@ -85,7 +87,7 @@ export function fieldToJson(field: Field): JsonValue {
       return numberOf(field) ?? null;
     case 'l':
     case 'T':
-      return Number(field.value);
+      return exactInteger(field.value);
     default:
       return field.value;
   }
@@ -99,6 +101,7 @@ export function fieldFromJson(value: JsonValue): Field {
   if (value === null) return { type: 'V', value };
   if (typeof value === 'boolean') return booleanField(value);
   if (typeof value === 'string') return textField(value);
+  if (typeof value === 'bigint') return { type: 'l', value };
   if (typeof value === 'number') return Number.isSafeInteger(value) ? longField(value) : { type: 'd', value };
   if (Array.isArray(value)) return arrayField(value.map(fieldFromJson));
   return tableField(tableFromJson(value as Record<string, JsonValue>));

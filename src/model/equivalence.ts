@@ -1,3 +1,4 @@
+import { exactJson } from '../base/exact-json.ts';
 import type { Field, FieldTable } from '../codec/field-table.ts';
 import { fieldToJson, fingerprint, TYPE_NAMES } from '../codec/field-values.ts';
 import { preconditionFailed } from './errors.ts';
@@ -35,6 +36,6 @@ const isInteger = (field: Field): boolean => /^-?\d+$/.test(fingerprint(field));
 function describe(field: Field | undefined, typed: boolean): string {
   if (!field) return 'none';
   const json = fieldToJson(field);
-  const value = typeof json === 'string' ? json : JSON.stringify(json);
+  const value = typeof json === 'string' ? json : exactJson(json);
   return typed ? `the value '${value}' of type '${TYPE_NAMES[field.type]}'` : `'${value}'`;
 }

@@ -1,5 +1,6 @@
 import { crc32 } from 'node:zlib';
 import { yieldTurn } from '../base/clock.ts';
+import { exactJson, parseExactJson } from '../base/exact-json.ts';
 import { keyAfter } from './keys.ts';
 import { type Bounds, type Keyspace, PAGE_VALUE_BYTES, type StoredRecord } from './kv/engine.ts';
 
@@ -38,10 +39,10 @@ export function verifyChecksum(key: Buffer, value: Buffer | undefined): Buffer {
   return payload;
 }
 
-export const encodeJson = (value: unknown): Buffer => Buffer.from(JSON.stringify(value));
+export const encodeJson = (value: unknown): Buffer => Buffer.from(exactJson(value));
 
 /** The checksum vouches for the shape. */
-export const decodeJson = <Value>(payload: Buffer): Value => JSON.parse(payload.toString());
+export const decodeJson = <Value>(payload: Buffer): Value => parseExactJson(payload.toString());
 
 const SCAN_SLICE_RECORDS = 2000;
 

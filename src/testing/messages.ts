@@ -1,3 +1,4 @@
+import { exactJson } from '../base/exact-json.ts';
 import type { Vhost } from '../broker/vhost/vhost.ts';
 import { tableToJson } from '../codec/field-values.ts';
 import { decodeProperties } from '../codec/properties.ts';
@@ -8,11 +9,13 @@ import type { TestMessage } from './types.ts';
 
 export function toTestMessage(message: Message): TestMessage {
   const { headers, ...others } = decodeProperties(message);
+  // Client libraries give every integer as a number, so a test compares with one.
+  const plainHeaders = headers && JSON.parse(exactJson(tableToJson(headers)));
   return {
     body: Buffer.from(message.body),
     exchange: message.exchange,
     routingKey: message.routingKey,
-    properties: headers ? { ...others, headers: tableToJson(headers) } : others,
+    properties: headers ? { ...others, headers: plainHeaders } : others,
   };
 }
 

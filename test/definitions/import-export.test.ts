@@ -176,3 +176,22 @@ test.for([
   const file = ['', '{ "rabbit_version": "4.2.0",', '"users": [', line, '],', '"vhosts": [] }'].join('\r\n');
   expect((await api.send('POST', '/definitions', file)).body.reason).toBe(`not_json: ${cause}`);
 });
+
+test('64-bit integers are exact in an import, the store, routing and an export', async ({ api }) => {
+  const big = '9007199254740993';
+  const withBig = (value: object) => JSON.stringify(value).replaceAll('"BIG"', big);
+  const queues = [{ name: 'q', durable: true, arguments: { id: 'BIG' } }];
+  const bindings = [binding('amq.match', 'q', { vhost: '/', arguments: { id: 'BIG' } })];
+  const policies = [{ name: 'p', pattern: '', definition: { 'max-length-bytes': 'BIG' } }];
+  const parameters = [{ name: 'id', value: ['BIG'] }];
+  await api.post('/definitions', withBig({ queues, bindings, policies, global_parameters: parameters }));
+  await api.restart();
+
+  const publish = withBig({ routing_key: '', payload: '', properties: { headers: { id: 'BIG' } } });
+  const path = '/exchanges/%2F/amq.match/publish';
+  expect(await api.post(path, publish.replace(big, '9007199254740992'))).toEqual({ routed: false });
+  expect(await api.post(path, publish)).toEqual({ routed: true });
+  const countIn = async (route: string) => (await api.send('GET', route)).text.split(big).length - 1;
+  expect(await countIn('/definitions')).toBe(4);
+  expect(await countIn('/queues/%2F/q/messages')).toBe(1);
+});

@@ -1,5 +1,6 @@
 import { type IncomingHttpHeaders, type IncomingMessage, request as requestHttp } from 'node:http';
 import { text } from 'node:stream/consumers';
+import { exactJson, parseExactJson } from '../../base/exact-json.ts';
 import type { Failure } from '../../management/api-types.ts';
 import { controlSocketPath } from '../../server/config/data-dir.ts';
 import { causeOf } from '../../server/operator-error.ts';
@@ -75,7 +76,7 @@ export class ApiClient {
         : request({ ...options, socketPath: controlSocketPath(target.dataDir) }, resolve);
       const timedOut = new CtlFailure('timeout', `no answer within ${this.timeoutMs / 1000} seconds`);
       outgoing.on('error', reject).on('timeout', () => outgoing.destroy(timedOut));
-      outgoing.end(body === undefined || Buffer.isBuffer(body) ? body : JSON.stringify(body));
+      outgoing.end(body === undefined || Buffer.isBuffer(body) ? body : exactJson(body));
     });
     return { status: response.statusCode ?? 0, headers: response.headers, body: await text(response) };
   }
@@ -97,7 +98,7 @@ function failureKind(status: number): CtlFailure['kind'] {
 
 export function jsonOf<T>({ body }: Answer): T {
   try {
-    return JSON.parse(body);
+    return parseExactJson(body);
   } catch {
     throw new CtlFailure('unavailable', 'the answer is not JSON; is that the address of the management port?');
   }

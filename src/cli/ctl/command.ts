@@ -1,4 +1,5 @@
 import { text } from 'node:stream/consumers';
+import { parseExactJson } from '../../base/exact-json.ts';
 import { BadValue, integer, type Parse } from '../../server/config/values.ts';
 import { causeOf } from '../../server/operator-error.ts';
 import type { ApiClient } from './api-client.ts';
@@ -47,7 +48,7 @@ export function countOption({ option }: Context, name: string, min: number): num
 
 export function parseJson(json: string): unknown {
   try {
-    return JSON.parse(json);
+    return parseExactJson(json);
   } catch (error) {
     throw new CtlFailure('usage', `${json} is not JSON: ${causeOf(error)}`);
   }

@@ -1,5 +1,6 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
+import { exactJson } from '../../base/exact-json.ts';
 import type { ImportReport } from '../../management/api-types.ts';
 import { attempt } from '../../server/operator-error.ts';
 import { jsonOf } from './api-client.ts';
@@ -11,7 +12,7 @@ export const DEFINITION_COMMANDS: readonly CtlCommand[] = [
     usage: 'export_definitions <file>',
     help: 'Write users, vhosts, policies and topology to a file, or to standard output with -',
     async run({ api, out }, file) {
-      const json = `${JSON.stringify(await api.get('/definitions'), undefined, 2)}\n`;
+      const json = `${exactJson(await api.get('/definitions'), 2)}\n`;
       if (file === '-') {
         process.stdout.write(json);
         return;

@@ -1,3 +1,5 @@
+import { exactJson } from '../../base/exact-json.ts';
+
 export const FORMATTERS = ['table', 'pretty_table', 'json', 'csv'] as const;
 
 export interface OutputOptions {
@@ -18,7 +20,7 @@ function cell(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(cell).join(', ')}]`;
   if (typeof value !== 'object') return String(value);
   // rabbitmqctl prints a table as Erlang does: [{"x-message-ttl",1000}]
-  const pairs = Object.entries(value).map(([key, entry]) => `{${JSON.stringify(key)},${JSON.stringify(entry)}}`);
+  const pairs = Object.entries(value).map(([key, entry]) => `{${exactJson(key)},${exactJson(entry)}}`);
   return `[${pairs.join(',')}]`;
 }
 
@@ -42,7 +44,7 @@ export class Output {
 
   /** An outcome in words, or `data` when JSON is asked for. */
   result(lines: string | readonly string[], data: object = { result: 'ok' }): void {
-    if (this.options.formatter === 'json') print([JSON.stringify(data)]);
+    if (this.options.formatter === 'json') print([exactJson(data)]);
     else if (!this.options.silent) print([lines].flat().map(printable));
   }
 
@@ -50,7 +52,7 @@ export class Output {
     const { formatter, silent, tableHeaders = true } = this.options;
     if (formatter === 'json') {
       const objects = rows.map((row) => Object.fromEntries(columns.map((column, at) => [column, row[at] ?? ''])));
-      print(['[', ...objects.map((object, at) => `${at === 0 ? '' : ','}${JSON.stringify(object)}`), ']']);
+      print(['[', ...objects.map((object, at) => `${at === 0 ? '' : ','}${exactJson(object)}`), ']']);
       return;
     }
     const header = rows.length > 0 && tableHeaders && !silent ? [columns] : [];

@@ -1,3 +1,4 @@
+import { exactJson } from '../../base/exact-json.ts';
 import type { GlobalParameter, Parameter } from '../../management/api-types.ts';
 import { path } from './api-client.ts';
 import { type CtlCommand, noObject, noVhost, parseJson } from './command.ts';
@@ -5,7 +6,7 @@ import { listing } from './listing.ts';
 
 const COMPONENTS = ['operator_policy', 'vhost-limits'];
 
-const valueAsJson = { value: ({ value }: GlobalParameter): string => JSON.stringify(value) };
+const valueAsJson = { value: ({ value }: GlobalParameter): string => exactJson(value) };
 
 export const PARAMETER_COMMANDS: readonly CtlCommand[] = [
   {

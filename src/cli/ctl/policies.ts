@@ -1,3 +1,4 @@
+import { exactJson } from '../../base/exact-json.ts';
 import type { Policy } from '../../management/api-types.ts';
 import { BadValue } from '../../server/config/values.ts';
 import { path } from './api-client.ts';
@@ -43,7 +44,7 @@ function policyCommands(prefix: '' | 'operator '): CtlCommand[] {
       banner: ({ vhost }) => `Listing ${plural} for vhost "${vhost}" ...`,
       fetch: ({ api, vhost }) => api.get(path`/${route}/${vhost}`, { refusals: noVhost(vhost) }),
       shown: ['vhost', 'name', 'pattern', 'apply-to', 'definition', 'priority'],
-      derived: { definition: ({ definition }) => JSON.stringify(definition) },
+      derived: { definition: ({ definition }) => exactJson(definition) },
     }),
   ];
 }

@@ -1,5 +1,6 @@
 /** Takes a request from a known sender to its handler, on this node or another. */
 
+import { parseExactJson } from '../../base/exact-json.ts';
 import { checkContents, declareContents } from '../../definitions/contents.ts';
 import { validate } from '../../model/inputs.ts';
 import { ROUTES } from '../resources/index.ts';
@@ -55,7 +56,7 @@ async function run(route: ApiRoute, context: RequestContext): Promise<ApiRespons
 
 export async function answerPeer(node: ManagedNode, question: string): Promise<string> {
   try {
-    return await jsonText({ result: (await answer(node, JSON.parse(question))) ?? null });
+    return await jsonText({ result: (await answer(node, parseExactJson<Question>(question))) ?? null });
   } catch (error) {
     const { status, code, message } = explainFailure(error, node.control.broker.context.log);
     return JSON.stringify({ refusal: { status, code, reason: message } });

@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import { exactJson } from '../../base/exact-json.ts';
 import { isObject } from '../../base/json.ts';
 import { inChunks } from '../../base/pacing.ts';
 import { validate } from '../../model/inputs.ts';
@@ -13,6 +14,7 @@ export function validateBody<Output>(schema: z.ZodType<Output>, body: unknown): 
 
 function kindOf(value: unknown): string {
   if (value === null) return 'null';
+  if (typeof value === 'bigint') return 'a number';
   return Array.isArray(value) ? 'a list' : `a ${typeof value}`;
 }
 
@@ -31,7 +33,7 @@ export const jsonChunks = (value: unknown): AsyncGenerator<string, void> => inCh
 function* jsonPieces(value: unknown): Generator<string> {
   if (Array.isArray(value)) {
     yield '[';
-    for (const [index, item] of value.entries()) yield `${index > 0 ? ',' : ''}${JSON.stringify(item)}`;
+    for (const [index, item] of value.entries()) yield `${index > 0 ? ',' : ''}${exactJson(item)}`;
     yield ']';
   } else if (isObject(value) && !(value instanceof Deferred)) {
     yield '{';
@@ -42,7 +44,7 @@ function* jsonPieces(value: unknown): Generator<string> {
     }
     yield '}';
   } else {
-    yield JSON.stringify(value);
+    yield exactJson(value);
   }
 }
 

@@ -144,7 +144,7 @@ function nameFilter({ name, use_regex }: ListQuery): (candidate: string) => bool
 
 function sortValue(value: unknown): SortValue {
   if (typeof value === 'string' || typeof value === 'number') return value;
-  return typeof value === 'boolean' ? Number(value) : null;
+  return typeof value === 'boolean' || typeof value === 'bigint' ? Number(value) : null;
 }
 
 function rowOrder({ sort_reverse }: ListQuery): (a: Row, b: Row) => number {

@@ -3,6 +3,7 @@
  * replies, the names of routes and their shares may gain fields, and may neither lose nor change any.
  */
 
+import { parseExactJson } from '../../base/exact-json.ts';
 import type { Broker } from '../../broker/broker.ts';
 import type { ImportQuestion } from '../../definitions/import.ts';
 import { VhostNotServed } from '../../model/errors.ts';
@@ -20,7 +21,7 @@ async function askPeer<Result>(peers: Peers, node: string, question: Question): 
   const text = await peers.ask(node, await jsonText(question)).catch((error: Error) => {
     throw unavailable(`node '${node}' did not answer: ${error.message}`);
   });
-  const answer: PeerAnswer<Result> = JSON.parse(text);
+  const answer: PeerAnswer<Result> = parseExactJson(text);
   if ('refusal' in answer) throw new ApiError(answer.refusal.status, answer.refusal.code, answer.refusal.reason);
   return answer.result;
 }

@@ -1,6 +1,7 @@
 /** Taking messages from a queue, looking at them, and moving them. */
 
 import { z } from 'zod';
+import { exactJson } from '../../../base/exact-json.ts';
 import { Pacer } from '../../../base/pacing.ts';
 import { replay } from '../../../broker/dead-letter/replay.ts';
 import * as inputs from '../../../model/inputs.ts';
@@ -22,7 +23,7 @@ import { ANSWER_LIMIT_BYTES, messageToJson } from './view.ts';
 const MESSAGE_OVERHEAD_BYTES = 1024;
 
 const weightOf = ({ payload, properties }: Pick<Message, 'payload' | 'properties'>): number =>
-  MESSAGE_OVERHEAD_BYTES + payload.length + JSON.stringify(properties).length;
+  MESSAGE_OVERHEAD_BYTES + payload.length + exactJson(properties).length;
 
 const getRequest = payloadFormat.extend({
   count: inputs.count,
