@@ -8,14 +8,16 @@ import { type Engine, SALVAGE_ADVICE, StoreUnusable } from '../store/kv/engine.t
 import { MessageCache } from '../store/messages/message-cache.ts';
 import { MetadataStore, type MetadataTable, WriteConflict } from '../store/metadata/metadata-store.ts';
 import { DamagedRecord } from '../store/records.ts';
-import { type Authorizer, UserAuthorizer } from './auth/authorizer.ts';
+import { Admission } from './auth/admission.ts';
+import type { AuthBackend } from './auth/backend.ts';
+import { InternalBackend } from './auth/internal-backend.ts';
 import { Logins } from './auth/logins.ts';
 import { hashPassword } from './auth/passwords.ts';
 import { Permissions } from './auth/permissions.ts';
 import { Users } from './auth/users.ts';
 import { type BrokerContext, HeapRoom, Probes } from './context.ts';
 import { Alarms } from './node/alarms.ts';
-import { Clients, closeAll } from './node/clients.ts';
+import { Clients } from './node/clients.ts';
 import { CommitWatch } from './node/commit-watch.ts';
 import { Resources } from './node/resources.ts';
 import { LocalPlacement } from './vhost/local-placement.ts';
@@ -55,13 +57,15 @@ export class Broker {
   readonly resources: Resources;
   readonly users: Users;
   readonly permissions: Permissions;
+  readonly internalBackend: InternalBackend;
+  readonly authBackend: AuthBackend;
   readonly logins: Logins;
+  readonly admission: Admission;
   /** By name. */
   readonly globalParameters: MetadataTable<GlobalParameter>;
   readonly vhosts: Vhosts;
   private readonly clusterPlacement: (() => Placement) | undefined;
   private readonly localPlacement: Placement = new LocalPlacement(this);
-  private readonly sharedAuthorizers = new Map<string, Authorizer>();
 
   constructor({ settings, engine, messageClock, networkClock, log, onFatal, clusterPlacement }: BrokerOptions) {
     const tasks = new Tasks(onFatal);
@@ -85,14 +89,18 @@ export class Broker {
       heapRoom: new HeapRoom(),
     };
     this.resources = new Resources(this.context, this.alarms, engine);
-    this.permissions = new Permissions(this.metadata);
+    const reviewUser = (name: string): void => this.admission.review(this.clients.ofUser(name));
+    this.permissions = new Permissions(this.metadata, reviewUser);
     this.users = new Users(this.metadata, (name) => {
       this.permissions.deleteAllOf('user', name);
-      this.closeConnectionsOfDeletedUsers();
+      reviewUser(name);
     });
-    this.logins = new Logins(this.context, this.users);
+    this.internalBackend = new InternalBackend(this.users, this.permissions, this.metadata);
+    this.authBackend = this.internalBackend;
+    this.logins = new Logins(this.authBackend, settings.loopbackUsers, networkClock);
     this.globalParameters = this.metadata.table('globalParameter');
     this.vhosts = new Vhosts(this);
+    this.admission = new Admission(this.authBackend, this.vhosts, this.clients, settings.maxConnections);
   }
 
   get placement(): Placement {
@@ -145,16 +153,7 @@ export class Broker {
   async reloadMetadata(): Promise<void> {
     await this.metadata.reload();
     this.vhosts.refresh();
-    this.closeConnectionsOfDeletedUsers();
-  }
-
-  /** They follow later changes of the user's permissions. */
-  authorizerOf(user: string, vhost: string): Authorizer {
-    const key = JSON.stringify([user, vhost]);
-    const authorizer = this.sharedAuthorizers.get(key) ?? new UserAuthorizer(this, user, vhost);
-    if (this.sharedAuthorizers.size > this.clients.all.size + 1000) this.sharedAuthorizers.clear();
-    this.sharedAuthorizers.set(key, authorizer);
-    return authorizer;
+    this.admission.review(this.clients.all);
   }
 
   private seed(): void {
@@ -162,11 +161,5 @@ export class Broker {
     this.vhosts.record(defaultVhost, { description: 'Default virtual host' }, DEFAULT_VHOST_KEYSPACE_ID);
     this.users.put(defaultUser, { tags: defaultUserTags, ...hashPassword(defaultPassword) });
     this.permissions.set({ user: defaultUser, vhost: defaultVhost, ...defaultPermissions });
-  }
-
-  private closeConnectionsOfDeletedUsers(): void {
-    for (const user of this.clients.users()) {
-      if (!this.users.get(user)) closeAll(this.clients.ofUser(user), `user '${user}' is deleted`);
-    }
   }
 }

@@ -2,11 +2,11 @@
 
 import type { z } from 'zod';
 import {
-  type Credentials,
   type HashingAlgorithm,
   hashPassword,
   NO_PASSWORD,
   passwordMatches,
+  type StoredPassword,
 } from '../broker/auth/passwords.ts';
 import type { User } from '../broker/auth/users.ts';
 import type { Broker } from '../broker/broker.ts';
@@ -51,7 +51,7 @@ const ALGORITHMS_BY_BYTES = new Map<number, HashingAlgorithm>([
   [68, 'rabbit_password_hashing_sha512'],
 ]);
 
-function credentialsFrom(given: z.infer<typeof entries.user>, current: User | undefined): Credentials | undefined {
+function credentialsFrom(given: z.infer<typeof entries.user>, current: User | undefined): StoredPassword | undefined {
   const { password, password_hash: passwordHash, hashing_algorithm: algorithm } = given;
   if (passwordHash) {
     const implied = ALGORITHMS_BY_BYTES.get(Buffer.byteLength(passwordHash, 'base64')) ?? NO_PASSWORD.hashingAlgorithm;

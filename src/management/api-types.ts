@@ -31,6 +31,7 @@ import type * as users from './resources/users/schemas.ts';
 import type * as vhosts from './resources/vhosts/schemas.ts';
 
 export type Failure = z.infer<typeof common.failure>;
+export type SessionEnd = NonNullable<Failure['session_ended']>;
 export type Page<Item> = z.infer<typeof common.pageCounts> & { items: Item[] };
 export type Table = z.infer<typeof common.table>;
 export type ObjectKind = z.infer<typeof common.objectKind>;

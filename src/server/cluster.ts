@@ -66,11 +66,10 @@ export class Cluster implements Peers {
       adopt: (socket, session) => this.amqp.adopt(socket, session),
       manage: answerPeer,
     });
-    this.amqp = new AmqpServer(
-      broker,
-      (socket, session) => this.node.forwarding.forward(socket, session),
-      (socket, header) => this.node.peers.accept(socket, header),
-    );
+    this.amqp = new AmqpServer(broker, {
+      forward: (socket, session) => this.node.forwarding.forward(socket, session),
+      accept: (socket, header) => this.node.peers.accept(socket, header),
+    });
   }
 
   /** Takes the AMQP listeners, of which the nodes use one with TLS if there is any. */

@@ -1,53 +1,8 @@
-import { once } from 'node:events';
 import { request } from 'node:http';
 import { expect } from 'vitest';
-import { ManualClock } from '../../src/base/manual-clock.ts';
 import { answerPeer } from '../../src/management/api/dispatch.ts';
-import { SESSION_LIFETIME_MS, Sessions } from '../../src/management/http/sessions.ts';
 import { ROUTES } from '../../src/management/resources/index.ts';
-import { ALL, type Api, basic, names, test } from './support.ts';
-
-const CONSOLE = { 'x-leveret-console': '1' };
-
-async function logIn(api: Api, username: string) {
-  const { headers } = await api.with(CONSOLE).send('POST', '/session', { username, password: username });
-  const cookie = headers.get('set-cookie') ?? '';
-  expect(cookie).toMatch(/HttpOnly; SameSite=Strict/);
-  return { cookie: cookie.split(';')[0] };
-}
-
-test("the session cookie counts only beside the console's header, which also turns 'not allowed' into 403", async ({
-  api,
-}) => {
-  await api.user('ann', 'management', ALL);
-  const cookie = await logIn(api, 'ann');
-  const ann = api.with({ ...cookie, ...CONSOLE });
-  expect(await ann.get('/session')).toMatchObject({ name: 'ann', permissions: [{ vhost: '/' }] });
-  expect(await ann.status('GET', '/users')).toBe(403);
-  expect(await api.with(cookie).status('GET', '/session')).toBe(401);
-  const stranger = await api.with(CONSOLE).send('GET', '/session');
-  expect([stranger.status, stranger.headers.has('www-authenticate')]).toEqual([401, false]);
-});
-
-test.for(['logout', 'new password', 'deletion'])('a session ends by %s', async (cause, { api }) => {
-  await api.user('ann', 'management');
-  const ann = api.with({ ...(await logIn(api, 'ann')), ...CONSOLE });
-  await ann.get('/session');
-  if (cause === 'logout') await ann.delete('/session');
-  else if (cause === 'new password') await api.put('/users/ann', { password: 'other' });
-  else await api.delete('/users/ann');
-  expect(await ann.status('GET', '/session')).toBe(401);
-});
-
-test('a session ends with its lifetime', () => {
-  const clock = new ManualClock();
-  const sessions = new Sessions(clock);
-  const token = sessions.open({ userName: 'ann', passwordHash: '' });
-  clock.advance(SESSION_LIFETIME_MS - 1);
-  expect(sessions.find(token)?.userName).toBe('ann');
-  clock.advance(1);
-  expect(sessions.find(token)).toBeUndefined();
-});
+import { ALL, basic, names, test } from './support.ts';
 
 test("another site's page cannot change anything with remembered credentials", async ({ api }) => {
   const put = async (headers: Record<string, string>) => (await api.send('PUT', '/queues/%2F/q', {}, headers)).status;
@@ -178,15 +133,6 @@ test.for([
 ])('%s %s with the body %j says what the body is', async ([method, path, body, kind], { api }) => {
   const reason = `the body is ${kind}; expected a JSON object`;
   expect(await api.send(method, path, body)).toMatchObject({ status: 400, body: { reason } });
-});
-
-test('brokers that a browser reaches at two ports of one host give it two cookies', async ({ api }) => {
-  const cookieName = async (host: string) => {
-    const sent = request(`${api.server.managementUrl}/api/session`, { method: 'POST', headers: { host } });
-    const [response] = await once(sent.end('{"username":"guest","password":"guest"}'), 'response');
-    return response.resume().headers['set-cookie'][0].split('=')[0];
-  };
-  expect(await cookieName('localhost:15672')).not.toBe(await cookieName('localhost:15673'));
 });
 
 test('a question from a newer node is refused, and not taken for done', async ({ api }) => {

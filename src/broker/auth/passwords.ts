@@ -10,7 +10,7 @@ export const HASHING_ALGORITHMS = {
 export type HashingAlgorithm = keyof typeof HASHING_ALGORITHMS;
 
 /** RabbitMQ's form, so that users move either way: the base64 of a salt, then of the hash of salt and password. */
-export interface Credentials {
+export interface StoredPassword {
   /** Empty for a user who cannot log in with a password. */
   readonly passwordHash: string;
   readonly hashingAlgorithm: HashingAlgorithm;
@@ -18,18 +18,21 @@ export interface Credentials {
 
 const SALT_BYTES = 4;
 
-export const NO_PASSWORD: Credentials = { passwordHash: '', hashingAlgorithm: 'rabbit_password_hashing_sha256' };
+export const NO_PASSWORD: StoredPassword = { passwordHash: '', hashingAlgorithm: 'rabbit_password_hashing_sha256' };
 
 function salted(algorithm: HashingAlgorithm, salt: Buffer, password: string | Buffer): Buffer {
   return Buffer.concat([salt, createHash(HASHING_ALGORITHMS[algorithm]).update(salt).update(password).digest()]);
 }
 
-export function hashPassword(password: string, hashingAlgorithm = NO_PASSWORD.hashingAlgorithm): Credentials {
+export function hashPassword(password: string, hashingAlgorithm = NO_PASSWORD.hashingAlgorithm): StoredPassword {
   const passwordHash = salted(hashingAlgorithm, randomBytes(SALT_BYTES), password).toString('base64');
   return { passwordHash, hashingAlgorithm };
 }
 
-export function passwordMatches({ passwordHash, hashingAlgorithm }: Credentials, password: string | Buffer): boolean {
+export function passwordMatches(
+  { passwordHash, hashingAlgorithm }: StoredPassword,
+  password: string | Buffer,
+): boolean {
   const stored = Buffer.from(passwordHash, 'base64');
   const given = salted(hashingAlgorithm, stored.subarray(0, SALT_BYTES), password);
   return password.length > 0 && given.length === stored.length && timingSafeEqual(given, stored);

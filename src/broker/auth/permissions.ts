@@ -31,12 +31,14 @@ function checkPatterns(grant: Pick<Grant, 'write' | 'read'> & { readonly configu
   }
 }
 
-/** Who may do what, as it is stored. The caller sees to it that user and vhost exist. */
+/** The stored permissions of the table's users. The caller checks that the user and the vhost exist. */
 export class Permissions {
   private readonly resources: MetadataTable<Permission>;
   private readonly topics: MetadataTable<TopicPermission>;
+  private readonly onChanged: (user: string) => void;
 
-  constructor(metadata: MetadataStore) {
+  constructor(metadata: MetadataStore, onChanged: (user: string) => void) {
+    this.onChanged = onChanged;
     this.resources = metadata.table('permission');
     this.topics = metadata.table('topicPermission');
   }
@@ -52,10 +54,13 @@ export class Permissions {
   set({ user, vhost, configure, write, read }: Permission): void {
     checkPatterns({ configure, write, read });
     this.resources.set([user, vhost], { user, vhost, configure, write, read });
+    this.onChanged(user);
   }
 
   delete(user: string, vhost: string): boolean {
-    return this.resources.delete(user, vhost);
+    if (!this.resources.delete(user, vhost)) return false;
+    this.onChanged(user);
+    return true;
   }
 
   allForTopics(): TopicPermission[] {
@@ -66,17 +71,20 @@ export class Permissions {
     checkPatterns({ write, read });
     if (!fitsShortString(exchange)) throw preconditionFailed('an exchange name has at most 255 bytes');
     this.topics.set([user, vhost, exchange], { user, vhost, exchange, write, read });
+    this.onChanged(user);
   }
 
   deleteForTopic(user: string, vhost: string, exchange: string): boolean {
-    return this.topics.delete(user, vhost, exchange);
+    if (!this.topics.delete(user, vhost, exchange)) return false;
+    this.onChanged(user);
+    return true;
   }
 
-  /** Deletes all of a user's or a vhost's. */
+  /** For a user or a vhost that is deleted. It announces no change, since their connections are closed anyway. */
   deleteAllOf(kind: 'user' | 'vhost', name: string): void {
-    for (const grant of this.all()) if (grant[kind] === name) this.delete(grant.user, grant.vhost);
+    for (const grant of this.all()) if (grant[kind] === name) this.resources.delete(grant.user, grant.vhost);
     for (const grant of this.allForTopics()) {
-      if (grant[kind] === name) this.deleteForTopic(grant.user, grant.vhost, grant.exchange);
+      if (grant[kind] === name) this.topics.delete(grant.user, grant.vhost, grant.exchange);
     }
   }
 }

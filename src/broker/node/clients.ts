@@ -1,16 +1,16 @@
 import { Multimap } from '../../base/multimap.ts';
 import { decodeTable, type FieldTable } from '../../codec/field-table.ts';
-import { connectionError } from '../../model/errors.ts';
 import type { Traffic } from '../../model/traffic.ts';
 import type { Queue } from '../../queue/classic/classic-queue.ts';
 import type { Consumer } from '../../queue/consumers.ts';
-import type { User } from '../auth/users.ts';
-import type { VhostSpec } from '../vhost/core.ts';
+import type { Principal } from '../auth/backend.ts';
 
 /** All that a handshake settles. It is plain JSON, so that a node can hand a connection to the vhost's owner. */
 export interface ConnectionInfo {
   /** `peer:port -> host:port`, as in RabbitMQ. */
   readonly name: string;
+  readonly principal: Principal;
+  /** The principal's name. */
   readonly user: string;
   readonly vhost: string;
   readonly authMechanism: string;
@@ -45,6 +45,8 @@ export interface ClientConnection {
   /** Closes it with 320. Its deliveries are back in their queues when this returns. */
   close(reason: string): void;
   alarmsChanged(): void;
+  /** The user's permissions may have changed. Consumers that may no longer read their queues are cancelled. */
+  permissionsChanged(): void;
 }
 
 export interface ChannelStatus {
@@ -76,10 +78,7 @@ export interface ClientConsumer extends Consumer {
 
 export const consumersOf = (queue: Queue): ReadonlySet<ClientConsumer> => queue.consumers.all as Set<ClientConsumer>;
 
-const isReached = (limit: number | undefined, count: number): boolean =>
-  limit !== undefined && limit >= 0 && count >= limit;
-
-/** The open connections of this node, and the limits on them. */
+/** The open connections of this node. */
 export class Clients {
   readonly all = new Set<ClientConnection>();
   /** Since the start. */
@@ -93,34 +92,6 @@ export class Clients {
 
   ofUser(user: string): ReadonlySet<ClientConnection> {
     return this.byUser.get(user);
-  }
-
-  /** Those who have a connection. */
-  users(): string[] {
-    return [...this.byUser.keys()];
-  }
-
-  checkConnectionLimits(user: User, vhost: VhostSpec): void {
-    const [vhostLimit, userLimit] = [vhost.limits['max-connections'], user.limits['max-connections']];
-    if (isReached(vhostLimit, this.inVhost(vhost.name).size)) {
-      const refusal = `access to vhost '${vhost.name}' refused for user '${user.name}'`;
-      throw connectionError('NOT_ALLOWED', `${refusal}: connection limit (${vhostLimit}) is reached`);
-    }
-    if (isReached(userLimit, this.ofUser(user.name).size)) {
-      const refusal = `connection refused for user '${user.name}'`;
-      throw connectionError('NOT_ALLOWED', `${refusal}: user connection limit (${userLimit}) is reached`);
-    }
-  }
-
-  checkChannelLimit({ name, limits }: User): void {
-    const limit = limits['max-channels'];
-    if (limit === undefined) return;
-    const open = [...this.ofUser(name)].reduce((count, { channels }) => count + channels.size, 0);
-    if (!isReached(limit, open)) return;
-    throw connectionError(
-      'NOT_ALLOWED',
-      `number of channels opened for user '${name}' has reached the maximum allowed user limit of (${limit})`,
-    );
   }
 
   add(connection: ClientConnection): void {

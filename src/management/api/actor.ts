@@ -1,6 +1,6 @@
-import { type Authorizer, OPERATOR } from '../../broker/auth/authorizer.ts';
-import type { Broker } from '../../broker/broker.ts';
-import { loginFailed, notAllowed } from './errors.ts';
+import { type Authorizer, BaseAuthorizer, OPERATOR } from '../../broker/auth/authorizer.ts';
+import type { AuthBackend, Principal } from '../../broker/auth/backend.ts';
+import { notAllowed, SessionEnded } from './errors.ts';
 
 /** For each role, the tags that give it, and RabbitMQ's words for its lack. */
 const ROLES = {
@@ -12,18 +12,37 @@ const ROLES = {
 
 export type Role = keyof typeof ROLES;
 
-/** Who makes a request: a user, or with no name the owner of the data folder, who may do everything. */
+/** Who sent a request. The operator is the owner of the data folder, who needs no login and may do everything. */
+export type Sender = Principal | 'operator';
+
+/** What the sender of a request may see and do. */
 export class Actor {
+  /** Undefined for the operator, as the name is. */
+  readonly principal: Principal | undefined;
   readonly name: string | undefined;
   readonly tags: readonly string[];
-  private readonly broker: Broker;
+  private readonly authorizers = new Map<string, Authorizer>();
 
-  constructor(broker: Broker, name: string | undefined) {
-    const tags = name === undefined ? ['administrator'] : broker.users.get(name)?.tags;
-    if (tags === undefined) throw loginFailed('Not_Authorized');
-    this.name = name;
-    this.tags = tags;
-    this.broker = broker;
+  /** Knows the sender's roles only. `Actor.authorize` makes one that knows their rights in vhosts too. */
+  constructor(sender: Sender) {
+    this.principal = sender === 'operator' ? undefined : sender;
+    this.name = this.principal?.name;
+    this.tags = sender === 'operator' ? ['administrator'] : sender.tags;
+  }
+
+  /** Asks the backend about each vhost that the request may touch, so that its handler never has to wait for that. */
+  static async authorize(sender: Sender, backend: AuthBackend, vhosts: readonly string[]): Promise<Actor> {
+    if (sender === 'operator') return new Actor(sender);
+    const authorizers = await Promise.all(vhosts.map((vhost) => backend.authorize(sender, vhost)));
+    // The login may have ended since it was checked, for example during a slow upload of the body.
+    const principal = backend.refresh(sender);
+    if (typeof principal === 'string') throw new SessionEnded(principal);
+    const actor = new Actor(principal);
+    for (const [index, vhost] of vhosts.entries()) {
+      const authorizer = authorizers[index];
+      if (authorizer) actor.authorizers.set(vhost, authorizer);
+    }
+    return actor;
   }
 
   is(role: Role): boolean {
@@ -36,7 +55,7 @@ export class Actor {
 
   /** Whether they may see what the vhost holds. What they may do with it is a matter of `rightsIn`. */
   mayEnter(vhost: string): boolean {
-    return this.is('administrator') || this.broker.permissions.get(this.name ?? '', vhost) !== undefined;
+    return this.is('administrator') || this.authorizers.has(vhost);
   }
 
   /** Whether they may know of the vhost and its totals. */
@@ -49,6 +68,7 @@ export class Actor {
   }
 
   rightsIn(vhost: string): Authorizer {
-    return this.name === undefined ? OPERATOR.authorizer : this.broker.authorizerOf(this.name, vhost);
+    if (!this.principal) return OPERATOR.authorizer;
+    return this.authorizers.get(vhost) ?? new BaseAuthorizer(this.principal.name, vhost);
   }
 }

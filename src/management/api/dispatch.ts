@@ -18,16 +18,20 @@ export function checkRunning({ control }: ManagedNode): void {
   if (!control.isRunning()) throw unavailable('the broker is stopped; `leveretctl start_app` starts it');
 }
 
-function prepare(node: ManagedNode, request: ApiRequest): [ApiRoute, RequestContext] {
+async function prepare(node: ManagedNode, request: ApiRequest): Promise<[ApiRoute, RequestContext]> {
   const route = found(ROUTES_BY_NAME.get(request.route));
-  new Actor(node.control.broker, request.user).require(route.role);
+  const { authBackend, vhosts } = node.control.broker;
+  const { vhost } = request.params;
+  const inReach = vhost === undefined ? vhosts.specs().map(({ name }) => name) : [vhost];
+  const actor = await Actor.authorize(request.principal, authBackend, inReach);
+  actor.require(route.role);
   if (route.runsOn !== 'process') checkRunning(node);
   const query = route.query && validate(route.query, request.query);
-  return [route, new RequestContext(node, request, query, route.body && validateBody(route.body, request.body))];
+  return [route, new RequestContext(node, request, actor, query, route.body && validateBody(route.body, request.body))];
 }
 
-export function dispatch(node: ManagedNode, request: ApiRequest): Promise<ApiResponse> {
-  const [route, context] = prepare(node, request);
+export async function dispatch(node: ManagedNode, request: ApiRequest): Promise<ApiResponse> {
+  const [route, context] = await prepare(node, request);
   if (route.runsOn !== 'owner') return run(route, context);
   return atOwner(node.control, context.vhostSpec.name, { kind: 'route', request }, () => run(route, context));
 }
@@ -63,14 +67,14 @@ export async function answerPeer(node: ManagedNode, question: string): Promise<s
   }
 }
 
-function answer(node: ManagedNode, question: Question): unknown {
+async function answer(node: ManagedNode, question: Question): Promise<unknown> {
   const { broker } = node.control;
   checkRunning(node);
   switch (question.kind) {
     case 'route':
-      return run(...prepare(node, question.request as ApiRequest));
+      return run(...(await prepare(node, question.request as ApiRequest)));
     case 'share': {
-      const [route, context] = prepare(node, question.request as ApiRequest);
+      const [route, context] = await prepare(node, question.request as ApiRequest);
       return route.share?.(context);
     }
     case 'check':

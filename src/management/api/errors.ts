@@ -2,6 +2,7 @@ import { InvalidInput } from '../../base/json.ts';
 import type { Logger } from '../../base/logger.ts';
 import { AmqpError, REPLY_CODES, VhostNotServed } from '../../model/errors.ts';
 import { WriteConflict } from '../../store/metadata/metadata-store.ts';
+import type { SessionEnd } from '../api-types.ts';
 
 /** A refusal, answered as `{ error, reason }`. The codes are RabbitMQ's, both spellings of "authorised" included. */
 export class ApiError extends Error {
@@ -18,6 +19,24 @@ export class ApiError extends Error {
 export const badRequest = (reason: string): ApiError => new ApiError(400, 'bad_request', reason);
 
 export const loginFailed = (reason: string): ApiError => new ApiError(401, 'not_authorized', reason);
+
+const SESSION_END_REASONS: Record<SessionEnd, string> = {
+  expired: 'Your session has expired.',
+  user_deleted: 'Your user was deleted.',
+  password_changed: 'Your password was changed.',
+  no_tag: 'Your user no longer has a tag that allows using the console.',
+  unknown: 'This node does not know your session. The broker may have been restarted.',
+};
+
+/** The 401 for a login that held until now. The console shows its reason. */
+export class SessionEnded extends ApiError {
+  readonly end: SessionEnd;
+
+  constructor(end: SessionEnd) {
+    super(401, 'not_authorized', SESSION_END_REASONS[end]);
+    this.end = end;
+  }
+}
 
 export const NOT_ALLOWED = 'not_authorised';
 

@@ -8,15 +8,14 @@ import { positive, validate } from '../../model/inputs.ts';
 import type { NodeControl } from '../node-control.ts';
 import type { HistoryWindow } from '../stats/history.ts';
 import type { Statistics } from '../stats/statistics.ts';
-import { Actor } from './actor.ts';
+import type { Actor, Sender } from './actor.ts';
 import { found, notAllowed } from './errors.ts';
 
 /** A request whose sender is known. It is plain JSON, so that another node can answer it. */
 export interface ApiRequest {
   /** As in the table of routes: `GET /queues/:vhost`. */
   readonly route: string;
-  /** Undefined for the owner of the data folder. */
-  readonly user: string | undefined;
+  readonly principal: Sender;
   readonly params: Readonly<Record<string, string>>;
   readonly query: Readonly<Record<string, string>>;
   readonly headers: Readonly<Partial<Record<'if-match' | 'if-none-match' | 'x-reason', string | undefined>>>;
@@ -41,11 +40,11 @@ export class RequestContext<Query = unknown, Body = unknown> implements ManagedN
   readonly query: Query;
   readonly body: Body;
 
-  constructor(node: ManagedNode, request: ApiRequest, query: Query, body: Body) {
+  constructor(node: ManagedNode, request: ApiRequest, actor: Actor, query: Query, body: Body) {
     this.control = node.control;
     this.statistics = node.statistics;
     this.broker = node.control.broker;
-    this.actor = new Actor(this.broker, request.user);
+    this.actor = actor;
     this.request = request;
     this.query = query;
     this.body = body;

@@ -6,7 +6,14 @@ export const table = z.record(z.string(), z.unknown());
 
 export const epochMs = z.number().describe('Milliseconds since 1970');
 
-export const failure = z.object({ error: z.string(), reason: z.string() });
+export const failure = z.object({
+  error: z.string(),
+  reason: z.string(),
+  session_ended: z
+    .enum(['expired', 'user_deleted', 'password_changed', 'no_tag', 'unknown'])
+    .optional()
+    .describe("With a 401, why the console's session has ended"),
+});
 
 export const rate = z.object({
   rate: z.number().describe('Change per second over the last 5 to 10 seconds'),

@@ -3,7 +3,7 @@ import { secureHeaders } from 'hono/secure-headers';
 import type { ContentfulStatusCode, StatusCode } from 'hono/utils/http-status';
 import { z } from 'zod';
 import { checkRunning, dispatch } from '../api/dispatch.ts';
-import { ApiError, explainFailure, NOT_ALLOWED, notAllowed, notFound } from '../api/errors.ts';
+import { ApiError, explainFailure, NOT_ALLOWED, notAllowed, notFound, SessionEnded } from '../api/errors.ts';
 import { jsonChunks, validateBody } from '../api/json.ts';
 import { openApiDocument } from '../api/openapi.ts';
 import type { ApiRequest, ManagedNode } from '../api/request-context.ts';
@@ -11,10 +11,11 @@ import type { ApiRoute } from '../api/route.ts';
 import { ROUTES } from '../resources/index.ts';
 import { describeSession } from '../resources/users/routes.ts';
 import { METRICS_CONTENT_TYPE, metricsText } from '../stats/metrics.ts';
-import { Authentication, isFromConsole, refuseCrossSite } from './authentication.ts';
+import { Authentication } from './authentication.ts';
 import { readJson, sendChunks } from './bodies.ts';
 import { serveConsole } from './console-files.ts';
 import type { HttpContext, HttpEnv } from './context.ts';
+import { isFromConsole, refuseCrossSite } from './request-origin.ts';
 
 const MiB = 1024 * 1024;
 const LOGIN_BODY_BYTES = 16 * 1024;
@@ -107,7 +108,7 @@ async function serve(
   const body = route.body && (await readJson(context, bodyLimitBytes(route, node)));
   const request: ApiRequest = {
     route: route.name,
-    user: actor.name,
+    principal: actor.principal ?? 'operator',
     params: req.param(),
     query: req.query(),
     headers: {
@@ -124,8 +125,9 @@ async function serve(
   return sendChunks(context, response.status, 'application/json', jsonChunks(response.body));
 }
 
-function refuse(context: HttpContext, { status, code, message }: ApiError): Response {
-  const failure = { error: code, reason: message };
+function refuse(context: HttpContext, error: ApiError): Response {
+  const { status, code, message } = error;
+  const failure = { error: code, reason: message, ...(error instanceof SessionEnded && { session_ended: error.end }) };
   if (isFromConsole(context))
     return context.json(failure, code === NOT_ALLOWED ? 403 : (status as ContentfulStatusCode));
   if (status === 401) context.header('WWW-Authenticate', 'Basic realm="Leveret", charset="UTF-8"');

@@ -1,31 +1,15 @@
 /** Finds out who sent a request: by the listener that it came through, by Basic credentials, or by the console's cookie. */
-import { TLSSocket } from 'node:tls';
 import { deleteCookie, getCookie, setCookie } from 'hono/cookie';
-import type { User } from '../../broker/auth/users.ts';
+import type { Principal } from '../../broker/auth/backend.ts';
 import { Actor } from '../api/actor.ts';
-import { ApiError, loginFailed } from '../api/errors.ts';
+import { loginFailed, SessionEnded } from '../api/errors.ts';
 import type { NodeControl } from '../node-control.ts';
 import type { HttpContext } from './context.ts';
-import { SESSION_LIFETIME_MS, Sessions } from './sessions.ts';
-
-/** Another site cannot add a header to a request, so the cookie counts only beside this one. */
-export const isFromConsole = (context: HttpContext): boolean => context.req.header('x-leveret-console') !== undefined;
-
-const peerHostOf = (context: HttpContext): string => context.env.incoming.socket.remoteAddress ?? '';
+import { isFromConsole, isOverTls, peerOf } from './request-origin.ts';
+import { SESSION_MEMORY_MS, Sessions } from './sessions.ts';
 
 /** Cookies know no ports, and one machine may run several brokers. The port is the one that the browser sees. */
 const cookieName = (context: HttpContext): string => `leveret_session_${new URL(context.req.url).port}`;
-
-/** A browser adds Basic credentials that it remembers to a form that any site submits. */
-export function refuseCrossSite(context: HttpContext): void {
-  const { req } = context;
-  if (req.method === 'GET' || req.method === 'HEAD' || isFromConsole(context)) return;
-  const [site, origin] = [req.header('sec-fetch-site'), req.header('origin')];
-  const isOwn = site
-    ? site === 'same-origin' || site === 'none'
-    : !origin || origin.endsWith(`//${req.header('host')}`);
-  if (!isOwn) throw new ApiError(403, 'forbidden', 'A page of another site may not change anything here');
-}
 
 export class Authentication {
   private readonly control: NodeControl;
@@ -37,22 +21,21 @@ export class Authentication {
   }
 
   async actorOf(context: HttpContext): Promise<Actor> {
-    if (context.env.listenerKind === 'local') return new Actor(this.control.broker, undefined);
-    const basic = /^Basic +(\S+)$/i.exec(context.req.header('authorization') ?? '')?.[1];
+    if (context.env.listenerKind === 'local') return new Actor('operator');
     // Credentials that the browser remembers from a visit to /api must not outrank the console's login.
-    const user = isFromConsole(context) ? this.bySession(context) : await this.byBasic(context, basic);
-    return new Actor(this.control.broker, user.name);
+    return new Actor(isFromConsole(context) ? this.bySession(context) : await this.byBasic(context));
   }
 
   async logIn(context: HttpContext, name: string, password: string): Promise<Actor> {
-    const user = await this.byPassword(context, name, password, 'The user name or the password is wrong');
-    const actor = new Actor(this.control.broker, user.name);
+    const principal = await this.byPassword(context, name, password, 'The user name or the password is wrong');
+    const actor = new Actor(principal);
     actor.require('management');
-    setCookie(context, cookieName(context), this.sessions.open({ userName: name, passwordHash: user.passwordHash }), {
+    this.sessions.close(getCookie(context, cookieName(context)) ?? '');
+    setCookie(context, cookieName(context), this.sessions.open(principal), {
       httpOnly: true,
       sameSite: 'Strict',
-      secure: context.env.incoming.socket instanceof TLSSocket,
-      maxAge: SESSION_LIFETIME_MS / 1000,
+      secure: isOverTls(context),
+      maxAge: SESSION_MEMORY_MS / 1000,
     });
     return actor;
   }
@@ -61,14 +44,17 @@ export class Authentication {
     this.sessions.close(deleteCookie(context, cookieName(context)) ?? '');
   }
 
-  private bySession(context: HttpContext): User {
-    const session = this.sessions.find(getCookie(context, cookieName(context)) ?? '');
-    const login = session && this.control.broker.logins.loginTrusted(session.userName, peerHostOf(context));
-    if (login && 'user' in login && login.user.passwordHash === session.passwordHash) return login.user;
-    throw loginFailed('Not logged in');
+  private bySession(context: HttpContext): Principal {
+    const { authBackend, logins } = this.control.broker;
+    const token = getCookie(context, cookieName(context));
+    const principal = token ? this.sessions.resume(token, authBackend) : undefined;
+    if (typeof principal === 'string') throw new SessionEnded(principal);
+    if (!principal || !logins.mayConnectFrom(principal, peerOf(context))) throw loginFailed('Not logged in');
+    return principal;
   }
 
-  private byBasic(context: HttpContext, encoded = ''): Promise<User> {
+  private byBasic(context: HttpContext): Promise<Principal> {
+    const encoded = /^Basic +(\S+)$/i.exec(context.req.header('authorization') ?? '')?.[1] ?? '';
     const credentials = Buffer.from(encoded, 'base64');
     const colon = credentials.indexOf(':');
     if (colon < 0) throw loginFailed('Not_Authorized');
@@ -78,15 +64,16 @@ export class Authentication {
 
   private async byPassword(
     context: HttpContext,
-    name: string,
+    username: string,
     password: string | Buffer,
     refusal: string,
-  ): Promise<User> {
+  ): Promise<Principal> {
     const { broker } = this.control;
-    const peerHost = peerHostOf(context);
-    const login = await broker.logins.withPassword(name, password, peerHost);
-    if ('user' in login) return login.user;
-    broker.context.log.warn({ user: name.slice(0, 255), peerHost, cause: login.refusal }, 'HTTP login refused');
+    const peer = peerOf(context);
+    const login = await broker.logins.logIn({ kind: 'password', username, password }, peer);
+    if ('principal' in login) return login.principal;
+    const fields = { user: username.slice(0, 255), peerHost: peer.host, cause: login.refusal };
+    broker.context.log.warn(fields, 'HTTP login refused');
     throw loginFailed(refusal);
   }
 }

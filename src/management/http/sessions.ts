@@ -1,41 +1,59 @@
 import { randomBytes } from 'node:crypto';
 import type { Clock } from '../../base/clock.ts';
-
-export interface Login {
-  readonly userName: string;
-  /** The session ends when the user's password is no longer this one. */
-  readonly passwordHash: string;
-}
+import type { AuthBackend, Principal } from '../../broker/auth/backend.ts';
+import { Actor } from '../api/actor.ts';
+import type { SessionEnd } from '../api-types.ts';
 
 export const SESSION_LIFETIME_MS = 8 * 60 * 60_000;
+/** A session and its cookie are kept this long, so that whoever comes back after a weekend is told why it ended. */
+export const SESSION_MEMORY_MS = 7 * 24 * 60 * 60_000;
 const MAX_SESSIONS_PER_USER = 100;
+
+interface Session {
+  readonly principal: Principal;
+  readonly openedAtMs: number;
+  /** Once set it stays, even if the cause is undone. */
+  end?: SessionEnd;
+}
 
 /** The console's logins. They live in this node's memory only, so a restart logs everyone out. */
 export class Sessions {
   private readonly clock: Clock;
-  private readonly byToken = new Map<string, Login & { readonly endsAtMs: number }>();
+  private readonly byToken = new Map<string, Session>();
 
   constructor(clock: Clock) {
     this.clock = clock;
   }
 
-  open(login: Login): string {
+  open(principal: Principal): string {
+    const nowMs = this.clock.now();
     let own = 0;
     for (const [token, session] of [...this.byToken].reverse()) {
-      const isSurplus = session.userName === login.userName && ++own >= MAX_SESSIONS_PER_USER;
-      if (isSurplus || session.endsAtMs <= this.clock.now()) this.close(token);
+      const isSurplus = session.principal.name === principal.name && ++own >= MAX_SESSIONS_PER_USER;
+      if (isSurplus || session.openedAtMs + SESSION_MEMORY_MS <= nowMs) this.close(token);
     }
     const token = randomBytes(32).toString('base64url');
-    this.byToken.set(token, { ...login, endsAtMs: this.clock.now() + SESSION_LIFETIME_MS });
+    this.byToken.set(token, { principal, openedAtMs: nowMs });
     return token;
   }
 
-  find(token: string): Login | undefined {
+  /** The session's principal as the backend knows it now, or why the session has ended. */
+  resume(token: string, backend: AuthBackend): Principal | SessionEnd {
     const session = this.byToken.get(token);
-    return session && session.endsAtMs > this.clock.now() ? session : undefined;
+    if (!session) return 'unknown';
+    const state = session.end ?? this.check(session, backend);
+    if (typeof state === 'string') session.end = state;
+    return state;
   }
 
   close(token: string): void {
     this.byToken.delete(token);
+  }
+
+  private check({ principal, openedAtMs }: Session, backend: AuthBackend): Principal | SessionEnd {
+    if (this.clock.now() >= Math.min(openedAtMs + SESSION_LIFETIME_MS, principal.expiresAtMs ?? Infinity))
+      return 'expired';
+    const current = backend.refresh(principal);
+    return typeof current === 'string' || new Actor(current).is('management') ? current : 'no_tag';
   }
 }

@@ -1,11 +1,11 @@
 import type { Socket } from 'node:net';
 import { systemClock } from '../../base/clock.ts';
-import type { User } from '../../broker/auth/users.ts';
 import type { Broker } from '../../broker/broker.ts';
 import type { ConnectionInfo, Forwarder } from '../../broker/node/clients.ts';
 import { methodCode } from '../../codec/methods.ts';
 import { AmqpError, connectionError } from '../../model/errors.ts';
 import { Connection } from './connection/connection.ts';
+import { readProtocolHeader } from './connection/greeting.ts';
 import { Handshake } from './connection/handshake.ts';
 import { Flusher } from './connection/outbox.ts';
 import { Transport } from './connection/transport.ts';
@@ -13,41 +13,44 @@ import { Transport } from './connection/transport.ts';
 /** How long clients get to answer the close of a broker that stops. Real time, whatever clock a test has put in. */
 const STOP_GRACE_MS = 1000;
 
-type OtherProtocol = (socket: Socket, header: Buffer) => boolean;
+/** At `connection_max`, this many more sockets may each take this long to show that they come from another node. */
+const MAX_SPARE_SOCKETS = 1024;
+const SPARE_SOCKET_MS = 1000;
+
+/** The other nodes of a cluster, which reach this one on its AMQP port. */
+export interface ClusterLinks {
+  readonly forward: Forwarder<Socket>;
+  /** Is offered a paused socket that began with a header other than AMQP's, and returns whether it took it. */
+  accept(socket: Socket, header: Buffer): boolean;
+}
 
 /** Speaks AMQP on the sockets that it is given. */
 export class AmqpServer {
-  /** May take away a paused socket that began with a header other than AMQP's, as the nodes of a cluster do. */
-  private readonly onOtherProtocol: OtherProtocol | undefined;
   private readonly transports = new Set<Transport>();
+  /** Those of the transports that count towards `connection_max`. */
+  private readonly counted = new Set<Transport>();
   private readonly flusher = new Flusher();
   private onEmpty: (() => void) | undefined = undefined;
   private readonly broker: Broker;
-  private readonly forwarder: Forwarder<Socket> | undefined;
+  private readonly cluster: ClusterLinks | undefined;
 
-  constructor(broker: Broker, forwarder?: Forwarder<Socket>, onOtherProtocol?: OtherProtocol) {
-    this.onOtherProtocol = onOtherProtocol;
+  constructor(broker: Broker, cluster?: ClusterLinks) {
     this.broker = broker;
-    this.forwarder = forwarder;
+    this.cluster = cluster;
   }
 
   /** Takes a client that has just connected. */
   accept(socket: Socket): void {
-    const { settings, log } = this.broker.context;
-    if (this.transports.size >= settings.maxConnections) {
-      log.warn({ peer: socket.remoteAddress, limit: settings.maxConnections }, 'Connection refused: too many are open');
-      socket.destroy();
+    const { logins, clusterName, context } = this.broker;
+    const transport = this.track(socket);
+    if (!this.count(transport)) {
+      this.turnAway(transport);
       return;
     }
-    const transport = this.track(socket);
-    new Handshake(transport, this.broker, (session) => this.open(transport, session, this.forwarder)).begin(
-      (header) => {
-        if (!this.onOtherProtocol?.(socket, header)) return false;
-        transport.cancelTimer();
-        this.transports.delete(transport);
-        return true;
-      },
-    );
+    new Handshake(transport, context.settings, logins, context.log, (negotiated) => {
+      const session = { ...negotiated, connectedAtMs: Math.floor(context.networkClock.now()) };
+      this.open(transport, session, this.cluster?.forward);
+    }).begin(clusterName, (header) => this.handOver(transport, header));
   }
 
   /** Takes a client whose handshake another node has done, up to the answer to `connection.open`. */
@@ -55,7 +58,12 @@ export class AmqpServer {
     const transport = this.track(socket);
     transport.pause('handshake');
     transport.startReading();
-    this.open(transport, session, undefined);
+    if (this.count(transport)) {
+      this.open(transport, session, undefined);
+      return;
+    }
+    const cause = `node connection limit (${this.broker.context.settings.maxConnections}) is reached`;
+    this.refuse(transport, session, connectionError('NOT_ALLOWED', `connection refused: ${cause}`));
   }
 
   /** Closes every socket without a word, as a failing network would. */
@@ -77,38 +85,65 @@ export class AmqpServer {
   private track(socket: Socket): Transport {
     const transport = new Transport(socket, this.broker.context, this.flusher);
     this.transports.add(transport);
-    socket.once('close', () => {
-      this.transports.delete(transport);
-      if (this.transports.size === 0) this.onEmpty?.();
-    });
+    socket.once('close', () => this.forget(transport));
     return transport;
   }
 
-  private open(transport: Transport, session: ConnectionInfo, forwarder: Forwarder<Socket> | undefined): void {
-    this.enter(transport, session, forwarder).catch((error) => {
-      const refusal = error instanceof AmqpError ? error : connectionError('INTERNAL_ERROR', String(error));
-      const { name, user, vhost } = session;
-      this.broker.context.log.warn({ connection: name, user, vhost, cause: refusal.message }, 'Connection refused');
-      transport.sendClose(0, refusal, methodCode('connection.open'));
-      transport.beginClose();
+  private count(transport: Transport): boolean {
+    if (!this.broker.admission.reserveSocket()) return false;
+    this.counted.add(transport);
+    return true;
+  }
+
+  private forget(transport: Transport): void {
+    if (this.counted.delete(transport)) this.broker.admission.releaseSocket();
+    this.transports.delete(transport);
+    if (this.transports.size === 0) this.onEmpty?.();
+  }
+
+  /** A node that is full must still answer the other nodes, and only the header tells them from clients. */
+  private turnAway(transport: Transport): void {
+    const { settings, log } = this.broker.context;
+    const { socket } = transport;
+    const drop = (): void => {
+      log.warn({ peer: socket.remoteAddress, limit: settings.maxConnections }, 'Connection refused: too many are open');
+      socket.destroy();
+    };
+    if (!this.cluster || this.transports.size - this.counted.size > MAX_SPARE_SOCKETS) {
+      drop();
+      return;
+    }
+    transport.after(SPARE_SOCKET_MS, drop);
+    readProtocolHeader(socket, (isAmqp, header) => {
+      if (isAmqp || !this.handOver(transport, header)) drop();
     });
   }
 
-  private async enter(
-    transport: Transport,
-    session: ConnectionInfo,
-    forwarder: Forwarder<Socket> | undefined,
-  ): Promise<void> {
-    const { vhosts, clients } = this.broker;
-    const isHere = (await vhosts.whenReady(session.vhost)) !== undefined;
-    this.checkAccess(session);
-    if (!isHere && forwarder && (await this.forward(transport, session, forwarder))) return;
+  private handOver(transport: Transport, header: Buffer): boolean {
+    if (!this.cluster?.accept(transport.socket, header)) return false;
+    transport.cancelTimer();
+    this.forget(transport);
+    return true;
+  }
 
-    const user = this.checkAccess(session);
-    const vhost = vhosts.get(session.vhost);
-    if (!vhost) throw connectionError('INTERNAL_ERROR', `${accessRefusal(session)}: vhost '${session.vhost}' is down`);
-    clients.checkConnectionLimits(user, vhost.spec);
-    if (!transport.socket.destroyed) new Connection(transport, session, vhost, this.broker).begin();
+  private open(transport: Transport, session: ConnectionInfo, forwarder: Forwarder<Socket> | undefined): void {
+    const { broker } = this;
+    broker.admission
+      .admit(
+        session,
+        (vhost, authorizer) => {
+          if (!transport.socket.destroyed) new Connection(transport, session, vhost, authorizer, broker).begin();
+        },
+        forwarder && (() => this.forward(transport, session, forwarder)),
+      )
+      .catch((error) => this.refuse(transport, session, error));
+  }
+
+  private refuse(transport: Transport, { name, user, vhost }: ConnectionInfo, error: unknown): void {
+    const refusal = error instanceof AmqpError ? error : connectionError('INTERNAL_ERROR', String(error));
+    this.broker.context.log.warn({ connection: name, user, vhost, cause: refusal.message }, 'Connection refused');
+    transport.sendClose(0, refusal, methodCode('connection.open'));
+    transport.beginClose();
   }
 
   private async forward(transport: Transport, session: ConnectionInfo, forwarder: Forwarder<Socket>): Promise<boolean> {
@@ -122,15 +157,4 @@ export class AmqpServer {
     }
     return isForwarded;
   }
-
-  private checkAccess(session: ConnectionInfo): User {
-    const { vhosts, users, permissions } = this.broker;
-    if (!vhosts.spec(session.vhost)) throw connectionError('NOT_ALLOWED', `vhost ${session.vhost} not found`);
-    const user = users.get(session.user);
-    if (user && permissions.get(session.user, session.vhost)) return user;
-    throw connectionError('NOT_ALLOWED', accessRefusal(session));
-  }
 }
-
-const accessRefusal = ({ vhost, user }: ConnectionInfo): string =>
-  `access to vhost '${vhost}' refused for user '${user}'`;

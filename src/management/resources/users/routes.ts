@@ -13,8 +13,12 @@ import * as schemas from './schemas.ts';
 
 export const userInPath = (context: RequestContext): User => found(context.broker.users.get(context.param('user')));
 
-export function describeSession({ permissions }: Broker, { name = '', tags }: Actor): Session {
-  return { name, tags, permissions: permissions.all().filter(({ user }) => user === name) };
+export function describeSession(
+  { permissions, internalBackend }: Broker,
+  { name = '', tags, principal }: Actor,
+): Session {
+  const account = internalBackend.userOf(principal);
+  return { name, tags, permissions: permissions.all().filter(({ user }) => user === account?.name) };
 }
 
 const role = 'administrator';

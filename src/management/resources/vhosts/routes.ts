@@ -78,8 +78,9 @@ export const VHOST_ROUTES: readonly ApiRoute[] = [
       // A change of its own, so that whoever loses the race to create it gets no permissions.
       await broker.change(() => broker.vhosts.put(vhost, vhostChanges(context.body)));
       // Either may have been deleted while the vhost was being stored.
-      if (!existed && actor.name !== undefined && broker.users.get(actor.name) && broker.vhosts.spec(vhost)) {
-        broker.permissions.set({ user: actor.name, vhost, configure: '.*', write: '.*', read: '.*' });
+      const creator = broker.internalBackend.userOf(actor.principal);
+      if (!existed && creator && broker.vhosts.spec(vhost)) {
+        broker.permissions.set({ user: creator.name, vhost, configure: '.*', write: '.*', read: '.*' });
       }
       return stored(existed);
     },

@@ -109,6 +109,13 @@ export class Channel implements ChannelCore, ClientChannel {
     }
   }
 
+  permissionsChanged(): void {
+    const { authorizer } = this.connection.caller;
+    for (const consumer of this.consuming.consumers.values()) {
+      if (!authorizer.allows('read', 'queue', consumer.queue.name)) this.consuming.cancelled(consumer);
+    }
+  }
+
   /** Gives back all that it holds. From now on it only waits for the close handshake to end. */
   shut(): void {
     this.publishing.confirms?.send();

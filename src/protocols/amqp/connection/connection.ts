@@ -1,4 +1,4 @@
-import type { Caller } from '../../../broker/auth/authorizer.ts';
+import type { Authorizer, Caller } from '../../../broker/auth/authorizer.ts';
 import type { Broker } from '../../../broker/broker.ts';
 import { type ClientConnection, type ConnectionInfo, clientPropertiesOf } from '../../../broker/node/clients.ts';
 import type { Vhost } from '../../../broker/vhost/vhost.ts';
@@ -37,14 +37,14 @@ export class Connection implements Stage, ClientConnection, ChannelHost {
   private readonly holds: PendingFrames;
   private readonly broker: Broker;
 
-  constructor(transport: Transport, session: ConnectionInfo, vhost: Vhost, broker: Broker) {
+  constructor(transport: Transport, session: ConnectionInfo, vhost: Vhost, authorizer: Authorizer, broker: Broker) {
     const clientProperties = clientPropertiesOf(session);
     const hearsOfBlocking = hasCapability(clientProperties, 'connection.blocked');
     this.transport = transport;
     this.session = session;
     this.vhost = vhost;
     this.broker = broker;
-    this.caller = { authorizer: broker.authorizerOf(session.user, session.vhost), connection: this };
+    this.caller = { authorizer, connection: this };
     this.throttle = new Throttle(transport, broker.alarms, vhost, hearsOfBlocking);
     this.frameMaxBytes = session.frameMaxBytes || LARGEST_FRAME_BYTES;
     this.hearsOfCancels = hasCapability(clientProperties, 'consumer_cancel_notify');
@@ -107,6 +107,10 @@ export class Connection implements Stage, ClientConnection, ChannelHost {
 
   alarmsChanged(): void {
     this.throttle.alarmsChanged();
+  }
+
+  permissionsChanged(): void {
+    for (const channel of this.channels.values()) channel.permissionsChanged();
   }
 
   hold<Result>(channel: Channel, until: Promise<Result>, then?: (result: Result) => void): void {
@@ -176,14 +180,13 @@ export class Connection implements Stage, ClientConnection, ChannelHost {
   }
 
   private openChannel(number: number): void {
-    const { clients, users } = this.broker;
-    const { channelMax, user } = this.session;
+    const { clients, admission } = this.broker;
+    const { channelMax, principal } = this.session;
     if (channelMax > 0 && this.channels.size >= channelMax) {
       const cause = `number of channels opened (${this.channels.size}) has reached the negotiated channel_max`;
       throw connectionError('NOT_ALLOWED', `${cause} (${channelMax})`);
     }
-    const account = users.get(user);
-    if (account) clients.checkChannelLimit(account);
+    admission.checkChannelLimit(principal);
     this.channels.set(number, new Channel(number, this));
     clients.totals.channelsOpened++;
     this.transport.send(number, 'channel.open-ok', { channelId: Buffer.alloc(0) });

@@ -1,49 +1,65 @@
 import type { TLSSocket } from 'node:tls';
-import type { Login } from '../../../broker/auth/logins.ts';
-import type { Broker } from '../../../broker/broker.ts';
+import type { Logger } from '../../../base/logger.ts';
+import { isLoopback, type Login, plainAddress } from '../../../broker/auth/backend.ts';
+import type { Logins } from '../../../broker/auth/logins.ts';
 import type { ConnectionInfo } from '../../../broker/node/clients.ts';
 import { encodeTable } from '../../../codec/field-table.ts';
 import { FRAME_HEARTBEAT, FRAME_METHOD, PROTOCOL_HEADER } from '../../../codec/frames.ts';
 import { decodeMethod, type Method, type MethodName } from '../../../codec/methods.ts';
 import { DecodeError } from '../../../codec/wire.ts';
+import type { BrokerSettings } from '../../../model/broker-settings.ts';
 import { connectionError } from '../../../model/errors.ts';
 import { hasCapability, readProtocolHeader, serverProperties } from './greeting.ts';
-import { claimOf } from './sasl.ts';
+import { credentialsOf } from './sasl.ts';
 import type { Stage, Transport } from './transport.ts';
 
 /** The specification's minimum, which amqplib before 0.10.7 asks for. */
 const MIN_FRAME_BYTES = 4096;
 
-type Identity = Pick<ConnectionInfo, 'user' | 'authMechanism' | 'clientProperties'>;
+type Identity = Pick<ConnectionInfo, 'principal' | 'user' | 'authMechanism' | 'clientProperties'>;
 type Tuning = Pick<ConnectionInfo, 'channelMax' | 'frameMaxBytes' | 'heartbeatSeconds'>;
 type Ends = Pick<ConnectionInfo, 'name' | 'host' | 'port' | 'peerHost' | 'peerPort' | 'tls'>;
 
-/** From the protocol header to `connection.open`. It hands on the session with the transport paused. */
+/** All that the client has settled when it sends `connection.open`. */
+export type Negotiated = Omit<ConnectionInfo, 'connectedAtMs'>;
+
+/** Speaks AMQP from the protocol header to `connection.open`, and then calls `onOpen` with the transport paused. */
 export class Handshake implements Stage {
   private expected: MethodName = 'connection.start-ok';
   private identity: Identity | undefined = undefined;
   private tuning: Tuning | undefined = undefined;
   private readonly ends: Ends;
   private readonly transport: Transport;
-  private readonly broker: Broker;
-  private readonly onOpen: (session: ConnectionInfo) => void;
+  private readonly settings: BrokerSettings;
+  private readonly logins: Logins;
+  private readonly log: Logger;
+  private readonly onOpen: (negotiated: Negotiated) => void;
 
-  constructor(transport: Transport, broker: Broker, onOpen: (session: ConnectionInfo) => void) {
+  constructor(
+    transport: Transport,
+    settings: BrokerSettings,
+    logins: Logins,
+    log: Logger,
+    onOpen: (negotiated: Negotiated) => void,
+  ) {
     this.transport = transport;
-    this.broker = broker;
+    this.settings = settings;
+    this.logins = logins;
+    this.log = log;
     this.onOpen = onOpen;
     this.ends = endsOf(transport);
   }
 
-  begin(isTakenAway: (header: Buffer) => boolean): void {
+  /** `isTakenAway` is asked about a header that is not AMQP's, and may take the socket for another protocol. */
+  begin(clusterName: string, isTakenAway: (header: Buffer) => boolean): void {
     const { transport } = this;
-    const { handshakeTimeoutMs, authMechanisms } = this.broker.context.settings;
+    const { handshakeTimeoutMs, authMechanisms } = this.settings;
     transport.stage = this;
     transport.after(handshakeTimeoutMs, () => transport.drop(`no handshake within ${handshakeTimeoutMs} ms`));
     readProtocolHeader(transport.socket, (isSupported, header) => {
       if (!isSupported && isTakenAway(header)) return;
       if (!isSupported) {
-        this.log('the client does not speak AMQP 0-9-1');
+        this.logRefusal('the client does not speak AMQP 0-9-1');
         transport.outbox.add(PROTOCOL_HEADER);
         transport.end();
         return;
@@ -51,7 +67,7 @@ export class Handshake implements Stage {
       transport.send(0, 'connection.start', {
         versionMajor: 0,
         versionMinor: 9,
-        serverProperties: serverProperties(this.broker.clusterName),
+        serverProperties: serverProperties(clusterName),
         mechanisms: Buffer.from(authMechanisms.join(' ')),
         locales: Buffer.from('en_US'),
       });
@@ -79,37 +95,36 @@ export class Handshake implements Stage {
 
   /** As in RabbitMQ, a peer that is not yet known to be a client is told nothing. The log has the cause. */
   onFault(error: unknown): void {
-    this.log(error instanceof Error ? error.message : String(error));
+    this.logRefusal(error instanceof Error ? error.message : String(error));
     this.transport.beginClose();
   }
 
   onEnd(cause: string): void {
-    this.broker.context.log.debug({ connection: this.ends.name, cause }, 'Socket closed during the handshake');
+    this.log.debug({ connection: this.ends.name, cause }, 'Socket closed during the handshake');
   }
 
   private logIn(method: Method<'connection.start-ok'>): void {
-    const { transport, broker } = this;
-    const { settings, tasks } = broker.context;
+    const { transport, settings } = this;
     const mechanism = settings.authMechanisms.find((offered) => offered === method.mechanism);
     if (!mechanism) throw new DecodeError(`the authentication mechanism '${method.mechanism}' is not offered`);
-    const claim = claimOf(mechanism, method.response, transport.socket, settings);
-    if (claim?.password === undefined) {
-      const login = claim ? broker.logins.loginTrusted(claim.user, this.ends.peerHost) : { refusal: 'no certificate' };
-      this.loggedIn(method, login, claim?.user);
+    const credentials = credentialsOf(mechanism, method.response, transport.socket, settings);
+    if (!credentials) {
+      this.loggedIn(method, { refusal: 'no certificate' }, undefined);
       return;
     }
+    const { peerHost } = this.ends;
     transport.pause('handshake');
-    broker.logins
-      .withPassword(claim.user, claim.password, this.ends.peerHost)
-      .then((login) => transport.stage === this && this.loggedIn(method, login, claim.user))
-      .catch((error) => tasks.now(() => this.onFault(error)));
+    this.logins
+      .logIn(credentials, { host: peerHost, isLocal: isLoopback(peerHost) })
+      .then((login) => transport.stage === this && this.loggedIn(method, login, credentials.username))
+      .catch((error) => this.onFault(error));
   }
 
   private loggedIn(method: Method<'connection.start-ok'>, login: Login, user: string | undefined): void {
     const { transport } = this;
-    const { channelMax, frameMaxBytes, heartbeatSeconds } = this.broker.context.settings;
+    const { channelMax, frameMaxBytes, heartbeatSeconds } = this.settings;
     if ('refusal' in login) {
-      this.log(login.refusal, user);
+      this.logRefusal(login.refusal, user);
       if (hasCapability(method.clientProperties, 'authentication_failure_close')) {
         const refusal = `Login was refused using authentication mechanism ${method.mechanism}`;
         transport.sendClose(0, connectionError('ACCESS_REFUSED', `${refusal}. For details see the broker logfile.`), 0);
@@ -118,14 +133,15 @@ export class Handshake implements Stage {
       return;
     }
     const clientProperties = encodeTable(method.clientProperties).toString('base64');
-    this.identity = { user: login.user.name, authMechanism: method.mechanism, clientProperties };
+    const { principal } = login;
+    this.identity = { principal, user: principal.name, authMechanism: method.mechanism, clientProperties };
     this.expected = 'connection.tune-ok';
     transport.send(0, 'connection.tune', { channelMax, frameMax: frameMaxBytes, heartbeat: heartbeatSeconds });
     transport.resume('handshake');
   }
 
   private tune({ channelMax, frameMax, heartbeat }: Method<'connection.tune-ok'>): void {
-    const { settings } = this.broker.context;
+    const { settings } = this;
     checkWithinOffer('channel_max', channelMax, settings.channelMax);
     checkWithinOffer('frame_max', frameMax, settings.frameMaxBytes);
     if (frameMax !== 0 && frameMax < MIN_FRAME_BYTES) {
@@ -136,13 +152,12 @@ export class Handshake implements Stage {
   }
 
   private open(vhost: string): void {
-    const connectedAtMs = Math.floor(this.broker.context.networkClock.now());
     this.transport.pause('handshake');
-    this.onOpen({ ...this.ends, ...(this.identity as Identity), ...(this.tuning as Tuning), vhost, connectedAtMs });
+    this.onOpen({ ...this.ends, ...(this.identity as Identity), ...(this.tuning as Tuning), vhost });
   }
 
-  private log(cause: string, user?: string): void {
-    this.broker.context.log.warn({ connection: this.ends.name, user, cause }, 'Connection refused');
+  private logRefusal(cause: string, user?: string): void {
+    this.log.warn({ connection: this.ends.name, user: user?.slice(0, 255), cause }, 'Connection refused');
   }
 }
 
@@ -153,10 +168,9 @@ function checkWithinOffer(name: string, chosen: number, offered: number): void {
 }
 
 function endsOf({ socket }: Transport): Ends {
-  const plain = (address = ''): string => address.replace(/^::ffff:(?=\d+\.)/, '');
   const shown = (host: string, port: number): string => (host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`);
-  const [host, port] = [plain(socket.localAddress), socket.localPort ?? 0];
-  const [peerHost, peerPort] = [plain(socket.remoteAddress), socket.remotePort ?? 0];
+  const [host, port] = [plainAddress(socket.localAddress), socket.localPort ?? 0];
+  const [peerHost, peerPort] = [plainAddress(socket.remoteAddress), socket.remotePort ?? 0];
   const name = `${shown(peerHost, peerPort)} -> ${shown(host, port)}`;
   return { name, host, port, peerHost, peerPort, tls: (socket as TLSSocket).encrypted === true };
 }

@@ -1,52 +1,51 @@
 import type { Socket } from 'node:net';
 import type { TLSSocket } from 'node:tls';
+import type { Credentials } from '../../../broker/auth/backend.ts';
 import { readEntries } from '../../../codec/field-table.ts';
 import { textOf } from '../../../codec/field-values.ts';
 import { DecodeError, WireReader } from '../../../codec/wire.ts';
 import type { AuthMechanism, BrokerSettings } from '../../../model/broker-settings.ts';
 
-/** Who the client says it is. Without a password, its certificate has proved it. */
-export interface Claim {
-  readonly user: string;
-  readonly password?: string | Buffer;
-}
-
 /** Undefined if `EXTERNAL` has no verified certificate to go by. Throws a DecodeError for a malformed response. */
-export function claimOf(
+export function credentialsOf(
   mechanism: AuthMechanism,
   response: Buffer,
   socket: Socket,
   settings: BrokerSettings,
-): Claim | undefined {
+): Credentials | undefined {
   if (mechanism === 'PLAIN') return plain(response);
   return mechanism === 'AMQPLAIN' ? amqplain(response) : external(socket as TLSSocket, settings);
 }
 
-function plain(response: Buffer): Claim {
+function plain(response: Buffer): Credentials {
   const passwordStart = response.indexOf(0, 1) + 1;
   if (response[0] !== 0 || passwordStart === 0) {
     throw new DecodeError('a PLAIN response is a zero byte, the user, a zero byte and the password');
   }
-  return { user: response.toString('utf8', 1, passwordStart - 1), password: response.subarray(passwordStart) };
+  return {
+    kind: 'password',
+    username: response.toString('utf8', 1, passwordStart - 1),
+    password: response.subarray(passwordStart),
+  };
 }
 
-function amqplain(response: Buffer): Claim {
+function amqplain(response: Buffer): Credentials {
   const table = readEntries(new WireReader(response));
   const user = textOf(table.get('LOGIN'));
   const password = table.get('PASSWORD');
   if (user === undefined || password?.type !== 'S') {
     throw new DecodeError('an AMQPLAIN response needs the strings LOGIN and PASSWORD');
   }
-  return { user, password: password.value };
+  return { kind: 'password', username: user, password: password.value };
 }
 
-function external(socket: TLSSocket, { certificateLoginFrom }: BrokerSettings): Claim | undefined {
+function external(socket: TLSSocket, { certificateLoginFrom }: BrokerSettings): Credentials | undefined {
   if (!socket.authorized) return undefined;
   if (certificateLoginFrom === 'common_name') {
     const names = [socket.getPeerCertificate().subject?.CN ?? []].flat();
-    return names.length > 0 ? { user: names.join(',') } : undefined;
+    return names.length > 0 ? { kind: 'certificate', username: names.join(',') } : undefined;
   }
   // Node lists the parts as they are stored, each escaped already. RFC 4514 names the last one first.
   const subject = socket.getPeerX509Certificate()?.subject;
-  return subject ? { user: subject.split('\n').reverse().join(',') } : undefined;
+  return subject ? { kind: 'certificate', username: subject.split('\n').reverse().join(',') } : undefined;
 }

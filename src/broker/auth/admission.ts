@@ -1,0 +1,113 @@
+import { connectionError } from '../../model/errors.ts';
+import type { ClientConnection, Clients, ConnectionInfo } from '../node/clients.ts';
+import type { Vhost } from '../vhost/vhost.ts';
+import type { Vhosts } from '../vhost/vhosts.ts';
+import type { Authorizer } from './authorizer.ts';
+import type { AuthBackend, Principal } from './backend.ts';
+
+type Applicant = Pick<ConnectionInfo, 'principal' | 'vhost'>;
+
+/** A negative limit is none. */
+const isReached = (limit: number | undefined, count: number): boolean =>
+  limit !== undefined && limit >= 0 && count >= limit;
+
+const accessRefusal = ({ vhost, principal }: Applicant): string =>
+  `access to vhost '${vhost}' refused for user '${principal.name}'`;
+
+/** Decides, for every protocol, whether a client that has logged in may enter a vhost and stay in it. */
+export class Admission {
+  /** The clients' sockets on this node, unfinished handshakes and forwarded clients included. */
+  private socketCount = 0;
+  private readonly backend: AuthBackend;
+  private readonly vhosts: Vhosts;
+  private readonly clients: Clients;
+  private readonly maxConnections: number;
+
+  constructor(backend: AuthBackend, vhosts: Vhosts, clients: Clients, maxConnections: number) {
+    this.backend = backend;
+    this.vhosts = vhosts;
+    this.clients = clients;
+    this.maxConnections = maxConnections;
+  }
+
+  /** Returns false at `connection_max`. Otherwise call `releaseSocket` when the socket has closed. */
+  reserveSocket(): boolean {
+    if (this.socketCount >= this.maxConnections) return false;
+    this.socketCount++;
+    return true;
+  }
+
+  releaseSocket(): void {
+    this.socketCount--;
+  }
+
+  /**
+   * Rejects with an AmqpError if the client is refused. `open` runs in the same turn as the check of the limits, and must
+   * add the connection to `Clients`. `forward` is tried for a vhost that is not loaded here, and tells whether it took
+   * the client.
+   */
+  async admit(
+    applicant: Applicant,
+    open: (vhost: Vhost, authorizer: Authorizer) => void,
+    forward?: () => Promise<boolean>,
+  ): Promise<void> {
+    if (!(await this.vhosts.whenReady(applicant.vhost)) && forward) {
+      await this.authorize(applicant);
+      if (await forward()) return;
+    }
+    const authorizer = await this.authorize(applicant);
+    // The user may have been deleted while the backend was answering.
+    if (this.isDeleted(applicant.principal)) throw connectionError('NOT_ALLOWED', accessRefusal(applicant));
+    const vhost = this.vhosts.get(applicant.vhost);
+    if (!vhost) {
+      throw connectionError('INTERNAL_ERROR', `${accessRefusal(applicant)}: vhost '${applicant.vhost}' is down`);
+    }
+    this.checkConnectionLimits(applicant, vhost);
+    open(vhost, authorizer);
+  }
+
+  checkChannelLimit(principal: Principal): void {
+    const limit = this.backend.limitsOf(principal)['max-channels'];
+    if (limit === undefined) return;
+    const open = [...this.clients.ofUser(principal.name)].reduce((count, { channels }) => count + channels.size, 0);
+    if (!isReached(limit, open)) return;
+    throw connectionError(
+      'NOT_ALLOWED',
+      `number of channels opened for user '${principal.name}' has reached the maximum allowed user limit of (${limit})`,
+    );
+  }
+
+  /** Call when users or permissions may have changed. A new password leaves a connection open, as in RabbitMQ. */
+  review(connections: Iterable<ClientConnection>): void {
+    for (const connection of [...connections]) {
+      const { principal } = connection.session;
+      if (this.isDeleted(principal)) connection.close(`user '${principal.name}' is deleted`);
+      else connection.permissionsChanged();
+    }
+  }
+
+  private isDeleted(principal: Principal): boolean {
+    return this.backend.refresh(principal) === 'user_deleted';
+  }
+
+  private async authorize(applicant: Applicant): Promise<Authorizer> {
+    const { principal, vhost } = applicant;
+    if (!this.vhosts.spec(vhost)) throw connectionError('NOT_ALLOWED', `vhost ${vhost} not found`);
+    const authorizer = await this.backend.authorize(principal, vhost);
+    if (!authorizer) throw connectionError('NOT_ALLOWED', accessRefusal(applicant));
+    return authorizer;
+  }
+
+  private checkConnectionLimits(applicant: Applicant, vhost: Vhost): void {
+    const { principal } = applicant;
+    const vhostLimit = vhost.spec.limits['max-connections'];
+    if (isReached(vhostLimit, this.clients.inVhost(vhost.name).size)) {
+      throw connectionError('NOT_ALLOWED', `${accessRefusal(applicant)}: connection limit (${vhostLimit}) is reached`);
+    }
+    const userLimit = this.backend.limitsOf(principal)['max-connections'];
+    if (isReached(userLimit, this.clients.ofUser(principal.name).size)) {
+      const refusal = `connection refused for user '${principal.name}'`;
+      throw connectionError('NOT_ALLOWED', `${refusal}: user connection limit (${userLimit}) is reached`);
+    }
+  }
+}

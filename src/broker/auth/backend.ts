@@ -1,0 +1,48 @@
+import type { JsonValue } from '../../codec/field-values.ts';
+import type { Authorizer } from './authorizer.ts';
+import type { UserLimits } from './users.ts';
+
+/** Who has logged in. It is plain JSON, so that a connection or an HTTP request can carry it to another node. */
+export interface Principal {
+  readonly name: string;
+  readonly tags: readonly string[];
+  /** The backend that grants the rights. Equal names from two backends are two different users. */
+  readonly backend: string;
+  /** Set if the login ends by itself, as a token does. */
+  readonly expiresAtMs?: number;
+  /** What that backend needs to know later, such as a token's scopes. Never a secret. */
+  readonly claims?: JsonValue;
+}
+
+/** What a client shows to log in. A certificate has been verified by the TLS listener. */
+export type Credentials =
+  | { readonly kind: 'password'; readonly username: string; readonly password: string | Buffer }
+  | { readonly kind: 'certificate'; readonly username: string };
+
+/** Where a login comes from. */
+export interface PeerInfo {
+  readonly host: string;
+  /** The client itself is on this machine, and not only a proxy that it came through. */
+  readonly isLocal: boolean;
+}
+
+/** The refusal is for the log. A client learns only that it was refused. */
+export type Login = { readonly principal: Principal } | { readonly refusal: string };
+
+/** Why an earlier login no longer holds. */
+export type Revocation = 'expired' | 'user_deleted' | 'password_changed';
+
+/** A source of users and their rights. The broker asks one backend, which may be composed of others. */
+export interface AuthBackend {
+  authenticate(credentials: Credentials, peer: PeerInfo): Promise<Login>;
+  /** Resolves with undefined if the principal may not enter the vhost. */
+  authorize(principal: Principal, vhost: string): Promise<Authorizer | undefined>;
+  /** The principal with its present tags, or why its login has ended. It answers from memory. */
+  refresh(principal: Principal): Principal | Revocation;
+  limitsOf(principal: Principal): UserLimits;
+}
+
+export const isLoopback = (address: string): boolean => /^(::1|127(\.\d+){3})$/.test(address);
+
+/** A socket that listens on IPv6 shows an IPv4 address as `::ffff:192.0.2.7`. */
+export const plainAddress = (address = ''): string => address.replace(/^::ffff:(?=\d+\.)/, '');

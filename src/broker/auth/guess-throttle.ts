@@ -1,0 +1,142 @@
+/**
+ * Slows the guessing of passwords, for each user at each address.
+ *
+ * Holding back refusals is not enough, since a guesser would take silence for a refusal and move on. So the checks
+ * themselves take turns, and a wrong password delays the next check, whether that one is right or wrong. Only a password
+ * that has not been tried yet is a guess: clients that repeat an outdated one take no turn from the right one.
+ */
+import { createHmac, randomBytes } from 'node:crypto';
+import type { Clock } from '../../base/clock.ts';
+import type { Login } from './backend.ts';
+
+const FREE_FAILURES = 5;
+const FIRST_PAUSE_MS = 50;
+const GUESSES_PER_DOUBLING = 250;
+const FIRST_REFUSAL_DELAY_MS = 100;
+const LONGEST_DELAY_MS = 3000;
+/** Half of the default handshake timeout, so that a client is still there when its turn comes. */
+const LONGEST_LINE_MS = 5000;
+const FORGET_AFTER_MS = 10 * 60_000;
+const REMEMBERED_PASSWORDS = 32;
+const REMEMBERED_SOURCES = 10_000;
+
+type Check = () => Promise<Login>;
+
+/** Attempts that wait with the same password share one check. */
+interface Turn {
+  readonly check: Check;
+  readonly waiters: ((login: Login) => void)[];
+}
+
+const sleepUntil = (clock: Clock, dueAtMs: number): Promise<void> =>
+  new Promise((resolve) => clock.at(dueAtMs, resolve));
+
+/** Sets and maps iterate in the order of insertion, so this drops the oldest entry. */
+function trim(entries: Set<string> | Map<string, unknown>, maxSize: number): void {
+  if (entries.size > maxSize) entries.delete(entries.keys().next().value as string);
+}
+
+/** The attempts for one user from one address. Passwords are known by their fingerprints. */
+class Attempts {
+  private failures = 0;
+  private lastFailureAtMs = 0;
+  private wrongGuesses = 0;
+  private nextTurnAtMs = 0;
+  private isServing = false;
+  private readonly knownWrong = new Set<string>();
+  /** In the order of arrival. */
+  private readonly line = new Map<string, Turn>();
+  private readonly clock: Clock;
+
+  constructor(clock: Clock) {
+    this.clock = clock;
+  }
+
+  get canBeForgotten(): boolean {
+    return !this.isServing && (this.wrongGuesses === 0 || this.clock.now() >= this.lastFailureAtMs + FORGET_AFTER_MS);
+  }
+
+  async attempt(fingerprint: string, check: Check): Promise<Login> {
+    // A password that was wrong is checked again, since it may have become the user's password meanwhile.
+    const login = await (this.knownWrong.has(fingerprint) ? check() : this.inTurn(fingerprint, check));
+    if ('principal' in login) {
+      this.knownWrong.delete(fingerprint);
+      return login;
+    }
+    this.lastFailureAtMs = this.clock.now();
+    if (++this.failures <= FREE_FAILURES) return login;
+    const delayMs = Math.min(FIRST_REFUSAL_DELAY_MS * 2 ** (this.failures - FREE_FAILURES - 1), LONGEST_DELAY_MS);
+    await sleepUntil(this.clock, this.clock.now() + delayMs);
+    return login;
+  }
+
+  private get pauseMs(): number {
+    if (this.wrongGuesses <= FREE_FAILURES) return 0;
+    return Math.min(FIRST_PAUSE_MS * 2 ** Math.floor(this.wrongGuesses / GUESSES_PER_DOUBLING), LONGEST_DELAY_MS);
+  }
+
+  private inTurn(fingerprint: string, check: Check): Promise<Login> {
+    return new Promise((resolve) => {
+      const turn = this.line.get(fingerprint) ?? { check, waiters: [] };
+      turn.waiters.push(resolve);
+      this.line.set(fingerprint, turn);
+      this.shortenLine();
+      if (!this.isServing) void this.serveLine();
+    });
+  }
+
+  /** The oldest attempts go unchecked, so that a burst of guesses does not keep out whoever comes after it. */
+  private shortenLine(): void {
+    for (const [fingerprint, { waiters }] of this.line) {
+      if (this.line.size * this.pauseMs <= LONGEST_LINE_MS) return;
+      this.line.delete(fingerprint);
+      for (const resolve of waiters) resolve({ refusal: 'too many failed logins' });
+    }
+  }
+
+  private async serveLine(): Promise<void> {
+    this.isServing = true;
+    while (this.line.size > 0) {
+      if (this.nextTurnAtMs > this.clock.now()) await sleepUntil(this.clock, this.nextTurnAtMs);
+      const [fingerprint, { check, waiters }] = this.line.entries().next().value as [string, Turn];
+      this.line.delete(fingerprint);
+      const login = await check();
+      if ('refusal' in login) this.noteWrongGuess(fingerprint);
+      for (const resolve of waiters) resolve(login);
+    }
+    this.isServing = false;
+  }
+
+  private noteWrongGuess(fingerprint: string): void {
+    this.knownWrong.add(fingerprint);
+    trim(this.knownWrong, REMEMBERED_PASSWORDS);
+    this.wrongGuesses++;
+    this.lastFailureAtMs = this.clock.now();
+    this.nextTurnAtMs = this.clock.now() + this.pauseMs;
+    this.shortenLine();
+  }
+}
+
+export class GuessThrottle {
+  private readonly bySource = new Map<string, Attempts>();
+  /** Fingerprints are keyed, so that nothing in memory can be looked up in a table of common passwords. */
+  private readonly fingerprintKey = randomBytes(32);
+  private readonly clock: Clock;
+
+  constructor(clock: Clock) {
+    this.clock = clock;
+  }
+
+  /** Runs `check`, which must not reject, when it is this password's turn among the attempts from `source`. */
+  async attempt(source: string, password: string | Buffer, check: Check): Promise<Login> {
+    const earlier = this.bySource.get(source);
+    const attempts = earlier && !earlier.canBeForgotten ? earlier : new Attempts(this.clock);
+    this.bySource.delete(source);
+    this.bySource.set(source, attempts);
+    trim(this.bySource, REMEMBERED_SOURCES);
+    const fingerprint = createHmac('sha256', this.fingerprintKey).update(password).digest().toString('latin1', 0, 12);
+    const login = await attempts.attempt(fingerprint, check);
+    if (attempts.canBeForgotten && this.bySource.get(source) === attempts) this.bySource.delete(source);
+    return login;
+  }
+}

@@ -1,0 +1,93 @@
+import { compilePattern, type Pattern } from '../../base/pattern.ts';
+import type { ResourceKind } from '../../model/errors.ts';
+import type { MetadataStore } from '../../store/metadata/metadata-store.ts';
+import { type Access, BaseAuthorizer, permissionName, type TopicAccess } from './authorizer.ts';
+import type { Permissions } from './permissions.ts';
+import type { Users } from './users.ts';
+
+const REMEMBERED_NAMES = 1024;
+
+/** A pattern that remembers its answers, since a publisher asks the same with every message. */
+class CachedPattern {
+  private readonly allowsAll: boolean;
+  private readonly pattern: Pattern | undefined;
+  private readonly answers = new Map<string, boolean>();
+
+  constructor(source = '') {
+    this.allowsAll = source === '.*';
+    // The empty pattern would match every name, but stands for none.
+    this.pattern = source === '' || this.allowsAll ? undefined : compilePattern(source);
+  }
+
+  covers(name: string): boolean {
+    if (!this.pattern) return this.allowsAll;
+    let answer = this.answers.get(name);
+    if (answer === undefined) {
+      if (this.answers.size === REMEMBERED_NAMES) this.answers.clear();
+      answer = this.pattern.test(name);
+      this.answers.set(name, answer);
+    }
+    return answer;
+  }
+}
+
+interface CachedPatterns extends Record<Access, CachedPattern> {
+  readonly metadataVersion: number;
+  readonly topics: ReadonlyMap<string, Record<TopicAccess, CachedPattern>>;
+}
+
+/** A table user's stored permissions. It follows their changes, which so reach open connections at once. */
+export class UserAuthorizer extends BaseAuthorizer {
+  private patterns: CachedPatterns | undefined = undefined;
+  private readonly users: Users;
+  private readonly permissions: Permissions;
+  private readonly metadata: MetadataStore;
+
+  constructor(user: string, vhost: string, users: Users, permissions: Permissions, metadata: MetadataStore) {
+    super(user, vhost);
+    this.users = users;
+    this.permissions = permissions;
+    this.metadata = metadata;
+  }
+
+  override mayImpersonate(): boolean {
+    return this.users.get(this.user)?.tags.includes('impersonator') ?? false;
+  }
+
+  override allows(access: Access, kind: ResourceKind, name: string): boolean {
+    return this.current()[access].covers(permissionName(kind, name));
+  }
+
+  override allowsTopic(access: TopicAccess, exchange: string, routingKey: string): boolean {
+    const { topics } = this.current();
+    return topics.size === 0 || (topics.get(exchange)?.[access].covers(routingKey) ?? true);
+  }
+
+  private current(): CachedPatterns {
+    if (this.patterns?.metadataVersion !== this.metadata.version) this.patterns = this.read();
+    return this.patterns;
+  }
+
+  private read(): CachedPatterns {
+    const { permissions, metadata } = this;
+    const permission = permissions.get(this.user, this.vhost);
+    const topics = permissions.allForTopics().filter(({ user, vhost }) => user === this.user && vhost === this.vhost);
+    return {
+      metadataVersion: metadata.version,
+      configure: new CachedPattern(permission?.configure),
+      write: new CachedPattern(permission?.write),
+      read: new CachedPattern(permission?.read),
+      topics: new Map(
+        topics.map(({ exchange, write, read }) => [exchange, { write: this.expand(write), read: this.expand(read) }]),
+      ),
+    };
+  }
+
+  /** Topic patterns may name `{username}` and `{vhost}`. Those stand for themselves, not for patterns. */
+  private expand(source: string): CachedPattern {
+    const literal = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+    return new CachedPattern(
+      source.replace(/\{(username|vhost)\}/g, (_, name) => literal(name === 'vhost' ? this.vhost : this.user)),
+    );
+  }
+}

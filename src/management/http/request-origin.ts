@@ -1,0 +1,44 @@
+/** Tells where a request comes from. Any client can write these headers, so they only ever take trust away. */
+import { TLSSocket } from 'node:tls';
+import { isLoopback, type PeerInfo, plainAddress } from '../../broker/auth/backend.ts';
+import { ApiError } from '../api/errors.ts';
+import type { HttpContext } from './context.ts';
+
+const PROXY_HEADER = /^(forwarded|via|x-real-ip|x-forwarded-.+)$/;
+const LOCAL_HOST = /^(([\w.-]+\.)?localhost\.?|127(\.\d+){3}|0\.0\.0\.0|\[::1?\])(:\d*)?$/i;
+
+/** Another site cannot add a header to a request, so the cookie counts only beside this one. */
+export const isFromConsole = (context: HttpContext): boolean => context.req.header('x-leveret-console') !== undefined;
+
+/**
+ * A loopback address does not prove that the client is on this machine. A local proxy has one, and so has a browser
+ * that runs the page of a site whose name was pointed at 127.0.0.1. Both give themselves away in the headers.
+ */
+export function peerOf(context: HttpContext): PeerInfo {
+  const { socket, headers } = context.env.incoming;
+  const host = plainAddress(socket.remoteAddress);
+  const isProxied = Object.keys(headers).some((name) => PROXY_HEADER.test(name));
+  return { host, isLocal: isLoopback(host) && !isProxied && LOCAL_HOST.test(headers.host ?? '') };
+}
+
+/** Whether the browser speaks HTTPS, to the broker or to a proxy in front of it. */
+export function isOverTls({ env, req }: HttpContext): boolean {
+  return (
+    env.incoming.socket instanceof TLSSocket ||
+    /^https:/i.test(req.header('origin') ?? '') ||
+    // Of several proxies, the first in the list is the one that the browser spoke to.
+    /^https\b/i.test(req.header('x-forwarded-proto') ?? '') ||
+    /^([^,]*;)?\s*proto="?https\b/i.test(req.header('forwarded') ?? '')
+  );
+}
+
+/** A browser adds Basic credentials that it remembers to a form that any site submits. */
+export function refuseCrossSite(context: HttpContext): void {
+  const { req } = context;
+  if (req.method === 'GET' || req.method === 'HEAD' || isFromConsole(context)) return;
+  const [site, origin] = [req.header('sec-fetch-site'), req.header('origin')];
+  const isOwn = site
+    ? site === 'same-origin' || site === 'none'
+    : !origin || origin.endsWith(`//${req.header('host')}`);
+  if (!isOwn) throw new ApiError(403, 'forbidden', 'A page of another site may not change anything here');
+}
