@@ -41,8 +41,9 @@ export interface GlobalParameter {
   readonly value: JsonValue;
 }
 
-/** Fixed, so that nodes that start on an empty database at once all create the same vhost. */
+/** Fixed, so that nodes that start on an empty database at once all create the same vhost and user. */
 const DEFAULT_VHOST_KEYSPACE_ID = 1;
+const DEFAULT_USER_ID = 'default';
 
 export const SHUTDOWN_REASON = "broker forced connection closure with reason 'shutdown'";
 
@@ -159,7 +160,7 @@ export class Broker {
   private seed(): void {
     const { defaultUser, defaultPassword, defaultUserTags, defaultVhost, defaultPermissions } = this.context.settings;
     this.vhosts.record(defaultVhost, { description: 'Default virtual host' }, DEFAULT_VHOST_KEYSPACE_ID);
-    this.users.put(defaultUser, { tags: defaultUserTags, ...hashPassword(defaultPassword) });
+    this.users.put(defaultUser, { id: DEFAULT_USER_ID, tags: defaultUserTags, ...hashPassword(defaultPassword) });
     this.permissions.set({ user: defaultUser, vhost: defaultVhost, ...defaultPermissions });
   }
 }

@@ -6,7 +6,15 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { hasPostgres, type Postgres, sql, startPostgres } from '../support/postgres.ts';
 import { Cluster, PATIENTLY } from './nodes.ts';
 
+const GUEST = {
+  name: 'guest',
+  tags: ['administrator'],
+  backend: 'internal',
+  claims: { userId: 'default', passwordChanges: 1 },
+};
+
 const SESSION = {
+  principal: GUEST,
   name: '192.0.2.7:50000 -> 192.0.2.1:5672',
   user: 'guest',
   vhost: '/',
@@ -66,7 +74,7 @@ describe.skipIf(!hasPostgres)('a node of another release', () => {
     expect(await call('catchUp')).toEqual({});
     expect(await call('constructor')).toEqual({ failure: "its release does not know the call 'constructor'" });
 
-    const request = { route: 'GET /exchanges/:vhost/:name', user: 'guest', query: {}, headers: {} };
+    const request = { route: 'GET /exchanges/:vhost/:name', principal: GUEST, query: {}, headers: {} };
     const question = { kind: 'route', request: { ...request, params: { vhost: '/', name: 'amq.topic' } } };
     const { result } = await call('manage', JSON.stringify(question));
     expect(JSON.parse(result)).toMatchObject({ result: { status: 200, body: { type: 'topic' } } });

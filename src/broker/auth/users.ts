@@ -43,7 +43,7 @@ export class Users {
   }
 
   /** Creates the user or changes what is given. Open connections stay. */
-  put(name: string, changes: Partial<Omit<User, 'name' | 'id' | 'passwordChanges'>>): void {
+  put(name: string, changes: Partial<Omit<User, 'name' | 'passwordChanges'>>): void {
     checkName('user', name);
     const current: User = this.get(name) ?? { name, id: randomUUID(), tags: [], limits: {}, ...NO_PASSWORD };
     const user = { ...current, ...changes };
