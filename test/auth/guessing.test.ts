@@ -1,8 +1,10 @@
-import { expect, test } from 'vitest';
+import { connect } from 'amqplib';
+import { expect } from 'vitest';
 import { yieldTurn } from '../../src/base/clock.ts';
 import { ManualClock } from '../../src/base/manual-clock.ts';
 import type { AuthBackend } from '../../src/broker/auth/backend.ts';
 import { Logins } from '../../src/broker/auth/logins.ts';
+import { basic, test } from '../management/support.ts';
 
 /** Logins against a backend that takes `latencyMs` to answer. */
 function loginsWith(latencyMs: number) {
@@ -105,4 +107,18 @@ test('a backend that fails refuses the login with the cause', async () => {
   const { attempt } = loginsWith(0);
   expect(await attempt('outage')).toMatchObject({ refusal: expect.stringContaining('the provider is down') });
   expect((await attempt('right')).isIn).toBe(true);
+});
+
+test('the right password gets in over AMQP and HTTP while refusals of an old one are held back', async ({ api }) => {
+  const ann = await api.user('ann', 'management', { read: '.*' });
+  const old = api.with({ authorization: basic('ann', 'old') });
+  for (let count = 0; count < 5; count++) expect(await old.status('GET', '/whoami')).toBe(401);
+  let refused = 0;
+  for (let count = 0; count < 10; count++)
+    connect(`amqp://ann:old@127.0.0.1:${api.server.port}`).catch(() => refused++);
+
+  await (await api.connect('ann')).createChannel();
+  expect(await ann.status('GET', '/whoami')).toBe(200);
+  expect(refused).toBe(0);
+  await expect.poll(() => api.advance('networkClock', 1000).then(() => refused)).toBe(10);
 });

@@ -7,7 +7,7 @@ import { UserAuthorizer } from './user-authorizer.ts';
 import type { User, UserLimits, Users } from './users.ts';
 
 /** RabbitMQ's name for the user table, in `auth_backends`. */
-const BACKEND_NAME = 'internal';
+export const INTERNAL_BACKEND = 'internal';
 
 /** The user's record as it was at the login. */
 type Claims = { readonly userId: string; readonly passwordChanges: number };
@@ -35,7 +35,7 @@ export class InternalBackend implements AuthBackend {
       return { refusal: 'invalid credentials' };
     }
     if (!user) return { refusal: 'no such user' };
-    return { principal: { name: user.name, tags: user.tags, backend: BACKEND_NAME, claims: claimsOf(user) } };
+    return { principal: { name: user.name, tags: user.tags, backend: INTERNAL_BACKEND, claims: claimsOf(user) } };
   }
 
   async authorize(principal: Principal, vhost: string): Promise<Authorizer | undefined> {
@@ -61,7 +61,7 @@ export class InternalBackend implements AuthBackend {
 
   /** Undefined for a principal of another backend, and for one whose user was deleted, even if the name is back. */
   userOf(principal: Principal | undefined): User | undefined {
-    if (principal?.backend !== BACKEND_NAME) return undefined;
+    if (principal?.backend !== INTERNAL_BACKEND) return undefined;
     const user = this.users.get(principal.name);
     return user && claimsOf(user).userId === (principal.claims as Claims).userId ? user : undefined;
   }

@@ -15,6 +15,8 @@ export type Role = keyof typeof ROLES;
 /** Who sent a request. The operator is the owner of the data folder, who needs no login and may do everything. */
 export type Sender = Principal | 'operator';
 
+type UserIdentity = Pick<Principal, 'name' | 'backend'>;
+
 /** What the sender of a request may see and do. */
 export class Actor {
   /** Undefined for the operator, as the name is. */
@@ -63,8 +65,12 @@ export class Actor {
     return this.is('monitoring') || this.mayEnter(vhost);
   }
 
-  mayWatchClientsOf(user: string): boolean {
-    return this.is('monitoring') || user === this.name;
+  isSameUser({ name, backend }: UserIdentity): boolean {
+    return name === this.name && backend === this.principal?.backend;
+  }
+
+  mayWatchClientsOf(user: UserIdentity): boolean {
+    return this.is('monitoring') || this.isSameUser(user);
   }
 
   rightsIn(vhost: string): Authorizer {

@@ -20,8 +20,8 @@ function connectionsOf(context: RequestContext): ClientConnection[] {
   const { clients } = context.broker;
   const all = context.request.params.vhost === undefined ? clients.all : clients.inVhost(context.vhost.name);
   return [...all].filter(
-    ({ session: { name, user } }) =>
-      context.fits('name', name) && context.fits('user', user) && context.actor.mayWatchClientsOf(user),
+    ({ session: { name, user, principal } }) =>
+      context.fits('name', name) && context.fits('user', user) && context.actor.mayWatchClientsOf(principal),
   );
 }
 
@@ -35,7 +35,7 @@ const consumersIn = ({ vhosts }: RequestContext): Iterable<ClientConsumer> =>
 function close(context: RequestContext): number {
   const { actor, request } = context;
   const connections = connectionsOf(context);
-  if (connections.some(({ session }) => session.user !== actor.name) && !actor.is('administrator')) {
+  if (connections.some(({ session }) => !actor.isSameUser(session.principal)) && !actor.is('administrator')) {
     throw notAllowed("Only an administrator may close another user's connection");
   }
   // A header holds ASCII only, so other text comes escaped.

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { INTERNAL_BACKEND } from '../../../broker/auth/internal-backend.ts';
 import * as entries from '../../../definitions/entries.ts';
 import * as inputs from '../../../model/inputs.ts';
 import type { RequestContext } from '../../api/request-context.ts';
@@ -17,7 +18,7 @@ function userLimitsOf(context: RequestContext): UserLimits[] {
   if ((request.params.user ?? actor.name) !== actor.name) actor.require('monitoring');
   const users = request.params.user === undefined ? broker.users.all() : [userInPath(context)];
   return users
-    .filter(({ name }) => actor.mayWatchClientsOf(name))
+    .filter(({ name }) => actor.mayWatchClientsOf({ name, backend: INTERNAL_BACKEND }))
     .map(({ name, limits }) => ({ user: name, value: limits }))
     .filter(isSet);
 }

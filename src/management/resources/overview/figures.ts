@@ -11,7 +11,7 @@ export async function figuresOf(context: RequestContext, vhost: Vhost | undefine
   const { statistics, broker, actor } = context;
   const totals = vhost ? await statistics.tally(vhost) : new VhostTotals(new Traffic());
   const all = vhost ? [...broker.clients.inVhost(vhost.name)] : [];
-  const connections = all.filter(({ session }) => actor.mayWatchClientsOf(session.user));
+  const connections = all.filter(({ session }) => actor.mayWatchClientsOf(session.principal));
   return {
     message_stats: statistics.vhosts.rated(totals, TRAFFIC_NAMES, context.span('msg_rates')),
     queue_totals: {

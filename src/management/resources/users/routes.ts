@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { INTERNAL_BACKEND } from '../../../broker/auth/internal-backend.ts';
 import { passwordMatches } from '../../../broker/auth/passwords.ts';
 import type { User } from '../../../broker/auth/users.ts';
 import type { Broker } from '../../../broker/broker.ts';
@@ -28,7 +29,11 @@ export const USER_ROUTES: readonly ApiRoute[] = [
     summary: 'Show who is asking',
     role: 'management',
     answer: schemas.whoami,
-    handle: ({ actor: { name = '', tags } }): Whoami => ({ name, tags, is_internal_user: true }),
+    handle: ({ actor: { name = '', tags, principal } }): Whoami => ({
+      name,
+      tags,
+      is_internal_user: !principal || principal.backend === INTERNAL_BACKEND,
+    }),
   }),
   route('GET /session', {
     summary: 'Show who is asking, with their permissions',

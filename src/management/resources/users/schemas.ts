@@ -10,6 +10,6 @@ export const user = z.object({
   limits,
 });
 
-export const whoami = z.object({ name: z.string(), tags, is_internal_user: z.literal(true) });
+export const whoami = z.object({ name: z.string(), tags, is_internal_user: z.boolean() });
 
 export const session = z.object({ name: z.string(), tags, permissions: z.array(permission) });
