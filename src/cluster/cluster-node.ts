@@ -1,23 +1,23 @@
 import type { Socket } from 'node:net';
-import { setTimeout as delay } from 'node:timers/promises';
-import { type Broker, SHUTDOWN_REASON } from '../broker/broker.ts';
-import { type ConnectionInfo, closeAll } from '../broker/node/clients.ts';
+import { SHUTDOWN_REASON } from '../broker/broker.ts';
+import { type Clients, type ConnectionInfo, closeAll } from '../broker/node/clients.ts';
 import type { VhostSpec } from '../broker/vhost/core.ts';
-import type { Placement } from '../broker/vhost/vhosts.ts';
+import type { Placement, Vhosts } from '../broker/vhost/vhosts.ts';
 import { unusableDatabase } from '../store/kv/postgres/schema.ts';
-import type { PostgresEngine } from '../store/kv/postgres.ts';
+import type { MetadataStore } from '../store/metadata/metadata-store.ts';
 import { Directory } from './directory.ts';
 import { Forwarding } from './forwarding.ts';
 import { LeaseManager } from './lease-manager.ts';
-import { LEASE_MS, Membership } from './membership.ts';
+import { LEASE_MS, Membership, type MembershipOptions } from './membership.ts';
 import { PeerCalls } from './peer-calls.ts';
 import type { ClientCertificate } from './peer-link.ts';
 import type { NodeAddress, View } from './registry.ts';
+import { sleep } from './sleep.ts';
 
-interface ClusterNodeOptions {
-  readonly broker: Broker;
-  readonly engine: PostgresEngine;
-  readonly url: string;
+interface ClusterNodeOptions extends Omit<MembershipOptions, 'onView' | 'onLapse'> {
+  readonly vhosts: Vhosts;
+  readonly clients: Clients;
+  readonly metadata: MetadataStore;
   readonly certificate: () => ClientCertificate;
   /** Goes on with a client's connection that another node has logged in. */
   adopt(socket: Socket, session: ConnectionInfo): void;
@@ -31,31 +31,34 @@ export class ClusterNode implements Placement {
   readonly peers: PeerCalls;
   readonly directory: Directory;
   readonly forwarding: Forwarding;
-  private readonly broker: Broker;
-  private readonly tenancy: LeaseManager;
-  /** The latest batch of the catalog that the nodes were told of. */
-  private told: { readonly batch: number; readonly heard: Promise<unknown> } | undefined;
+  private readonly leases: LeaseManager;
+  private readonly options: ClusterNodeOptions;
+  /** The latest batch of metadata that the other nodes were asked to read, and the wait for their answers. */
+  private announced: { readonly batch: number; readonly caughtUp: Promise<unknown> } | undefined;
 
-  constructor({ broker, engine, url, certificate, adopt, manage }: ClusterNodeOptions) {
-    const { vhosts, clients, context } = broker;
-    this.broker = broker;
-    this.membership = new Membership(broker, engine, url, {
-      viewChanged: (previous) => this.viewChanged(previous),
-      lapsed: () => this.tenancy.forfeitAll('the lease could not be renewed'),
+  constructor(options: ClusterNodeOptions) {
+    const { vhosts, clients, metadata, engine, clock, log, certificate, adopt, manage } = options;
+    this.options = options;
+    this.membership = new Membership({
+      ...options,
+      onView: (previous) => this.viewChanged(previous),
+      onLapse: () => this.leases.dropAllLeases('the lease could not be renewed'),
     });
-    this.tenancy = new LeaseManager(broker, engine, this.membership);
-    engine.shared.onOverruled = (keys): void => {
-      broker.metadata.reportConflicts(keys);
-      context.log.warn(
+    const { membership } = this;
+    this.leases = new LeaseManager({ vhosts, metadataCommitter: metadata.committer, engine, membership, clock, log });
+    engine.shared.events.on('conflict', (keys) => {
+      metadata.reportConflicts(keys);
+      log.warn(
         { records: keys.length },
         'Another node changed the same users, permissions or vhosts first; its change stands',
       );
-    };
+    });
     this.peers = new PeerCalls({
       ownId: engine.nodeId,
       secret: engine.secret,
       certificate,
-      log: context.log,
+      clock,
+      log,
       adopt,
       calls: {
         manage,
@@ -68,16 +71,16 @@ export class ClusterNode implements Placement {
         },
       },
     });
-    this.directory = new Directory(vhosts, this.membership, this.peers);
-    this.forwarding = new Forwarding(vhosts, this.directory, this.peers);
+    this.directory = new Directory(vhosts, this.membership, this.peers, clock);
+    this.forwarding = new Forwarding(vhosts, this.directory, this.peers, clock);
   }
 
   /** Resolves once the vhosts that fall to this node are loaded. */
   async join(address: NodeAddress): Promise<void> {
     await this.membership.join(address).catch((error: unknown) => {
-      throw unusableDatabase(this.broker.engine.location, error);
+      throw unusableDatabase(this.options.engine.location, error);
     });
-    await this.tenancy.settled();
+    await this.leases.settled();
     await this.haveAllCatchUp();
   }
 
@@ -90,9 +93,9 @@ export class ClusterNode implements Placement {
   async start(): Promise<void> {}
 
   async saved(): Promise<void> {
-    const batch = this.broker.metadata.committer.committed;
-    if (this.told?.batch !== batch) this.told = { batch, heard: this.haveAllCatchUp() };
-    await this.told.heard;
+    const batch = this.options.metadata.committer.committed;
+    if (this.announced?.batch !== batch) this.announced = { batch, caughtUp: this.haveAllCatchUp() };
+    await this.announced.caughtUp;
   }
 
   async created({ name }: VhostSpec): Promise<void> {
@@ -105,25 +108,29 @@ export class ClusterNode implements Placement {
   }
 
   lost({ keyspaceId }: VhostSpec): void {
-    this.tenancy.dropLease(keyspaceId, 'another node has taken it over');
+    this.leases.dropLease(keyspaceId, 'another node has taken it over');
+  }
+
+  nodesLacking(feature: string): string[] {
+    return this.membership.others.filter(({ features }) => !features?.includes(feature)).map(({ name }) => name);
   }
 
   async stop(): Promise<void> {
-    // Not waited for: it only keeps new vhosts away, and the database may not answer.
+    // The announcement is not waited for: it only keeps new vhosts away, and the database may not answer.
     this.membership.registry.announceLeaving().catch(() => undefined);
-    await Promise.all([this.tenancy.stop(), this.forwarding.stop()]);
+    await Promise.all([this.leases.stop(), this.forwarding.stop()]);
   }
 
-  /** A node that takes longer than a lease is out of the cluster. */
+  /** Waits for one lease at most, since a node that takes longer is out of the cluster by then. */
   private haveAllCatchUp(): Promise<unknown> {
     const calls = this.membership.others.map((node) => this.peers.call(node, 'catchUp'));
     const caughtUp = Promise.allSettled([...calls, this.membership.nextView()]);
-    return Promise.race([caughtUp, delay(LEASE_MS, undefined, { ref: false })]);
+    return Promise.race([caughtUp, sleep(this.options.clock, LEASE_MS)]);
   }
 
   private viewChanged(previous: View): void {
     const { view, others } = this.membership;
-    const { log } = this.broker.context;
+    const { log } = this.options;
     for (const { id, name, version } of others) {
       if (!previous.members.has(id)) log.info({ node: name, version }, 'A node has joined');
     }
@@ -132,6 +139,6 @@ export class ClusterNode implements Placement {
       log.info({ node: name }, 'A node has left');
       this.peers.hangUpOn(id);
     }
-    this.tenancy.reconcile();
+    this.leases.reconcile();
   }
 }

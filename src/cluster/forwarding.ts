@@ -1,13 +1,13 @@
 import type { Socket } from 'node:net';
-import { setTimeout as delay } from 'node:timers/promises';
-import { systemClock } from '../base/clock.ts';
+import type { Clock } from '../base/clock.ts';
 import type { ConnectionInfo } from '../broker/node/clients.ts';
 import type { Vhosts } from '../broker/vhost/vhosts.ts';
 import { connectionError } from '../model/errors.ts';
 import { describeFailure } from '../store/kv/postgres/connections.ts';
-import { type Directory, ownerDeadlineMs } from './directory.ts';
+import { type Directory, OWNER_WAIT_MS } from './directory.ts';
 import type { PeerCalls } from './peer-calls.ts';
 import type { Member } from './registry.ts';
+import { sleep } from './sleep.ts';
 
 /** How long one end gets to take the last bytes of the other. */
 const LINGER_MS = 1000;
@@ -22,32 +22,34 @@ interface Forwarded {
 
 /** Joins clients to the nodes that serve their vhosts. From then on it only passes bytes, heartbeats included. */
 export class Forwarding {
-  private readonly vhosts: Vhosts;
+  private readonly vhosts: Pick<Vhosts, 'get' | 'spec'>;
   private readonly directory: Directory;
   private readonly peers: PeerCalls;
+  private readonly clock: Clock;
   private readonly forwarded = new Set<Forwarded>();
 
-  constructor(vhosts: Vhosts, directory: Directory, peers: PeerCalls) {
+  constructor(vhosts: Pick<Vhosts, 'get' | 'spec'>, directory: Directory, peers: PeerCalls, clock: Clock) {
+    this.clock = clock;
     this.vhosts = vhosts;
     this.directory = directory;
     this.peers = peers;
   }
 
-  /** A `Forwarder`. */
+  /** Resolves with false if the vhost has come to this node meanwhile, and with true once its owner has the client. */
   async forward(client: Socket, session: ConnectionInfo): Promise<boolean> {
     const { vhost, user } = session;
-    const deadlineMs = ownerDeadlineMs();
+    const deadlineMs = this.clock.now() + OWNER_WAIT_MS;
     for (;;) {
       const found = await this.directory.find(vhost, deadlineMs);
       if (this.vhosts.get(vhost)) return false;
       if (!this.vhosts.spec(vhost)) throw connectionError('NOT_ALLOWED', `vhost ${vhost} not found`);
       const cause = found.owner ? await this.join(client, session, found.owner) : found.cause;
       if (cause === undefined) return true;
-      if (!found.owner || systemClock.now() >= deadlineMs) {
+      if (!found.owner || this.clock.now() >= deadlineMs) {
         const refusal = `access to vhost '${vhost}' refused for user '${user}'`;
         throw connectionError('INTERNAL_ERROR', `${refusal}: vhost '${vhost}' is down: ${cause}`);
       }
-      await delay(RETRY_MS);
+      await sleep(this.clock, RETRY_MS);
     }
   }
 
@@ -58,7 +60,7 @@ export class Forwarding {
       const names = forwarded.filter((one) => one.owner.id === owner.id).map(({ name }) => name);
       this.peers.call(owner, 'dismiss', names).catch(() => undefined);
     }
-    await Promise.race([Promise.all(forwarded.map(({ closed }) => closed)), delay(LINGER_MS, [], { ref: false })]);
+    await Promise.race([Promise.all(forwarded.map(({ closed }) => closed)), sleep(this.clock, LINGER_MS)]);
     for (const { client } of this.forwarded) client.destroy();
   }
 
@@ -74,17 +76,17 @@ export class Forwarding {
     const forwarded = { name: session.name, owner, client, closed };
     this.forwarded.add(forwarded);
     client.once('close', () => this.forwarded.delete(forwarded));
-    pass(client, link);
-    pass(link, client);
+    relay(client, link, this.clock);
+    relay(link, client, this.clock);
     return undefined;
   }
 }
 
-function pass(from: Socket, to: Socket): void {
+function relay(from: Socket, to: Socket, clock: Clock): void {
   from.on('error', () => undefined).pipe(to);
   from.once('close', () => {
     // Reading on keeps the system from answering with a reset, which could overtake the last frames.
     to.unpipe(from).end().resume();
-    systemClock.at(systemClock.now() + LINGER_MS, () => to.destroy());
+    clock.at(clock.now() + LINGER_MS, () => to.destroy());
   });
 }

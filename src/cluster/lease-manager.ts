@@ -1,37 +1,54 @@
-import { systemClock } from '../base/clock.ts';
-import type { Broker } from '../broker/broker.ts';
+import type { Clock } from '../base/clock.ts';
+import type { Logger } from '../base/logger.ts';
 import type { VhostSpec } from '../broker/vhost/core.ts';
 import type { Vhost } from '../broker/vhost/vhost.ts';
+import type { Vhosts } from '../broker/vhost/vhosts.ts';
+import type { Committer } from '../store/commit/committer.ts';
 import { StoreUnusable } from '../store/kv/engine.ts';
 import { describeFailure } from '../store/kv/postgres/connections.ts';
 import type { Lease, PostgresEngine } from '../store/kv/postgres.ts';
 import type { Membership } from './membership.ts';
 import { placeOrphans } from './placement.ts';
 
-const MOST_STEPS_AT_ONCE = 4;
+const MOST_TRANSITIONS_AT_ONCE = 4;
 const RETRY_MS = 500;
 const DAMAGE_RETRY_MS = 30_000;
 
-type Step = () => Promise<void>;
+type Transition = () => Promise<void>;
 
-/** Loads, hands over and empties keyspaces, one step at a time for each, until this node has what the view gives it. */
+interface LeaseManagerOptions {
+  readonly vhosts: Vhosts;
+  readonly metadataCommitter: Pick<Committer, 'flush'>;
+  readonly engine: PostgresEngine;
+  readonly membership: Membership;
+  readonly clock: Clock;
+  readonly log: Logger;
+}
+
+/** Loads, hands over and empties keyspaces, one transition at a time for each, until this node has what the view gives it. */
 export class LeaseManager {
-  private readonly broker: Broker;
+  private readonly vhosts: Vhosts;
+  private readonly metadataCommitter: Pick<Committer, 'flush'>;
+  private readonly clock: Clock;
+  private readonly log: Logger;
   private readonly engine: PostgresEngine;
   private readonly membership: Membership;
-  /** All by keyspace id. */
+  /** This map and those below are by keyspace id. */
   private readonly held = new Map<number, Lease>();
-  private readonly steps = new Map<number, Promise<void>>();
+  private readonly transitions = new Map<number, Promise<void>>();
   private readonly retryAtMs = new Map<number, number>();
-  /** Their last step is newer than the view. */
-  private readonly unseen = new Map<number, Promise<void>>();
-  /** What the view calls for beyond the steps under way. */
-  private readonly waiting = new Map<number, Step>();
+  /** The keyspaces whose last transition the view does not show yet, each with the wait for a view that does. */
+  private readonly awaitingView = new Map<number, Promise<void>>();
+  /** The transitions that the view calls for, which start as the running ones end. */
+  private readonly waiting = new Map<number, Transition>();
   private readonly handingOver = new Set<number>();
   private isStopped = false;
 
-  constructor(broker: Broker, engine: PostgresEngine, membership: Membership) {
-    this.broker = broker;
+  constructor({ vhosts, metadataCommitter, engine, membership, clock, log }: LeaseManagerOptions) {
+    this.vhosts = vhosts;
+    this.metadataCommitter = metadataCommitter;
+    this.clock = clock;
+    this.log = log;
     this.engine = engine;
     this.membership = membership;
   }
@@ -47,28 +64,29 @@ export class LeaseManager {
     const otherHosts = new Set([...view.members.values()].filter(({ leaving }) => !leaving).map((node) => node.name));
     otherHosts.delete(name);
 
-    const nextStep = (id: number): Step | undefined => {
+    const nextTransition = (id: number): Transition | undefined => {
       const [spec, lease, row] = [specs.get(id), this.held.get(id), view.leases.get(id)];
       if (!lease && row?.holder !== self && placed.get(id)?.id !== self) return undefined;
       const epoch = row?.epoch ?? 0;
       if (deleted.has(id)) return () => this.empty(id, epoch);
       const isMeantForAnother = otherHosts.has(row?.meantFor ?? name);
       if (!spec || isMeantForAnother) return () => this.handOver(id, epoch);
-      return lease && this.broker.vhosts.get(spec.name) ? undefined : () => this.load(spec, epoch);
+      return lease && this.vhosts.get(spec.name) ? undefined : () => this.load(spec, epoch);
     };
     this.waiting.clear();
     for (const id of new Set([...specs.keys(), ...deleted, ...this.held.keys()])) {
-      if (this.steps.has(id) || this.unseen.has(id) || systemClock.now() < (this.retryAtMs.get(id) ?? 0)) continue;
-      const step = nextStep(id);
-      if (step) this.waiting.set(id, step);
+      if (this.transitions.has(id) || this.awaitingView.has(id) || this.clock.now() < (this.retryAtMs.get(id) ?? 0))
+        continue;
+      const transition = nextTransition(id);
+      if (transition) this.waiting.set(id, transition);
     }
-    this.startSteps();
+    this.startTransitions();
   }
 
   /** Resolves when there is nothing more to do at once. */
   async settled(): Promise<void> {
-    while (this.steps.size + this.unseen.size > 0) {
-      await Promise.all([...this.steps.values(), ...this.unseen.values()]);
+    while (this.transitions.size + this.awaitingView.size > 0) {
+      await Promise.all([...this.transitions.values(), ...this.awaitingView.values()]);
     }
   }
 
@@ -78,48 +96,49 @@ export class LeaseManager {
     this.engine.abandon(id);
     const vhost = this.vhostIn(id);
     if (!vhost) return;
-    this.broker.context.log.warn({ vhost: vhost.name, cause }, 'Gave up a vhost');
-    this.broker.vhosts.abandon(vhost, `vhost '${vhost.name}' is down on this node: ${cause}`);
+    this.log.warn({ vhost: vhost.name, cause }, 'Gave up a vhost');
+    this.vhosts.abandon(vhost, `vhost '${vhost.name}' is down on this node: ${cause}`);
   }
 
-  forfeitAll(cause: string): void {
+  dropAllLeases(cause: string): void {
     for (const id of this.held.keys()) this.dropLease(id, cause);
   }
 
-  /** Breaks off what the next owner can do as well. The loaded vhosts stay, for the broker to unload. */
+  /** Breaks off loading and emptying, which the next owner can do as well. The loaded vhosts stay, for the broker to unload. */
   async stop(): Promise<void> {
     this.isStopped = true;
-    for (const id of this.steps.keys()) if (!this.handingOver.has(id)) this.dropLease(id, 'this node is stopping');
-    await Promise.all(this.steps.values());
+    for (const id of this.transitions.keys())
+      if (!this.handingOver.has(id)) this.dropLease(id, 'this node is stopping');
+    await Promise.all(this.transitions.values());
   }
 
-  private startSteps(): void {
+  private startTransitions(): void {
     if (this.isStopped || this.membership.outage !== undefined) this.waiting.clear();
-    for (const [id, step] of this.waiting) {
-      if (this.steps.size >= MOST_STEPS_AT_ONCE) return;
+    for (const [id, transition] of this.waiting) {
+      if (this.transitions.size >= MOST_TRANSITIONS_AT_ONCE) return;
       this.waiting.delete(id);
-      this.steps.set(id, this.run(id, step));
+      this.transitions.set(id, this.run(id, transition));
     }
   }
 
-  private async run(id: number, step: Step): Promise<void> {
+  private async run(id: number, transition: Transition): Promise<void> {
     this.retryAtMs.delete(id);
-    await step().catch((error: unknown) => {
+    await transition().catch((error: unknown) => {
       const cause = describeFailure(error);
       this.dropLease(id, cause);
       if (this.isStopped) return;
       // A damaged vhost stays here. Passing it on would only have every node fail in turn.
       const isDamaged = error instanceof StoreUnusable;
-      this.retryAtMs.set(id, systemClock.now() + (isDamaged ? DAMAGE_RETRY_MS : RETRY_MS));
-      this.broker.context.log[isDamaged ? 'error' : 'warn']({ keyspace: id, cause }, 'Placing a vhost failed');
+      this.retryAtMs.set(id, this.clock.now() + (isDamaged ? DAMAGE_RETRY_MS : RETRY_MS));
+      this.log[isDamaged ? 'error' : 'warn']({ keyspace: id, cause }, 'Placing a vhost failed');
     });
-    this.steps.delete(id);
+    this.transitions.delete(id);
     const seen = this.membership.nextView().then(() => {
-      this.unseen.delete(id);
-      if (this.unseen.size === 0) this.reconcile();
+      this.awaitingView.delete(id);
+      if (this.awaitingView.size === 0) this.reconcile();
     });
-    this.unseen.set(id, seen);
-    this.startSteps();
+    this.awaitingView.set(id, seen);
+    this.startTransitions();
   }
 
   private async claim(id: number, seenEpoch: number): Promise<Lease | undefined> {
@@ -131,11 +150,10 @@ export class LeaseManager {
   }
 
   private async load(spec: VhostSpec, seenEpoch: number): Promise<void> {
-    const { vhosts, context } = this.broker;
     const lease = await this.claim(spec.keyspaceId, seenEpoch);
     if (!lease) return;
-    await vhosts.load(spec);
-    if (this.held.has(spec.keyspaceId)) context.log.info({ vhost: spec.name, epoch: lease.epoch }, 'Serving a vhost');
+    await this.vhosts.load(spec);
+    if (this.held.has(spec.keyspaceId)) this.log.info({ vhost: spec.name, epoch: lease.epoch }, 'Serving a vhost');
     else this.dropLease(spec.keyspaceId, 'the lease ended while it was loading');
   }
 
@@ -143,26 +161,25 @@ export class LeaseManager {
     const vhost = this.vhostIn(id);
     if (vhost) {
       this.handingOver.add(id);
-      const unloaded = this.broker.vhosts.unload(vhost, `vhost '${vhost.name}' is moving to another node`);
+      const unloaded = this.vhosts.unload(vhost, `vhost '${vhost.name}' is moving to another node`);
       await unloaded.finally(() => this.handingOver.delete(id));
-      this.broker.context.log.info({ vhost: vhost.name }, 'Handed a vhost over');
+      this.log.info({ vhost: vhost.name }, 'Handed a vhost over');
     }
     this.dropLease(id, 'it is moving to another node');
     await this.membership.registry.release(id, epoch);
   }
 
-  /** Under a new epoch, so that no commit of the deleted vhost can land behind the sweep. */
+  /** Empties a deleted vhost's keyspace under a new epoch, so that no late commit of the vhost can add to it. */
   private async empty(id: number, seenEpoch: number): Promise<void> {
-    const { metadata, vhosts } = this.broker;
     this.dropLease(id, 'it is deleted');
     if (!(await this.claim(id, seenEpoch))) return;
     await this.engine.drop(id);
     this.dropLease(id, 'it is deleted');
-    vhosts.abandonedKeyspaces.delete(String(id));
-    await metadata.committer.flush();
+    this.vhosts.abandonedKeyspaces.delete(String(id));
+    await this.metadataCommitter.flush();
   }
 
   private vhostIn(keyspaceId: number): Vhost | undefined {
-    return this.broker.vhosts.loaded().find(({ spec }) => spec.keyspaceId === keyspaceId);
+    return this.vhosts.loaded().find(({ spec }) => spec.keyspaceId === keyspaceId);
   }
 }

@@ -1,18 +1,22 @@
-import { setTimeout as delay } from 'node:timers/promises';
-import { systemClock, type Timer } from '../base/clock.ts';
-import type { Broker } from '../broker/broker.ts';
+import type { Clock, Timer } from '../base/clock.ts';
+import type { Logger } from '../base/logger.ts';
+import type { Tasks } from '../base/tasks.ts';
+import type { Alarms } from '../broker/node/alarms.ts';
 import type { VhostSpec } from '../broker/vhost/core.ts';
+import type { Vhosts } from '../broker/vhost/vhosts.ts';
+import { StoreUnusable } from '../store/kv/engine.ts';
 import { describeFailure } from '../store/kv/postgres/connections.ts';
 import type { PostgresEngine } from '../store/kv/postgres.ts';
-import { type Member, type NodeAddress, Registry, type View } from './registry.ts';
+import { JoinRefused, type Member, type NodeAddress, Registry, type View } from './registry.ts';
+import { sleep } from './sleep.ts';
 
-/** How long a node's vhosts stay its own without a renewal. It is real time, whatever clocks the broker was given. */
+/** How long a node's vhosts stay its own without a renewal. */
 export const LEASE_MS = 3500;
 const RENEWAL_INTERVAL_MS = 500;
 /** After an outage every lease has run out. The others get this long to renew theirs, and so keep their vhosts. */
 const RETURN_GRACE_MS = 2000;
 
-/** The vhosts as the database has them. The broker's list also holds changes that may yet be overruled. */
+/** The vhosts as the database has them. The broker's list also holds changes that may yet lose a conflict. */
 interface StoredVhosts {
   /** By keyspace id. */
   readonly specs: ReadonlyMap<number, VhostSpec>;
@@ -20,41 +24,48 @@ interface StoredVhosts {
   readonly deleted: ReadonlySet<number>;
 }
 
-interface MembershipObserver {
-  /** There is a new view, and the catalog is at least as new. */
-  viewChanged(previous: View): void;
-  /** The leases may have passed to other nodes. */
-  lapsed(): void;
+export interface MembershipOptions {
+  readonly nodeName: string;
+  readonly engine: PostgresEngine;
+  readonly url: string;
+  readonly vhosts: Pick<Vhosts, 'specs' | 'abandonedKeyspaces'>;
+  readonly alarms: Alarms;
+  readonly tasks: Tasks;
+  readonly clock: Clock;
+  readonly log: Logger;
+  reloadMetadata(): Promise<void>;
+  /** Hears of a new view, once the metadata is at least as new. */
+  onView(previous: View): void;
+  /** Hears that this node's leases may have passed to other nodes. */
+  onLapse(): void;
 }
 
-/** Keeps this node in the table of nodes, and its view of that table and of the catalog up to date. */
+/** Keeps this node in the table of nodes, and its view of that table and of the metadata up to date. */
 export class Membership {
   readonly id: string;
   readonly name: string;
   readonly registry: Registry;
-  view: View = { members: new Map(), leases: new Map(), catalogNumber: -1 };
+  view: View = { members: new Map(), leases: new Map(), metadataNumber: -1 };
   stored: StoredVhosts = { specs: new Map(), deleted: new Set() };
   /** Why this node is out of the cluster, from the end of its lease until the next renewal. */
   outage: string | undefined = undefined;
-  private readonly broker: Broker;
-  private readonly engine: PostgresEngine;
-  private readonly observer: MembershipObserver;
+  private readonly options: MembershipOptions;
+  private readonly clock: Clock;
   private readonly left = new AbortController();
   private renewals: Promise<void> | undefined;
   private expiry: Timer | undefined;
   private failure: string | undefined;
   private expelsFromMs = 0;
-  private isLooking = false;
+  private isReadingView = false;
   private isViewStale = false;
   private viewWaiters: (() => void)[] = [];
 
-  constructor(broker: Broker, engine: PostgresEngine, url: string, observer: MembershipObserver) {
-    this.id = engine.nodeId;
-    this.name = broker.context.settings.nodeName;
-    this.registry = new Registry(url, this, LEASE_MS, () => this.look());
-    this.broker = broker;
-    this.engine = engine;
-    this.observer = observer;
+  constructor(options: MembershipOptions) {
+    this.id = options.engine.nodeId;
+    this.name = options.nodeName;
+    this.registry = new Registry(options.url, this, LEASE_MS, () => this.refreshView());
+    this.clock = options.clock;
+    this.options = options;
   }
 
   get others(): Member[] {
@@ -62,11 +73,16 @@ export class Membership {
   }
 
   async join(address: NodeAddress): Promise<void> {
-    // An earlier life of this node may hold the name, on a machine that vanished without closing its sessions.
-    const giveUpAtMs = systemClock.now() + LEASE_MS + RENEWAL_INTERVAL_MS;
-    while (!(await this.registry.join(address))) {
-      if (systemClock.now() > giveUpAtMs) throw this.nameTaken();
-      await delay(RENEWAL_INTERVAL_MS);
+    // The node that stands in the way may have crashed a moment ago, so its lease gets the time to run out.
+    const giveUpAtMs = this.clock.now() + LEASE_MS + RENEWAL_INTERVAL_MS;
+    for (;;) {
+      try {
+        await this.registry.join(address);
+        break;
+      } catch (error) {
+        if (!(error instanceof JoinRefused) || this.clock.now() > giveUpAtMs) throw error;
+        await sleep(this.clock, RENEWAL_INTERVAL_MS);
+      }
     }
     await this.renew(address);
     this.renewals = this.keepRenewing(address);
@@ -78,7 +94,7 @@ export class Membership {
     if (this.left.signal.aborted) return Promise.resolve();
     return new Promise((resolve) => {
       this.viewWaiters.push(resolve);
-      this.look();
+      this.refreshView();
     });
   }
 
@@ -96,10 +112,12 @@ export class Membership {
 
   private async keepRenewing(address: NodeAddress): Promise<void> {
     const { signal } = this.left;
-    while (await delay(RENEWAL_INTERVAL_MS, true, { signal }).catch(() => false)) {
+    for (;;) {
+      await sleep(this.clock, RENEWAL_INTERVAL_MS, signal);
+      if (signal.aborted) return;
       try {
         await this.renew(address);
-        this.look();
+        this.refreshView();
       } catch (error) {
         if (!signal.aborted) this.fail(describeFailure(error));
       }
@@ -108,47 +126,43 @@ export class Membership {
 
   private async renew(address: NodeAddress): Promise<void> {
     // The database starts the lease later than this, so it ends here before anyone else can take it.
-    const askedAtMs = systemClock.now();
+    const askedAtMs = this.clock.now();
     if (!(await this.registry.renew())) {
       this.lapse('the other nodes have expelled this one');
-      if (!(await this.registry.join(address))) throw this.nameTaken();
+      await this.registry.join(address);
     }
     this.expiry?.cancel();
-    this.expiry = systemClock.at(askedAtMs + LEASE_MS, () => this.lapse(`no answer in ${LEASE_MS} ms`));
+    this.expiry = this.clock.at(askedAtMs + LEASE_MS, () => this.lapse(`no answer in ${LEASE_MS} ms`));
     if (this.left.signal.aborted) return;
-    if (this.failure !== undefined) this.expelsFromMs = systemClock.now() + RETURN_GRACE_MS;
+    if (this.failure !== undefined) this.expelsFromMs = this.clock.now() + RETURN_GRACE_MS;
     this.failure = undefined;
     this.outage = undefined;
-    this.broker.alarms.clear(this);
+    this.options.alarms.clear(this);
 
-    if (systemClock.now() < this.expelsFromMs) return;
+    if (this.clock.now() < this.expelsFromMs) return;
     for (const node of await this.registry.expelExpired()) {
-      this.broker.context.log.warn({ node }, 'Expelled a node whose lease has run out');
+      this.options.log.warn({ node }, 'Expelled a node whose lease has run out');
     }
   }
 
   private fail(cause: string): void {
-    this.failure ??= `cannot renew the lease in ${this.engine.location}: ${cause}`;
-    this.broker.alarms.raise(this, { resource: 'store', reason: this.failure });
-    this.engine.reconnect();
+    this.failure ??= `cannot renew the lease in ${this.options.engine.location}: ${cause}`;
+    this.options.alarms.raise(this, { resource: 'store', reason: this.failure });
+    this.options.engine.reconnect();
   }
 
   private lapse(cause: string): void {
     if (this.outage !== undefined) return;
     this.fail(cause);
     this.outage = this.failure;
-    this.observer.lapsed();
+    this.options.onLapse();
   }
 
-  private nameTaken(): Error {
-    return new Error(`another node is running with the name '${this.name}'`);
-  }
-
-  /** Apart from the renewals, since reloading the catalog can take longer than a lease. */
-  private look(): void {
+  /** Reads the view beside the renewals and not in them, since reloading the metadata can take longer than a lease. */
+  private refreshView(): void {
     this.isViewStale = true;
-    if (this.isLooking || this.renewals === undefined) return;
-    this.isLooking = true;
+    if (this.isReadingView || this.renewals === undefined) return;
+    this.isReadingView = true;
     void this.catchUp();
   }
 
@@ -158,24 +172,26 @@ export class Membership {
       const waiterCount = this.viewWaiters.length;
       try {
         const [previous, view] = [this.view, await this.registry.view()];
-        if (view.catalogNumber !== previous.catalogNumber) await this.readCatalog(view.catalogNumber);
+        if (view.metadataNumber !== previous.metadataNumber) await this.readMetadata(view.metadataNumber);
         this.view = view;
-        this.broker.context.tasks.now(() => this.observer.viewChanged(previous));
+        this.options.tasks.now(() => this.options.onView(previous));
         for (const resolve of this.viewWaiters.splice(0, waiterCount)) resolve();
       } catch (error) {
+        // Another node has used a feature that this release lacks, in the moment when this one joined.
+        if (error instanceof StoreUnusable) this.options.tasks.track(Promise.reject(error));
         if (this.failure !== undefined || this.left.signal.aborted) break;
-        this.broker.context.log.warn({ cause: describeFailure(error) }, 'Cannot read the state of the cluster');
+        this.options.log.warn({ cause: describeFailure(error) }, 'Cannot read the state of the cluster');
       }
     }
-    this.isLooking = false;
+    this.isReadingView = false;
   }
 
-  private async readCatalog(catalogNumber: number): Promise<void> {
-    const { vhosts } = this.broker;
-    await this.broker.reloadMetadata();
-    this.engine.shared.readNumber = catalogNumber;
+  private async readMetadata(metadataNumber: number): Promise<void> {
+    const { vhosts } = this.options;
+    await this.options.reloadMetadata();
+    this.options.engine.shared.readNumber = metadataNumber;
     const specs = new Map(vhosts.specs().map((spec) => [spec.keyspaceId, spec]));
-    // A deletion that was overruled leaves its keyspace on the list.
+    // A deletion that lost a conflict leaves its keyspace on the list.
     this.stored = { specs, deleted: new Set(vhosts.abandonedKeyspaces.values().filter((id) => !specs.has(id))) };
   }
 }

@@ -1,15 +1,27 @@
 import type { Socket } from 'node:net';
+import type { Server } from 'node:tls';
+import type { Clock } from '../base/clock.ts';
 import type { Logger } from '../base/logger.ts';
 import { Multimap } from '../base/multimap.ts';
 import type { ConnectionInfo } from '../broker/node/clients.ts';
 import { describeFailure } from '../store/kv/postgres/connections.ts';
-import { admit, type ClientCertificate, dial, introduce, PEER_HEADER, readMessage, writeMessage } from './peer-link.ts';
+import {
+  type ClientCertificate,
+  dial,
+  HANDSHAKE_TIMEOUT_MS,
+  linkKey,
+  linkServer,
+  openLink,
+  PEER_HEADER,
+  readMessage,
+  writeMessage,
+} from './peer-link.ts';
 import type { NodeIdentity } from './registry.ts';
 
 /** What one node can ask of another. Nodes of different releases meet, so calls and arguments are only ever added. */
 interface Calls {
   serves(vhost: string): boolean;
-  /** Resolves once that node has read the catalog again. */
+  /** Resolves once that node has read the metadata again. */
   catchUp(): Promise<void>;
   /** Closes the connections with these names, as at a shutdown. */
   dismiss(names: string[]): void;
@@ -26,6 +38,7 @@ interface PeerCallsOptions {
   readonly ownId: string;
   readonly secret: Buffer;
   readonly certificate: () => ClientCertificate;
+  readonly clock: Clock;
   readonly log: Logger;
   readonly calls: Calls;
   /** The socket carries the rest of a client's connection to a vhost that `serves` has just affirmed. */
@@ -35,11 +48,17 @@ interface PeerCallsOptions {
 /** Each call and each forwarded client has a link of its own, so none can hold up another. */
 export class PeerCalls {
   private readonly options: PeerCallsOptions;
-  private readonly links = new Set<Socket>();
+  private readonly server: Server;
+  private readonly sockets = new Set<Socket>();
   private readonly linksByNode = new Multimap<string, Socket>();
 
   constructor(options: PeerCallsOptions) {
     this.options = options;
+    this.server = linkServer(
+      linkKey(options.secret, options.ownId),
+      (link) => void this.serve(link),
+      (error) => this.logRefusal(error),
+    );
   }
 
   async call<Name extends keyof Calls>(
@@ -64,18 +83,16 @@ export class PeerCalls {
   /** Takes over a socket if the header that it has sent is a node's, and returns whether it is. */
   accept(socket: Socket, header: Buffer): boolean {
     if (!header.equals(PEER_HEADER)) return false;
-    void this.serve(socket);
+    this.track(socket);
+    this.server.emit('connection', socket);
     return true;
   }
 
   private async serve(socket: Socket): Promise<void> {
-    const { secret, ownId, calls, adopt, log } = this.options;
-    const peerHost = socket.remoteAddress;
-    this.track(socket);
+    const { calls, adopt } = this.options;
     try {
-      await admit(socket, secret, ownId);
       const request = await readMessage<Request>(socket);
-      this.file(request.caller, socket);
+      this.trackByNode(request.caller, socket);
       if ('session' in request) {
         const result = calls.serves(request.session.vhost);
         writeMessage(socket, { result });
@@ -86,17 +103,17 @@ export class PeerCalls {
       socket.end().resume();
     } catch (error) {
       socket.destroy();
-      log.warn({ peerHost, cause: describeFailure(error) }, 'Refused a link from another node');
+      this.logRefusal(error);
     }
   }
 
-  /** A node that is frozen or cut off closes nothing by itself. */
+  /** Closes the links to a node that has left, since one that is frozen or cut off closes nothing itself. */
   hangUpOn(nodeId: string): void {
     for (const socket of this.linksByNode.get(nodeId)) socket.destroy(new Error('it has left the cluster'));
   }
 
   close(): void {
-    for (const socket of this.links) socket.destroy();
+    for (const socket of this.sockets) socket.destroy();
   }
 
   private async answer(call: keyof Calls, args: unknown[]): Promise<Answer<unknown>> {
@@ -110,15 +127,18 @@ export class PeerCalls {
   }
 
   private async send<Result>(node: NodeIdentity, request: Request): Promise<[Socket, Result]> {
-    const socket = dial(node, this.options.certificate());
+    const { certificate, secret, clock } = this.options;
+    const socket = dial(node.address, certificate());
+    const giveUp = (): Socket => socket.destroy(new Error(`no answer in ${HANDSHAKE_TIMEOUT_MS} ms`));
+    const timeout = clock.at(clock.now() + HANDSHAKE_TIMEOUT_MS, giveUp);
     this.track(socket);
-    this.file(node.id, socket);
+    this.trackByNode(node.id, socket);
     try {
-      await introduce(socket, this.options.secret, node.id);
-      writeMessage(socket, request);
-      const answer = await readMessage<Answer<Result>>(socket);
+      const link = await openLink(socket, linkKey(secret, node.id)).finally(() => timeout.cancel());
+      writeMessage(link, request);
+      const answer = await readMessage<Answer<Result>>(link);
       if ('failure' in answer) throw new Error(answer.failure);
-      return [socket, answer.result];
+      return [link, answer.result];
     } catch (cause) {
       socket.destroy();
       const { host, port } = node.address;
@@ -126,11 +146,15 @@ export class PeerCalls {
     }
   }
 
-  private track(socket: Socket): void {
-    this.links.add(socket.once('close', () => this.links.delete(socket)));
+  private logRefusal(error: unknown): void {
+    this.options.log.warn({ cause: describeFailure(error) }, 'Refused a link from another node');
   }
 
-  private file(nodeId: string, socket: Socket): void {
+  private track(socket: Socket): void {
+    this.sockets.add(socket.once('close', () => this.sockets.delete(socket)));
+  }
+
+  private trackByNode(nodeId: string, socket: Socket): void {
     this.linksByNode.add(nodeId, socket);
     socket.once('close', () => this.linksByNode.delete(nodeId, socket));
   }

@@ -1,44 +1,75 @@
-import { createHmac, randomBytes, timingSafeEqual } from 'node:crypto';
+// A link between nodes is a TLS session keyed by the cluster's secret, inside a connection to an AMQP port.
+// Only a node that knows the secret can finish the handshake, so no certificate is needed.
+import { createHmac } from 'node:crypto';
+import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
-import { type ConnectionOptions, connect as connectTls, TLSSocket } from 'node:tls';
-import type { NodeIdentity } from './registry.ts';
+import {
+  type ConnectionOptions,
+  connect as connectTls,
+  createSecureContext,
+  createServer,
+  type SecureContextOptions,
+  type Server,
+} from 'node:tls';
+import { LINK_VERSION, type NodeAddress } from './registry.ts';
 
 /** A node sends this where a client sends AMQP's header, so a cluster needs no port of its own. */
-export const PEER_HEADER: Buffer = Buffer.from('LEVERET\x01', 'latin1');
+export const PEER_HEADER: Buffer = Buffer.from([...Buffer.from('LEVERET'), LINK_VERSION]);
 
-const NONCE_BYTES = 32;
-const PROOF_BYTES = 32;
-const HANDSHAKE_TIMEOUT_MS = 3000;
+export const HANDSHAKE_TIMEOUT_MS = 3000;
 const KEEP_ALIVE_MS = 10_000;
+
+/** No authority is trusted, so a certificate cannot stand in for the key. Node's pre-shared keys work only with SHA-256. */
+const TLS: SecureContextOptions = { minVersion: 'TLSv1.3', ciphers: 'TLS_AES_128_GCM_SHA256', ca: [] };
+const secureContext = createSecureContext(TLS);
 
 /** What a node shows to a TLS listener that asks for a certificate. */
 export type ClientCertificate = Pick<ConnectionOptions, 'cert' | 'key' | 'passphrase'>;
 
-/** The socket is not usable before `introduce` has resolved. */
-export function dial({ address: { host, port, tls } }: NodeIdentity, certificate: ClientCertificate): Socket {
-  // The proofs vouch for the other end and cover the TLS session, so a certificate need not name the node's address.
-  return tls ? connectTls({ host, port, ...certificate, rejectUnauthorized: false }) : connect({ host, port });
+/** Each node is called with a key of its own, so a caller knows that it has reached the node that it meant. */
+export const linkKey = (secret: Buffer, calledId: string): Buffer =>
+  createHmac('sha256', secret).update(`link to ${calledId}`).digest();
+
+export function dial({ host, port, tls }: NodeAddress, certificate: ClientCertificate): Socket {
+  // The link inside vouches for the other end, so the listener's certificate need not name the node's address.
+  const socket = tls ? connectTls({ host, port, ...certificate, rejectUnauthorized: false }) : connect({ host, port });
+  return tuned(socket);
 }
 
-/** The caller's half of a handshake in which both ends prove that they know the secret, and neither sends it. */
-export function introduce(socket: Socket, secret: Buffer, calledId: string): Promise<void> {
-  return handshake(socket, async () => {
-    const nonce = randomBytes(NONCE_BYTES);
-    socket.write(Buffer.concat([PEER_HEADER, nonce]));
-    const nonces = Buffer.concat([nonce, await readBytes(socket, NONCE_BYTES)]);
-    await expectProof(socket, proof(socket, secret, `called ${calledId}`, nonces));
-    socket.write(proof(socket, secret, `calling ${calledId}`, nonces));
+/** The caller's half of the handshake. The link closes with the socket, and the socket with the link. */
+export async function openLink(socket: Socket, key: Buffer): Promise<Socket> {
+  await new Promise<void>((resolve, reject) =>
+    socket.write(PEER_HEADER, (error) => (error ? reject(socket.errored ?? error) : resolve())),
+  );
+  const link = connectTls({
+    socket,
+    secureContext,
+    rejectUnauthorized: true,
+    checkServerIdentity: () => undefined,
+    pskCallback: () => ({ identity: 'leveret', psk: key }),
+  });
+  await once(ignoringErrors(link), 'secureConnect').catch((error: Error) => Promise.reject(handshakeFailure(error)));
+  return link;
+}
+
+/** The called node's half. Emit `connection` on it with each socket that has sent the header. */
+export function linkServer(key: Buffer, onLink: (link: Socket) => void, onFailure: (error: Error) => void): Server {
+  const options = { ...TLS, handshakeTimeout: HANDSHAKE_TIMEOUT_MS, pskCallback: (): Buffer => key };
+  return createServer(options, (link) => onLink(tuned(link))).on('tlsClientError', (error, link) => {
+    link.destroy();
+    onFailure(handshakeFailure(error));
   });
 }
 
-/** The other half, after the header. */
-export function admit(socket: Socket, secret: Buffer, ownId: string): Promise<void> {
-  return handshake(socket, async () => {
-    const nonce = randomBytes(NONCE_BYTES);
-    const nonces = Buffer.concat([await readBytes(socket, NONCE_BYTES), nonce]);
-    socket.write(Buffer.concat([nonce, proof(socket, secret, `called ${ownId}`, nonces)]));
-    await expectProof(socket, proof(socket, secret, `calling ${ownId}`, nonces));
-  });
+/** The read in progress reports a failure, from `socket.errored`. */
+const ignoringErrors = (socket: Socket): Socket => socket.on('error', () => undefined);
+
+const tuned = (socket: Socket): Socket => ignoringErrors(socket).setNoDelay(true).setKeepAlive(true, KEEP_ALIVE_MS);
+
+/** OpenSSL's own messages do not say what an operator should look for. */
+function handshakeFailure(cause: NodeJS.ErrnoException): Error {
+  if (!cause.code?.startsWith('ERR_SSL')) return cause;
+  return new Error("the other end is not the expected node, or does not know the cluster's secret", { cause });
 }
 
 export function writeMessage(socket: Socket, message: object): void {
@@ -51,27 +82,6 @@ export function writeMessage(socket: Socket, message: object): void {
 export async function readMessage<Message>(socket: Socket): Promise<Message> {
   const length = (await readBytes(socket, 4)).readUInt32BE();
   return JSON.parse((await readBytes(socket, length)).toString());
-}
-
-async function handshake(socket: Socket, exchange: () => Promise<void>): Promise<void> {
-  // The read in progress reports a failure.
-  socket.on('error', () => undefined);
-  socket.setNoDelay(true).setKeepAlive(true, KEEP_ALIVE_MS);
-  const giveUp = (): Socket => socket.destroy(new Error(`no answer in ${HANDSHAKE_TIMEOUT_MS} ms`));
-  const timeout = setTimeout(giveUp, HANDSHAKE_TIMEOUT_MS);
-  await exchange().finally(() => clearTimeout(timeout));
-}
-
-function proof(socket: Socket, secret: Buffer, role: string, nonces: Buffer): Buffer {
-  const hmac = createHmac('sha256', secret).update(role).update(nonces);
-  if (socket instanceof TLSSocket) hmac.update(socket.exportKeyingMaterial(32, 'EXPORTER-leveret-peer', nonces));
-  return hmac.digest();
-}
-
-async function expectProof(socket: Socket, expected: Buffer): Promise<void> {
-  if (!timingSafeEqual(await readBytes(socket, PROOF_BYTES), expected)) {
-    throw new Error("the other end is not the expected node, or does not know the cluster's secret");
-  }
 }
 
 /** Takes no more than it is asked for, since the rest belongs to whoever gets the socket next. */

@@ -9,17 +9,17 @@ export function placeOrphans(view: View, keyspaceIds: Iterable<number>): Map<num
     .filter(({ leaving }) => !leaving)
     .map((member) => ({ member, owned: 0 }));
   const placed = new Map<number, Member>();
-  const homeless: number[] = [];
+  const unassigned: number[] = [];
   for (const id of keyspaceIds) {
     const { holder = null, meantFor = null } = view.leases.get(id) ?? {};
     const home = candidates.find(({ member }) => member.name === meantFor);
     if (home !== undefined) home.owned++;
     if (holder !== null) continue;
-    if (home === undefined) homeless.push(id);
+    if (home === undefined) unassigned.push(id);
     else placed.set(id, home.member);
   }
   if (candidates.length === 0) return placed;
-  for (const id of homeless.sort((a, b) => a - b)) {
+  for (const id of unassigned.sort((a, b) => a - b)) {
     const emptiest = candidates.reduce((best, candidate) => (candidate.owned < best.owned ? candidate : best));
     emptiest.owned++;
     placed.set(id, emptiest.member);

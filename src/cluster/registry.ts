@@ -1,10 +1,17 @@
 import { PRODUCT_VERSION } from '../model/product.ts';
 import { StoreUnusable } from '../store/kv/engine.ts';
-import { Connections } from '../store/kv/postgres/connections.ts';
-import { CHANGE_CHANNEL, NOTIFY, SHARED_KEYSPACE } from '../store/kv/postgres/schema.ts';
+import { Connections, describeFailure, refusalCode } from '../store/kv/postgres/connections.ts';
+import { CHANGE_CHANNEL, MIXED_LINKS, NOTIFY, SHARED_KEYSPACE } from '../store/kv/postgres/schema.ts';
 import { type Lease, SESSION_PREFIX } from '../store/kv/postgres.ts';
+import { FORMAT_FEATURES } from '../store/metadata/format.ts';
 
 const QUERY_TIMEOUT_MS = 3000;
+
+/** Of the protocol between nodes. The database lets no node join beside a live one with another version. */
+export const LINK_VERSION = 2;
+
+/** A live node has this one's name, or speaks another version of the link. */
+export class JoinRefused extends Error {}
 
 /** An AMQP listener of a node. */
 export interface NodeAddress {
@@ -20,8 +27,10 @@ export interface NodeIdentity {
 }
 
 export interface Member extends NodeIdentity {
-  /** Of Leveret. */
+  /** Its release of Leveret. */
   readonly version: string;
+  /** The features of the stored format that its release knows. */
+  readonly features: readonly string[] | null;
   /** It is stopping, and takes no more vhosts. */
   readonly leaving: boolean;
 }
@@ -40,7 +49,7 @@ export interface View {
   /** By keyspace id. */
   readonly leases: ReadonlyMap<number, LeaseRow>;
   /** Rises with every change to users, permissions and the list of vhosts. */
-  readonly catalogNumber: number;
+  readonly metadataNumber: number;
 }
 
 const sessionsOf = (id: string): string => `pg_stat_activity where application_name = '${SESSION_PREFIX}' || ${id}`;
@@ -64,19 +73,23 @@ export class Registry {
     this.leasing = new Connections(url, options);
   }
 
-  /** False while another node has this name. One that has expired or has no session left is an earlier life of ours. */
-  async join(address: NodeAddress): Promise<boolean> {
+  /** Takes this name over from a node that has expired or has no session left, which is an earlier run of this one. */
+  async join(address: NodeAddress): Promise<void> {
     const { id, name } = this.self;
-    const joined = await this.heartbeat.query({
-      text: `insert into leveret.nodes as old (id, name, version, address, expires_at)
-        values ($1, $2, $3, $4, clock_timestamp() + $5)
+    const features = Object.keys(FORMAT_FEATURES);
+    const statement = {
+      text: `insert into leveret.nodes as old (id, name, version, address, features, expires_at)
+        values ($1, $2, $3, $4, $5, clock_timestamp() + $6)
         on conflict (name) do update
-        set id = $1, version = $3, address = $4, leaving = false, expires_at = excluded.expires_at
+        set id = $1, version = $3, address = $4, features = $5, leaving = false, expires_at = excluded.expires_at
         where old.expires_at < clock_timestamp() or not exists (select from ${sessionsOf('old.id')})
         returning ${NOTIFY}`,
-      values: [id, name, PRODUCT_VERSION, address, this.leaseInterval],
+      values: [id, name, PRODUCT_VERSION, { ...address, link: LINK_VERSION }, features, this.leaseInterval],
+    };
+    const joined = await this.heartbeat.query(statement).catch((error: unknown) => {
+      throw refusalCode(error) === MIXED_LINKS ? new JoinRefused(describeFailure(error)) : error;
     });
-    return joined.length > 0;
+    if (joined.length === 0) throw new JoinRefused(`another node is running with the name '${name}'`);
   }
 
   /** Extends every lease of this node. False if the others have expelled it. */
@@ -102,21 +115,21 @@ export class Registry {
   }
 
   async view(): Promise<View> {
-    type Row = { members: Member[] | null; leases: [number, LeaseRow][] | null; catalog: string };
+    type Row = { members: Member[] | null; leases: [number, LeaseRow][] | null; metadata: string };
     const [row] = await this.heartbeat.query<Row>({
       name: 'view',
       text: `select
-        (select json_agg(node order by name) from (select id, name, version, address, leaving from leveret.nodes) node)
+        (select json_agg(node order by name) from (select id, name, version, address, features, leaving from leveret.nodes) node)
           as members,
         (select json_agg(json_build_array(keyspace, json_build_object('meantFor', meant_for, 'holder', id, 'epoch', epoch)))
           from leveret.leases left join leveret.nodes on id = holder where keyspace <> ${SHARED_KEYSPACE}) as leases,
-        commit_number as catalog from leveret.leases where keyspace = ${SHARED_KEYSPACE}`,
+        commit_number as metadata from leveret.leases where keyspace = ${SHARED_KEYSPACE}`,
     });
     if (row === undefined) throw new StoreUnusable('the table leveret.leases has lost its first row');
     return {
       members: new Map(row.members?.map((member) => [member.id, member])),
       leases: new Map(row.leases),
-      catalogNumber: Number(row.catalog),
+      metadataNumber: Number(row.metadata),
     };
   }
 

@@ -1,3 +1,4 @@
+import type { Clock } from '../base/clock.ts';
 import { Broker, type BrokerOptions } from '../broker/broker.ts';
 import { ClusterNode } from '../cluster/cluster-node.ts';
 import type { Peers } from '../management/node-control.ts';
@@ -19,13 +20,17 @@ export interface ClusterStore {
   createNode(options: BrokerOptions): Cluster;
 }
 
-/** Answers a request from the management side of another node. */
-type AnswerPeer = (request: string) => Promise<string>;
+interface ClusterOptions {
+  /** Times the leases. It must keep pace with the database's clock, so it is not the broker's network clock. */
+  readonly clock: Clock;
+  /** Answers a request from the management side of another node. */
+  answerPeer(request: string): Promise<string>;
+}
 
 export async function openClusterStore(
   url: string,
   config: ServerConfig,
-  answerPeer: AnswerPeer,
+  options: ClusterOptions,
 ): Promise<ClusterStore> {
   const [first = { port: AMQP_PORT }] = [...(config.listeners ?? []), ...(config.tlsListeners ?? [])];
   const listener = { host: config.host ?? first.host, port: config.port ?? first.port };
@@ -34,7 +39,7 @@ export async function openClusterStore(
   return {
     engine,
     nodeName: config.nodeName ?? defaultNodeName(address),
-    createNode: (options) => new Cluster({ ...options, engine }, url, config.advertise, answerPeer),
+    createNode: (brokerOptions) => new Cluster({ ...brokerOptions, engine }, url, config.advertise, options),
   };
 }
 
@@ -50,13 +55,21 @@ export class Cluster implements Peers {
     options: BrokerOptions & { engine: PostgresEngine },
     url: string,
     advertise: string | undefined,
-    answerPeer: AnswerPeer,
+    { clock, answerPeer }: ClusterOptions,
   ) {
     const broker = new Broker({ ...options, clusterPlacement: () => this.node });
     this.broker = broker;
     this.advertise = advertise;
     this.node = new ClusterNode({
-      broker,
+      nodeName: options.settings.nodeName,
+      vhosts: broker.vhosts,
+      clients: broker.clients,
+      metadata: broker.metadata,
+      alarms: broker.alarms,
+      tasks: broker.context.tasks,
+      reloadMetadata: () => broker.reloadMetadata(),
+      log: options.log,
+      clock,
       engine: options.engine,
       url,
       certificate: () => {

@@ -17,6 +17,7 @@ import type { StartupDefinitions } from './startup-definitions.ts';
 export interface LaunchOptions {
   readonly messageClock?: Clock;
   readonly networkClock?: Clock;
+  readonly leaseClock?: Clock;
   readonly logger?: Logger;
   /** Instead of the one that the configuration names. */
   readonly engine?: Engine;
@@ -171,7 +172,11 @@ export class Node implements NodeControl {
     const { store, nodeName = this.currentService?.broker.context.settings.nodeName } = this.config;
     if (store === undefined || this.engine) return undefined;
     const { openClusterStore } = await import('./cluster.ts');
-    return openClusterStore(store, { ...this.config, nodeName }, (request) => this.management.answerPeer(request));
+    return openClusterStore(
+      store,
+      { ...this.config, nodeName },
+      { clock: this.options.leaseClock ?? systemClock, answerPeer: (request) => this.management.answerPeer(request) },
+    );
   }
 
   private async localEngine(clock: Clock): Promise<Engine> {

@@ -4,14 +4,14 @@ import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { connect as connectSocket } from 'node:net';
 import { join } from 'node:path';
-import { buffer } from 'node:stream/consumers';
 import { connect, type Message } from 'amqplib';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
-import { PEER_HEADER, writeMessage } from '../../src/cluster/peer-link.ts';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { openLink } from '../../src/cluster/peer-link.ts';
 import { BrokerProcess } from '../support/broker-process.ts';
 import { LEVERET, LEVERETCTL, output, run } from '../support/commands.ts';
 import { fileWith, folderWith } from '../support/folders.ts';
 import { hasPostgres, type Postgres, sql, startPostgres } from '../support/postgres.ts';
+import { Link } from './link.ts';
 import { Cluster, closing, type Node, PATIENTLY } from './nodes.ts';
 
 const EVERYTHING = { configure: '.*', write: '.*', read: '.*' };
@@ -222,11 +222,23 @@ describe.skipIf(!hasPostgres)('nodes that share a database', { timeout: 60_000 }
     await expect(cluster.add('a')).rejects.toThrow("another node is running with the name 'a'");
 
     const { process } = cluster.node('a');
-    const socket = connectSocket(process.port, '127.0.0.1');
-    socket.write(Buffer.concat([PEER_HEADER, randomBytes(64)]));
-    writeMessage(socket, { caller: 'b', call: 'serves', args: ['/'] });
-    expect(await buffer(socket)).toHaveLength(64); // The challenge, and no answer.
+    const link = openLink(connectSocket(process.port, '127.0.0.1'), randomBytes(32));
+    await expect(link).rejects.toThrow("does not know the cluster's secret");
     await expect.poll(() => process.output.join()).toContain("does not know the cluster's secret");
+  });
+
+  test("carry nothing of a client's traffic in the clear", async () => {
+    const cluster = await Cluster.start(postgres, ['a']);
+    const tap = await Link.to(cluster.node('a').process.port);
+    onTestFinished(() => tap.close());
+    const port = new URL(tap.reroute('amqp://127.0.0.1')).port;
+    await sql(cluster.url, "update leveret.nodes set address = jsonb_set(address, '{port}', $1)", [port]);
+    const other = await cluster.add('b');
+    const seen = tap.record();
+    await publish(other, 'orders', Buffer.from('a card number'));
+    expect((await take(other, 'orders')).content.toString()).toBe('a card number');
+    expect(seen()).toContain('LEVERET');
+    expect(seen()).not.toMatch(/card number|orders|guest/);
   });
 
   test('stop when told to while the database does not answer, and say if something was not stored', async () => {

@@ -7,6 +7,7 @@ export class Link {
   readonly #sockets = new Set<Socket>();
   readonly #server = createServer({ noDelay: true }, (client) => this.#carry(client));
   #isCut = false;
+  #recorded: Buffer[] | undefined;
   #losesAnswerTo: string | undefined;
 
   private constructor(targetPort: number) {
@@ -45,6 +46,13 @@ export class Link {
     return this.#losesAnswerTo === undefined;
   }
 
+  /** Returns a function that gives all bytes that have passed since. */
+  record() {
+    const recorded: Buffer[] = [];
+    this.#recorded = recorded;
+    return () => Buffer.concat(recorded).toString('latin1');
+  }
+
   close() {
     this.mend();
     this.#server.close();
@@ -63,6 +71,7 @@ export class Link {
     ] as const) {
       this.#sockets.add(from);
       from.on('data', (bytes) => this.#isCut || to.write(bytes));
+      from.on('data', (bytes) => this.#recorded?.push(bytes));
       from.on('error', () => {});
       from.on('close', () => {
         this.#sockets.delete(from);

@@ -1,7 +1,8 @@
 // What nodes say to each other, spelled out without the product's code. A rolling upgrade mixes releases, so
 // everything here has to keep passing as it is.
-import { createHmac, randomBytes } from 'node:crypto';
+import { createHmac } from 'node:crypto';
 import { connect } from 'node:net';
+import { connect as connectTls } from 'node:tls';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { hasPostgres, type Postgres, sql, startPostgres } from '../support/postgres.ts';
 import { Cluster, PATIENTLY } from './nodes.ts';
@@ -34,7 +35,14 @@ const SESSION = {
 /** Sends one request to the cluster's only node. */
 async function ask(cluster: Cluster, request: object) {
   const [{ id, address, secret }] = await sql(cluster.url, 'select * from leveret.nodes, leveret.cluster');
-  const socket = connect(address.port, address.host);
+  const plain = connect(address.port, address.host);
+  await new Promise((resolve) => plain.write('LEVERET\x02', resolve));
+  const psk = createHmac('sha256', secret).update(`link to ${id}`).digest();
+  const socket = connectTls({
+    socket: plain,
+    pskCallback: () => ({ identity: 'leveret', psk }),
+    checkServerIdentity: () => undefined,
+  });
   onTestFinished(() => void socket.destroy());
   let received = Buffer.alloc(0);
   socket.on('data', (bytes) => {
@@ -47,15 +55,10 @@ async function ask(cluster: Cluster, request: object) {
     return bytes;
   };
 
-  const nonce = randomBytes(32);
-  socket.write(Buffer.concat([Buffer.from('LEVERET\x01'), nonce]));
-  const nonces = Buffer.concat([nonce, await read(32)]);
-  const proof = (role: string) => createHmac('sha256', secret).update(`${role} ${id}`).update(nonces).digest();
-  expect(await read(32)).toEqual(proof('called'));
   const json = Buffer.from(JSON.stringify({ caller: 'another release', ...request }));
   const length = Buffer.alloc(4);
   length.writeUInt32BE(json.length);
-  socket.write(Buffer.concat([proof('calling'), length, json]));
+  socket.write(Buffer.concat([length, json]));
   return { answer: JSON.parse((await read((await read(4)).readUInt32BE())).toString()), read };
 }
 
@@ -105,6 +108,22 @@ describe.skipIf(!hasPostgres)('a node of another release', () => {
     ]);
     await ask(cluster, { call: 'dismiss', args: [[SESSION.name]] });
     expect((await read(13)).subarray(7).toString('hex')).toBe('000a00320140'); // connection.close with 320
+  });
+
+  test('is kept apart if it does not encrypt its links, whichever of the two runs first', async () => {
+    const cluster = await Cluster.start(postgres, ['a']);
+    const joinAsOld = () =>
+      sql(
+        cluster.url,
+        `insert into leveret.nodes (id, name, version, address, expires_at)
+          values (gen_random_uuid(), 'old', '0.1.0', '{"host":"127.0.0.1","port":1,"tls":false}', 'infinity')`,
+      );
+    await expect(joinAsOld()).rejects.toThrow(
+      'Stop all old nodes, then start the upgraded ones. Running the other release: a',
+    );
+    await cluster.node('a').process.stop();
+    await joinAsOld();
+    await expect(cluster.add('b')).rejects.toThrow('Running the other release: old');
   });
 
   test('may have added columns to the tables', async () => {

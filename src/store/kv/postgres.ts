@@ -3,7 +3,13 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { ALL_KEYS, checkKeys, type Engine, type Keyspace, OwnershipLost, type Write } from './engine.ts';
 import { Connections, describeFailure, describeUrl, refusalCode, type Statement } from './postgres/connections.ts';
 import { keyspaceIdsOf, readsOf, splitWrites, writeArguments, writeStatement } from './postgres/records.ts';
-import { type ClusterFacts, FENCED, prepareSchema, SHARED_KEYSPACE, unusableDatabase } from './postgres/schema.ts';
+import {
+  type ClusterFacts,
+  FENCED,
+  prepareSchemaForNode,
+  SHARED_KEYSPACE,
+  unusableDatabase,
+} from './postgres/schema.ts';
 import { SharedKeyspace } from './postgres/shared-keyspace.ts';
 
 const MOST_CONNECTIONS = 8;
@@ -48,7 +54,7 @@ export class PostgresEngine implements Engine {
     const options = { sessionName: SESSION_PREFIX + nodeId, mostConnections: MOST_CONNECTIONS };
     const connections = new Connections(url, options);
     try {
-      return new PostgresEngine(location, nodeId, await connections.transaction(prepareSchema), connections);
+      return new PostgresEngine(location, nodeId, await connections.transaction(prepareSchemaForNode), connections);
     } catch (error) {
       await connections.close();
       throw unusableDatabase(location, error);

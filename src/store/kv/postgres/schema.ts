@@ -28,7 +28,7 @@ const SCHEMA = `
   create table leveret.nodes (
     id uuid primary key, -- new at each start
     name text not null unique,
-    version text not null, -- of Leveret, so that a later release can tell what this node understands
+    version text not null, -- of Leveret
     address jsonb not null,
     leaving boolean not null default false,
     expires_at timestamptz not null
@@ -92,10 +92,33 @@ const SCHEMA = `
     end if;
   end $$`;
 
+/** The SQLSTATE with which a node is kept from joining nodes that it could not talk to. */
+export const MIXED_LINKS = 'LV002';
+
+/** A trigger, because it must also stop the nodes of 0.1.0, which know nothing of it. Their addresses have no `link`. */
+const NODE_CHECKS = `
+  alter table leveret.nodes add column features text[]; -- of the stored format, which its release knows
+
+  create function leveret.check_link() returns trigger language plpgsql as $$
+  declare
+    others text;
+  begin
+    perform pg_advisory_xact_lock(${SCHEMA_LOCK + 1n});
+    select string_agg(name, ', ' order by name) into others from leveret.nodes
+      where name <> new.name and expires_at > clock_timestamp() and address -> 'link' is distinct from new.address -> 'link';
+    if others is not null then
+      raise 'old and new releases of Leveret cannot run together, since only the new ones encrypt the link between '
+        'nodes. Stop all old nodes, then start the upgraded ones. Running the other release: %', others
+        using errcode = '${MIXED_LINKS}';
+    end if;
+    return new;
+  end $$;
+  create trigger check_link before insert on leveret.nodes for each row execute function leveret.check_link()`;
+
 export interface ClusterFacts {
-  /** What the nodes know each other by. */
+  /** The links between nodes are keyed with it. */
   readonly secret: Buffer;
-  /** Of the last commit to the shared keyspace. */
+  /** The number of the last commit to the shared keyspace. */
   readonly sharedNumber: number;
 }
 
@@ -125,6 +148,14 @@ export async function prepareSchema(transaction: Queryable): Promise<ClusterFact
     text: `select commit_number from leveret.leases where keyspace = ${SHARED_KEYSPACE}`,
   });
   return { secret: cluster.secret, sharedNumber: Number(shared?.commit_number) };
+}
+
+/** As `prepareSchema`, and adds what a running node needs. 0.1.0 can still use the database afterwards. */
+export async function prepareSchemaForNode(transaction: Queryable): Promise<ClusterFacts> {
+  const facts = await prepareSchema(transaction);
+  const found = await transaction.query({ text: "select where to_regproc('leveret.check_link') is not null" });
+  if (found.length === 0) await transaction.query({ text: NODE_CHECKS });
+  return facts;
 }
 
 export function unusableDatabase(location: string, cause: unknown): StoreUnusable {

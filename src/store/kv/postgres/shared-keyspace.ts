@@ -1,3 +1,4 @@
+import { EventEmitter } from 'node:events';
 import type { StoredRecord, Write } from '../engine.ts';
 import type { Connections, Queryable } from './connections.ts';
 import { byteaArray, splitWrites, writeStatement } from './records.ts';
@@ -14,8 +15,8 @@ const DELETIONS_KEPT_COMMITS = 10_000;
 export class SharedKeyspace {
   /** This node's copy holds every commit up to this one. */
   readNumber: number;
-  /** Hears, before a commit resolves, which records it has left with another value than it was given. */
-  onOverruled: ((keys: readonly Buffer[]) => void) | undefined = undefined;
+  /** Before a commit resolves, `conflict` gives the keys that it has left with another node's value. */
+  readonly events = new EventEmitter<{ conflict: [keys: readonly Buffer[]] }>();
   private readonly connections: Connections;
   private readonly nodeId: string;
 
@@ -26,7 +27,7 @@ export class SharedKeyspace {
   }
 
   async commit(writes: readonly Write[]): Promise<void> {
-    let overruled: Buffer[] = [];
+    let conflicts: Buffer[] = [];
     await this.connections.transaction(async (transaction) => {
       // The update locks the row, so the nodes' commits take turns.
       const [row] = await transaction.query<{ commit_number: string }>({
@@ -35,17 +36,17 @@ export class SharedKeyspace {
       });
       const number = Number(row?.commit_number);
       for (const part of splitWrites(writes)) {
-        const allowed = await this.mark(transaction, part, number);
+        const allowed = await this.claimKeys(transaction, part, number);
         await transaction.query(writeStatement(SHARED_KEYSPACE, allowed));
-        if (allowed.length < part.length) overruled = overruled.concat(await keysThatDiffer(transaction, part));
+        if (allowed.length < part.length) conflicts = conflicts.concat(await keysThatDiffer(transaction, part));
       }
       if (number % DELETIONS_KEPT_COMMITS === 0) await forgetDeletions(transaction, number - DELETIONS_KEPT_COMMITS);
     });
-    if (overruled.length > 0) this.onOverruled?.(overruled);
+    if (conflicts.length > 0) this.events.emit('conflict', conflicts);
   }
 
   /** Notes this commit as the last change of each record that it may write, and returns those writes. */
-  private async mark(transaction: Queryable, writes: readonly Write[], number: number): Promise<Write[]> {
+  private async claimKeys(transaction: Queryable, writes: readonly Write[], number: number): Promise<Write[]> {
     const marked = await transaction.query<{ key: Buffer }>({
       text: `insert into leveret.shared_changes as old (key, commit_number, node) select unnest($1::bytea[]), $2, $3
         on conflict (key) do update set commit_number = $2, node = $3 where old.node = $3 or old.commit_number <= $4
