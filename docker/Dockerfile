@@ -23,7 +23,7 @@ ENV PATH=/opt/leveret/docker/bin:$PATH
 USER 999:999
 WORKDIR /var/lib/rabbitmq
 VOLUME /var/lib/rabbitmq
-EXPOSE 5671 5672 15671 15672 15692
+EXPOSE 5671 5672 15671 15672 15691 15692
 HEALTHCHECK --interval=30s --timeout=10s --start-period=30s CMD ["rabbitmq-diagnostics", "-q", "check_running"]
 ENTRYPOINT ["/opt/leveret/docker/entrypoint.sh"]
 CMD ["rabbitmq-server"]

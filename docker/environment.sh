@@ -4,18 +4,23 @@ rabbitmq_etc=${RABBITMQ_SYS_PREFIX:-}/etc/rabbitmq
 rabbitmq_home=${RABBITMQ_SYS_PREFIX:-}/var/lib/rabbitmq
 rabbitmq_data=${RABBITMQ_MNESIA_BASE:-$rabbitmq_home/mnesia}
 
-if [ -z "${LEVERET_DATA_DIR:-}" ]; then
-  # Some compose files mount only RabbitMQ's inner folder. The data has to lie on whichever is the volume.
-  if [ -n "${RABBITMQ_MNESIA_BASE:-}" ] || mountpoint -q "$rabbitmq_data"; then
-    export LEVERET_DATA_DIR="$rabbitmq_data/leveret"
-  else
-    export LEVERET_DATA_DIR="$rabbitmq_home/leveret"
-  fi
+# The data goes to a folder `leveret` in here, unless a variable names another place. Some compose files mount only
+# RabbitMQ's inner folder, and the data has to lie on whichever is the volume.
+if mountpoint -q "$rabbitmq_home/mnesia"; then
+  export LEVERET_VOLUME="$rabbitmq_home/mnesia"
+else
+  export LEVERET_VOLUME="$rabbitmq_home"
 fi
 
-if [ -z "${RABBITMQ_CONFIG_FILE:-}" ] && [ -f "$rabbitmq_etc/rabbitmq.conf" ]; then
-  export RABBITMQ_CONFIG_FILE="$rabbitmq_etc/rabbitmq.conf"
-fi
-if [ -z "${RABBITMQ_CONFIG_FILES:-}" ] && [ -d "$rabbitmq_etc/conf.d" ]; then
-  export RABBITMQ_CONFIG_FILES="$rabbitmq_etc/conf.d"
-fi
+# name_file VARIABLE NAME: points the variable at that file of /etc/rabbitmq, if the file exists and the variable is
+# set neither here nor in rabbitmq-env.conf.
+name_file() {
+  [ -e "$rabbitmq_etc/$2" ] && [ -z "$(printenv "$1")" ] || return 0
+  grep -Eqs "^\s*(export\s+)?(RABBITMQ_)?${1#RABBITMQ_}=" "${RABBITMQ_CONF_ENV_FILE:-}" || export "$1=$rabbitmq_etc/$2"
+}
+name_file RABBITMQ_CONF_ENV_FILE rabbitmq-env.conf
+name_file RABBITMQ_CONFIG_FILE rabbitmq.conf
+name_file RABBITMQ_CONFIG_FILE rabbitmq.config
+name_file RABBITMQ_CONFIG_FILES conf.d
+name_file RABBITMQ_ADVANCED_CONFIG_FILE advanced.config
+name_file RABBITMQ_ENABLED_PLUGINS_FILE enabled_plugins

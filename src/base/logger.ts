@@ -6,6 +6,8 @@ export interface Logger {
   readonly info: LogMethod;
   readonly warn: LogMethod;
   readonly error: LogMethod;
+  /** How many lines could not be written, for a logger that counts them. */
+  readonly droppedLines?: () => number;
 }
 
 const ignore: LogMethod = () => undefined;

@@ -10,6 +10,9 @@ function fail(message: string, exitCode: number): void {
   process.exitCode = exitCode;
 }
 
+// Every user of the machine can read a command line, and this one may hold a password.
+process.title = 'leveretctl';
+
 // A reader such as `head` may leave before the table ends.
 process.stdout.on('error', (error: NodeJS.ErrnoException) => {
   if (error.code !== 'EPIPE') throw error;

@@ -1,12 +1,29 @@
-import { destination, type Logger, pino } from 'pino';
+import { type Logger, pino } from 'pino';
 import type { LogLevel } from '../server/config/setting.ts';
+import { LogOutput } from './log-output.ts';
 
-/** Readable lines on a terminal, JSON elsewhere. Writes are synchronous, so the line before an exit is not lost. */
-export async function createLogger(level: LogLevel): Promise<Logger> {
-  if (!process.stdout.isTTY) {
-    const formatters = { level: (label: string): object => ({ level: label }) };
-    return pino<never>({ level, formatters, timestamp: pino.stdTimeFunctions.isoTime }, destination({ sync: true }));
-  }
+type StandardOutput = typeof process.stdout & { readonly _handle?: { setBlocking?(isBlocking: boolean): void } };
+
+/** Readable lines on a terminal, JSON elsewhere. A log that cannot be written, or is not read, costs only its lines. */
+export async function createLogger(level: LogLevel): Promise<Logger & { droppedLines(): number }> {
+  const stdout: StandardOutput = process.stdout;
+  // Node leaves a terminal blocking, where Ctrl-S would freeze the broker, and has no public way to change that.
+  stdout._handle?.setBlocking?.(false);
+  // Node prints its own warnings there.
+  process.stderr.on('error', () => undefined);
+
+  const output = new LogOutput(stdout.fd, (lines) => logger.warn({ lines }, 'Log lines were dropped'));
+  process.on('exit', () => output.drain());
+  const format = stdout.isTTY ? await readableFormat() : (line: string): string => line;
+  const formatters = { level: (label: string): object => ({ level: label }) };
+  const logger: Logger = pino<never>(
+    { level, formatters, timestamp: pino.stdTimeFunctions.isoTime },
+    { write: (line) => output.write(format(line)) },
+  );
+  return Object.assign(logger, { droppedLines: () => output.droppedLines });
+}
+
+async function readableFormat(): Promise<(line: string) => string> {
   const { default: pretty } = await import('pino-pretty');
-  return pino<never>({ level }, pretty({ sync: true, singleLine: true, ignore: 'pid,hostname' }));
+  return pretty.prettyFactory({ singleLine: true, ignore: 'pid,hostname' });
 }

@@ -1,11 +1,13 @@
 import { type Command, Option } from 'commander';
 import { loadConfig } from '../server/config/load-config.ts';
-import { type Setting, variablesOf } from '../server/config/setting.ts';
-import { SETTINGS } from '../server/config/settings.ts';
+import { type ConfigOption, variablesOf } from '../server/config/setting.ts';
+import { SETTING_GROUPS } from '../server/config/settings.ts';
 import { launch } from '../server/launch.ts';
 import { tuneGarbageCollector } from './garbage-collector.ts';
 import { givenFlags } from './given-flags.ts';
 import { createLogger } from './logger.ts';
+
+const SETTINGS = Object.values(SETTING_GROUPS).flat();
 
 export function registerServe(program: Command): void {
   const command = program
@@ -20,11 +22,11 @@ export function registerServe(program: Command): void {
   }
 }
 
-function describe({ help, byDefault }: Setting): string {
+function describe({ help, byDefault }: ConfigOption): string {
   return byDefault === undefined ? help : `${help} (default: ${byDefault})`;
 }
 
-function describeKeys(setting: Setting): string {
+function describeKeys(setting: ConfigOption): string {
   const names = [...(setting.keys ?? []), ...(setting.flag ? [] : variablesOf(setting))];
   return names.length === 0 ? '' : `  ${names.join(', ')}\n      ${describe(setting)}\n`;
 }

@@ -9,6 +9,7 @@ import { RESERVED_PREFIX } from '../model/names.ts';
 import { PRODUCT_VERSION, RABBITMQ_VERSION } from '../model/product.ts';
 import type { PolicyDefinition } from '../model/settings.ts';
 import { argumentsOf, describeUser, describeVhost, parametersOf, policiesOf } from './conversions.ts';
+import { IMPORTED_HASH_PARAMETER } from './file.ts';
 
 const HEADING = {
   rabbit_version: RABBITMQ_VERSION,
@@ -87,7 +88,7 @@ export function exportAll(broker: Broker, shares: readonly ExportedContents[]): 
     vhosts: vhosts.specs().map((spec) => describeVhost(broker, spec)),
     permissions: permissions.all(),
     topic_permissions: permissions.allForTopics(),
-    global_parameters: globalParameters.values(),
+    global_parameters: globalParameters.values().filter(({ name }) => name !== IMPORTED_HASH_PARAMETER),
     ...Object.fromEntries(
       SECTIONS.map((section) => [section, ([] as object[]).concat(...shares.map((share) => share[section]))]),
     ),

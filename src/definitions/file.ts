@@ -30,6 +30,9 @@ const ENTRIES = {
   }),
 };
 
+/** The global parameter by which a broker knows the definitions of its last start. Exports and imports leave it out. */
+export const IMPORTED_HASH_PARAMETER = 'imported_definition_hash_value';
+
 export type DefinitionsFile = { readonly [Section in keyof typeof ENTRIES]: z.infer<(typeof ENTRIES)[Section]>[] };
 
 function labelOf(section: string, index: number, entry: unknown): string {

@@ -10,7 +10,7 @@ import { WriteConflict } from '../store/metadata/metadata-store.ts';
 import { checkContents, declareContents, type Skipped, type VhostContents } from './contents.ts';
 import { policyFromJson, userChanges, vhostChanges } from './conversions.ts';
 import * as entries from './entries.ts';
-import { checkEntry, type DefinitionsFile } from './file.ts';
+import { checkEntry, type DefinitionsFile, IMPORTED_HASH_PARAMETER } from './file.ts';
 
 export interface ImportReport {
   skipped: Skipped[];
@@ -122,7 +122,8 @@ async function writeMetadata(broker: Broker, file: DefinitionsFile, plan: Plan):
   for (const grant of plan.topicPermissions) permissions.setForTopic(grant);
   for (const { name, value } of file.global_parameters) {
     // This one identifies the cluster that the file came from.
-    if (name !== 'internal_cluster_id') globalParameters.set([name], { name, value: value as JsonValue });
+    if (name !== 'internal_cluster_id' && name !== IMPORTED_HASH_PARAMETER)
+      globalParameters.set([name], { name, value: value as JsonValue });
   }
   await Promise.all([...arrivals, broker.saved()]);
 }

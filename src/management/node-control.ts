@@ -1,7 +1,7 @@
 import type { Broker } from '../broker/broker.ts';
 
 export interface ListenerAddress {
-  readonly protocol: 'amqp' | 'amqp/ssl' | 'http' | 'https' | 'http/prometheus';
+  readonly protocol: 'amqp' | 'amqp/ssl' | 'http' | 'https' | 'http/prometheus' | 'https/prometheus';
   readonly host: string;
   readonly port: number;
 }

@@ -41,6 +41,14 @@ export interface BrokerSettings {
   readonly defaultPermissions: { readonly configure: string; readonly write: string; readonly read: string };
   /** Users who may log in from this machine only. */
   readonly loopbackUsers: readonly string[];
+
+  /** On the management ports. The metrics ports and the socket in the data folder are not affected. */
+  readonly refuseHttpPasswords: boolean;
+  readonly metricsNeedLogin: boolean;
+  /** How long a login to the console lasts. */
+  readonly sessionLifetimeMs: number;
+  /** Set on every HTTP answer, over Leveret's own. */
+  readonly httpHeaders: Readonly<Record<string, string>>;
 }
 
 export const DEFAULT_SETTINGS: BrokerSettings = {
@@ -67,4 +75,8 @@ export const DEFAULT_SETTINGS: BrokerSettings = {
   defaultVhost: '/',
   defaultPermissions: { configure: '.*', write: '.*', read: '.*' },
   loopbackUsers: ['guest'],
+  refuseHttpPasswords: false,
+  metricsNeedLogin: false,
+  sessionLifetimeMs: 8 * 60 * 60_000,
+  httpHeaders: {},
 };

@@ -11,6 +11,11 @@ import { listenForControl } from './listeners/control-socket.ts';
 import { Listeners } from './listeners/listeners.ts';
 import { OperatorError } from './operator-error.ts';
 
+export interface HttpCertificates {
+  readonly management: Certificates | undefined;
+  readonly metrics: Certificates | undefined;
+}
+
 /** The HTTP ports. What answers on them is loaded at the first request, since it costs more than the broker itself. */
 export class ManagementHost {
   readonly listeners: Listeners;
@@ -26,8 +31,8 @@ export class ManagementHost {
     this.log = log;
   }
 
-  async open(config: ServerConfig, certificates: Certificates | undefined): Promise<void> {
-    const { host, managementPort, managementTlsPort, metricsPort, dataDir } = config;
+  async open(config: ServerConfig, certificates: HttpCertificates): Promise<void> {
+    const { host, managementPort, managementTlsPort, metricsPort, metricsTlsPort, dataDir } = config;
     if (managementPort !== undefined) {
       const address = { host: host ?? config.managementHost, port: managementPort };
       await this.listeners.open('http', await this.server('network'), address).catch((error) => {
@@ -35,8 +40,8 @@ export class ManagementHost {
         this.log.warn({ cause: error.message }, 'Running without the console and the HTTP API; set --management-port');
       });
     }
-    if (certificates && managementTlsPort !== undefined) {
-      const server = certificates.httpsServer().on('request', this.answer('network'));
+    if (certificates.management && managementTlsPort !== undefined) {
+      const server = certificates.management.httpsServer().on('request', this.answer('network'));
       await this.listeners.open('https', server, { host: host ?? config.managementTlsHost, port: managementTlsPort });
     }
     // Whoever opens the console, here or on another node, finds the last minutes in its charts.
@@ -44,6 +49,13 @@ export class ManagementHost {
     if (metricsPort !== undefined) {
       const address = { host: host ?? config.metricsHost, port: metricsPort };
       await this.listeners.open('http/prometheus', await this.server('metrics'), address);
+    }
+    if (certificates.metrics && metricsTlsPort !== undefined) {
+      const server = certificates.metrics.httpsServer().on('request', this.answer('metrics'));
+      await this.listeners.open('https/prometheus', server, {
+        host: host ?? config.metricsTlsHost,
+        port: metricsTlsPort,
+      });
     }
     if (config.controlSocket && dataDir !== undefined) {
       const server = await this.server('local');
@@ -61,16 +73,16 @@ export class ManagementHost {
     this.statistics.stop();
   }
 
-  private async server(door: ListenerKind): Promise<Server> {
+  private async server(kind: ListenerKind): Promise<Server> {
     const { createServer } = await import('node:http');
-    return createServer(this.answer(door));
+    return createServer(this.answer(kind));
   }
 
-  private answer(door: ListenerKind): RequestListener {
+  private answer(kind: ListenerKind): RequestListener {
     let listener: RequestListener | undefined;
     return async (request, response) => {
       try {
-        listener ??= (await this.load()).listener(door);
+        listener ??= (await this.load()).listener(kind);
       } catch (error) {
         this.log.error({ err: error }, 'Could not load the HTTP API');
         response.writeHead(500).end();

@@ -8,6 +8,7 @@ import type { LmdbEngine } from '../store/kv/lmdb.ts';
 import { MemoryEngine } from '../store/kv/memory.ts';
 import type { ClusterStore } from './cluster.ts';
 import { AMQP_PORT, type ServerConfig, type TlsConfig } from './config/server-config.ts';
+import { firstUserSettings } from './first-user.ts';
 import type { Certificates } from './listeners/certificates.ts';
 import { ManagementHost } from './management-host.ts';
 import { OperatorError } from './operator-error.ts';
@@ -76,12 +77,16 @@ export class Node implements NodeControl {
   /** Reads all files before it touches the store, and lets clients in before it opens the HTTP ports. */
   async open(): Promise<void> {
     const config = this.config;
-    const https =
-      config.managementTlsPort === undefined ? undefined : await this.readTls('management.ssl', config.managementTls);
+    const https = {
+      management:
+        config.managementTlsPort === undefined ? undefined : await this.readTls('management.ssl', config.managementTls),
+      metrics:
+        config.metricsTlsPort === undefined ? undefined : await this.readTls('prometheus.ssl', config.metricsTls),
+    };
     this.ports = await this.amqpPorts();
-    if (config.definitions !== undefined) {
+    if (config.definitions !== undefined || config.definitionsUrl !== undefined) {
       const { StartupDefinitions } = await import('./startup-definitions.ts');
-      this.definitions = new StartupDefinitions(config.definitions);
+      this.definitions = await StartupDefinitions.read(config);
     }
     await this.startApp();
     await this.management.open(config, https);
@@ -164,8 +169,8 @@ export class Node implements NodeControl {
 
   private settings(clusterStore: ClusterStore | undefined): BrokerSettings {
     const config = this.config;
-    const seedDefaults = config.defaultUser !== undefined || !this.definitions?.haveUsers;
-    return { ...DEFAULT_SETTINGS, seedDefaults, ...config, ...(clusterStore && { nodeName: clusterStore.nodeName }) };
+    const firstUser = firstUserSettings(config, this.definitions?.userNames);
+    return { ...DEFAULT_SETTINGS, ...config, ...firstUser, ...(clusterStore && { nodeName: clusterStore.nodeName }) };
   }
 
   private async openClusterStore(): Promise<ClusterStore | undefined> {

@@ -1,11 +1,13 @@
+import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Broker } from '../broker/broker.ts';
-import { type DefinitionsFile, readDefinitions } from '../definitions/file.ts';
+import { type DefinitionsFile, IMPORTED_HASH_PARAMETER, readDefinitions } from '../definitions/file.ts';
 import { importDefinitions } from '../definitions/import.ts';
 import { refusalOf } from '../management/api/errors.ts';
 import { atOwner } from '../management/api/peers.ts';
 import type { Peers } from '../management/node-control.ts';
+import type { ServerConfig } from './config/server-config.ts';
 import { attempt, OperatorError } from './operator-error.ts';
 
 interface Source {
@@ -16,19 +18,37 @@ interface Source {
 /** The definitions of the configuration. They are read before the store is touched, and imported at every start. */
 export class StartupDefinitions {
   private readonly sources: readonly Source[];
+  private readonly skipsUnchanged: boolean;
 
-  constructor(definitions: string | object) {
-    this.sources =
-      typeof definitions === 'string'
-        ? filesAt(definitions).map((path) => read(path, () => readFileSync(path)))
-        : [read('the definitions', () => definitions)];
+  private constructor(sources: readonly Source[], skipsUnchanged: boolean) {
+    this.sources = sources;
+    this.skipsUnchanged = skipsUnchanged;
   }
 
-  get haveUsers(): boolean {
-    return this.sources.some(({ file }) => file.users.length > 0);
+  static async read(config: ServerConfig): Promise<StartupDefinitions> {
+    return new StartupDefinitions(await sourcesOf(config), config.skipUnchangedDefinitions === true);
+  }
+
+  get userNames(): string[] {
+    return this.sources.flatMap(({ file }) => file.users.map(({ name }) => name));
   }
 
   async importInto(broker: Broker, peers: Peers | undefined): Promise<void> {
+    const { globalParameters, context } = broker;
+    const name = IMPORTED_HASH_PARAMETER;
+    const hash = this.skipsUnchanged ? hashOf(this.sources) : undefined;
+    if (hash !== undefined && globalParameters.get(name)?.value === hash) {
+      context.log.info({}, 'The definitions have not changed, and are not imported again');
+      return;
+    }
+    await this.importAll(broker, peers);
+    // Only now, so that an import that was cut short is done again.
+    if (hash === undefined) globalParameters.delete(name);
+    else globalParameters.set([name], { name, value: hash });
+    await broker.saved();
+  }
+
+  private async importAll(broker: Broker, peers: Peers | undefined): Promise<void> {
     for (const { name, file } of this.sources) {
       await importDefinitions(broker, file, { atOwner: (...args) => atOwner({ broker, peers }, ...args) }).catch(
         (error) => {
@@ -40,6 +60,23 @@ export class StartupDefinitions {
   }
 }
 
+/** The hash is of what was read, so that saving a file with other line ends is no change. */
+function hashOf(sources: readonly Source[]): string {
+  const files = sources.map(({ file }) => file);
+  const text = JSON.stringify(files, (_key, value) => (typeof value === 'bigint' ? String(value) : value));
+  return createHash('sha256').update(text).digest('hex');
+}
+
+async function sourcesOf({ definitions = {}, definitionsUrl, definitionsTls }: ServerConfig): Promise<Source[]> {
+  if (definitionsUrl !== undefined) {
+    const { fetchDefinitions } = await import('./fetch-definitions.ts');
+    const { name, content } = await fetchDefinitions(definitionsUrl, definitionsTls);
+    return [read(name, () => content)];
+  }
+  if (typeof definitions !== 'string') return [read('the definitions', () => definitions)];
+  return filesAt(definitions).map((path) => read(path, () => readFileSync(path)));
+}
+
 function read(name: string, content: () => Uint8Array | object): Source {
   return { name, file: attempt(`import ${name}`, () => readDefinitions(content())) };
 }
@@ -47,7 +84,7 @@ function read(name: string, content: () => Uint8Array | object): Source {
 function filesAt(path: string): string[] {
   return attempt(`read ${path}`, () => {
     if (!statSync(path).isDirectory()) return [path];
-    const names = readdirSync(path).filter((name) => name.endsWith('.json'));
+    const names = readdirSync(path).filter((name) => /\.json$/i.test(name));
     return names.sort().map((name) => join(path, name));
   });
 }

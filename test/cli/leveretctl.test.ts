@@ -228,7 +228,7 @@ test.concurrent.for([
   ['import_definitions', 65, 'standard input is empty'],
   ['list_parameters -p nowhere', 65, "Virtual host 'nowhere' does not exist"],
   ['purge_queue .', 64, 'cannot be used'],
-  ['-n rabbit@elsewhere.example stop_app', 64, 'not on this machine'],
+  ['-n rabbit@elsewhere.example stop_app', 64, 'not rabbit@elsewhere.example'],
   ['set_policy p .* {"max-length":"many"}', 65, 'max-length'],
   ['list_queues -p nowhere', 65, "Virtual host 'nowhere' does not exist"],
   ['trace_on -p nowhere', 65, "Virtual host 'nowhere' does not exist"],

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { statSync } from 'node:fs';
+import { statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { connect } from 'amqplib';
@@ -118,6 +118,19 @@ describe('definitions at start-up', () => {
     expect(await users(broker)).toBe('app\t[]\n');
   });
 
+  test('with skip_if_unchanged, a deleted user stays deleted until the file changes', async () => {
+    const file = fileWith(definitions, 'definitions.json');
+    const config = fileWith(`load_definitions = ${file}\ndefinitions.skip_if_unchanged = true`);
+    const broker = await serve({ args: ['--config', config] });
+    await output(process.execPath, [LEVERETCTL, '--data-dir', broker.dataDir, 'delete_user', 'app']);
+    writeFileSync(file, `${definitions}\r\n`);
+    await broker.restart('SIGKILL');
+    expect(await users(broker)).toBe('');
+    writeFileSync(file, definitions.replace('orders', 'invoices'));
+    await broker.restart();
+    expect(await users(broker)).toBe('app\t[]\n');
+  });
+
   test('may be a folder, and leave room for a default user that was named', async () => {
     const folder = folderWith({
       '1.json': definitions,
@@ -172,4 +185,23 @@ test('the file opens several AMQP ports and one for the metrics alone', async ()
   await (await connect(`amqp://127.0.0.1:${listeners[1].port}`)).close();
   const statusOf = async (path: string) => (await fetch(`http://127.0.0.1:${listeners[2].port}${path}`)).status;
   expect([await statusOf('/metrics'), await statusOf('/api/users')]).toEqual([200, 404]);
+});
+
+test('the metrics port can ask for a login, while the management port takes no password and sets headers', async () => {
+  const config = fileWith(`prometheus.tcp.port = 0
+    prometheus.authentication.enabled = true
+    management.disable_basic_auth = true
+    management.hsts.policy = max-age=60`);
+  const broker = await serve({ args: ['--config', config] });
+  const { port } = broker.output.map((line) => JSON.parse(line)).find(({ protocol }) => protocol === 'http/prometheus');
+  const headers = { authorization: `Basic ${btoa('guest:guest')}` };
+  const api = `http://127.0.0.1:${broker.managementPort}/api`;
+  const answers = await Promise.all([
+    fetch(`http://127.0.0.1:${port}/metrics`),
+    fetch(`http://127.0.0.1:${port}/metrics`, { headers }),
+    fetch(`${api}/whoami`, { headers }),
+    fetch(`${api}/session`, { method: 'POST', body: '{"username": "guest", "password": "guest"}' }),
+  ]);
+  expect(answers.map(({ status }) => status)).toEqual([401, 200, 401, 401]);
+  expect(answers[2].headers.get('strict-transport-security')).toBe('max-age=60');
 });

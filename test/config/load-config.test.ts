@@ -26,7 +26,7 @@ describe('sources', () => {
   });
 
   test('the variable that Kubernetes makes for a service called leveret is not taken for a port', () => {
-    expect(load({}, { LEVERET_PORT: 'tcp://leveret.example:5672' }).config.port).toBeUndefined();
+    expect(load({}, { LEVERET_PORT: 'tcp://leveret.example:5672' }).config.listeners).toEqual([{ port: 5672 }]);
   });
 
   test('the main file may be named without its extension, and conf.d follows it in the order of names', () => {
@@ -56,7 +56,7 @@ describe('sources', () => {
       },
     );
     expect(config).toMatchObject({ diskFreeLimit: { bytes: 2 ** 31 }, definitions: '/a.json' });
-    expect(ignored).toEqual([{ key: 'log_levels', place: 'RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS' }]);
+    expect(ignored).toEqual([{ key: 'log_levels.default', place: 'RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS: log_levels' }]);
   });
 
   test("the data goes to the user's folder unless it is in memory", () => {
@@ -94,6 +94,7 @@ describe('values', () => {
       },
     ],
     ['auth_mechanisms.1 = EXTERNAL\nauth_mechanisms.2 = ANONYMOUS', { authMechanisms: ['EXTERNAL'] }],
+    ['default_user_tags.monitoring = true', { defaultUserTags: ['monitoring'] }],
     ['loopback_users = none', { loopbackUsers: [] }],
     ['loopback_users.guest = false\nloopback_users.Admin = true', { loopbackUsers: ['Admin'] }],
     ['default_permissions.read = ^a', { defaultPermissions: { configure: '.*', write: '.*', read: '^a' } }],
@@ -111,8 +112,8 @@ describe('values', () => {
   });
 
   test('a key without effect is reported with its line, and without its value', () => {
-    const config = fileWith('# logins\nauth_ldap.dn_lookup_bind.password = secret\n');
-    expect(load({ config }).ignored).toEqual([{ key: 'auth_ldap.dn_lookup_bind.password', place: `${config}:2` }]);
+    const config = fileWith('# Erlang\ndistributed_cookie = secret\n');
+    expect(load({ config }).ignored).toEqual([{ key: 'distributed_cookie', place: `${config}:2` }]);
   });
 });
 

@@ -1,13 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { DEFAULT_SETTINGS } from '../../src/model/broker-settings.ts';
-import { type Setting, variablesOf } from '../../src/server/config/setting.ts';
+import { type ConfigOption, variablesOf } from '../../src/server/config/setting.ts';
 import { SETTING_GROUPS, SETTINGS } from '../../src/server/config/settings.ts';
 
 const PAGE = new URL('../../docs/configuration.md', import.meta.url).pathname;
 
-function row(setting: Setting) {
-  const names = [setting.flag ?? [], variablesOf(setting), setting.keys ?? []].flat().map((name) => `\`${name}\``);
+function row(setting: ConfigOption) {
+  const variables = variablesOf(setting).flatMap((name) => (setting.isSecret ? [name, `${name}_FILE`] : name));
+  const names = [setting.flag ?? [], variables, setting.keys ?? []].flat().map((name) => `\`${name}\``);
   const byDefault = setting.byDefault === '.*' ? '`.*`' : (setting.byDefault ?? '');
   return `| ${names.join('<br>')} | ${setting.help} | ${byDefault} |\n`;
 }

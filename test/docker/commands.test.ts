@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { connect } from 'amqplib';
 import { expect, test } from 'vitest';
 import { output, ROOT, run } from '../support/commands.ts';
-import { folderWith } from '../support/folders.ts';
+import { fileWith, folderWith } from '../support/folders.ts';
 import { LOOPBACK, serveWith } from '../support/scratch.ts';
 
 const ENTRY_POINT = join(ROOT, 'docker/entrypoint.sh');
@@ -49,6 +49,43 @@ test('a set-up made for RabbitMQ works, and its data is left alone', async () =>
     'rabbit@host/schema.DAT',
   ]);
   expect(existsSync(join(root, 'var/lib/rabbitmq/leveret'))).toBe(true);
+});
+
+test("the user's files beat the image's defaults, and the data goes where RabbitMQ's variable says", async () => {
+  const volume = folderWith();
+  const { env } = container({
+    'etc/rabbitmq/conf.d/10-defaults.conf': 'prometheus.tcp.port = 0\nchannel_max = 1',
+    'etc/rabbitmq/rabbitmq.conf': 'prometheus.tcp.listener = none\nchannel_max = 7',
+    'etc/rabbitmq/rabbitmq-env.conf': `MNESIA_DIR=${volume}\r\n`,
+  });
+  const broker = await serveWith(ENTRY_POINT, ['rabbitmq-server'], { env });
+  const connection = await connect(`amqp://127.0.0.1:${broker.port}`);
+  expect(await output('sh', ['-c', 'rabbitmqctl -s list_connections channel_max'], { env })).toBe('7\n');
+  await connection.close();
+  expect(broker.lines.join()).not.toContain('prometheus');
+  expect(existsSync(join(volume, 'leveret/data.mdb'))).toBe(true);
+});
+
+test('a login setting in advanced.config stops the start', async () => {
+  const files = { 'etc/rabbitmq/advanced.config': '[{rabbit, [{auth_backends, [rabbit_auth_backend_ldap]}]}].' };
+  expect(await run(ENTRY_POINT, ['rabbitmq-server'], container(files))).toMatchObject({
+    code: 1,
+    stderr: expect.stringMatching(/advanced\.config: auth_backends/),
+  });
+});
+
+test.each([
+  ['without definitions', '', 200],
+  ['beside definitions', 'load_definitions = $(DEFINITIONS)', 401],
+])('guest may come from another machine only as in RabbitMQ: %s', async (_, line, status) => {
+  const DEFINITIONS = fileWith('{"queues": [{"name": "orders", "vhost": "/"}]}', 'definitions.json');
+  const { env } = container({ 'etc/rabbitmq/rabbitmq.conf': line }, { DEFINITIONS });
+  const { managementPort } = await serveWith(ENTRY_POINT, ['rabbitmq-server'], { env });
+  const ask = async (headers: object) => {
+    const options = { headers: { authorization: `Basic ${btoa('guest:guest')}`, ...headers } };
+    return (await fetch(`http://127.0.0.1:${managementPort}/api/whoami`, options)).status;
+  };
+  expect([await ask({}), await ask({ 'x-forwarded-for': '192.0.2.7' })]).toEqual([200, status]);
 });
 
 test('flags alone go to serve, and the health check finds a broker in memory', async () => {

@@ -7,7 +7,7 @@ import { brokerWith, MiB } from './support.ts';
 vi.mock('node:v8', { spy: true });
 
 test('a client that declares queues without end is refused before the heap is full', { timeout: 120_000 }, async () => {
-  const broker = await BrokerProcess.start({ env: { NODE_OPTIONS: '--max-old-space-size=96' } });
+  const broker = await BrokerProcess.start({ env: { NODE_OPTIONS: '--max-old-space-size=128' } });
   onTestFinished(() => broker.dispose());
   const client = await RawClient.connect(broker.url);
   let answer = { method: 'basic.qos-ok' };

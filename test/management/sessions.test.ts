@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
 import { expect } from 'vitest';
-import { SESSION_LIFETIME_MS } from '../../src/management/http/sessions.ts';
+import { DEFAULT_SETTINGS } from '../../src/model/broker-settings.ts';
 import { ALL, type Api, basic, test } from './support.ts';
 
 const CONSOLE = { 'x-leveret-console': '1' };
@@ -70,9 +70,9 @@ test('a session follows the tags, and ends for good with the last one', async ({
 
 test('a session expires, and its cookie outlives it so that the console can say so', async ({ api }) => {
   const { cookie } = await postLogin(api, 'guest');
-  expect(Number(/Max-Age=(\d+)/.exec(cookie)?.[1]) * 1000).toBeGreaterThan(SESSION_LIFETIME_MS);
+  expect(Number(/Max-Age=(\d+)/.exec(cookie)?.[1]) * 1000).toBeGreaterThan(DEFAULT_SETTINGS.sessionLifetimeMs);
   const session = await logIn(api, 'guest');
-  await api.advance('networkClock', SESSION_LIFETIME_MS - 1);
+  await api.advance('networkClock', DEFAULT_SETTINGS.sessionLifetimeMs - 1);
   expect(await endOf(api, session)).toEqual([200, undefined]);
   await api.advance('networkClock', 1);
   await logIn(api, 'guest');

@@ -1,5 +1,5 @@
 // What users can rely on is listed in pinned/*.txt: a heading, and indented below it its names. The files are edited
-// by hand. A release may add to them, and never takes anything out.
+// by hand. A name is taken out only where users gain by it, with the upgrade step in CHANGELOG.md.
 import { readFileSync } from 'node:fs';
 import { expect } from 'vitest';
 
@@ -20,8 +20,8 @@ export function expectPinned(file: string, surface: Surface): void {
   const [pinned, actual] = [entriesOf(read(file)), entriesOf(surface)];
   const gone = [...pinned].filter((entry) => !actual.has(entry));
   const added = [...actual].filter((entry) => !pinned.has(entry));
-  expect.soft(gone, 'Users rely on these, so they have to stay').toEqual([]);
-  expect.soft(added, `If these are to be kept for ever, add them to test/surface/pinned/${file}`).toEqual([]);
+  expect.soft(gone, 'Users rely on these, so removing one needs an upgrade step in CHANGELOG.md').toEqual([]);
+  expect.soft(added, `If these are meant to be public, add them to test/surface/pinned/${file}`).toEqual([]);
 }
 
 /** The words that a parser takes, as `name=word`. It names them when it refuses another. */

@@ -1,6 +1,7 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { copyFileSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { createServer, get } from 'node:https';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { connect as connectTls } from 'node:tls';
@@ -29,6 +30,9 @@ describe.skipIf(spawnSync('openssl', ['version']).status !== 0)('TLS (needs open
     folder = mkdtempSync(join(tmpdir(), 'leveret-tls-'));
     for (const name of ['ca', 'stranger']) issue(name, '-nodes');
     for (const name of ['server', 'renewed', 'billing']) issue(name, '-nodes -CA ca.pem -CAkey ca.key');
+    issue('middle', '-nodes -CA ca.pem -CAkey ca.key');
+    issue('deep', '-nodes -CA middle.pem -CAkey middle.key');
+    writeFileSync(file('deep.pem'), Buffer.concat([identity('deep').cert, identity('middle').cert]));
     issue('locked', '-passout pass:secret -CA ca.pem -CAkey ca.key');
   });
   afterAll(() => rmSync(folder, { recursive: true }));
@@ -129,9 +133,96 @@ describe.skipIf(spawnSync('openssl', ['version']).status !== 0)('TLS (needs open
     );
   });
 
+  test('only the listed cipher suites are spoken, in any version', async () => {
+    const suites = ['ECDH-ECDSA-AES256-GCM-SHA384', 'ECDHE-ECDSA-AES256-GCM-SHA384'];
+    const port = (await serve(suites.map((name, n) => `ssl_options.ciphers.${n} = ${name}`))).portOf('amqp/ssl');
+    expect(await serverName(port)).toBe('server');
+    await expect(serverName(port, { minVersion: 'TLSv1.3' })).rejects.toThrow();
+    await expect(serverName(port, { ciphers: 'ECDHE-ECDSA-AES128-GCM-SHA256' })).rejects.toThrow();
+  });
+
+  test('a revoked certificate is refused from the moment that its list is in the folder', async () => {
+    const lists = folderWith();
+    writeFileSync(file('index.txt'), '');
+    writeFileSync(
+      file('ca.cnf'),
+      '[ca]\ndefault_ca=own\n[own]\ndatabase=index.txt\ndefault_md=sha256\ndefault_crl_days=1',
+    );
+    const openssl = (args: string) => execFileSync('openssl', args.split(' '), { cwd: folder, stdio: 'pipe' });
+    const authority = 'ca -config ca.cnf -cert ca.pem -keyfile ca.key';
+    openssl(`${authority} -gencrl -out ${lists}/ca.r0`);
+    const sources = ['ssl_options.crl_sources.1 = dir', `ssl_options.crl_sources.1.path = ${lists}`];
+    const { url } = await serve([...verifyPeers(), 'ssl_options.crl_check = true', ...sources]);
+    const logIn = async (name: string) => (await connect(url, { ...trust(), ...identity(name) })).close();
+    await logIn('billing');
+
+    openssl(`${authority} -revoke billing.pem`);
+    openssl(`${authority} -gencrl -out new.crl`);
+    openssl(`crl -in new.crl -outform DER -out ${lists}/ca.r0`);
+    await expect(logIn('billing')).rejects.toThrow();
+    await logIn('renewed');
+  });
+
+  test.each([
+    [0, 'rejected'],
+    [1, 'fulfilled'],
+  ])('with a depth of %i, a login through one intermediate authority is %s', async (depth, status) => {
+    const external = ['auth_mechanisms.1 = EXTERNAL', 'ssl_cert_login_from = common_name', 'default_user = deep'];
+    const { url } = await serve([...verifyPeers(), ...external, `ssl_options.depth = ${depth}`]);
+    const login = connect(url, { ...trust(), ...identity('deep'), credentials: credentials.external() });
+    expect(await Promise.allSettled([login.then((connection) => connection.close())])).toMatchObject([{ status }]);
+  });
+
+  test('the management listener and the metrics take TLS, and no plain port opens', async () => {
+    const files = (prefix: string) => [
+      `${prefix}.certfile = ${file('renewed.pem')}`,
+      `${prefix}.keyfile = ${file('renewed.key')}`,
+    ];
+    const { broker, portOf } = await serve([
+      'listeners.tcp = none',
+      'management.listener.ssl = true',
+      'prometheus.ssl.port = 0',
+      ...['management.listener.ssl_opts', 'prometheus.ssl'].flatMap(files),
+    ]);
+    const protocols = broker.output.flatMap((line) => JSON.parse(line).protocol ?? []);
+    expect(protocols).toEqual(['amqp/ssl', 'https', 'https/prometheus']);
+    expect(await serverName(portOf('https'))).toBe('renewed');
+    const request = get(`https://127.0.0.1:${portOf('https/prometheus')}/metrics`, { ...trust(), agent: false });
+    expect((await once(request, 'response'))[0].resume().statusCode).toBe(200);
+  });
+
+  test('definitions come over https, but only from a server that is trusted and has them', async () => {
+    const server = createServer(identity('server'), ({ url }, response) => {
+      response
+        .writeHead(url === '/definitions' ? 200 : 404)
+        .end('{"users": [{"name": "app", "password": "x", "tags": []}]}');
+    });
+    onTestFinished(() => void server.close());
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    const from = (path: string) =>
+      `definitions.https.url = https://127.0.0.1:${(server.address() as { port: number }).port}${path}`;
+    const trusted = `definitions.tls.cacertfile = ${file('ca.pem')}`;
+    await expect(serve([from('/definitions')])).rejects.toThrow(/definitions\.https\.url.*certificate/);
+    await expect(serve([from('/other?token=hunter2'), trusted])).rejects.toThrow(/\/other\): .* status 404/);
+    const { broker } = await serve([from('/definitions'), trusted, 'definitions.import_backend = https']);
+    expect(await output(process.execPath, [LEVERETCTL, '--data-dir', broker.dataDir, '-s', 'list_users'])).toBe(
+      'app\t[]\n',
+    );
+  });
+
+  test.each([
+    ['ssl_options.fail_if_no_peer_cert = true', 'fail_if_no_peer_cert needs ssl_options.verify'],
+    ['ssl_options.crl_check = peer', 'crl_check needs ssl_options.verify'],
+    ['ssl_options.ciphers.1 = ECDHE-RSA-AES255', 'ECDHE-RSA-AES255 of ssl_options.ciphers'],
+    ['ssl_options.ciphers.1 = TLS_AES_256_GCM_SHA384\nssl_options.versions.1 = tlsv1.2', 'ciphers has no suite'],
+  ])('%j stops the start', async (line, message) => {
+    await expect(serve([line])).rejects.toThrow(message);
+  });
+
   test('files that cannot work stop the start and are named', async () => {
     await expect(serve([], [file('server.pem'), file('billing.key')])).rejects.toThrow(/cannot use .*server\.pem with/);
     await expect(serve([], [file('none.pem'), file('server.key')])).rejects.toThrow(/cannot read .*none\.pem/);
+    await expect(serve([...verifyPeers(), 'ssl_options.crl_check = true'])).rejects.toThrow('crl_check needs a folder');
     await expect(serve(['ssl_options.verify = verify_peer'])).rejects.toThrow('needs ssl_options.cacertfile');
   });
 });

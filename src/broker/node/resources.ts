@@ -2,6 +2,7 @@ import { readFileSync, statfsSync } from 'node:fs';
 import { totalmem } from 'node:os';
 import { getHeapStatistics } from 'node:v8';
 import { type Timer, yieldTurn } from '../../base/clock.ts';
+import { oldGenerationLimitBytes } from '../../base/heap-limit.ts';
 import type { Watermark } from '../../model/broker-settings.ts';
 import type { Engine } from '../../store/kv/engine.ts';
 import type { BrokerContext } from '../context.ts';
@@ -15,8 +16,6 @@ const COLLECTION_SHARE = 0.05;
 const CACHE_SHARE = 0.2;
 /** From 80% of its heap, V8 ends the process after four slow collections. The gap is for growth between two polls. */
 const HEAP_SHARE = 0.7;
-/** The limit that V8 reports includes this, where nothing can stay. */
-const YOUNG_GENERATION_BYTES = 48 * 1024 * 1024;
 
 /** The store's mapped pages count in RSS, but the kernel takes them back at will. */
 function anonymousBytes(): number {
@@ -99,7 +98,7 @@ export class Resources {
       const heap = getHeapStatistics();
       const { heapRoom, cache, settings } = this.context;
       cache.limitBytes = Math.min(settings.messageCacheBytes, this.memoryLimitBytes * CACHE_SHARE);
-      heapRoom.isFull = heap.used_heap_size > (heap.heap_size_limit - YOUNG_GENERATION_BYTES) * HEAP_SHARE;
+      heapRoom.isFull = heap.used_heap_size > oldGenerationLimitBytes(heap.heap_size_limit) * HEAP_SHARE;
       // The allocator keeps much of what was freed, for reuse. No blocking of publishers would ever bring that back.
       const isInUse = heap.used_heap_size + heap.external_memory > this.memoryLimitBytes / 2;
       const isLow = heapRoom.isFull || (isInUse && this.memoryUsedBytes > this.memoryLimitBytes);

@@ -1,10 +1,11 @@
 import { type IncomingHttpHeaders, type IncomingMessage, request as requestHttp } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { exactJson, parseExactJson } from '../../base/exact-json.ts';
-import type { Failure } from '../../management/api-types.ts';
+import type { Failure, Node } from '../../management/api-types.ts';
 import { controlSocketPath } from '../../server/config/data-dir.ts';
 import { causeOf } from '../../server/operator-error.ts';
 import { CtlFailure } from './failure.ts';
+import { namesNode } from './node-name.ts';
 
 export type Target = { readonly url: URL } | { readonly dataDir: string };
 
@@ -36,8 +37,11 @@ export function path(parts: TemplateStringsArray, ...names: string[]): string {
 export class ApiClient {
   readonly target: Target;
   private readonly timeoutMs: number;
+  /** The node that the user named, until the broker at `target` has proved to be it. */
+  private uncheckedNode: string | undefined;
 
-  constructor(target: Target, timeoutMs: number) {
+  constructor(target: Target, timeoutMs: number, nodeName?: string) {
+    this.uncheckedNode = nodeName;
     this.target = target;
     this.timeoutMs = timeoutMs;
   }
@@ -51,6 +55,21 @@ export class ApiClient {
   }
 
   async send(method: string, apiPath: string, options: RequestOptions = {}): Promise<Answer> {
+    if (this.uncheckedNode !== undefined) await this.checkNode(this.uncheckedNode);
+    return this.request(method, apiPath, options);
+  }
+
+  /** `-n other stop_app` must not stop whichever broker happens to answer. */
+  private async checkNode(wanted: string): Promise<void> {
+    const { name } = jsonOf<Node>(await this.request('GET', '/node', {}));
+    if (!namesNode(wanted, name)) {
+      const advice = 'reach another node with --data-dir or --url';
+      throw new CtlFailure('usage', `the broker that answers is ${name}, not ${wanted}; ${advice}`);
+    }
+    this.uncheckedNode = undefined;
+  }
+
+  private async request(method: string, apiPath: string, options: RequestOptions): Promise<Answer> {
     const answer = await this.exchange(method, apiPath, options).catch((error: unknown) => {
       throw error instanceof CtlFailure ? error : new CtlFailure('unavailable', this.whyUnreachable(error));
     });

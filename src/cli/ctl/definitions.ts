@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import { exactJson } from '../../base/exact-json.ts';
 import type { ImportReport } from '../../management/api-types.ts';
@@ -6,6 +6,7 @@ import { attempt } from '../../server/operator-error.ts';
 import { jsonOf } from './api-client.ts';
 import type { CtlCommand } from './command.ts';
 import { CtlFailure } from './failure.ts';
+import { writePrivateFile } from './private-file.ts';
 
 export const DEFINITION_COMMANDS: readonly CtlCommand[] = [
   {
@@ -18,8 +19,8 @@ export const DEFINITION_COMMANDS: readonly CtlCommand[] = [
         return;
       }
       out.banner(`Exporting definitions in JSON to a file at "${file}" ...`);
-      // It holds password hashes.
-      attempt(`write ${file}`, () => writeFileSync(file, json, { mode: 0o600 }));
+      // The file holds password hashes.
+      attempt(`write ${file}`, () => writePrivateFile(file, json));
     },
   },
   {

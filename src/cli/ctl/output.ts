@@ -24,6 +24,12 @@ function cell(value: unknown): string {
   return `[${pairs.join(',')}]`;
 }
 
+/** A spreadsheet runs a cell that starts like a formula, even a quoted one. An apostrophe in front keeps it text. */
+function csvCell(text: string): string {
+  const isFormula = /^\s*[=+\-@]/.test(text) && !/^-\d+(\.\d+)?$/.test(text);
+  return `"${isFormula ? "'" : ''}${text.replaceAll('"', '""')}"`;
+}
+
 function print(lines: readonly string[]): void {
   process.stdout.write(lines.map((line) => `${line}\n`).join(''));
 }
@@ -57,7 +63,7 @@ export class Output {
     }
     const header = rows.length > 0 && tableHeaders && !silent ? [columns] : [];
     const cells = [...header, ...rows].map((row) => row.map((value) => printable(cell(value))));
-    if (formatter === 'csv') print(cells.map((row) => row.map((text) => `"${text.replaceAll('"', '""')}"`).join(',')));
+    if (formatter === 'csv') print(cells.map((row) => row.map(csvCell).join(',')));
     else if (formatter === 'pretty_table') print(aligned(cells));
     else print(cells.map((row) => row.join('\t')));
   }

@@ -1,7 +1,8 @@
-import { hostname } from 'node:os';
 import { Command, Option } from 'commander';
 import { PRODUCT_VERSION } from '../../model/product.ts';
+import type { Environment } from '../../server/config/conf-file.ts';
 import { defaultDataDir } from '../../server/config/data-dir.ts';
+import { withEnvFile } from '../../server/config/environment.ts';
 import { integer, orWord } from '../../server/config/values.ts';
 import { givenFlags } from '../given-flags.ts';
 import { ApiClient, type Target } from './api-client.ts';
@@ -63,7 +64,7 @@ export function createProgram(): Command {
     .option('--no-table-headers', 'Leave them out')
     .addOption(new Option('--formatter <name>', 'The form of the output').choices(FORMATTERS).default('table'))
     .option('-t, --timeout <seconds>', 'How long to wait for the broker', '300')
-    .addOption(new Option('-n, --node <name>').hideHelp())
+    .option('-n, --node <name>', 'Do nothing unless the broker that answers has this name (env: RABBITMQ_NODENAME)')
     .addOption(new Option('-l, --longnames').hideHelp());
 
   for (const [heading, commands] of Object.entries(COMMAND_GROUPS)) {
@@ -80,22 +81,20 @@ function register(program: Command, { usage, help, options = {}, run }: CtlComma
     const globals = program.opts<GlobalOptions>();
     const flags = givenFlags(command);
     const timeoutMs = parseOption('timeout', globals.timeout, timeoutSeconds) * 1000;
-    const api = new ApiClient(targetOf(globals), timeoutMs);
+    const environment = withEnvFile(process.env);
+    const target = targetOf(globals, environment);
+    const isDefaultTarget = 'dataDir' in target && globals.dataDir === undefined;
+    const nodeName = globals.node ?? ((isDefaultTarget && environment.RABBITMQ_NODENAME) || undefined);
+    const api = new ApiClient(target, timeoutMs, nodeName);
     const context = { api, out: new Output(globals), vhost: globals.vhost, timeoutMs, option: flags.get.bind(flags) };
     return run(context, ...command.args);
   });
 }
 
-function targetOf({ url, dataDir, node }: GlobalOptions): Target {
-  const address = url ?? (dataDir === undefined ? process.env.LEVERET_MANAGEMENT_URL || undefined : undefined);
+function targetOf({ url, dataDir }: GlobalOptions, environment: Environment): Target {
+  const address = url ?? (dataDir === undefined ? environment.LEVERET_MANAGEMENT_URL || undefined : undefined);
   if (address !== undefined) return { url: parseUrl(address) };
-
-  // `-n rabbit@elsewhere stop_app` must not stop the broker here.
-  const nodeHost = node?.split('@')[1];
-  if (nodeHost !== undefined && nodeHost !== 'localhost' && nodeHost.split('.')[0] !== hostname().split('.')[0]) {
-    throw new CtlFailure('usage', `the node ${node} is not on this machine; reach it with --url`);
-  }
-  return { dataDir: dataDir ?? defaultDataDir(process.env) };
+  return { dataDir: dataDir ?? defaultDataDir(environment) };
 }
 
 function parseUrl(address: string): URL {

@@ -41,6 +41,11 @@ export function createApp(node: ManagedNode): Hono<HttpEnv> {
   const app = new Hono<HttpEnv>({ getPath: pathOf });
   app.onError((error, context) => refuse(context, explainFailure(error, control.broker.context.log)));
   app.notFound((context) => refuse(context, notFound()));
+  const { httpHeaders, metricsNeedLogin } = control.broker.context.settings;
+  app.use(async (context, next) => {
+    await next();
+    for (const [name, value] of Object.entries(httpHeaders)) context.res.headers.set(name, value);
+  });
   // Strict transport security would hold for every other port of the host too.
   app.use(
     secureHeaders({ contentSecurityPolicy: OWN_FILES_ONLY, xFrameOptions: 'DENY', strictTransportSecurity: false }),
@@ -53,7 +58,8 @@ export function createApp(node: ManagedNode): Hono<HttpEnv> {
   serveConsole(app);
 
   app.on('GET', METRICS_PATHS, async (context) => {
-    if (context.env.listenerKind !== 'metrics') (await authentication.actorOf(context)).require('monitoring');
+    if (context.env.listenerKind !== 'metrics' || metricsNeedLogin)
+      (await authentication.actorOf(context)).require('monitoring');
     checkRunning(node);
     return sendChunks(context, 200, METRICS_CONTENT_TYPE, metricsText(node));
   });

@@ -17,7 +17,8 @@ export class Authentication {
 
   constructor(control: NodeControl) {
     this.control = control;
-    this.sessions = new Sessions(control.broker.context.networkClock);
+    const { networkClock, settings } = control.broker.context;
+    this.sessions = new Sessions(networkClock, settings.sessionLifetimeMs);
   }
 
   async actorOf(context: HttpContext): Promise<Actor> {
@@ -69,6 +70,9 @@ export class Authentication {
     refusal: string,
   ): Promise<Principal> {
     const { broker } = this.control;
+    if (broker.context.settings.refuseHttpPasswords && context.env.listenerKind === 'network') {
+      throw loginFailed('HTTP access denied: basic auth disabled');
+    }
     const peer = peerOf(context);
     const login = await broker.logins.logIn({ kind: 'password', username, password }, peer);
     if ('principal' in login) return login.principal;

@@ -4,7 +4,6 @@ import type { AuthBackend, Principal } from '../../broker/auth/backend.ts';
 import { Actor } from '../api/actor.ts';
 import type { SessionEnd } from '../api-types.ts';
 
-export const SESSION_LIFETIME_MS = 8 * 60 * 60_000;
 /** A session and its cookie are kept this long, so that whoever comes back after a weekend is told why it ended. */
 export const SESSION_MEMORY_MS = 7 * 24 * 60 * 60_000;
 const MAX_SESSIONS_PER_USER = 100;
@@ -19,9 +18,11 @@ interface Session {
 /** The console's logins. They live in this node's memory only, so a restart logs everyone out. */
 export class Sessions {
   private readonly clock: Clock;
+  private readonly lifetimeMs: number;
   private readonly byToken = new Map<string, Session>();
 
-  constructor(clock: Clock) {
+  constructor(clock: Clock, lifetimeMs: number) {
+    this.lifetimeMs = lifetimeMs;
     this.clock = clock;
   }
 
@@ -51,8 +52,7 @@ export class Sessions {
   }
 
   private check({ principal, openedAtMs }: Session, backend: AuthBackend): Principal | SessionEnd {
-    if (this.clock.now() >= Math.min(openedAtMs + SESSION_LIFETIME_MS, principal.expiresAtMs ?? Infinity))
-      return 'expired';
+    if (this.clock.now() >= Math.min(openedAtMs + this.lifetimeMs, principal.expiresAtMs ?? Infinity)) return 'expired';
     const current = backend.refresh(principal);
     return typeof current === 'string' || new Actor(current).is('management') ? current : 'no_tag';
   }

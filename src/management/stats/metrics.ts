@@ -51,6 +51,10 @@ const NODE_METRICS: Record<string, [help: string, read: (broker: Broker) => numb
   rabbitmq_alarms_free_disk_space_watermark: ['1 during a disk alarm', (broker) => alarm(broker, 'disk')],
   leveret_alarms_store: ['1 while the store cannot be written', (broker) => alarm(broker, 'store')],
   leveret_commit_failures_total: ['Attempts to commit that failed', ({ commits }) => commits.failureCount],
+  leveret_log_lines_dropped_total: [
+    'Log lines that could not be written',
+    ({ context }) => context.log.droppedLines?.() ?? 0,
+  ],
   process_cpu_seconds_total: ['CPU time used', () => sum(Object.values(process.cpuUsage()), (micros) => micros) / 1e6],
 };
 

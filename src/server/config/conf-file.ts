@@ -6,6 +6,8 @@ export interface ConfEntry {
   readonly text: string;
   /** The file and the line. */
   readonly place: string;
+  /** The key of a list that starts anew with this entry. Erlang's terms give a list as a whole. */
+  readonly replacesList?: string;
 }
 
 export type Environment = Readonly<Record<string, string | undefined>>;
@@ -13,9 +15,16 @@ export type Environment = Readonly<Record<string, string | undefined>>;
 const ASSIGNMENT = /^([\w.@\\/$-]+)\s*=\s*(.*)$/;
 const QUOTED = /^(['"])(.*?)\1\s*(?:#.*)?$/;
 
+/** Without a BOM, and with `\n` at the end of each line. */
+export function readTextFile(path: string, shownAs = path): string {
+  const text = attempt(`read ${shownAs}`, () => readFileSync(path, 'utf8'));
+  if (text.includes('\0')) throw new OperatorError(`${shownAs}:1: ${NOT_UTF8}`);
+  return text.replace(/^\ufeff/, '').replace(/\r\n?/g, '\n');
+}
+
 /** Reads the syntax of `rabbitmq.conf`: `key = value`, `#` comments, quotes and `$(VARIABLE)`. */
 export function readConfFile(path: string, environment: Environment): ConfEntry[] {
-  const lines = attempt(`read ${path}`, () => readFileSync(path, 'utf8')).split(/\r\n?|\n/);
+  const lines = readTextFile(path).split('\n');
   return lines.flatMap((untrimmed, index) => {
     const line = untrimmed.trim();
     if (line === '' || line.startsWith('#')) return [];
@@ -38,17 +47,8 @@ export function readConfFile(path: string, environment: Environment): ConfEntry[
 const NOT_UTF8 = 'this is not UTF-8; save the file in that encoding';
 
 function whyUnreadable(line: string): string {
-  if (/[\0\ufffd]/.test(line)) return NOT_UTF8;
-  if (/^[[{%]/.test(line)) return 'expected "key = value"; sections and the Erlang-term format are not read';
+  if (line.includes('\ufffd')) return NOT_UTF8;
+  if (/^[[{%]/.test(line))
+    return 'expected "key = value"; there are no sections, and a file in the Erlang-term format must end in .config';
   return 'expected "key = value"';
-}
-
-/** Compose files often set keys this way: `-rabbit consumer_timeout 60000 -rabbitmq_management load_definitions "/x"`. */
-export function readErlangArguments(text: string, place: string): ConfEntry[] {
-  const assignments = text.matchAll(/-rabbit(?:mq_management)?\s+(\w+)\s+(\S+)/g);
-  return Array.from(assignments, ([, key = '', term = '']) => ({
-    key: key === 'disk_free_limit' && /^\d+$/.test(term) ? 'disk_free_limit.absolute' : key,
-    text: term === '[]' ? 'none' : term.replace(/^(?:<<)?\\?["']|\\?["'](?:>>)?$/g, ''),
-    place,
-  }));
 }

@@ -1,97 +1,89 @@
-import { existsSync, readdirSync } from 'node:fs';
-import { join } from 'node:path';
-import { attempt, OperatorError } from '../operator-error.ts';
-import { type ConfEntry, type Environment, readConfFile, readErlangArguments } from './conf-file.ts';
-import { defaultDataDir } from './data-dir.ts';
-import { MANAGEMENT_PORT } from './server-config.ts';
-import { flagName, type ServeConfig, type Setting, variablesOf } from './setting.ts';
+import { OperatorError } from '../operator-error.ts';
+import type { ConfEntry, Environment } from './conf-file.ts';
+import { implicitDataDir } from './data-dir.ts';
+import { emptyVariable, readSecret, withEnvFile } from './environment.ts';
+import { isPlainAmqpOff, resolveListeners } from './resolve-listeners.ts';
+import { type ConfigOption, flagName, type ServeConfig, variablesOf } from './setting.ts';
+import { checkDefinitionsSource } from './settings/definitions.ts';
 import { SETTINGS } from './settings.ts';
+import { readSources } from './sources.ts';
+import { environmentRefusals, pluginRefusals, whyKeyIsRefused } from './unsupported.ts';
 import { BadValue } from './values.ts';
 
 export interface LoadedConfig {
   readonly config: ServeConfig;
-  /** The keys that have no effect here. */
+  /** The keys that have no effect here, and are safe to ignore. */
   readonly ignored: readonly { readonly key: string; readonly place: string }[];
 }
 
 interface Assignment {
-  readonly setting: Setting;
+  readonly setting: ConfigOption;
   readonly name?: string;
   readonly text: string;
   readonly place: string;
 }
 
 /** Flags, by their names without dashes in front, beat the environment, which beats the files. */
-export function loadConfig(flags: ReadonlyMap<string, string>, environment: Environment): LoadedConfig {
-  const entries = confEntries(flags, environment).map((entry) => ({ entry, assignment: assignmentFor(entry) }));
+export function loadConfig(flags: ReadonlyMap<string, string>, processEnvironment: Environment): LoadedConfig {
+  const environment = withEnvFile(processEnvironment);
+  const { entries, plugins } = readSources(flags.get('config'), environment);
   const assignments = [
-    ...entries.flatMap(({ assignment }) => assignment ?? []),
-    ...fromEnvironment(environment),
-    ...fromFlags(flags),
+    ...entries.flatMap((entry) => assignmentFor(entry) ?? []),
+    ...SETTINGS.flatMap((setting) => fromFlag(setting, flags) ?? fromEnvironment(setting, environment)),
   ];
-  return {
-    config: withDefaults(assignments.reduce(apply, {}), environment),
-    ignored: entries.filter(({ assignment }) => !assignment).map(({ entry: { key, place } }) => ({ key, place })),
-  };
-}
+  const given = assignments.reduce(apply, {});
+  const config = { ...given, dataDir: given.dataDir ?? implicitDataDir(environment, !given.inMemory && !given.store) };
 
-function confEntries(flags: ReadonlyMap<string, string>, environment: Environment): ConfEntry[] {
-  const entries = [
-    ...confFiles(flags, environment).flatMap((path) => readConfFile(path, environment)),
-    ...readErlangArguments(
-      environment.RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS ?? '',
-      'RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS',
-    ),
+  const unknown = entries.filter((entry) => !assignmentFor(entry));
+  const refusals = [
+    ...unknown.flatMap(({ key, text, place }) => {
+      const why = whyKeyIsRefused(key, text, config);
+      return why ? [`${placeOf(key, place)}: ${why}`] : [];
+    }),
+    ...environmentRefusals(environment, config),
+    ...pluginRefusals(plugins),
   ];
-  // Only a key's last value counts, or a repeated `listeners.tcp.default` would open two ports.
-  const last = new Map(entries.map((entry) => [entry.key, entry]));
-  return entries.filter((entry) => last.get(entry.key) === entry);
+  if (refusals.length > 0) throw new OperatorError(refusals.join('; also '));
+  checkCombination(config);
+
+  const ignored = unknown.map(({ key, place }) => ({ key, place }));
+  if (config.port !== undefined && isPlainAmqpOff(config))
+    ignored.push({ key: '--port', place: 'listeners.tcp = none' });
+  return { config: resolveListeners(config, plugins), ignored };
 }
 
-function confFiles(flags: ReadonlyMap<string, string>, environment: Environment): string[] {
-  const files: string[] = [];
-  const main = flags.get('config') || environment.LEVERET_CONFIG || environment.RABBITMQ_CONFIG_FILE;
-  // RabbitMQ's variable often names the file without its extension.
-  if (main) files.push(existsSync(`${main}.conf`) ? `${main}.conf` : main);
-
-  const folder = environment.RABBITMQ_CONFIG_FILES;
-  if (folder) {
-    const names = attempt(`read ${folder}`, () => readdirSync(folder)).filter((name) => name.endsWith('.conf'));
-    files.push(...names.sort().map((name) => join(folder, name)));
-  }
-  return files;
-}
+const placeOf = (key: string, place: string): string => (place.endsWith(`: ${key}`) ? place : `${place}: ${key}`);
 
 function assignmentFor({ key, text, place }: ConfEntry): Assignment | undefined {
-  const lowerKey = key.toLowerCase();
   for (const setting of SETTINGS) {
-    const match = setting.keys?.find((known) =>
-      known.endsWith('*') ? lowerKey.startsWith(known.slice(0, -1)) : lowerKey === known,
-    );
-    if (match === undefined) continue;
-    const name = match.endsWith('*') ? key.slice(match.length - 1).replaceAll('\\.', '.') : '';
-    return { setting, name, text, place: `${place}: ${key}` };
+    for (const known of setting.keys ?? []) {
+      const match = new RegExp(`^${known.replaceAll('.', '\\.').replace('*', '(.+)')}$`, 'i').exec(key);
+      if (!match) continue;
+      if (text.startsWith('encrypted:')) {
+        throw new OperatorError(
+          `${placeOf(key, place)}: Leveret cannot decrypt values; use $(VARIABLE) or a plain one`,
+        );
+      }
+      return { setting, name: match[1]?.replaceAll('\\.', '.'), text, place: placeOf(key, place) };
+    }
   }
   return undefined;
 }
 
-function fromEnvironment(environment: Environment): Assignment[] {
-  return SETTINGS.flatMap((setting) =>
-    variablesOf(setting).flatMap((variable) => {
-      // Compose turns an unset variable into an empty one. Kubernetes gives every pod LEVERET_PORT=tcp://… once
-      // there is a service called leveret.
-      const text = environment[variable];
-      return text && !text.startsWith('tcp://') ? [{ setting, text, place: variable }] : [];
-    }),
-  );
+function fromEnvironment(setting: ConfigOption, environment: Environment): Assignment[] {
+  return variablesOf(setting).flatMap((variable) => {
+    const text = setting.isSecret ? readSecret(environment, variable) : environment[variable];
+    if (text === '' && setting.neverEmpty) throw emptyVariable(variable);
+    // Kubernetes gives every pod LEVERET_PORT=tcp://… once there is a service called leveret.
+    if (!text || (variable.endsWith('_PORT') && text.startsWith('tcp://'))) return [];
+    return [{ setting, text, place: variable }];
+  });
 }
 
-function fromFlags(flags: ReadonlyMap<string, string>): Assignment[] {
-  return SETTINGS.flatMap((setting) => {
-    const name = flagName(setting.flag ?? '');
-    const text = flags.get(name);
-    return text === undefined ? [] : [{ setting, text, place: `--${name}` }];
-  });
+function fromFlag(setting: ConfigOption, flags: ReadonlyMap<string, string>): Assignment | undefined {
+  const name = flagName(setting.flag ?? '');
+  const text = flags.get(name);
+  return text === undefined ? undefined : { setting, text, place: `--${name}` };
 }
 
 function apply(earlier: ServeConfig, { setting, name = '', text, place }: Assignment): ServeConfig {
@@ -102,14 +94,11 @@ function apply(earlier: ServeConfig, { setting, name = '', text, place }: Assign
   }
 }
 
-function withDefaults(config: ServeConfig, environment: Environment): ServeConfig {
+function checkCombination(config: ServeConfig): void {
   if (config.inMemory && config.store) throw new OperatorError('--in-memory and --store exclude each other');
   if (config.advertise && !config.store) throw new OperatorError('--advertise is for a cluster, and needs --store');
-  const managementIsSet = 'managementPort' in config || 'managementTlsPort' in config;
-  return {
-    ...(config.inMemory || config.store ? {} : { dataDir: defaultDataDir(environment) }),
-    // A second broker, started with only another AMQP port, is not kept from running by a port it never asked for.
-    ...(managementIsSet ? {} : { managementPort: MANAGEMENT_PORT, managementPortOptional: true }),
-    ...config,
-  };
+  if (config.authMechanisms?.length === 0) {
+    throw new OperatorError('auth_mechanisms leaves no way to log in; name PLAIN, AMQPLAIN or EXTERNAL');
+  }
+  checkDefinitionsSource(config);
 }

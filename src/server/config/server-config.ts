@@ -16,7 +16,18 @@ export interface TlsConfig {
   readonly verifyPeer?: boolean;
   /** True unless set. */
   readonly requirePeerCertificate?: boolean;
+  /** The most intermediate authorities in the other side's chain. */
+  readonly maxDepth?: number;
+  readonly checkRevocation?: boolean;
+  readonly crlFolders?: readonly string[];
   readonly versions?: readonly SecureVersion[];
+  readonly ciphers?: readonly string[];
+  readonly honorCipherOrder?: boolean;
+  readonly honorEccOrder?: boolean;
+  readonly allowRenegotiation?: boolean;
+  readonly reuseSessions?: boolean;
+  readonly dhFile?: string;
+  readonly handshakeTimeoutMs?: number;
 }
 
 export interface ServerConfig extends Partial<BrokerSettings> {
@@ -37,6 +48,9 @@ export interface ServerConfig extends Partial<BrokerSettings> {
   readonly managementTls?: TlsConfig;
   readonly metricsHost?: string;
   readonly metricsPort?: number;
+  readonly metricsTlsHost?: string;
+  readonly metricsTlsPort?: number;
+  readonly metricsTls?: TlsConfig;
   /** Listen for leveretctl on a socket in `dataDir`. */
   readonly controlSocket?: boolean;
 
@@ -50,6 +64,10 @@ export interface ServerConfig extends Partial<BrokerSettings> {
 
   /** The path of a definitions file or of a folder of them, or the definitions themselves. */
   readonly definitions?: string | object;
+  /** Takes the place of `definitions`. */
+  readonly definitionsUrl?: string;
+  readonly definitionsTls?: TlsConfig;
+  readonly skipUnchangedDefinitions?: boolean;
 }
 
 export const AMQP_PORT = 5672;
@@ -59,5 +77,7 @@ export function formatAddress({ host = '::', port }: Address): string {
   return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`;
 }
 
+export const isAllInterfaces = (host: string): boolean => /^[0.:]+$/.test(host);
+
 /** Where this machine reaches a listener, which may be on all interfaces. */
-export const localHostOf = (host: string): string => (host === '::' || host === '0.0.0.0' ? '127.0.0.1' : host);
+export const localHostOf = (host: string): string => (isAllInterfaces(host) ? '127.0.0.1' : host);

@@ -1,4 +1,3 @@
-import { DEFAULT_SETTINGS as DEFAULTS } from '../../model/broker-settings.ts';
 import type { ServerConfig } from './server-config.ts';
 import type { Parse } from './values.ts';
 import * as value from './values.ts';
@@ -7,20 +6,29 @@ export type LogLevel = 'debug' | 'info' | 'warn' | 'error' | 'fatal' | 'silent';
 
 export interface ServeConfig extends ServerConfig {
   readonly logLevel?: LogLevel;
+  /** RabbitMQ's address for AMQP, which yields to that of an HTTP port. */
+  readonly nodeAddress?: string;
+  readonly definitionsBackend?: 'local' | 'https';
+  /** RabbitMQ's older way to ask for HTTPS. */
+  readonly managementPortHasTls?: boolean;
 }
 
 /** What a value changes. `name` is what the `*` of its key stood for. */
 type Read = (text: string, name: string, earlier: ServeConfig) => ServeConfig;
 
-export interface Setting {
+export interface ConfigOption {
   /** With its placeholder. Each flag is a `LEVERET_*` variable too. */
   readonly flag?: string;
   /** RabbitMQ's environment variable. */
   readonly variable?: string;
-  /** Keys of `rabbitmq.conf`. A final `*` stands for any name. */
+  /** Keys of `rabbitmq.conf`. A `*` stands for any name. */
   readonly keys?: readonly string[];
   readonly help: string;
   readonly byDefault?: string | number;
+  /** Each of its variables has a twin that ends in `_FILE`, and names a file with the value. */
+  readonly isSecret?: boolean;
+  /** An empty variable stops the start, where otherwise it counts as unset. For settings whose default is less safe. */
+  readonly neverEmpty?: boolean;
   readonly read: Read;
 }
 
@@ -40,11 +48,11 @@ export function append<K extends 'listeners' | 'tlsListeners' | 'authMechanisms'
   });
 }
 
-/** Keys such as `loopback_users.guest = false` add their name to the default list or take it out. */
-export function toggle(field: 'loopbackUsers' | 'defaultUserTags'): Read {
+/** Keys such as `loopback_users.guest = false` add their name to the list or take it out. */
+export function toggle(field: 'loopbackUsers' | 'defaultUserTags', initial: readonly string[]): Read {
   return (text, name, earlier) => {
     if (name === '') return { [field]: value.oneOf({ none: [] })(text) };
-    const others = (earlier[field] ?? DEFAULTS[field]).filter((member) => member !== name);
+    const others = (earlier[field] ?? initial).filter((member) => member !== name);
     return { [field]: value.boolean(text) ? [...others, name] : others };
   };
 }
@@ -53,7 +61,7 @@ export function toggle(field: 'loopbackUsers' | 'defaultUserTags'): Read {
 export const flagName = (flag: string): string => flag.replace(/^--| .*/g, '');
 
 /** The setting's environment variables. Of two that are set, the later one wins. */
-export function variablesOf({ variable, flag }: Setting): string[] {
+export function variablesOf({ variable, flag }: ConfigOption): string[] {
   const own = flag && `LEVERET_${flagName(flag).replaceAll('-', '_').toUpperCase()}`;
   return [variable, own].filter((name) => name !== undefined);
 }

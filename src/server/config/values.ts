@@ -73,3 +73,11 @@ export const postgresUrl: Parse<string> = (text) => {
   if (!/^postgres(ql)?:\/\//.test(text)) throw new BadValue('expected a URL that starts with postgres://');
   return text;
 };
+
+export const httpsUrl: Parse<string> = (text) => {
+  // The text is not quoted back, since it may hold a password.
+  if (!/^https:\/\//i.test(text) || !URL.canParse(text)) throw new BadValue('expected a URL that starts with https://');
+  return text;
+};
+
+export const headerValue: Parse<string> = (text) => (/^[ -~]+$/.test(text) ? text : refuse('a line of ASCII', text));

@@ -3,20 +3,23 @@ import { createServer, type Server, type TLSSocket, type TlsOptions } from 'node
 import type { Logger } from '../../base/logger.ts';
 import type { TlsConfig } from '../config/server-config.ts';
 import { causeOf } from '../operator-error.ts';
-import { readTlsOptions } from './tls-options.ts';
+import { stampOf } from './revocation-lists.ts';
+import { isChainTooLong, readTlsOptions } from './tls-options.ts';
 
 /** One set of TLS files, and the servers that use it. */
 export class Certificates {
   private readonly servers = new Set<Server>();
   private readonly keyPrefix: string;
-  private readonly config: TlsConfig | undefined;
+  private readonly config: TlsConfig;
   private readonly log: Logger;
   private current: TlsOptions;
+  private revocationStamp: string;
 
   constructor(keyPrefix: string, config: TlsConfig | undefined, log: Logger) {
     this.keyPrefix = keyPrefix;
-    this.config = config;
+    this.config = config ?? {};
     this.log = log;
+    this.revocationStamp = this.readRevocationStamp();
     this.current = readTlsOptions(keyPrefix, config);
   }
 
@@ -26,7 +29,8 @@ export class Certificates {
   }
 
   tlsServer(handshakeTimeoutMs: number, accept: (socket: TLSSocket) => void): Server {
-    const server = createServer({ ...this.current, handshakeTimeout: handshakeTimeoutMs }, (socket) => {
+    const handshakeTimeout = this.config.handshakeTimeoutMs ?? handshakeTimeoutMs;
+    const server = createServer({ ...this.current, handshakeTimeout }, (socket) => {
       if (!socket.destroyed) accept(socket);
     });
     return this.watch(server);
@@ -49,17 +53,34 @@ export class Certificates {
     this.log.info({ setting }, 'Reloaded the TLS certificates');
   }
 
+  private readRevocationStamp(): string {
+    return stampOf((this.config.checkRevocation && this.config.crlFolders) || []);
+  }
+
+  /** As in RabbitMQ, a new list counts from the next connection on, without a signal. */
+  private followRevocationLists(): void {
+    const stamp = this.readRevocationStamp();
+    if (stamp === this.revocationStamp) return;
+    this.revocationStamp = stamp;
+    this.reload();
+  }
+
   private watch<S extends Server>(server: S): S {
     this.servers.add(server);
     server.on('close', () => this.servers.delete(server));
+    if (this.config.checkRevocation) server.prependListener('connection', () => this.followRevocationLists());
     server.on('tlsClientError', (error: NodeJS.ErrnoException, socket) => {
       // A load balancer's check connects and leaves.
       const level = error.code === 'ECONNRESET' && !socket.authorizationError ? 'debug' : 'warn';
       this.refuse(socket, level, socket.authorizationError ?? error.code ?? error.message);
     });
-    // Where a certificate is optional, Node lets a bad one in as if there were none.
     server.prependListener('secureConnection', (socket) => {
-      if (!socket.authorized && socket.getPeerX509Certificate()) this.refuse(socket, 'warn', socket.authorizationError);
+      if (!socket.authorized) {
+        // Where a certificate is optional, Node lets a bad one in as if there were none.
+        if (socket.getPeerX509Certificate()) this.refuse(socket, 'warn', socket.authorizationError);
+      } else if (this.config.maxDepth !== undefined && isChainTooLong(socket.getPeerCertificate(true), this.config)) {
+        this.refuse(socket, 'warn', `the chain is longer than ${this.keyPrefix}.depth`);
+      }
     });
     return server;
   }

@@ -16,6 +16,7 @@ const LOG_NAMES: Record<Protocol, string> = {
   http: 'HTTP',
   https: 'HTTPS',
   'http/prometheus': 'metrics',
+  'https/prometheus': 'TLS metrics',
 };
 
 /** Ports that open and close together, and the sockets that came in through them. */

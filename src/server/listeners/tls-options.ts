@@ -1,30 +1,98 @@
+import { constants } from 'node:crypto';
 import { readFileSync } from 'node:fs';
-import { createSecureContext, type TlsOptions } from 'node:tls';
+import {
+  createSecureContext,
+  type DetailedPeerCertificate,
+  type SecureContextOptions,
+  type SecureVersion,
+  type TlsOptions,
+} from 'node:tls';
 import type { TlsConfig } from '../config/server-config.ts';
 import { attempt, OperatorError } from '../operator-error.ts';
+import { readRevocationLists } from './revocation-lists.ts';
 
-/** Reads the files and checks that they fit together. `keyPrefix` names the settings in a refusal. */
+const VERSION_SWITCHES: Readonly<Record<SecureVersion, number>> = {
+  TLSv1: constants.SSL_OP_NO_TLSv1,
+  'TLSv1.1': constants.SSL_OP_NO_TLSv1_1,
+  'TLSv1.2': constants.SSL_OP_NO_TLSv1_2,
+  'TLSv1.3': constants.SSL_OP_NO_TLSv1_3,
+};
+
+/** Reads a listener's files and checks that they fit together. `keyPrefix` names the settings in a refusal. */
 export function readTlsOptions(keyPrefix: string, config: TlsConfig = {}): TlsOptions {
   const { certFile, keyFile = certFile, caFile, verifyPeer = false, requirePeerCertificate = true } = config;
-  if (certFile === undefined || keyFile === undefined) {
+  if (certFile === undefined) {
     throw new OperatorError(`a TLS listener needs ${keyPrefix}.certfile and ${keyPrefix}.keyfile`);
   }
   // Node would fall back on the public authorities, and anyone can get a certificate from those.
   if (verifyPeer && caFile === undefined) throw new OperatorError(`verify_peer needs ${keyPrefix}.cacertfile`);
+  const peerChecks = { fail_if_no_peer_cert: config.requirePeerCertificate, crl_check: config.checkRevocation };
+  for (const [key, isOn] of Object.entries(peerChecks)) {
+    if (isOn && !verifyPeer) throw new OperatorError(`${keyPrefix}.${key} needs ${keyPrefix}.verify = verify_peer`);
+  }
 
-  const versions = config.versions?.toSorted();
+  const shared = readContextOptions(keyPrefix, config);
+  // A resumed session shows no chain, so it would pass the checks of one.
+  const checksChain = config.checkRevocation || (verifyPeer && config.maxDepth !== undefined);
   const options: TlsOptions = {
-    cert: readPem(certFile, 'CERTIFICATE'),
-    key: readPem(keyFile, 'PRIVATE KEY'),
-    passphrase: config.keyPassword,
-    ca: caFile === undefined ? undefined : readPem(caFile, 'CERTIFICATE'),
+    ...shared,
+    crl: config.checkRevocation ? readRevocationLists(keyPrefix, config.crlFolders) : undefined,
+    dhparam: config.dhFile && readPem(config.dhFile, 'DH PARAMETERS'),
     requestCert: verifyPeer,
     rejectUnauthorized: verifyPeer && requirePeerCertificate,
-    minVersion: versions?.at(0),
-    maxVersion: versions?.at(-1),
+    honorCipherOrder: config.honorCipherOrder !== false || config.honorEccOrder === true,
+    secureOptions:
+      (shared.secureOptions ?? 0) |
+      (config.reuseSessions === false || checksChain ? constants.SSL_OP_NO_TICKET : 0) |
+      (config.allowRenegotiation === false ? constants.SSL_OP_NO_RENEGOTIATION : 0),
   };
   attempt(`use ${certFile} with the key in ${keyFile}`, () => createSecureContext(options));
   return options;
+}
+
+/** What a listener and a client have in common. */
+export function readContextOptions(keyPrefix: string, config: TlsConfig): SecureContextOptions {
+  const { certFile, keyFile = certFile, caFile } = config;
+  const ciphers = config.ciphers && knownCiphers(keyPrefix, config.ciphers);
+  // OpenSSL would speak a version for which no suite is named with all of its default suites.
+  const hasSuite = (version: SecureVersion): boolean =>
+    ciphers?.some((name) => name.startsWith('TLS_') === (version === 'TLSv1.3')) ?? true;
+  const versions = (config.versions ?? (['TLSv1.2', 'TLSv1.3'] as const)).filter(hasSuite).sort();
+  if (versions.length === 0) throw new OperatorError(`${keyPrefix}.ciphers has no suite for ${keyPrefix}.versions`);
+  const switchedOff = Object.entries(VERSION_SWITCHES).filter(([name]) => !versions.includes(name as SecureVersion));
+  return {
+    cert: certFile && readPem(certFile, 'CERTIFICATE'),
+    key: keyFile && readPem(keyFile, 'PRIVATE KEY'),
+    passphrase: config.keyPassword,
+    ca: caFile && readPem(caFile, 'CERTIFICATE'),
+    ciphers: ciphers?.join(':'),
+    minVersion: versions.at(0),
+    maxVersion: versions.at(-1),
+    secureOptions: switchedOff.reduce((all, [, bit]) => all | bit, 0),
+  };
+}
+
+/** Leaves out the static ECDH suites, which RabbitMQ's examples list and OpenSSL no longer has. */
+function knownCiphers(keyPrefix: string, names: readonly string[]): string[] {
+  const ciphers = names.map((name) => name.toUpperCase()).filter((name) => !name.startsWith('ECDH-'));
+  for (const name of ciphers) {
+    attempt(`use ${name} of ${keyPrefix}.ciphers`, () => createSecureContext({ ciphers: name }));
+  }
+  return ciphers;
+}
+
+/** Node has no option for a chain's depth, which counts the authorities between a certificate and its root. */
+export function isChainTooLong(leaf: DetailedPeerCertificate, { maxDepth = Infinity }: TlsConfig): boolean {
+  const intermediates = new Set<DetailedPeerCertificate>();
+  let issuer: DetailedPeerCertificate | undefined = leaf.issuerCertificate;
+  for (
+    ;
+    issuer && issuer.issuerCertificate !== issuer && !intermediates.has(issuer);
+    issuer = issuer.issuerCertificate
+  ) {
+    intermediates.add(issuer);
+  }
+  return intermediates.size > maxDepth;
 }
 
 function readPem(path: string, label: string): string {

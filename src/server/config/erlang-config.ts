@@ -1,0 +1,141 @@
+/** Turns settings in Erlang's terms into the keys of `rabbitmq.conf`, so that one table judges both forms. */
+import { OperatorError } from '../operator-error.ts';
+import { type ConfEntry, readTextFile } from './conf-file.ts';
+import { BadTerm, isAtom, isTuple, parseTermFile, type Term, TermReader } from './erlang-terms.ts';
+
+type Entry = Omit<ConfEntry, 'place'>;
+
+/** By application, what its keys start with. Any other keeps its name, without `rabbitmq_`. */
+const PREFIXES: Readonly<Record<string, string>> = {
+  rabbit: '',
+  rabbitmq_auth_backend_cache: 'auth_cache.',
+  rabbitmq_auth_backend_http: 'auth_http.',
+  rabbitmq_auth_backend_ldap: 'auth_ldap.',
+  rabbitmq_auth_backend_oauth2: 'auth_oauth2.',
+};
+
+/** Where the key is not simply the path to the term. */
+const RENAMES: readonly (readonly [RegExp, string])[] = [
+  [/(^|\.)(tcp|ssl)_listeners$/, '$1listeners.$2'],
+  [/\.(tcp|ssl)_config$/, '.$1'],
+  [/\.ssl\.ssl_opts$/, '.ssl'],
+  [/^definitions\.local_path$/, 'definitions.local.path'],
+  [/^definitions\.url$/, 'definitions.https.url'],
+  [/^definitions\.ssl_options$/, 'definitions.tls'],
+  [/^management\.content_security_policy$/, 'management.csp.policy'],
+  [/^management\.strict_transport_security$/, 'management.hsts.policy'],
+  [/^management\.cors_allow_origins$/, 'management.cors.allow_origins'],
+  [/^(classic|quorum|stream)_queues_enabled$/, 'queue_types.$1.enabled'],
+  [/^permit_deprecated_features$/, 'deprecated_features.permit'],
+  [/^disk_free_limit\.mem_relative$/, 'disk_free_limit.relative'],
+  [/^cluster_nodes$/, 'cluster_formation.classic_config.nodes'],
+  [/^ra\.(wal_)?data_dir$/, 'raft.data_dir'],
+];
+
+/** A limit that is given as a bare value. */
+const BARE_FORMS: Readonly<Record<string, string>> = {
+  disk_free_limit: 'disk_free_limit.absolute',
+  vm_memory_high_watermark: 'vm_memory_high_watermark.relative',
+};
+
+const LISTS = /(^|\.)(listeners\.(tcp|ssl)|auth_mechanisms|auth_backends|versions|ciphers)$/;
+const SETS = /^(loopback_users|default_user_tags)$/;
+const PERMISSIONS = ['configure', 'write', 'read'];
+
+/** A value as `rabbitmq.conf` writes it. An address is `{127,0,0,1}`, and a listener `{Address, Port}`. */
+function textOf(term: Term): string {
+  if (isAtom(term)) return term.atom;
+  if (Array.isArray(term)) return term.length === 0 ? 'none' : term.map(textOf).join(',');
+  if (!isTuple(term)) return String(term);
+  const { tuple } = term;
+  if (tuple.length === 8) return tuple.map((group) => Number(group).toString(16)).join(':');
+  return tuple.map(textOf).join(tuple.length === 4 ? '.' : ':');
+}
+
+/** `{name, Value}`. An encrypted value has that shape too, but is a value. */
+function pairOf(term: Term): [name: string, value: Term] | undefined {
+  const [name, value, more] = isTuple(term) ? term.tuple : [];
+  return isAtom(name) && name.atom !== 'encrypted' && value !== undefined && more === undefined
+    ? [name.atom, value]
+    : undefined;
+}
+
+function entriesOf(path: string, term: Term): Entry[] {
+  const key = RENAMES.reduce((name, [from, to]) => name.replace(from, to), path);
+  const pair = pairOf(term);
+  if (pair) return entriesOf(`${key}.${pair[0]}`, pair[1]);
+  if (key === 'cluster_formation.classic_config.nodes' && isTuple(term)) return entriesOf(key, term.tuple[0] ?? []);
+  if (!Array.isArray(term)) return [{ key: BARE_FORMS[key] ?? key, text: textOf(term) }];
+
+  if (SETS.test(key)) {
+    const members = term.map((member) => ({ key: `${key}.${textOf(member)}`, text: 'true' }));
+    return [{ key, text: 'none', replacesList: key }, ...members];
+  }
+  if (LISTS.test(key)) {
+    const members = term.map((member, at) => ({ key: `${key}.${at + 1}`, text: textOf(member) }));
+    const [first = { key, text: 'none' }, ...rest] = members;
+    return [{ ...first, replacesList: key }, ...rest];
+  }
+  return term.flatMap((member, at) => {
+    if (pairOf(member)) return entriesOf(key, member);
+    const name = key === 'default_permissions' ? PERMISSIONS[at] : at + 1;
+    return [{ key: `${key}.${name}`, text: textOf(member) }];
+  });
+}
+
+function applicationEntries(application: string, name: string, value: Term, place: string): ConfEntry[] {
+  const prefix = PREFIXES[application] ?? `${application.replace(/^rabbitmq_/, '')}.`;
+  return entriesOf(prefix + name, value).map((entry) => ({ ...entry, place: `${place}: ${name}` }));
+}
+
+export function readTermFile(path: string): Term {
+  try {
+    return parseTermFile(readTextFile(path));
+  } catch (error) {
+    throw error instanceof BadTerm ? new OperatorError(`${path}: ${error.message}`) : error;
+  }
+}
+
+/** Reads `advanced.config` or `rabbitmq.config`. */
+export function readErlangConfig(path: string): ConfEntry[] {
+  const refuse = (): never => {
+    throw new OperatorError(`${path}: expected the form [{application, [{key, value}]}].`);
+  };
+  const pairsIn = (list: Term): [string, Term][] =>
+    Array.isArray(list) ? list.map((member) => pairOf(member) ?? refuse()) : refuse();
+  return pairsIn(readTermFile(path)).flatMap(([application, settings]) =>
+    pairsIn(settings).flatMap(([name, value]) => applicationEntries(application, name, value, path)),
+  );
+}
+
+/** Flags of `erl` and of RabbitMQ that bring in settings from elsewhere. */
+const INDIRECT_FLAGS = /^(config|configfd|conf|conf_advanced|args_file|eval)$/;
+const APPLICATIONS = /^(rabbit|rabbitmq_\w+|ssl|ra|mnesia)$/;
+
+/** Compose files often set keys this way: `-rabbit consumer_timeout 60000 -rabbitmq_management load_definitions "/x"`. */
+export function readErlangArguments(text: string, variable: string): ConfEntry[] {
+  const reader = new TermReader(text.replaceAll('\\"', '"'));
+  const entries: ConfEntry[] = [];
+  for (let word = reader.take(/\S+/y); word; word = reader.take(/\S+/y)) {
+    const flag = /^["']?-(\w+)$/.exec(word[0])?.[1] ?? '';
+    if (INDIRECT_FLAGS.test(flag)) {
+      throw new OperatorError(`${variable}: -${flag} is not supported; use RABBITMQ_ADVANCED_CONFIG_FILE`);
+    }
+    if (!APPLICATIONS.test(flag)) continue;
+    for (let name = reader.take(/[a-z]\w*/y); name; name = reader.take(/[a-z]\w*/y)) {
+      entries.push(...applicationEntries(flag, name[0], argumentValue(reader, `${variable}: ${name[0]}`), variable));
+    }
+  }
+  return entries;
+}
+
+/** A term, which may stand in a shell's single quotes, or a bare word such as a path. */
+function argumentValue(reader: TermReader, place: string): Term {
+  try {
+    const quoted = reader.take(/'([[{"<][^']*)'/y)?.[1];
+    if (quoted !== undefined) return new TermReader(quoted).term();
+    return reader.take(/[^\s[{"'<#][^\s"']*/y)?.[0] ?? reader.term();
+  } catch (error) {
+    throw error instanceof BadTerm ? new OperatorError(`${place}: its value is not an Erlang term`) : error;
+  }
+}

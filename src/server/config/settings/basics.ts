@@ -1,0 +1,95 @@
+import { DEFAULT_SETTINGS as DEFAULTS } from '../../../model/broker-settings.ts';
+import { AMQP_PORT, MANAGEMENT_PORT } from '../server-config.ts';
+import { type ConfigOption, set } from '../setting.ts';
+import * as value from '../values.ts';
+
+const logLevel = value.oneOf({
+  debug: 'debug',
+  info: 'info',
+  notice: 'info',
+  warn: 'warn',
+  warning: 'warn',
+  error: 'error',
+  critical: 'fatal',
+  none: 'silent',
+});
+
+export const BASICS: readonly ConfigOption[] = [
+  {
+    flag: '--host <address>',
+    help: 'The address that every port is opened on, except one whose own address is at least as narrow',
+    byDefault: 'all interfaces',
+    neverEmpty: true,
+    read: set('host', value.nonEmpty),
+  },
+  {
+    variable: 'RABBITMQ_NODE_IP_ADDRESS',
+    help: 'The same for the AMQP ports, and for the HTTP ports that have no address of their own',
+    read: set('nodeAddress', value.nonEmpty),
+  },
+  {
+    flag: '--port <port>',
+    variable: 'RABBITMQ_NODE_PORT',
+    help: 'The plain AMQP port; 0 takes a free one. It stays shut with listeners.tcp = none',
+    byDefault: AMQP_PORT,
+    read: set('port', value.port),
+  },
+  {
+    flag: '--management-port <port>',
+    keys: ['management.tcp.port', 'management.listener.port'],
+    help: 'The port of the console, the HTTP API and the metrics; 0 takes a free one, "none" opens none',
+    byDefault: MANAGEMENT_PORT,
+    read: set('managementPort', value.orWord(value.port, 'none', undefined)),
+  },
+  {
+    flag: '--data-dir <folder>',
+    help: 'The folder for the data and for the socket of leveretctl',
+    byDefault: "the user's data folder",
+    read: set('dataDir', value.nonEmpty),
+  },
+  {
+    flag: '--in-memory',
+    help: 'Keep everything in memory, and lose it at exit',
+    read: set('inMemory', value.boolean),
+  },
+  {
+    flag: '--store <url>',
+    help: 'Keep everything in this PostgreSQL database; nodes that share one form a cluster',
+    isSecret: true,
+    neverEmpty: true,
+    read: set('store', value.postgresUrl),
+  },
+  {
+    flag: '--advertise <address>',
+    help: 'Where the other nodes of a cluster reach this one, if not at its listening address',
+    read: set('advertise', value.nonEmpty),
+  },
+  {
+    flag: '--log-level <level>',
+    keys: ['log.console.level', 'log.default.level'],
+    help: 'debug, info, warning, error, critical or none',
+    byDefault: 'info',
+    read: set('logLevel', logLevel),
+  },
+];
+
+export const NODE: readonly ConfigOption[] = [
+  {
+    keys: ['default_queue_type'],
+    help: 'classic or quorum, where neither the client nor the vhost names a type',
+    byDefault: DEFAULTS.defaultQueueType,
+    read: set('defaultQueueType', value.oneOf({ classic: 'classic', quorum: 'quorum' })),
+  },
+  {
+    variable: 'RABBITMQ_NODENAME',
+    help: "This node's name in the API and the console",
+    byDefault: DEFAULTS.nodeName,
+    read: set('nodeName', value.nonEmpty),
+  },
+  {
+    keys: ['cluster_name'],
+    help: 'The name that clients and the console are told',
+    byDefault: DEFAULTS.clusterName,
+    read: set('clusterName', value.nonEmpty),
+  },
+];

@@ -1,0 +1,41 @@
+import { DEFAULT_SETTINGS as DEFAULTS } from '../../../model/broker-settings.ts';
+import { type ConfigOption, set } from '../setting.ts';
+import * as value from '../values.ts';
+
+const MINUTE_MS = 60_000;
+
+const HEADERS = {
+  'management.csp.policy': 'Content-Security-Policy',
+  'management.hsts.policy': 'Strict-Transport-Security',
+  'management.headers.content_type_options': 'X-Content-Type-Options',
+  'management.headers.frame_options': 'X-Frame-Options',
+  'management.headers.xss_protection': 'X-XSS-Protection',
+};
+
+export const HTTP: readonly ConfigOption[] = [
+  {
+    keys: ['management.disable_basic_auth'],
+    help: "true refuses every password on the management port, the console's too; leveretctl's socket still works",
+    byDefault: 'false',
+    read: set('refuseHttpPasswords', value.boolean),
+  },
+  {
+    keys: ['management.login_session_timeout'],
+    help: 'Minutes that a login to the console lasts, up to a week',
+    byDefault: DEFAULTS.sessionLifetimeMs / MINUTE_MS,
+    read: set('sessionLifetimeMs', (text) => value.integer(1, 2 ** 31)(text) * MINUTE_MS),
+  },
+  {
+    keys: ['prometheus.authentication.enabled'],
+    help: 'true makes the metrics ports ask for a user with the tag monitoring',
+    byDefault: 'false',
+    read: set('metricsNeedLogin', value.boolean),
+  },
+  ...Object.entries(HEADERS).map(
+    ([key, header]): ConfigOption => ({
+      keys: [key],
+      help: `The header ${header} of every answer`,
+      read: (text, _name, { httpHeaders }) => ({ httpHeaders: { ...httpHeaders, [header]: value.headerValue(text) } }),
+    }),
+  ),
+];

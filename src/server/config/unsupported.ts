@@ -1,0 +1,127 @@
+/**
+ * A setting about logins, TLS, exposure or durability is honoured, or it stops the start. This file judges the keys and
+ * variables that `SETTINGS` does not have. To honour one, add it there and take its row out here.
+ */
+import { relative } from 'node:path';
+import type { Environment } from './conf-file.ts';
+import type { ServeConfig } from './setting.ts';
+
+interface Rule {
+  readonly names: RegExp;
+  /** Why the start stops. A rule without it says that the keys are safe to ignore. */
+  readonly why?: string;
+  /** The value asks for what Leveret does anyway. */
+  readonly unless?: (text: string, config: ServeConfig) => boolean;
+}
+
+const is =
+  (values: RegExp) =>
+  (text: string): boolean =>
+    values.test(text);
+const OFF = is(/^(false|off|0|none)$/i);
+
+const TABLE_ONLY = 'Leveret checks logins against its own users only';
+const NO_PROTOCOL = 'Leveret does not speak that protocol';
+const NO_DISCOVERY = 'this node would run alone; the nodes of a cluster find each other through --store';
+const isClustered = (config: ServeConfig): boolean => config.store !== undefined;
+
+const ONE_FOLDER: Omit<Rule, 'names'> = {
+  why: 'Leveret keeps all data in one folder, which is not in that place; name it with LEVERET_DATA_DIR and remove this',
+  unless: (text, { dataDir = '', store, inMemory }) =>
+    Boolean(store || inMemory) || !relative(dataDir.replace(/leveret$/, ''), text).startsWith('..'),
+};
+
+/** The first rule that matches decides. */
+const KEY_RULES: readonly Rule[] = [
+  // Durability
+  { names: /^(raft\.data_dir|stream\.data_dir|mnesia\.dir|data_dir)$/, ...ONE_FOLDER },
+  {
+    names: /^cluster_formation\.peer_discovery_backend$/,
+    why: NO_DISCOVERY,
+    unless: (text, config) => isClustered(config) || /classic/.test(text),
+  },
+  {
+    names: /^cluster_formation\.classic_config\.nodes\.(?!1$)/,
+    why: NO_DISCOVERY,
+    unless: (_text, config) => isClustered(config),
+  },
+  { names: /^prevent_startup_if_node_was_reset$/, why: 'Leveret starts on an empty store too', unless: OFF },
+  {
+    names: /^(queue_types\.(classic|quorum)\.enabled|deprecated_features\.permit\.transient_nonexcl_queues)$/,
+    why: 'Leveret cannot keep clients from declaring such queues',
+    unless: (text) => !OFF(text),
+  },
+
+  // Connections that Leveret never makes or accepts: Erlang's, peer discovery's and those of a remote log
+  { names: /^(cluster_formation|distribution|erlang|kernel|log|lager|aws|sysmon_handler|credentials_obfuscation)\./ },
+  { names: /^(distributed_cookie|config_entry_decoder\..*)$/ },
+
+  // Tuning, whose names only look like those below
+  { names: /(^|\.)(num_acceptors\.\w+|num_(tcp|ssl)_acceptors|login_timeout|max_packet_size_\w+|advertised_\w+)$/ },
+  { names: /\.(ssl|listener)\.(backlog|compress|max_keepalive|\w+_timeout|server\.\w+|cowboy_opts\.\w+)$/ },
+  { names: /(ssl|tls|ssl_options|ssl_opts)\.(log_alert|log_level|bypass_pem_cache)$/ },
+  { names: /^definitions\.(hashing[._]algorithm|tls\.(reuse_sessions?|secure_renegotiate|fail_if_no_peer_cert))$/ },
+  { names: /^management\.(require_auth_for_api_reference|cors[._]max_age|restrictions\.quorum_queue_replica.*)$/ },
+
+  // Logins
+  {
+    names: /(^|\.)auth_backends\./,
+    why: TABLE_ONLY,
+    unless: is(/^((rabbit_auth_backend_)?internal:?)+$/),
+  },
+  { names: /^management\.oauth_(enabled|disable_basic_auth)$/, why: TABLE_ONLY, unless: OFF },
+  { names: /^(auth_(ldap|http|oauth2|cache)\.|management\.oauth_)/, why: TABLE_ONLY },
+  { names: /^anonymous_login_/, why: 'Leveret has no ANONYMOUS login', unless: is(/^(none|guest)$/) },
+  { names: /^credential_validator\./, why: 'Leveret has no rules for passwords', unless: is(/accept_everything$/) },
+  { names: /^password_hashing_module$/, why: 'Leveret hashes new passwords with SHA-256', unless: is(/_sha256$/) },
+  { names: /^default_users\./, why: 'Leveret gives a new vhost no users; put them in definitions' },
+  { names: /^management\.restrictions\./, why: 'Leveret cannot withhold that from administrators', unless: OFF },
+
+  // TLS
+  { names: /^(ssl_allow_poodle_attack|ssl_options|.*\.ssl_opts)$/, why: 'Leveret does not allow that', unless: OFF },
+  { names: /^trust_store\./, why: 'Leveret trusts the authorities in cacertfile, and has no list of certificates' },
+  { names: /^ssl_options\.crl_cache/, why: 'name a folder of revocation lists with ssl_options.crl_sources.1.path' },
+
+  // Exposure
+  { names: /(^|\.)proxy_protocol$/, why: 'Leveret does not read the PROXY protocol', unless: OFF },
+  { names: /^management\.path_prefix$/, why: 'Leveret serves its API and console at the root', unless: is(/^\/?$/) },
+  { names: /^management\.cors\./, why: 'Leveret lets no other site use its API', unless: OFF },
+  { names: /^tcp_listen_options\.(ip|ifaddr|port|fd)$/, why: 'give the address and the port in listeners.tcp' },
+  { names: /^(web_)?(mqtt|stomp|stream)\.(listeners|ssl|(tcp\.)?(port|ip|listener)\b)/, why: NO_PROTOCOL, unless: OFF },
+
+  // The rest of these kinds, and misspellings of them
+  { names: /^mqtt\.allow_anonymous$|^stomp\.implicit_connect$|\.use_http_auth$/, why: NO_PROTOCOL, unless: OFF },
+  {
+    names:
+      /ssl|tls|cert|cipher|crl|auth|login|pass|secret|user|permission|loopback|listener|definitions|(^|\.)(ip|port)$/,
+    why: 'Leveret does not have this setting, and does not ignore one about logins, TLS or exposure',
+  },
+];
+
+const VARIABLE_RULES: readonly Rule[] = [
+  { names: /^RABBITMQ_(QUORUM|STREAM)_DIR$/, ...ONE_FOLDER },
+  {
+    names: /^RABBITMQ_(MANAGEMENT_)?SSL_(CACERTFILE|CERTFILE|KEYFILE|DEPTH|VERIFY|FAIL_IF_NO_PEER_CERT)$/,
+    why: 'TLS is set up in rabbitmq.conf, with ssl_options.* and management.ssl.*',
+  },
+];
+
+function refusalBy(rules: readonly Rule[], name: string, text: string, config: ServeConfig): string | undefined {
+  const rule = rules.find(({ names }) => names.test(name));
+  return rule?.unless?.(text, config) ? undefined : rule?.why;
+}
+
+/** Undefined for a key that is safe to ignore. The reason never quotes the value, which may be a secret. */
+export const whyKeyIsRefused = (key: string, text: string, config: ServeConfig): string | undefined =>
+  refusalBy(KEY_RULES, key.toLowerCase(), text, config);
+
+export function environmentRefusals(environment: Environment, config: ServeConfig): string[] {
+  return Object.entries(environment).flatMap(([variable, text]) => {
+    const why = text && refusalBy(VARIABLE_RULES, variable, text, config);
+    return why ? [`${variable}: ${why}`] : [];
+  });
+}
+
+/** The trust store acts without any key. Other plugins need a key for what matters here, or only add features. */
+export const pluginRefusals = (plugins: readonly string[] = []): string[] =>
+  plugins.includes('rabbitmq_trust_store') ? ['enabled_plugins: Leveret has no rabbitmq_trust_store'] : [];
