@@ -20,9 +20,14 @@ const RELATIVE_IMPORT = /(?:^(?:import|export)(?<typeOnly> type)?\b[^;']*|\bimpo
 const partOf = (path) => path.split(sep)[0];
 const rowOf = (part) => ROWS.findIndex((row) => row.includes(part));
 
-function objection(from, to, typeOnly) {
+/** It uses nothing of Node's, and both ends of the API must agree on it. */
+const SHARED_WITH_CONSOLE = join('base', 'exact-json.ts');
+
+function objection(from, target, typeOnly) {
+  const to = partOf(target);
   if (from === to) return undefined;
   if (from === 'console') {
+    if (target === SHARED_WITH_CONSOLE) return undefined;
     return to === 'management' && typeOnly ? undefined : "the console shares only the HTTP API's types";
   }
   if (rowOf(from) === -1) return `${from} has no row`;
@@ -33,7 +38,7 @@ const root = process.argv[2] ?? 'src';
 const files = readdirSync(root, { recursive: true }).filter((path) => /\.tsx?$/.test(path));
 for (const file of files) {
   for (const { groups } of readFileSync(join(root, file), 'utf8').matchAll(RELATIVE_IMPORT)) {
-    const reason = objection(partOf(file), partOf(join(dirname(file), groups.path)), groups.typeOnly !== undefined);
+    const reason = objection(partOf(file), join(dirname(file), groups.path), groups.typeOnly !== undefined);
     if (reason === undefined) continue;
     console.error(`${join(root, file)} imports ${groups.path}: ${reason}`);
     process.exitCode = 1;

@@ -3,8 +3,8 @@
  * no `JSON.rawJSON`, so such an integer passes through the native parser and writer as a marked string.
  */
 
-/** Random, so that no user's string is taken for an integer. */
-const newMark = (): string => crypto.randomUUID();
+/** Random, so that no user's string is taken for an integer. The console runs this too, and a page without TLS has no `randomUUID`. */
+const newMark = (): string => `${crypto.getRandomValues(new Uint32Array(4)).join('_')}_`;
 
 /** A number where that is exact, and otherwise the `bigint`. */
 export const exactInteger = (value: bigint): number | bigint =>

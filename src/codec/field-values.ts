@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { exactInteger } from '../base/exact-json.ts';
 import type { Field, FieldTable } from './field-table.ts';
 
@@ -74,11 +75,15 @@ export function fingerprint(field: Field): string {
 export type JsonValue =
   null | boolean | number | bigint | string | readonly JsonValue[] | { readonly [name: string]: JsonValue };
 
+/** RabbitMQ's way to put bytes into JSON without losing any. */
+const bytesToJson = (bytes: Buffer): string =>
+  isUtf8(bytes) ? bytes.toString() : `Not UTF-8, base64 is: ${bytes.toString('base64')}`;
+
 export function fieldToJson(field: Field): JsonValue {
   switch (field.type) {
     case 'S':
     case 'x':
-      return field.value.toString();
+      return typeof field.value === 'string' ? field.value : bytesToJson(field.value);
     case 'A':
       return field.value.map(fieldToJson);
     case 'F':

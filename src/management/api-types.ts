@@ -18,6 +18,7 @@ import type * as clients from './resources/clients/schemas.ts';
 import type * as definitions from './resources/definitions/schemas.ts';
 import type * as exchanges from './resources/exchanges/schemas.ts';
 import type * as health from './resources/health/schemas.ts';
+import type * as impact from './resources/impact/schemas.ts';
 import type * as limits from './resources/limits/schemas.ts';
 import type * as messages from './resources/messages/schemas.ts';
 import type * as nodes from './resources/nodes/schemas.ts';
@@ -65,10 +66,8 @@ export type Queue = z.infer<typeof queues.queue>;
 export type QueueDetail = z.infer<typeof queues.queueDetail>;
 export type EffectiveSetting = z.infer<typeof policies.effectiveSetting>;
 
-/** GET /exchanges, /exchanges/:vhost */
+/** GET /exchanges, /exchanges/:vhost. GET, PUT `{ type, durable, auto_delete, internal, arguments }` and DELETE /exchanges/:vhost/:name */
 export type Exchange = z.infer<typeof exchanges.exchange>;
-/** GET, PUT `{ type, durable, auto_delete, internal, arguments }` and DELETE /exchanges/:vhost/:name */
-export type ExchangeDetail = z.infer<typeof exchanges.exchangeDetail>;
 
 /**
  * GET /bindings, /bindings/:vhost, /queues/:vhost/:name/bindings, /exchanges/:vhost/:name/bindings/source and
@@ -76,6 +75,9 @@ export type ExchangeDetail = z.infer<typeof exchanges.exchangeDetail>;
  * an exchange); DELETE the same path followed by /:properties_key.
  */
 export type Binding = z.infer<typeof bindings.binding>;
+
+/** GET of a queue's, an exchange's or a binding's path followed by /impact */
+export type Impact = z.infer<typeof impact.impact>;
 
 /**
  * GET /topology/:vhost, with `limit` objects at most (150). `?queue=` or `?exchange=` gives what lies within `depth`

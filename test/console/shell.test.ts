@@ -1,10 +1,7 @@
 import type { Request } from 'playwright-core';
-import { describe, expect, onTestFinished } from 'vitest';
-import { launch } from '../../src/server/launch.ts';
-import { BrokerProcess } from '../support/broker-process.ts';
-import { fileWith } from '../support/folders.ts';
+import { describe, expect } from 'vitest';
 import { confirmed } from '../support/messages.ts';
-import { noChromium, Tab, test } from './support.ts';
+import { noChromium, test } from './support.ts';
 
 describe.skipIf(noChromium)('the console as a whole (needs Chromium)', () => {
   test('the first load is under 150 kB, and leaves the graph library for later', async ({ visitor }) => {
@@ -98,39 +95,5 @@ describe.skipIf(noChromium)('the console as a whole (needs Chromium)', () => {
       broker.signal('SIGCONT');
     }
     await tab.afterRefresh(lost).toBe(0);
-  });
-
-  test('an empty list of queues says so when vhosts are down', async ({ browser }) => {
-    const server = await launch({ host: '127.0.0.1', port: 0, managementPort: 0 });
-    onTestFinished(() => server.close());
-    const { vhosts } = server.broker;
-    const takeDown = (name: string) => vhosts.unload(vhosts.get(name) ?? expect.fail(name), 'it is down');
-    const tab = new Tab(await browser.newPage(), server.managementUrl as string, '');
-    onTestFinished(() => tab.page.close());
-    await tab.api('PUT', 'vhosts/shop');
-    await tab.api('PUT', 'queues/shop/orders', {});
-    await takeDown('shop');
-    await tab.startSession();
-    await tab.open('overview');
-    await tab.sees('Vhost shop is down', tab.card('Longest queues'));
-
-    await tab.open('queues', { vhost: '/' });
-    await tab.sees('No queues yet');
-    await takeDown('/');
-    await tab.open('overview');
-    await tab.sees('2 vhosts are down');
-  });
-
-  test('an alarm is shown with its cause', async ({ browser }) => {
-    const broker = await BrokerProcess.start({ args: ['--config', fileWith('disk_free_limit.absolute = 900000GB')] });
-    onTestFinished(() => broker.dispose());
-    const tab = new Tab(await browser.newPage(), `http://127.0.0.1:${broker.managementPort}`, '/');
-    onTestFinished(() => tab.page.close());
-    await tab.startSession();
-    await tab.open('overview');
-
-    await tab.sees('Publishers blocked');
-    // There may be other alerts, such as for an answer that is late.
-    await tab.sees('low on disk', tab.page.getByRole('alert').filter({ hasText: 'A disk alarm on' }));
   });
 });

@@ -1,7 +1,7 @@
 // The built console in Debian's Chromium, served by the real `leveret serve`. Each test has a vhost to itself.
-import { type ConfirmChannel, connect } from 'amqplib';
+import { type ChannelModel, type ConfirmChannel, connect } from 'amqplib';
 import { type Browser, chromium, type Locator, type Page } from 'playwright-core';
-import { test as base, expect } from 'vitest';
+import { test as base, expect, onTestFinished } from 'vitest';
 import { BrokerProcess } from '../support/broker-process.ts';
 import { isInstalled } from '../support/programs.ts';
 
@@ -24,6 +24,20 @@ export class Tab {
     this.vhost = vhost;
   }
 
+  /** A tab for a broker that the test has started itself. */
+  static async loggedIn(browser: Browser, origin: string, vhost = '/'): Promise<Tab> {
+    const tab = new Tab(await browser.newPage({ ignoreHTTPSErrors: true }), origin, vhost);
+    onTestFinished(() => tab.page.close());
+    tab.page.setDefaultTimeout(PATIENCE_MS);
+    await tab.page.clock.install();
+    await tab.startSession();
+    return tab;
+  }
+
+  get dialog(): Locator {
+    return this.page.getByRole('dialog');
+  }
+
   /** `~` in the path stands for the test's vhost. */
   async api(method: string, path: string, body?: unknown) {
     const response = await fetch(`${this.origin}/api/${path.replace('~', encodeURIComponent(this.vhost))}`, {
@@ -36,6 +50,27 @@ export class Tab {
     return response.ok && text ? JSON.parse(text) : undefined;
   }
 
+  /** The password is the name. The user goes when the test ends. */
+  async addUser(name: string, tags: string, permission?: object): Promise<void> {
+    await this.api('PUT', `users/${name}`, { password: name, tags });
+    onTestFinished(() => this.api('DELETE', `users/${name}`));
+    if (permission) await this.api('PUT', `permissions/~/${name}`, permission);
+  }
+
+  /** Holds the page's next such request back. Resolves, once it is made, with the function that lets it through. */
+  holdNext(method: string): Promise<() => Promise<void>> {
+    return new Promise((resolve) => {
+      void this.page.route('**/api/**', (route) =>
+        route.request().method() === method ? resolve(() => route.continue()) : route.continue(),
+      );
+    });
+  }
+
+  async download(button: string) {
+    const [file] = await Promise.all([this.page.waitForEvent('download'), this.press(button)]);
+    return { name: file.suggestedFilename(), bytes: Buffer.concat(await (await file.createReadStream()).toArray()) };
+  }
+
   async open(view: string, query: Record<string, string> = {}): Promise<void> {
     const search = new URLSearchParams({ vhost: this.vhost, ...query });
     await this.page.goto(`${this.origin}/#/${view.replace('~', encodeURIComponent(this.vhost))}?${search}`);
@@ -46,19 +81,18 @@ export class Tab {
     await this.press('Log in');
   }
 
-  /** Logs in as an administrator without the form. */
-  async startSession(): Promise<void> {
+  /** Logs in without the form. */
+  async startSession(username = 'guest'): Promise<void> {
     await this.page.request.post(`${this.origin}/api/session`, {
       headers: { 'X-Leveret-Console': '1' },
-      data: { username: 'guest', password: 'guest' },
+      data: { username, password: username },
       failOnStatusCode: true,
     });
   }
 
   /** The dialog while one is open, as for a user. */
   async #front(): Promise<Page | Locator> {
-    const dialog = this.page.getByRole('dialog');
-    return (await dialog.count()) > 0 ? dialog : this.page;
+    return (await this.dialog.count()) > 0 ? this.dialog : this.page;
   }
 
   async fill(fields: Record<string, string>): Promise<void> {
@@ -77,7 +111,7 @@ export class Tab {
   /** Submits the dialog and waits until it has closed. */
   async submit(name: string): Promise<void> {
     await this.press(name);
-    await this.page.getByRole('dialog').waitFor({ state: 'hidden' });
+    await this.dialog.waitFor({ state: 'hidden' });
   }
 
   async follow(name: string): Promise<void> {
@@ -112,6 +146,7 @@ interface Fixtures {
   visitor: Tab;
   /** Logged in as an administrator. */
   tab: Tab;
+  connection: ChannelModel;
   channel: ConfirmChannel;
 }
 
@@ -158,13 +193,14 @@ export const test = base.extend<Fixtures>({
     await visitor.startSession();
     await use(visitor);
   },
-  channel: async ({ broker, visitor }, use) => {
+  connection: async ({ broker, visitor }, use) => {
     const connection = await connect(`${broker.url}/${encodeURIComponent(visitor.vhost)}`, {
       noDelay: true,
       clientProperties: { connection_name: 'checkout' },
     });
     connection.on('error', () => {}); // Some tests close it from the console.
-    await use(await connection.createConfirmChannel());
+    await use(connection);
     await connection.close().catch(() => {});
   },
+  channel: async ({ connection }, use) => use(await connection.createConfirmChannel()),
 });

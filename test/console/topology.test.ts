@@ -25,7 +25,7 @@ describe.skipIf(noChromium)('topology in the console (needs Chromium)', () => {
     await tab.sees('The value of x-max-length must be a number');
     await tab.fill({ 'Value of x-max-length': '-1' });
     await tab.press('Create queue');
-    await tab.sees(/invalid arg 'x-max-length'/);
+    await tab.sees(/invalid arg 'x-max-length'.*: -1 is negative/);
     await tab.fill({ 'Value of x-max-length': '10' });
     await tab.submit('Create queue');
     await channel.assertQueue('billing', { maxLength: 10 });
@@ -65,7 +65,9 @@ describe.skipIf(noChromium)('topology in the console (needs Chromium)', () => {
     await tab.press('New policy');
     await tab.press('Message TTL');
     await tab.fill({ Name: 'short', Pattern: '^orders\\.', 'Value of message-ttl': '60000' });
-    await eventually(() => tab.card('Matches').innerText()).toMatch(/^1 match\s+orders\.new$/);
+    await eventually(() => tab.card('Matches').innerText()).toMatch(
+      /^1 match\s+orders\.new\s+gains message-ttl 60,000 ms$/,
+    );
     expect(await tab.api('GET', 'policies/~')).toEqual([]);
     await tab.submit('Save policy');
 
@@ -160,8 +162,7 @@ describe.skipIf(noChromium)('topology in the console (needs Chromium)', () => {
   test('exported definitions import again, and what is skipped is named', async ({ tab, channel }) => {
     await channel.assertQueue('billing');
     await tab.open('definitions');
-    const [download] = await Promise.all([tab.page.waitForEvent('download'), tab.press('Download')]);
-    const definitions = JSON.parse(Buffer.concat(await (await download.createReadStream()).toArray()).toString());
+    const definitions = JSON.parse((await tab.download('Download')).bytes.toString());
     await channel.deleteQueue('billing');
 
     definitions.queues.push({ name: 'log', durable: true, arguments: { 'x-queue-type': 'stream' } });

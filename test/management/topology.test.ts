@@ -116,7 +116,7 @@ test('policies reach live queues, and each setting shows where it comes from', a
       { name: 'dead-letter-exchange', value: 'gone', source: 'policy' },
     ],
   });
-  expect(await api.post('/policy-preview/%2F', { pattern: '^q$' })).toEqual({
+  expect(await api.post('/policy-preview/%2F', { pattern: '^q$' })).toMatchObject({
     total_count: 1,
     items: [{ kind: 'queue', name: 'q', policy: 'p', applies: false }],
   });

@@ -1,13 +1,14 @@
 import type { VNode } from 'preact';
 import { useEffect } from 'preact/hooks';
-import { vhostNames } from '../lib/access.ts';
-import type { Session, Vhost } from '../lib/api.ts';
+import { type VhostState, vhostStates } from '../lib/access.ts';
+import type { Session } from '../lib/api.ts';
 import { clockTime } from '../lib/format.ts';
 import { lostSinceMs, session } from '../lib/http.ts';
 import { useResource } from '../lib/use-resource.ts';
 import { Button } from '../ui/button.tsx';
 import { closeDialog, DialogHost } from '../ui/dialog.tsx';
 import { Notice } from '../ui/notice.tsx';
+import { DownVhosts } from '../ui/scope.tsx';
 import { ToastHost } from '../ui/toast.tsx';
 import { Login } from './login.tsx';
 import { CurrentView } from './sections.tsx';
@@ -24,9 +25,9 @@ function LostBroker(): VNode | null {
 }
 
 function Shell(): VNode {
-  const { data: vhosts } = useResource<Pick<Vhost, 'name'>[]>('vhosts?columns=name', { live: false });
+  const { data: vhosts } = useResource<VhostState[]>('vhosts?columns=name,cluster_state');
   useEffect(() => {
-    vhostNames.value = vhosts?.map(({ name }) => name) ?? [];
+    if (JSON.stringify(vhosts) !== JSON.stringify(vhostStates.value)) vhostStates.value = vhosts;
   }, [vhosts]);
   useEffect(() => closeDialog, []);
 
@@ -38,10 +39,10 @@ function Shell(): VNode {
       <Sidebar />
       <main class="stack" tabIndex={-1} data-stale={lostSinceMs.value !== undefined}>
         <LostBroker />
+        <DownVhosts />
         <CurrentView />
       </main>
       <DialogHost />
-      <ToastHost />
     </div>
   );
 }
@@ -53,6 +54,11 @@ export function App(): VNode {
     if (data && JSON.stringify(data) !== JSON.stringify(session.value)) session.value = data;
   }, [data]);
 
-  if (session.value) return <Shell />;
-  return <main class="login stack">{session.value === null ? <Login /> : <LostBroker />}</main>;
+  const entrance = <main class="login stack">{session.value === null ? <Login /> : <LostBroker />}</main>;
+  return (
+    <>
+      {session.value ? <Shell /> : entrance}
+      <ToastHost />
+    </>
+  );
 }

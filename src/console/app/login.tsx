@@ -1,14 +1,17 @@
 import type { VNode } from 'preact';
 import type { Session } from '../lib/api.ts';
-import { request, session } from '../lib/http.ts';
+import { logoutReason, request, session } from '../lib/http.ts';
 import { Button } from '../ui/button.tsx';
 import { Input } from '../ui/fields.tsx';
 import { Form } from '../ui/form.tsx';
 import { Card } from '../ui/layout.tsx';
+import { Notice } from '../ui/notice.tsx';
+import { LastImport } from '../views/admin/import-report.tsx';
 import { Brand } from './brand.tsx';
 
 async function logIn(form: FormData): Promise<void> {
   session.value = await request<Session>('POST', 'session', Object.fromEntries(form));
+  logoutReason.value = undefined;
 }
 
 export function Login(): VNode {
@@ -20,6 +23,14 @@ export function Login(): VNode {
   return (
     <>
       <Brand sizePx={40} />
+      {logoutReason.value && (
+        <>
+          <Notice tone="warning">
+            <strong>You were logged out.</strong> {logoutReason.value}
+          </Notice>
+          <LastImport />
+        </>
+      )}
       <Card>
         <Form onSubmit={logIn} footer={submit}>
           <h1>Log in to the console</h1>

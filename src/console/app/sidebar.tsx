@@ -2,8 +2,9 @@ import { LogOut, Menu, Moon, Sun } from 'lucide-preact';
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import { hasTag, vhostNames } from '../lib/access.ts';
-import { request, session } from '../lib/http.ts';
-import { href, navigate, route, vhostScope } from '../lib/router.ts';
+import { logoutReason, request, session } from '../lib/http.ts';
+import { visible } from '../lib/names.ts';
+import { href, navigate, param, route, vhostScope } from '../lib/router.ts';
 import { IconButton } from '../ui/button.tsx';
 import { toast } from '../ui/toast.tsx';
 import { Brand } from './brand.tsx';
@@ -14,22 +15,31 @@ async function logOut(): Promise<void> {
   try {
     await request('DELETE', 'session');
     session.value = null;
+    logoutReason.value = undefined;
   } catch (error) {
     toast(`You are still logged in. ${(error as Error).message}`);
   }
 }
 
 function VhostPicker(): VNode {
+  // An address may name a vhost that is gone or closed to the user. The picker must not then pass for "All vhosts".
+  const isStray = vhostScope.value !== '' && !vhostNames.value.includes(vhostScope.value);
+  const kept = Object.fromEntries(['q', 'regex', 'sort', 'order'].map((name) => [name, param(name)]));
   return (
     <select
       aria-label="Vhost shown"
       value={vhostScope.value}
-      onChange={(event) => navigate(href([currentSlug()], { vhost: event.currentTarget.value }))}
+      onChange={(event) => navigate(href([currentSlug()], { ...kept, vhost: event.currentTarget.value }))}
     >
       <option value="">All vhosts</option>
+      {isStray && (
+        <option value={vhostScope.value} disabled>
+          {visible(vhostScope.value)}
+        </option>
+      )}
       {vhostNames.value.map((name) => (
         <option key={name} value={name}>
-          {name}
+          {visible(name)}
         </option>
       ))}
     </select>
@@ -73,7 +83,7 @@ export function Sidebar(): VNode {
         ))}
       </nav>
       <footer>
-        <span>{session.value?.name}</span>
+        <span>{visible(session.value?.name ?? '')}</span>
         <IconButton icon={dark ? Sun : Moon} label={dark ? 'Light theme' : 'Dark theme'} onClick={toggleTheme} />
         <IconButton icon={LogOut} label="Log out" onClick={logOut} />
       </footer>

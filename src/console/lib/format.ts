@@ -37,6 +37,17 @@ export function duration(ms: number): string {
   return `${count(Math.floor(ms / major[1]))} ${major[0]}${rest > 0 ? ` ${rest} ${minor[0]}` : ''}`;
 }
 
+/** Every unit that is needed, for a setting: "1 h 59 s". */
+export function exactDuration(ms: number): string {
+  let rest = ms;
+  const parts = [...TIME_UNITS, ['ms', 1] as const].flatMap(([unit, unitMs]) => {
+    const whole = Math.floor(rest / unitMs);
+    rest -= whole * unitMs;
+    return whole > 0 ? `${count(whole)} ${unit}` : [];
+  });
+  return parts.join(' ') || '0 ms';
+}
+
 export function relativeTime(instant: Instant): string {
   const aheadSeconds = Math.trunc((new Date(instant).getTime() - Date.now()) / 1000);
   if (aheadSeconds === 0) return 'now';
@@ -50,6 +61,3 @@ export function dateTime(instant: Instant): string {
   const date = new Date(instant);
   return Number.isNaN(date.getTime()) ? String(instant) : dateAndTime.format(date);
 }
-
-/** The value of an argument or header. */
-export const fieldText = (value: unknown): string => (typeof value === 'string' ? value : JSON.stringify(value));

@@ -1,5 +1,7 @@
 import { signal } from '@preact/signals';
 import type { Failure, Session } from './api.ts';
+import { exactJson, parseExactJson } from './json.ts';
+import { plainWords } from './plain-words.ts';
 
 /** A frozen broker refuses nothing and answers nothing. Changes get no limit: a large import takes its time. */
 const READ_TIMEOUT_MS = 10_000;
@@ -7,49 +9,91 @@ const READ_TIMEOUT_MS = 10_000;
 /** Who is logged in: undefined until the broker has said, and null for nobody. */
 export const session = signal<Session | null>();
 
+/** Why the user is at the login form, if they did not log out themselves. */
+export const logoutReason = signal<string>();
+
 /** When the broker stopped answering, for as long as it does not. */
 export const lostSinceMs = signal<number>();
 
 /** The request was turned down. The message is the reason. */
 export class Refusal extends Error {
+  readonly status: number;
   readonly code: string;
 
-  constructor({ error, reason }: Failure) {
-    super(reason);
+  constructor(status: number, { error, reason }: Failure) {
+    super(plainWords(reason));
+    this.status = status;
     this.code = error;
   }
 }
+
+export const isGone = (error: unknown): boolean => error instanceof Refusal && error.status === 404;
 
 /** A template for API paths: each value becomes exactly one segment. */
 export function path(literals: TemplateStringsArray, ...segments: string[]): string {
   return String.raw(literals, ...segments.map(encodeURIComponent));
 }
 
-function brokerLost(): never {
+function brokerLost(method: string): never {
   lostSinceMs.value ??= Date.now();
-  throw new Error('The broker did not answer.');
+  throw new Error(`The broker did not answer.${method === 'GET' ? '' : ' It may have acted all the same.'}`);
 }
 
-export async function request<T = void>(method: string, target: string, body?: unknown): Promise<T> {
+interface Answer<T> {
+  readonly body: T;
+  readonly headers: Headers;
+}
+
+export async function send<T = void>(
+  method: string,
+  target: string,
+  body?: unknown,
+  headers: Readonly<Record<string, string>> = {},
+): Promise<Answer<T>> {
   // The browser would resolve such a segment, escaped or not, and send the request to some other object.
   if (/^[^?]*\/\.\.?(\/|\?|$)/.test(target)) {
-    throw new Refusal({ error: 'bad_request', reason: 'A browser cannot address a name that is “.” or “..”.' });
+    throw new Refusal(400, { error: 'bad_request', reason: 'A browser cannot address a name that is “.” or “..”.' });
   }
 
+  const sender = session.peek();
   const response = await fetch(`api/${target}`, {
     method,
-    headers: { 'X-Leveret-Console': '1', 'Content-Type': 'application/json' },
-    body: body instanceof Blob ? body : JSON.stringify(body),
+    headers: { 'X-Leveret-Console': '1', 'Content-Type': 'application/json', ...headers },
+    body: body instanceof Blob ? body : exactJson(body),
     signal: method === 'GET' ? AbortSignal.timeout(READ_TIMEOUT_MS) : null,
-  }).catch(brokerLost);
+  }).catch(() => brokerLost(method));
   // What is not JSON comes from a proxy in front of a broker that is gone.
   const answer: unknown = await response
     .text()
-    .then((text) => (text === '' && response.ok ? undefined : JSON.parse(text)))
-    .catch(brokerLost);
+    .then((text) => (text === '' && response.ok ? undefined : parseExactJson(text)))
+    .catch(() => brokerLost(method));
 
   lostSinceMs.value = undefined;
-  if (response.status === 401) session.value = null;
-  if (!response.ok) throw new Refusal(answer as Failure);
-  return answer as T;
+  if (response.ok) return { body: answer as T, headers: response.headers };
+  const failure = answer as Failure;
+  // A late answer to a request from before a login says nothing about that login.
+  if (response.status === 401 && sender !== null && sender === session.peek()) {
+    if (failure.session_ended) logoutReason.value = failure.reason;
+    else if (sender) logoutReason.value = 'The login was ended in another tab, or its cookie is gone.';
+    session.value = null;
+  }
+  throw new Refusal(response.status, failure);
+}
+
+export async function request<T = void>(method: string, target: string, body?: unknown): Promise<T> {
+  return (await send<T>(method, target, body)).body;
+}
+
+/** The API creates and replaces with the same request. A form called "New" must not replace. */
+export async function create(target: string, body: unknown, taken: string, method = 'PUT'): Promise<void> {
+  await send(method, target, body, { 'If-None-Match': '*' }).catch((error) => {
+    throw error instanceof Refusal && error.status === 412 ? new Error(taken) : error;
+  });
+}
+
+/** A form called "Edit" must not bring back what was deleted while it was open. */
+export async function update(target: string, body: unknown): Promise<void> {
+  await send('PUT', target, body, { 'If-Match': '*' }).catch((error) => {
+    throw isGone(error) ? new Error('It was deleted meanwhile, so nothing was saved.') : error;
+  });
 }

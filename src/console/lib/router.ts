@@ -1,4 +1,4 @@
-import { computed, signal } from '@preact/signals';
+import { computed, effect, signal } from '@preact/signals';
 
 /** Parameters of a URL. Those that are empty or undefined are left out. */
 export type Query = Readonly<Record<string, string | number | undefined>>;
@@ -40,6 +40,17 @@ export const vhostScope = computed(() => param('vhost'));
 export function href(segments: readonly string[], query: Query = {}): string {
   return withQuery(`#/${segments.map(encodeURIComponent).join('/')}`, { vhost: vhostScope.value, ...query });
 }
+
+/** The search, order and page that each list was last seen with, by its name and vhost. */
+const listQueries = new Map<string, Query>();
+effect(() => {
+  const { segments, query } = route.value;
+  if (segments.length === 1) listQueries.set(`${segments[0]} ${vhostScope.value}`, Object.fromEntries(query));
+});
+
+/** The way back from an object to its list, as the user left it. */
+export const listHref = (list: string, vhost = vhostScope.value): string =>
+  href([list], { ...listQueries.get(`${list} ${vhost}`), vhost });
 
 export function navigate(to: string): void {
   location.hash = to;

@@ -1,5 +1,6 @@
 import type { Suggestion, ValueType } from '../ui/entries-editor.tsx';
-import { bytes, count, duration, fieldText } from './format.ts';
+import { count, exactDuration, plural } from './format.ts';
+import { fieldText } from './names.ts';
 
 export const DELAYED_TYPE = 'x-delayed-message';
 
@@ -9,22 +10,24 @@ interface Setting {
   readonly type: ValueType;
   readonly placeholder: string;
   readonly badge?: string;
-  /** Puts a value into words, given as `show` wrote it. */
-  readonly explain: (shown: string) => string;
-  readonly show?: (value: unknown) => string;
+  /** Says what the setting does, given its value as `spell` wrote it. */
+  readonly explain: (spelled: string) => string;
+  /** Writes a number for a sentence, without rounding it. */
+  readonly spell?: (value: number) => string;
+  readonly unit?: string;
   /** Fixed when the queue is declared, so no policy can set it. */
   readonly argumentOnly?: boolean;
 }
 
-type Kind = Pick<Setting, 'type' | 'placeholder' | 'show'>;
+type Kind = Pick<Setting, 'type' | 'placeholder' | 'spell' | 'unit'>;
 
-const numeric = (placeholder: string, format: (value: number) => string): Kind => ({
+const numeric = (placeholder: string, spell: (value: number) => string): Kind => ({
   type: 'number',
   placeholder,
-  show: (value) => (typeof value === 'number' ? format(value) : fieldText(value)),
+  spell,
 });
 const text = (placeholder: string): Kind => ({ type: 'string', placeholder });
-const MILLISECONDS = numeric('milliseconds', duration);
+const MILLISECONDS: Kind = { ...numeric('milliseconds', exactDuration), unit: 'ms' };
 const FLAG: Kind = { type: 'boolean', placeholder: 'true' };
 
 /** By policy key. A queue's argument is the same with `x-` in front. */
@@ -48,7 +51,8 @@ const QUEUE_SETTINGS: Readonly<Record<string, Setting>> = {
     explain: (limit) => `Holds at most ${limit} messages.`,
   },
   'max-length-bytes': {
-    ...numeric('bytes', bytes),
+    ...numeric('bytes', (size) => plural(size, 'byte')),
+    unit: 'bytes',
     label: 'Max bytes',
     badge: 'Lim B',
     explain: (limit) => `Holds at most ${limit} of message bodies.`,
@@ -63,7 +67,7 @@ const QUEUE_SETTINGS: Readonly<Record<string, Setting>> = {
     ...text('exchange'),
     label: 'Dead-letter exchange',
     badge: 'DLX',
-    explain: (name) => `Rejected, expired and dropped messages go to ${name || 'the default exchange'}.`,
+    explain: (name) => `Rejected, expired and dropped messages go to ${name === '""' ? 'the default exchange' : name}.`,
   },
   'dead-letter-routing-key': {
     ...text('routing key'),
@@ -88,7 +92,10 @@ const QUEUE_SETTINGS: Readonly<Record<string, Setting>> = {
   'delivery-limit': {
     ...numeric('deliveries', count),
     label: 'Delivery limit',
-    explain: (limit) => `A message that comes back more than ${limit} times is dead-lettered.`,
+    explain: (limit) =>
+      limit.startsWith('-')
+        ? 'A message may come back any number of times.'
+        : `A message that comes back more than ${limit} times is not delivered again.`,
   },
   'delayed-retry-min': {
     ...MILLISECONDS,
@@ -126,11 +133,11 @@ interface Description {
 
 export function describeSetting(key: string, value: unknown): Description {
   const setting = SETTINGS.get(key);
-  const shown = (setting?.show ?? fieldText)(value);
-  return setting && value !== false ? { shown, badge: setting.badge, meaning: setting.explain(shown) } : { shown };
+  const isNumber = typeof value === 'number';
+  const shown = isNumber && setting ? `${count(value)} ${setting.unit ?? ''}`.trim() : fieldText(value);
+  if (!setting || value === false) return { shown };
+  return { shown, badge: setting.badge, meaning: setting.explain(isNumber ? (setting.spell ?? count)(value) : shown) };
 }
-
-export const BADGED_KEYS = [...SETTINGS].filter(([, { badge }]) => badge).map(([key]) => key);
 
 export const QUEUE_ARGUMENTS: readonly Suggestion[] = Object.entries(QUEUE_SETTINGS).map(([key, setting]) => ({
   ...setting,

@@ -1,12 +1,13 @@
 import { signal } from '@preact/signals';
 import { useEffect, useState } from 'preact/hooks';
-import { request } from './http.ts';
+import { Refusal, request } from './http.ts';
+import { exactJson } from './json.ts';
 
 /** As often as the broker samples its rates. */
 const REFRESH_MS = 5000;
 
 export interface Resource<T> {
-  /** The last good answer. It stays while the next is on its way, so a view never blinks. */
+  /** The last good answer. It stays while the next is on its way, so a view never blinks, and goes with a refusal. */
   readonly data?: T | undefined;
   readonly error?: Error;
 }
@@ -40,7 +41,8 @@ export function useResource<T>(path: string | undefined, { live = true, body }: 
         if (wanted) setResource({ data });
         if (!live) return;
       } catch (error) {
-        if (wanted) setResource(({ data }) => ({ data, error: error as Error }));
+        if (wanted)
+          setResource(({ data }) => ({ data: error instanceof Refusal ? undefined : data, error: error as Error }));
       }
       // A hidden tab gets no animation frames, so it costs the broker nothing until it is shown again.
       if (wanted) timer = window.setTimeout(() => requestAnimationFrame(() => wanted && load()), REFRESH_MS);
@@ -51,7 +53,7 @@ export function useResource<T>(path: string | undefined, { live = true, body }: 
       wanted = false;
       clearTimeout(timer);
     };
-  }, [path, live, JSON.stringify(body), revision.value]);
+  }, [path, live, exactJson(body), revision.value]);
 
   return resource;
 }

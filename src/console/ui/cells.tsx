@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import type { ObjectKind, Rate, Table } from '../lib/api.ts';
-import { count, dateTime, fieldText, type Instant, rate, relativeTime } from '../lib/format.ts';
+import { count, dateTime, type Instant, rate, relativeTime } from '../lib/format.ts';
+import { exchangeLabel, fieldText, visible } from '../lib/names.ts';
 import { DEFAULT_EXCHANGE, type Named, spansVhosts } from '../lib/paths.ts';
 import { href } from '../lib/router.ts';
 import type { Column } from './table.tsx';
@@ -9,20 +10,18 @@ export const None = (): VNode => <span class="none muted">–</span>;
 
 export function Link({ to, children }: { to: readonly string[]; children: string }): VNode {
   return (
-    <a class="link" href={href(to)} title={children}>
-      {children}
+    <a class="link" href={href(to)}>
+      {visible(children)}
     </a>
   );
 }
-
-export const exchangeLabel = (name: string): string => name || '(default)';
 
 export function ObjectLink({ kind, vhost, name }: Named & { kind: ObjectKind }): VNode {
   return <Link to={[`${kind}s`, vhost, name || DEFAULT_EXCHANGE]}>{exchangeLabel(name)}</Link>;
 }
 
 export function Key({ children }: { children: string | null | undefined }): VNode {
-  return children ? <code title={children}>{children}</code> : <None />;
+  return children ? <code>{visible(children)}</code> : <None />;
 }
 
 export function Time({ at }: { at: Instant }): VNode {
@@ -38,7 +37,7 @@ export function Entries({ of }: { of: Table }): VNode {
       {entries.map(([key, value]) => (
         <li key={key}>
           <code>
-            <span class="muted">{key}:</span> {fieldText(value)}
+            <span class="muted">{visible(key)}:</span> {fieldText(value)}
           </code>
         </li>
       ))}
@@ -71,5 +70,7 @@ export function rateColumn<Stat extends string, Row extends { message_stats?: { 
 }
 
 export function vhostColumn<Row extends { vhost: string }>(): Column<Row> | false {
-  return spansVhosts() && { title: 'Vhost', sort: 'vhost', cell: ({ vhost }) => <span class="muted">{vhost}</span> };
+  return (
+    spansVhosts() && { title: 'Vhost', sort: 'vhost', cell: ({ vhost }) => <span class="muted">{visible(vhost)}</span> }
+  );
 }

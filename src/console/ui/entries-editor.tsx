@@ -1,7 +1,7 @@
 import { Plus, X } from 'lucide-preact';
 import type { VNode } from 'preact';
-import { useRef, useState } from 'preact/hooks';
-import { fieldText } from '../lib/format.ts';
+import { useEffect, useRef, useState } from 'preact/hooks';
+import { exactJson, parseTypedJson } from '../lib/json.ts';
 import { Button, IconButton } from './button.tsx';
 
 const VALUE_TYPES = ['string', 'number', 'boolean', 'json'] as const;
@@ -28,19 +28,29 @@ interface EditorProps {
   readonly suggestions?: readonly Suggestion[];
 }
 
-const typeOf = (value: unknown): ValueType => VALUE_TYPES.find((type) => type === typeof value) ?? 'json';
+function typeOf(value: unknown): ValueType {
+  if (typeof value === 'string') return /[\r\n]/.test(value) ? 'json' : 'string'; // An input drops line breaks.
+  return typeof value === 'bigint' ? 'number' : (VALUE_TYPES.find((type) => type === typeof value) ?? 'json');
+}
+
+const typedText = (value: unknown): string => (typeOf(value) === 'string' ? String(value) : exactJson(value));
 
 /** Edits a table of typed values: arguments, headers or a policy's definition. */
 export function EntriesEditor({ label, name, initial = {}, suggestions = [] }: EditorProps): VNode {
   const [entries, setEntries] = useState<readonly Entry[]>(() =>
-    Object.entries(initial).map(([key, value], id) => ({ id, key, type: typeOf(value), text: fieldText(value) })),
+    Object.entries(initial).map(([key, value], id) => ({ id, key, type: typeOf(value), text: typedText(value) })),
   );
   const nextId = useRef(entries.length);
   const add = (entry: Omit<Entry, 'id'>): void => setEntries([...entries, { ...entry, id: nextId.current++ }]);
   const offered = suggestions.filter(({ key }) => !entries.some((entry) => entry.key === key));
+  const fieldset = useRef<HTMLFieldSetElement>(null);
+  // Adding or removing a row changes what the form holds, as typing does.
+  useEffect(() => {
+    fieldset.current?.dispatchEvent(new Event('input', { bubbles: true }));
+  }, [entries]);
 
   return (
-    <fieldset class="field">
+    <fieldset class="field" ref={fieldset}>
       <legend>{label}</legend>
       {entries.map((entry) => (
         <div key={entry.id} class="entry" ref={entry.text === undefined ? focusFirstBlank : undefined}>
@@ -86,19 +96,20 @@ function parseValue(key: string, text: string, type: string): unknown {
   const refusal = new Error(`The value of ${key} must be ${expected}, not “${text}”.`);
   let value: unknown;
   try {
-    value = JSON.parse(type === 'boolean' ? text.toLowerCase() : text);
-  } catch {
-    throw refusal;
+    value = parseTypedJson(type === 'boolean' ? text.toLowerCase() : text);
+  } catch (error) {
+    throw error instanceof RangeError ? new Error(`The value of ${key} cannot be sent: ${error.message}.`) : refusal;
   }
-  if (type !== 'json' && typeof value !== type) throw refusal;
+  if (type !== 'json' && typeOf(value) !== type) throw refusal;
   return value;
 }
 
-/** What an `EntriesEditor` holds. Throws if a value is not of its type. */
+/** What an `EntriesEditor` holds. Throws if a value is not of its type, or a key is given twice. */
 export function entriesOf(form: FormData, name: string): Record<string, unknown> {
   const column = (part: string): string[] => form.getAll(`${name}.${part}`).map(String);
   const [texts, types] = [column('text'), column('type')];
-  return Object.fromEntries(
-    column('key').map((key, row) => [key.trim(), parseValue(key, texts[row] ?? '', types[row] ?? '')]),
-  );
+  const keys = column('key').map((key) => key.trim());
+  const repeated = keys.find((key, row) => keys.indexOf(key) < row);
+  if (repeated !== undefined) throw new Error(`The key ${repeated} is given twice. Remove one of the two.`);
+  return Object.fromEntries(keys.map((key, row) => [key, parseValue(key, texts[row] ?? '', types[row] ?? '')]));
 }

@@ -1,6 +1,7 @@
 import { Search } from 'lucide-preact';
 import type { ComponentChildren, InputHTMLAttributes, VNode } from 'preact';
 import { useId } from 'preact/hooks';
+import { visible } from '../lib/names.ts';
 
 // Fields keep their own text and are read on submit, so no refresh can disturb what is being typed.
 
@@ -40,12 +41,12 @@ interface SelectProps extends Labelled {
 }
 
 export function Select({ label, help, name, options, initial, onChange }: SelectProps): VNode {
-  const pairs = options.map((option) => (typeof option === 'string' ? [option, option] : option));
+  const pairs = options.map((option) => (typeof option === 'string' ? ([option, option] as const) : option));
   const control = (id: string): VNode => (
     <select id={id} name={name} onChange={(event) => onChange?.(event.currentTarget.value)}>
       {pairs.map(([value, text]) => (
         <option key={value} value={value} selected={value === initial}>
-          {text}
+          {visible(text)}
         </option>
       ))}
     </select>

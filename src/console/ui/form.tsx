@@ -4,12 +4,14 @@ import { Notice } from './notice.tsx';
 
 interface FormProps {
   readonly onSubmit: (form: FormData) => Promise<void>;
+  /** Told what the form holds after each change to it. */
+  readonly onInput?: ((form: FormData) => void) | undefined;
   readonly footer: ComponentChildren;
   readonly children?: ComponentChildren;
 }
 
 /** Submits once at a time. On a refusal it keeps what was typed and shows the reason. */
-export function Form({ onSubmit, footer, children }: FormProps): VNode {
+export function Form({ onSubmit, onInput, footer, children }: FormProps): VNode {
   const [busy, setBusy] = useState(false);
   const [error, setError] = useState<Error>();
 
@@ -23,7 +25,12 @@ export function Form({ onSubmit, footer, children }: FormProps): VNode {
   }
 
   return (
-    <form class="stack" aria-busy={busy} onSubmit={submit}>
+    <form
+      class="stack"
+      aria-busy={busy}
+      onSubmit={submit}
+      onInput={(event) => onInput?.(new FormData(event.currentTarget))}
+    >
       {children}
       {error && (
         <div ref={reveal}>

@@ -1,7 +1,8 @@
 import { ChevronRight } from 'lucide-preact';
 import { type ComponentChildren, Fragment, type VNode } from 'preact';
 import { useEffect } from 'preact/hooks';
-import { href, param, route } from '../lib/router.ts';
+import { say, visible } from '../lib/names.ts';
+import { href, listHref, param, route } from '../lib/router.ts';
 import type { Tone } from './badge.tsx';
 
 interface Parent {
@@ -19,7 +20,7 @@ interface PageProps extends Parent {
 
 export function Page({ title, description, within, badges, actions, children }: PageProps): VNode {
   useEffect(() => {
-    document.title = `${title} · Leveret`;
+    document.title = say`${title} · Leveret`;
   }, [title]);
   return (
     <div class="page stack">
@@ -27,15 +28,15 @@ export function Page({ title, description, within, badges, actions, children }: 
         <div>
           {within && (
             <nav class="breadcrumb" aria-label="Breadcrumb">
-              <a class="link" href={href([within.list.toLowerCase()])}>
+              <a class="link" href={listHref(within.list.toLowerCase())}>
                 {within.list}
               </a>
               <ChevronRight />
-              {within.vhost && `vhost ${within.vhost}`}
+              {within.vhost && say`vhost ${within.vhost}`}
             </nav>
           )}
           <div class="row">
-            <h1>{title}</h1>
+            <h1>{visible(title)}</h1>
             {badges}
           </div>
           {description && <p>{description}</p>}
@@ -118,7 +119,7 @@ export function Facts({ facts }: { facts: readonly Fact[] }): VNode {
         .filter(([, value]) => value !== undefined && value !== null && value !== false)
         .map(([label, value]) => (
           <Fragment key={label}>
-            <dt>{label}</dt>
+            <dt>{visible(label)}</dt>
             <dd>{value}</dd>
           </Fragment>
         ))}

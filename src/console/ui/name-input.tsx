@@ -2,6 +2,7 @@ import type { VNode } from 'preact';
 import { useId, useState } from 'preact/hooks';
 import type { ObjectKind, Page } from '../lib/api.ts';
 import { path } from '../lib/http.ts';
+import { visible } from '../lib/names.ts';
 import { withQuery } from '../lib/router.ts';
 import { useResource } from '../lib/use-resource.ts';
 import { FieldRow, Input, Select } from './fields.tsx';
@@ -26,7 +27,7 @@ export function NameInput({ kind, vhost, ...input }: NameInputProps): VNode {
       <Input {...input} list={listId} onInput={(event) => setTyped(event.currentTarget.value)} />
       <datalist id={listId}>
         {data?.items.map(({ name }) => (
-          <option key={name} value={name} />
+          <option key={name} value={name} label={visible(name)} />
         ))}
       </datalist>
     </>

@@ -1,5 +1,6 @@
 import { ArrowDown, ArrowUp } from 'lucide-preact';
 import type { ComponentChildren, VNode } from 'preact';
+import { exactJson } from '../lib/json.ts';
 
 export interface Column<Row> {
   readonly title: string;
@@ -63,10 +64,10 @@ export function Table<Row>({ columns, rows, rowKey, empty, sorting }: TableProps
         </thead>
         <tbody>
           {rows.map((row) => (
-            <tr key={JSON.stringify(rowKey(row))}>
+            <tr key={exactJson(rowKey(row))}>
               {shown.map(({ title, kind, cell }) => (
                 <td key={title} class={kind} data-label={title}>
-                  {cell(row)}
+                  {kind ? cell(row) : <div class="cell">{cell(row)}</div>}
                 </td>
               ))}
             </tr>

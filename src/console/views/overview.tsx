@@ -10,15 +10,17 @@ import { numberColumn, ObjectLink, vhostColumn } from '../ui/cells.tsx';
 import { historyQuery, SpanPicker, TrafficCharts } from '../ui/history.tsx';
 import { Card, Facts, Page, Stat, Stats } from '../ui/layout.tsx';
 import { Loaded } from '../ui/loaded.tsx';
+import { EmptyInScope } from '../ui/scope.tsx';
 import { Table } from '../ui/table.tsx';
 import { Alarms, listenersOf, NodeMeters } from './admin/nodes.tsx';
-import { NoQueues } from './topology/no-queues.tsx';
 
 function Totals({ overview }: { overview: Overview }): VNode {
   const { queue_totals: backlog, message_stats: stats, object_totals: objects } = overview;
+  // Without the tag, only the user's own clients are counted.
+  const clients = (phrase: string): string | undefined => (hasTag('monitoring') ? phrase : undefined);
   return (
     <Stats>
-      <Stat label="Published" note={`over ${plural(objects.connections, 'connection')}`}>
+      <Stat label="Published" note={clients(`over ${plural(objects.connections, 'connection')}`)}>
         {rate(stats.publish_details.rate)}
       </Stat>
       <Stat label="Delivered" note={`to ${plural(objects.consumers, 'consumer')}`}>
@@ -27,7 +29,7 @@ function Totals({ overview }: { overview: Overview }): VNode {
       <Stat label="Ready" note={`in ${plural(objects.queues, 'queue')}`}>
         {count(backlog.messages_ready)}
       </Stat>
-      <Stat label="Unacked" note={`on ${plural(objects.channels, 'channel')}`}>
+      <Stat label="Unacked" note={clients(`on ${plural(objects.channels, 'channel')}`)}>
         {count(backlog.messages_unacknowledged)}
       </Stat>
       <Stat label="Waiting" note="for a retry">
@@ -55,7 +57,11 @@ function LongestQueues(): VNode {
           <Table<Queue>
             rows={items}
             rowKey={({ vhost, name }) => [vhost, name]}
-            empty={<NoQueues>Connect a client and declare one, or add one under Queues.</NoQueues>}
+            empty={
+              <EmptyInScope title="No queues yet">
+                Connect a client and declare one, or add one under Queues.
+              </EmptyInScope>
+            }
             columns={[
               { title: 'Queue', cell: ({ vhost, name }) => <ObjectLink kind="queue" vhost={vhost} name={name} /> },
               vhostColumn(),

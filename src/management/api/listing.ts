@@ -18,6 +18,7 @@ export function render<Item, Answer>(view: View<Item, Answer>, item: Item): Answ
 }
 
 const MAX_PAGE_SIZE = 500;
+const MAX_PATHS = 100;
 
 export const pageQuery = z.object({ page: inputs.integer.optional(), page_size: inputs.integer.default(100) });
 
@@ -45,7 +46,10 @@ type Row = ListPart['rows'][number];
 
 /** What an item is called. The first that a view has is what `name` filters by. */
 const NAMING_FIELDS = ['name', 'consumer_tag', 'user', 'source', 'destination_type', 'destination', 'routing_key'];
-const MAX_PATHS = 100;
+/** `name` also finds a client by what it calls its connection, and a consumer by its queue. */
+const ALSO_SEARCHED = pathsOf(
+  'user_provided_name,connection_details.user_provided_name,channel_details.user_provided_name,queue.name',
+);
 
 export async function listPart<Item, Answer>(
   items: Iterable<Item>,
@@ -60,12 +64,15 @@ export async function listPart<Item, Answer>(
   const build = (item: Item): unknown =>
     columns.length === 0 ? render(view, item) : project(columns, (field) => fields.get(field)?.(item));
   const matches = nameFilter(query);
+  const searched = [naming.slice(0, 1), ...ALSO_SEARCHED.filter(([field = '']) => fields.has(field))];
+  const isFound = (item: Item): boolean =>
+    searched.map((path) => read(item, path)).some((text) => typeof text === 'string' && matches(text));
 
   let totalCount = 0;
   const rows: Row[] = [];
   await eachPaced(items, (item) => {
     totalCount++;
-    if (query.name !== '' && !matches(String(read(item, naming.slice(0, 1)) ?? ''))) return;
+    if (query.name !== '' && !isFound(item)) return;
     rows.push({ key: order.map((path) => sortValue(read(item, path))), item: new Deferred(() => build(item)) });
   });
   const sorted = await sortPaced(rows, rowOrder(query));

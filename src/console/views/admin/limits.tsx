@@ -2,7 +2,7 @@ import { Pencil } from 'lucide-preact';
 import type { VNode } from 'preact';
 import type { VhostLimits } from '../../lib/api.ts';
 import { count } from '../../lib/format.ts';
-import { request } from '../../lib/http.ts';
+import { update } from '../../lib/http.ts';
 import { useResource } from '../../lib/use-resource.ts';
 import { Button } from '../../ui/button.tsx';
 import { FormDialog, openDialog } from '../../ui/dialog.tsx';
@@ -17,11 +17,8 @@ interface LimitsProps {
 
 function LimitsDialog({ path, names, limits }: LimitsProps & { limits: VhostLimits['value'] }): VNode {
   async function save(form: FormData): Promise<string> {
-    for (const name of names) {
-      const text = textOf(form, name);
-      if (text !== '') await request('PUT', `${path}/${name}`, { value: Number(text) });
-      else if (name in limits) await request('DELETE', `${path}/${name}`);
-    }
+    const given = names.filter((name) => textOf(form, name) !== '');
+    await update(path, { value: Object.fromEntries(given.map((name) => [name, textOf(form, name)])) });
     return 'Saved the limits.';
   }
   return (

@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import type { Alarm, Listener, Node } from '../../lib/api.ts';
 import { bytes, count, duration } from '../../lib/format.ts';
+import { visible } from '../../lib/names.ts';
 import { useResource } from '../../lib/use-resource.ts';
 import { Status } from '../../ui/badge.tsx';
 import { Card, Facts, Meter, Page } from '../../ui/layout.tsx';
@@ -52,7 +53,7 @@ function NodeCard({ node }: { node: Node }): VNode {
         {node.running && <NodeMeters node={node} />}
         <Facts
           facts={[
-            ['Owns the vhosts', node.vhosts.join(', ') || 'none'],
+            ['Owns the vhosts', node.vhosts.map(visible).join(', ') || 'none'],
             ['Store', node.store],
             ['Listening', listenersOf(node.listeners)],
             ['Version', node.leveret_version],

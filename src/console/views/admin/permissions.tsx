@@ -2,11 +2,13 @@ import { Pencil, Plus, Trash2 } from 'lucide-preact';
 import type { VNode } from 'preact';
 import { vhostNames } from '../../lib/access.ts';
 import type { Permission, TopicPermission, User } from '../../lib/api.ts';
-import { path, request } from '../../lib/http.ts';
+import { create, path, request, update } from '../../lib/http.ts';
+import { exchangeLabel, say } from '../../lib/names.ts';
 import { useResource } from '../../lib/use-resource.ts';
 import { Button, IconButton } from '../../ui/button.tsx';
 import { Key, Link } from '../../ui/cells.tsx';
-import { confirmLoss, FormDialog, openDialog } from '../../ui/dialog.tsx';
+import { confirmLoss } from '../../ui/confirm.tsx';
+import { FormDialog, openDialog } from '../../ui/dialog.tsx';
 import { FieldRow, Input, Select } from '../../ui/fields.tsx';
 import { Card } from '../../ui/layout.tsx';
 import { List } from '../../ui/lists.tsx';
@@ -39,7 +41,8 @@ const KINDS: readonly GrantKind[] = [
     fields: ['configure', 'write', 'read'],
     help: 'Each is a regular expression over the names of queues and exchanges. An empty one allows nothing.',
     advice: 'A user needs a permission in a vhost to connect to it. Add one.',
-    loss: ({ user, vhost }) => `${user} will lose all access to the vhost ${vhost}.`,
+    loss: ({ user, vhost }) =>
+      say`${user} will lose their permission in the vhost ${vhost}, and their consumers there will stop.`,
   },
   {
     list: 'topic-permissions',
@@ -48,7 +51,7 @@ const KINDS: readonly GrantKind[] = [
     fields: ['exchange', 'write', 'read'],
     help: 'Write and read are regular expressions over the routing keys of one topic exchange.',
     advice: 'Every routing key is allowed. Add one to narrow that on a topic exchange.',
-    loss: ({ user, exchange }) => `${user} will be free to use any routing key on ${exchange}.`,
+    loss: ({ user, exchange = '' }) => say`${user} will be free to use any routing key on ${exchangeLabel(exchange)}.`,
   },
 ];
 
@@ -60,13 +63,20 @@ function UserSelect(): VNode {
 }
 
 function GrantDialog({ kind, known }: { kind: GrantKind; known: Partial<Grant> }): VNode {
+  const isNew = known.read === undefined;
   async function save(form: FormData): Promise<string> {
     const grant = { ...known, ...Object.fromEntries(form) } as Grant;
-    await request('PUT', grantPath(kind, grant), Object.fromEntries(kind.fields.map((field) => [field, grant[field]])));
-    return `Set the ${kind.noun} of ${grant.user} in ${grant.vhost}.`;
+    const patterns = Object.fromEntries(kind.fields.map((field) => [field, grant[field]]));
+    const taken = say`${grant.user} has this ${kind.noun} in ${grant.vhost} already. Edit that one instead.`;
+    await (isNew ? create(grantPath(kind, grant), patterns, taken) : update(grantPath(kind, grant), patterns));
+    return say`Set the ${kind.noun} of ${grant.user} in ${grant.vhost}.`;
   }
   return (
-    <FormDialog title={`Set a ${kind.noun}`} action="Save" onSubmit={save}>
+    <FormDialog
+      title={isNew ? `New ${kind.noun}` : say`Edit the ${kind.noun} of ${known.user ?? ''} in ${known.vhost ?? ''}`}
+      action="Save"
+      onSubmit={save}
+    >
       {known.user === undefined && <UserSelect />}
       {known.vhost === undefined && <Select label="Vhost" name="vhost" options={vhostNames.value} />}
       <FieldRow>
@@ -77,6 +87,7 @@ function GrantDialog({ kind, known }: { kind: GrantKind; known: Partial<Grant> }
             name={field}
             defaultValue={known[field] ?? (field === 'exchange' ? 'amq.topic' : '.*')}
             readOnly={field === 'exchange' && field in known}
+            required={field === 'exchange' && isNew}
           />
         ))}
       </FieldRow>
@@ -86,13 +97,15 @@ function GrantDialog({ kind, known }: { kind: GrantKind; known: Partial<Grant> }
 }
 
 function Actions({ kind, grant }: { kind: GrantKind; grant: Grant }): VNode {
+  // Without the exchange, even an empty one, the request would be about all of the user's topic permissions.
+  const target = grantPath(kind, grant) + (grant.exchange === undefined ? '' : path`?exchange=${grant.exchange}`);
   const confirmRemove = (): void =>
     confirmLoss({
       title: `Remove this ${kind.noun}?`,
-      loss: kind.loss(grant),
       action: 'Remove',
-      run: () => request('DELETE', grantPath(kind, grant) + (grant.exchange ? path`/${grant.exchange}` : '')),
-      done: `Removed the ${kind.noun}.`,
+      path: target,
+      loss: () => [kind.loss(grant)],
+      run: () => request('DELETE', target).then(() => `Removed the ${kind.noun}.`),
     });
   return (
     <>

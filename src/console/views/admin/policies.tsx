@@ -1,26 +1,37 @@
 import { Pencil, Plus, Trash2 } from 'lucide-preact';
 import type { VNode } from 'preact';
 import { hasTag } from '../../lib/access.ts';
-import type { Policy } from '../../lib/api.ts';
-import { request } from '../../lib/http.ts';
+import type { Policy, PolicyPreview } from '../../lib/api.ts';
+import { path, request } from '../../lib/http.ts';
+import { say, visible } from '../../lib/names.ts';
 import { scoped } from '../../lib/paths.ts';
 import { Button, IconButton } from '../../ui/button.tsx';
 import { Entries, Key, numberColumn, vhostColumn } from '../../ui/cells.tsx';
-import { confirmLoss, openDialog } from '../../ui/dialog.tsx';
+import { confirmLoss } from '../../ui/confirm.tsx';
+import { openDialog } from '../../ui/dialog.tsx';
 import { Card, Page } from '../../ui/layout.tsx';
 import { List } from '../../ui/lists.tsx';
-import { Empty } from '../../ui/notice.tsx';
+import { EmptyInScope } from '../../ui/scope.tsx';
 import { OPERATOR_POLICIES, POLICIES, PolicyDialog, type PolicyKind, policyPath } from './policy-dialog.tsx';
+import { PolicyChanges } from './policy-preview.tsx';
 
 function Actions({ kind, policy }: { kind: PolicyKind; policy: Policy }): VNode {
   const edit = (): void => openDialog(<PolicyDialog kind={kind} policy={policy} />);
   const confirmDelete = (): void =>
-    confirmLoss({
-      title: `Delete the ${kind.noun} ${policy.name}?`,
-      loss: `Whatever it applies to loses these settings at once: ${Object.keys(policy.definition).join(', ')}.`,
+    confirmLoss<PolicyPreview>({
+      title: say`Delete the ${kind.noun} ${policy.name}?`,
       action: `Delete ${kind.noun}`,
-      run: () => request('DELETE', policyPath(kind, policy)),
-      done: `Deleted ${policy.name}.`,
+      path: path`policy-preview/${policy.vhost}`,
+      body: { name: policy.name, pattern: policy.pattern, operator: kind === OPERATOR_POLICIES, delete: true },
+      loss: ({ total_count }) => [total_count === 0 ? 'It applies to nothing now.' : 'These change at once:'],
+      hasGrown: (shown, now) => now.losing_count > shown.losing_count,
+      extra: (preview) =>
+        preview.total_count > 0 && (
+          <section class="policy-preview">
+            <PolicyChanges preview={preview} />
+          </section>
+        ),
+      run: () => request('DELETE', policyPath(kind, policy)).then(() => say`Deleted ${policy.name}.`),
     });
   return (
     <>
@@ -42,9 +53,9 @@ function PolicyCard({ kind }: { kind: PolicyKind }): VNode {
       <List<Policy>
         path={scoped(kind.list)}
         rowKey={({ vhost, name }) => [vhost, name]}
-        empty={<Empty title="None yet">{kind.advice}</Empty>}
+        empty={<EmptyInScope title="None yet">{kind.advice}</EmptyInScope>}
         columns={[
-          { title: 'Name', cell: ({ name }) => name },
+          { title: 'Name', cell: ({ name }) => visible(name) },
           vhostColumn(),
           { title: 'Pattern', cell: ({ pattern }) => <Key>{pattern}</Key> },
           { title: 'Applies to', cell: (policy) => policy['apply-to'].replace('_', ' ') },

@@ -2,19 +2,18 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { type Tag, vhostNames } from '../../lib/access.ts';
 import type { Policy, PolicyPreview } from '../../lib/api.ts';
-import { count } from '../../lib/format.ts';
-import { path, request } from '../../lib/http.ts';
+import { create, path, request, update } from '../../lib/http.ts';
+import { say } from '../../lib/names.ts';
 import type { Named } from '../../lib/paths.ts';
 import { vhostScope } from '../../lib/router.ts';
 import { POLICY_KEYS } from '../../lib/settings.ts';
 import { useResource } from '../../lib/use-resource.ts';
-import { Badge } from '../../ui/badge.tsx';
-import { exchangeLabel } from '../../ui/cells.tsx';
 import { FormDialog } from '../../ui/dialog.tsx';
 import { EntriesEditor, entriesOf } from '../../ui/entries-editor.tsx';
-import { FieldRow, Input, Select } from '../../ui/fields.tsx';
+import { FieldRow, Input, Select, textOf } from '../../ui/fields.tsx';
 import { Loaded } from '../../ui/loaded.tsx';
-import { assertUnused } from './assert-unused.ts';
+import { missingText } from '../topology/features.tsx';
+import { PolicyChanges } from './policy-preview.tsx';
 
 export interface PolicyKind {
   readonly list: string;
@@ -45,74 +44,60 @@ export const OPERATOR_POLICIES: PolicyKind = {
 
 export const policyPath = ({ list }: PolicyKind, { vhost, name }: Named): string => path`${list}/${vhost}/${name}`;
 
-type Draft = Omit<Policy, 'definition'>;
+const NO_PATTERN = 'Type a pattern to see what it would match.';
 
-function Matches({ preview: { items, total_count } }: { preview: PolicyPreview }): VNode {
-  const outranked = items.filter(({ applies }) => !applies).length;
-  return (
-    <>
-      <p>
-        <strong>{total_count === 1 ? '1 match' : `${count(total_count)} matches`}</strong>
-        {total_count > items.length && `; these are the first ${items.length}`}
-        {outranked > 0 && `, of which ${outranked} will keep a policy of higher priority`}
-      </p>
-      <div class="row">
-        {items.map(({ kind, name, applies, policy }) => (
-          <Badge key={`${kind} ${name}`} tone={applies ? 'good' : 'warning'}>
-            {exchangeLabel(name)}
-            {!applies && ` keeps ${policy}`}
-          </Badge>
-        ))}
-      </div>
-    </>
-  );
+/** Throws if a value of the definition is not of its type. */
+function draftOf(form: FormData, policy: Policy | undefined): Policy {
+  return {
+    vhost: policy?.vhost ?? textOf(form, 'vhost'),
+    name: policy?.name ?? textOf(form, 'name'),
+    pattern: textOf(form, 'pattern'),
+    'apply-to': textOf(form, 'apply-to') as Policy['apply-to'],
+    priority: Number(textOf(form, 'priority')),
+    definition: entriesOf(form, 'definition'),
+  };
 }
 
-function Preview({ kind, draft: { vhost, ...draft } }: { kind: PolicyKind; draft: Draft }): VNode {
-  const body = { ...draft, operator: kind === OPERATOR_POLICIES };
-  const target = draft.pattern ? path`policy-preview/${vhost}` : undefined;
-  const preview = useResource<PolicyPreview>(target, { live: false, body });
-  return (
-    <section class="policy-preview" aria-label="Matches" aria-live="polite">
-      {!target && <span class="muted">Type a pattern to see what it would match.</span>}
-      <Loaded resource={preview}>{(data) => <Matches preview={data} />}</Loaded>
-    </section>
-  );
+const previewPath = ({ vhost }: Policy): string => path`policy-preview/${vhost}`;
+const previewBody = (kind: PolicyKind, draft: Policy): object => ({ ...draft, operator: kind === OPERATOR_POLICIES });
+
+function Preview({ kind, draft }: { kind: PolicyKind; draft: Policy }): VNode {
+  const preview = useResource<PolicyPreview>(previewPath(draft), { body: previewBody(kind, draft) });
+  return <Loaded resource={preview}>{(data) => <PolicyChanges preview={data} />}</Loaded>;
 }
 
 export function PolicyDialog({ kind, policy }: { kind: PolicyKind; policy?: Policy }): VNode {
-  const [draft, setDraft] = useState<Draft>({
-    vhost: policy?.vhost ?? (vhostScope.value || (vhostNames.value[0] ?? '')),
-    name: policy?.name ?? '',
-    pattern: policy?.pattern ?? '',
-    'apply-to': policy?.['apply-to'] ?? 'queues',
-    priority: policy?.priority ?? 0,
-  });
-  const change = (changes: Partial<Draft>): void => setDraft({ ...draft, ...changes });
+  // A string says why there is nothing to preview.
+  const [draft, setDraft] = useState<Policy | string>(policy ?? NO_PATTERN);
+  const target = policy?.['apply-to'] ?? 'queues';
+
+  function follow(form: FormData): void {
+    try {
+      setDraft(policy || textOf(form, 'pattern') ? draftOf(form, policy) : NO_PATTERN);
+    } catch (error) {
+      setDraft((error as Error).message);
+    }
+  }
 
   async function save(form: FormData): Promise<string> {
-    const { vhost, name, ...rule } = draft;
-    if (!policy) await assertUnused(path`${kind.list}/${vhost}`, name);
-    await request('PUT', policyPath(kind, draft), { ...rule, definition: entriesOf(form, 'definition') });
-    return `Saved ${name} in vhost ${vhost}.`;
+    const saved = draftOf(form, policy);
+    const { missing_exchanges } = await request<PolicyPreview>('POST', previewPath(saved), previewBody(kind, saved));
+    if (policy) await update(policyPath(kind, saved), saved);
+    else await create(policyPath(kind, saved), saved, say`The name ${saved.name} is taken.`);
+    return [say`Saved ${saved.name} in vhost ${saved.vhost}.`, ...missing_exchanges.map(missingText)].join(' ');
   }
 
   return (
     <FormDialog
-      title={policy ? `Edit ${policy.name}` : `New ${kind.noun}`}
+      title={policy ? say`Edit ${policy.name}` : `New ${kind.noun}`}
       action={`Save ${kind.noun}`}
       onSubmit={save}
+      onInput={follow}
     >
       {!policy && (
         <FieldRow>
-          <Input label="Name" name="name" required onInput={(event) => change({ name: event.currentTarget.value })} />
-          <Select
-            label="Vhost"
-            name="vhost"
-            options={vhostNames.value}
-            initial={draft.vhost}
-            onChange={(vhost) => change({ vhost })}
-          />
+          <Input label="Name" name="name" required />
+          <Select label="Vhost" name="vhost" options={vhostNames.value} initial={vhostScope.value} />
         </FieldRow>
       )}
       <FieldRow>
@@ -120,27 +105,21 @@ export function PolicyDialog({ kind, policy }: { kind: PolicyKind; policy?: Poli
           label="Pattern"
           name="pattern"
           placeholder="^orders\."
-          required
+          required={!policy}
           defaultValue={policy?.pattern}
-          onInput={(event) => change({ pattern: event.currentTarget.value })}
         />
         <Select
           label="Applies to"
           name="apply-to"
-          options={[...new Set([...kind.targets, draft['apply-to']])].map((each) => [each, each.replace('_', ' ')])}
-          initial={draft['apply-to']}
-          onChange={(target) => change({ 'apply-to': target as Policy['apply-to'] })}
+          options={[...new Set([...kind.targets, target])].map((each) => [each, each.replace('_', ' ')])}
+          initial={target}
         />
-        <Input
-          label="Priority"
-          name="priority"
-          type="number"
-          defaultValue={policy?.priority ?? 0}
-          onInput={(event) => change({ priority: Number(event.currentTarget.value) })}
-        />
+        <Input label="Priority" name="priority" type="number" defaultValue={policy?.priority ?? 0} />
       </FieldRow>
-      <Preview kind={kind} draft={draft} />
       <EntriesEditor label="Definition" name="definition" initial={policy?.definition} suggestions={POLICY_KEYS} />
+      <section class="policy-preview" aria-label="Matches" aria-live="polite">
+        {typeof draft === 'string' ? <span class="muted">{draft}</span> : <Preview kind={kind} draft={draft} />}
+      </section>
     </FormDialog>
   );
 }

@@ -2,37 +2,38 @@ import { Pencil, Plus, Trash2 } from 'lucide-preact';
 import type { VNode } from 'preact';
 import type { Overview, Vhost } from '../../lib/api.ts';
 import { plural } from '../../lib/format.ts';
-import { path, request } from '../../lib/http.ts';
-import { href, withQuery } from '../../lib/router.ts';
+import { create, path, request, update } from '../../lib/http.ts';
+import { say } from '../../lib/names.ts';
+import { listHref, vhostScope, withQuery } from '../../lib/router.ts';
 import { useResource } from '../../lib/use-resource.ts';
 import { Badge, Status } from '../../ui/badge.tsx';
 import { Button } from '../../ui/button.tsx';
 import { Link, numberColumn, rateColumn } from '../../ui/cells.tsx';
-import { confirmLoss, FormDialog, openDialog } from '../../ui/dialog.tsx';
+import { confirmLoss } from '../../ui/confirm.tsx';
+import { FormDialog, openDialog } from '../../ui/dialog.tsx';
 import { Checkbox, Input, Select, textOf } from '../../ui/fields.tsx';
 import { Card, Page } from '../../ui/layout.tsx';
 import { PagedList } from '../../ui/lists.tsx';
 import { Loaded } from '../../ui/loaded.tsx';
 import { Empty } from '../../ui/notice.tsx';
-import { assertUnused } from './assert-unused.ts';
 import { LimitsCard } from './limits.tsx';
 import { Permissions } from './permissions.tsx';
 
 function VhostDialog({ vhost }: { vhost?: Vhost }): VNode {
   async function save(form: FormData): Promise<string> {
     const name = vhost?.name ?? textOf(form, 'name');
-    if (!vhost) await assertUnused('vhosts', name);
-    await request('PUT', path`vhosts/${name}`, {
+    const target = path`vhosts/${name}`;
+    const fields = {
       description: textOf(form, 'description'),
       default_queue_type: textOf(form, 'default_queue_type'),
       tracing: form.has('tracing'),
-      tags: vhost?.tags,
-    });
-    return `Saved the vhost ${name}.`;
+    };
+    await (vhost ? update(target, fields) : create(target, fields, say`The name ${name} is taken.`));
+    return say`Saved the vhost ${name}.`;
   }
   return (
     <FormDialog
-      title={vhost ? `Edit ${vhost.name}` : 'New vhost'}
+      title={vhost ? say`Edit ${vhost.name}` : 'New vhost'}
       action={vhost ? 'Save' : 'Create vhost'}
       onSubmit={save}
     >
@@ -91,29 +92,24 @@ export function VhostList(): VNode {
   );
 }
 
-function Loss({ vhost }: { vhost: string }): VNode {
-  const { data } = useResource<Overview>(withQuery('overview', { vhost }));
-  const queues = data ? plural(data.object_totals.queues, 'queue') : 'queues';
-  const messages = data
-    ? plural(data.queue_totals.messages + data.queue_totals.messages_delayed, 'message')
-    : 'messages';
-  return (
-    <>
-      Its {queues} and {messages} will be lost for good, with its exchanges, policies and permissions. Its connections
-      will be closed.
-    </>
-  );
+function lossOf(vhost: string, { object_totals: objects, queue_totals: backlog }: Overview): string {
+  const rest = 'will be lost for good, with its exchanges, policies and permissions.';
+  // Every vhost that is served has its built-in exchanges.
+  if (objects.exchanges === 0)
+    return say`No node serves ${vhost}, so its queues and messages cannot be counted. All ${rest}`;
+  const messages = plural(backlog.messages + backlog.messages_delayed, 'message');
+  return `Its ${plural(objects.queues, 'queue')} and ${messages} ${rest} ${plural(objects.connections, 'connection')} will be closed.`;
 }
 
 function Actions({ vhost }: { vhost: Vhost }): VNode {
   const confirmDelete = (): void =>
-    confirmLoss({
-      title: `Delete the vhost ${vhost.name}?`,
-      loss: <Loss vhost={vhost.name} />,
+    confirmLoss<Overview>({
+      title: say`Delete the vhost ${vhost.name}?`,
       action: 'Delete vhost',
-      run: () => request('DELETE', path`vhosts/${vhost.name}`),
-      done: `Deleted ${vhost.name}.`,
-      leaveTo: href(['vhosts'], { vhost: undefined }),
+      path: withQuery('overview', { vhost: vhost.name }),
+      loss: (overview) => [lossOf(vhost.name, overview)],
+      run: () => request('DELETE', path`vhosts/${vhost.name}`).then(() => say`Deleted ${vhost.name}.`),
+      leaveTo: listHref('vhosts', vhostScope.value === vhost.name ? '' : vhostScope.value),
     });
   return (
     <>

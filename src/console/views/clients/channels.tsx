@@ -2,6 +2,7 @@ import type { VNode } from 'preact';
 import type { Channel, ChannelDetail } from '../../lib/api.ts';
 import { count, rate } from '../../lib/format.ts';
 import { path } from '../../lib/http.ts';
+import { visible } from '../../lib/names.ts';
 import { scopedClients } from '../../lib/paths.ts';
 import { useResource } from '../../lib/use-resource.ts';
 import { Badge } from '../../ui/badge.tsx';
@@ -9,7 +10,7 @@ import { Link, None, numberColumn, rateColumn, vhostColumn } from '../../ui/cell
 import { Card, FactsCard, Page, Stat, Stats } from '../../ui/layout.tsx';
 import { PagedList } from '../../ui/lists.tsx';
 import { Loaded } from '../../ui/loaded.tsx';
-import { Empty } from '../../ui/notice.tsx';
+import { ClientName, NoClients } from './cells.tsx';
 import { ConsumersCard, prefetchText } from './consumers.tsx';
 
 function Mode({ channel }: { channel: Channel }): VNode | null {
@@ -34,11 +35,16 @@ export function Channels({ from, search }: { from: string; search?: string }): V
       path={from}
       search={search}
       rowKey={({ name }) => name}
-      empty={<Empty title="No open channels">A client opens a channel to publish or consume.</Empty>}
+      empty={
+        <NoClients title="No open channels" noun="open channels">
+          A client opens a channel to publish or consume.
+        </NoClients>
+      }
       columns={[
         { title: 'Channel', sort: 'name', cell: ({ name }) => <Link to={['channels', name]}>{name}</Link> },
+        { title: 'Connection', cell: (channel) => <ClientName of={channel.connection_details} /> },
         vhostColumn(),
-        { title: 'User', sort: 'user', cell: ({ user }) => user },
+        { title: 'User', sort: 'user', cell: ({ user }) => visible(user) },
         {
           title: 'Mode',
           cell: (channel) => (channel.confirm || channel.transactional ? <Mode channel={channel} /> : <None />),
@@ -100,7 +106,9 @@ export function ChannelPage({ name }: { name: string }): VNode {
   const { data } = resource;
   return (
     <Page title={name} within={{ list: 'Channels', vhost: data?.vhost }} badges={data && <Mode channel={data} />}>
-      <Loaded resource={resource}>{(channel) => <Details channel={channel} />}</Loaded>
+      <Loaded resource={resource} gone="This channel is closed, or belongs to a user whose clients you may not see.">
+        {(channel) => <Details channel={channel} />}
+      </Loaded>
     </Page>
   );
 }

@@ -3,20 +3,22 @@ import type { VNode } from 'preact';
 import { hasTag } from '../../lib/access.ts';
 import type { Connection } from '../../lib/api.ts';
 import { bytes, count, dateTime, duration, plural } from '../../lib/format.ts';
-import { path, request, session } from '../../lib/http.ts';
+import { isGone, path, send, session } from '../../lib/http.ts';
+import { say, visible } from '../../lib/names.ts';
 import { scopedClients } from '../../lib/paths.ts';
-import { href, withQuery } from '../../lib/router.ts';
+import { listHref, withQuery } from '../../lib/router.ts';
 import { useResource } from '../../lib/use-resource.ts';
 import { Badge, Status } from '../../ui/badge.tsx';
 import { Button } from '../../ui/button.tsx';
-import { Entries, Link, None, numberColumn, Time, vhostColumn } from '../../ui/cells.tsx';
+import { Entries, Link, numberColumn, Time, vhostColumn } from '../../ui/cells.tsx';
 import { HUES } from '../../ui/chart.tsx';
-import { confirmLoss } from '../../ui/dialog.tsx';
+import { confirmLoss } from '../../ui/confirm.tsx';
+import { Input, textOf } from '../../ui/fields.tsx';
 import { historyQuery, RatesChart } from '../../ui/history.tsx';
 import { Card, FactsCard, Page } from '../../ui/layout.tsx';
 import { PagedList } from '../../ui/lists.tsx';
 import { Loaded } from '../../ui/loaded.tsx';
-import { Empty } from '../../ui/notice.tsx';
+import { ClientName, NoClients } from './cells.tsx';
 import { Channels } from './channels.tsx';
 
 const STATE_TONES = { running: 'good', blocking: 'warning', blocked: 'danger', closing: 'neutral' } as const;
@@ -37,14 +39,18 @@ export function ConnectionList(): VNode {
       <Card>
         <PagedList<Connection>
           path={scopedClients('connections')}
-          search="Search by address"
+          search="Search by name or address"
           rowKey={({ name }) => name}
-          empty={<Empty title="No client is connected">Point any RabbitMQ client at this broker’s AMQP port.</Empty>}
+          empty={
+            <NoClients title="No client is connected" noun="connections">
+              Point any RabbitMQ client at this broker’s AMQP port.
+            </NoClients>
+          }
           columns={[
             { title: 'Address', sort: 'name', cell: ({ name }) => <Link to={['connections', name]}>{name}</Link> },
-            { title: 'Name', sort: 'user_provided_name', cell: (row) => row.user_provided_name ?? <None /> },
+            { title: 'Name', sort: 'user_provided_name', cell: (row) => <ClientName of={row} /> },
             vhostColumn(),
-            { title: 'User', sort: 'user', cell: ({ user }) => user },
+            { title: 'User', sort: 'user', cell: ({ user }) => visible(user) },
             { title: 'State', sort: 'state', cell: (connection) => <State of={connection} /> },
             numberColumn('Channels', 'channels', (row) => row.channels),
             numberColumn('From client', 'recv_oct_details.rate', (row) => row.recv_oct_details.rate, byteRate),
@@ -57,16 +63,24 @@ export function ConnectionList(): VNode {
   );
 }
 
-function CloseButton({ connection: { name, user, channels } }: { connection: Connection }): VNode | null {
+function CloseButton({ connection: { name, user } }: { connection: Connection }): VNode | null {
   if (!hasTag('administrator') && user !== session.value?.name) return null;
   const confirm = (): void =>
-    confirmLoss({
+    confirmLoss<Pick<Connection, 'channels'>>({
       title: `Close ${name}?`,
-      loss: `${user} loses ${plural(channels, 'channel')}. Unacked messages go back to their queues, and exclusive queues are deleted with their messages.`,
       action: 'Close connection',
-      run: () => request('DELETE', path`connections/${name}`),
-      done: `Closed ${name}.`,
-      leaveTo: href(['connections']),
+      path: path`connections/${name}?columns=channels`,
+      loss: ({ channels }) => [
+        say`${user} loses ${plural(channels, 'channel')}. Unacked messages go back to their queues, and exclusive queues are deleted with their messages.`,
+      ],
+      hasGrown: () => false,
+      extra: () => <Input label="Reason" name="reason" maxLength={200} help="Optional. The client is told." />,
+      async run(_shown, form) {
+        const reason = encodeURIComponent(textOf(form, 'reason').trim());
+        await send('DELETE', path`connections/${name}`, undefined, reason ? { 'X-Reason': reason } : {});
+        return `Closed ${name}.`;
+      },
+      leaveTo: listHref('connections'),
     });
   return (
     <Button icon={Unplug} onClick={confirm}>
@@ -114,10 +128,12 @@ export function ConnectionPage({ name }: { name: string }): VNode {
       title={data?.user_provided_name ?? name}
       description={data?.user_provided_name && name}
       within={{ list: 'Connections', vhost: data?.vhost }}
-      badges={data && <State of={data} />}
+      badges={data ? <State of={data} /> : isGone(resource.error) && <Status tone="neutral">closed</Status>}
       actions={data && <CloseButton connection={data} />}
     >
-      <Loaded resource={resource}>{(connection) => <Details connection={connection} />}</Loaded>
+      <Loaded resource={resource} gone="This connection is closed, or belongs to a user whose clients you may not see.">
+        {(connection) => <Details connection={connection} />}
+      </Loaded>
     </Page>
   );
 }

@@ -7,16 +7,25 @@ import { Key, Link, ObjectLink } from '../../ui/cells.tsx';
 import { Card, Page } from '../../ui/layout.tsx';
 import { PagedList } from '../../ui/lists.tsx';
 import { Empty } from '../../ui/notice.tsx';
+import { EmptyInScope } from '../../ui/scope.tsx';
 import { Table, type TableProps } from '../../ui/table.tsx';
+import { ClientName } from './cells.tsx';
 
 export const prefetchText = (limit: number): string => (limit === 0 ? 'no limit' : count(limit));
 
+const ADVICE = 'Start a client that consumes, and it appears here.';
+
 const CONSUMER_TABLE: Omit<TableProps<Consumer>, 'rows'> = {
   rowKey: ({ channel_details, consumer_tag }) => [channel_details.name, consumer_tag],
-  empty: <Empty title="No consumers">Start a client that consumes, and it appears here.</Empty>,
+  empty: <Empty title="No consumers">{ADVICE}</Empty>,
   columns: [
     { title: 'Queue', sort: 'queue.name', cell: ({ queue }) => <ObjectLink kind="queue" {...queue} /> },
     { title: 'Tag', sort: 'consumer_tag', cell: ({ consumer_tag }) => <Key>{consumer_tag}</Key> },
+    {
+      title: 'Connection',
+      sort: 'channel_details.user_provided_name',
+      cell: (row) => <ClientName of={row.channel_details} />,
+    },
     { title: 'Channel', cell: ({ channel_details: { name } }) => <Link to={['channels', name]}>{name}</Link> },
     {
       title: 'State',
@@ -44,7 +53,12 @@ export function ConsumerList(): VNode {
   return (
     <Page title="Consumers">
       <Card>
-        <PagedList {...CONSUMER_TABLE} path={scoped('consumers')} />
+        <PagedList
+          {...CONSUMER_TABLE}
+          path={scoped('consumers')}
+          search="Search by queue, tag or connection"
+          empty={<EmptyInScope title="No consumers">{ADVICE}</EmptyInScope>}
+        />
       </Card>
     </Page>
   );

@@ -3,8 +3,8 @@ import type { VNode } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import type { Topology, TopologyNode } from '../../lib/api.ts';
 import { compact, plural } from '../../lib/format.ts';
+import { exchangeLabel, visible } from '../../lib/names.ts';
 import { DELAYED_TYPE } from '../../lib/settings.ts';
-import { exchangeLabel } from '../../ui/cells.tsx';
 import { type Arrow, type Box, graphOf, type Layout, NODE_HEIGHT, nodeId, type Point, shortName } from './graph.ts';
 
 /** Below this the names cannot be read, and scrolling is the lesser evil. */
@@ -61,9 +61,10 @@ function Label({ arrow: { x, y, label, labelWidth, title } }: { arrow: Arrow & P
   );
 }
 
-function captionOf({ kind, type, missing, messages = 0, consumers = 0 }: TopologyNode): string {
+function captionOf({ kind, type, missing, messages, consumers = 0 }: TopologyNode): string {
   if (missing) return 'does not exist';
   if (kind === 'exchange') return type === DELAYED_TYPE ? 'delayed' : (type ?? '');
+  if (messages === undefined) return 'queue';
   return `${compact(messages)} msg · ${plural(consumers, 'consumer')}`;
 }
 
@@ -72,7 +73,7 @@ function Shape({ node, box }: { node: TopologyNode; box: Box & Point }): VNode {
   const Icon = node.kind === 'queue' ? Layers : exchangeIcon;
   return (
     <g transform={`translate(${box.x - box.width / 2} ${box.y - NODE_HEIGHT / 2})`}>
-      <title>{node.name}</title>
+      <title>{visible(node.name)}</title>
       <rect class="outline" width={box.width} height={NODE_HEIGHT} rx={node.kind === 'queue' ? 8 : NODE_HEIGHT / 2} />
       <Icon x={15} y={17} size={16} />
       <text x={41} y={22} class="name">
@@ -98,16 +99,15 @@ export function Diagram({ topology, lit, anchor, hrefOf }: DiagramProps): VNode 
   const layout = useLayout(topology);
   const frame = useRef<HTMLDivElement>(null);
   // Not on every new layout: that would snatch the view from someone who has scrolled it.
-  const anchorPlaced = anchor !== undefined && layout?.boxes.has(anchor);
+  const anchorBox = layout?.boxes.get(anchor ?? '');
   useEffect(() => {
-    const box = layout?.boxes.get(anchor ?? '');
     const element = frame.current;
-    if (!layout || !box || !element) return;
+    if (!layout || !anchorBox || !element) return;
     element.scrollTo(
-      (box.x / layout.width) * element.scrollWidth - element.clientWidth / 2,
-      (box.y / layout.height) * element.scrollHeight - element.clientHeight / 2,
+      (anchorBox.x / layout.width) * element.scrollWidth - element.clientWidth / 2,
+      (anchorBox.y / layout.height) * element.scrollHeight - element.clientHeight / 2,
     );
-  }, [anchor, anchorPlaced]);
+  }, [anchor, anchorBox?.x, anchorBox?.y]);
 
   if (!layout) return <div class="map" />;
   const { width, height } = layout;

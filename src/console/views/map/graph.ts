@@ -1,11 +1,13 @@
-import type { Explanation, ObjectKind, Topology, TopologyEdge } from '../../lib/api.ts';
-import { fieldText } from '../../lib/format.ts';
+import type { Explanation, ObjectKind, Topology, TopologyEdge, TopologyNode } from '../../lib/api.ts';
+import { exchangeLabel, fieldText, visible } from '../../lib/names.ts';
 
 export const NODE_HEIGHT = 50;
 export const LABEL_HEIGHT = 20;
 /** The longest name and label that are drawn whole. */
 const NAME_CHARACTERS = 30;
 const LABEL_CHARACTERS = 26;
+/** Of one exchange on a traced path. A fanout may have thousands. */
+const MAX_ADDED_BINDINGS = 50;
 
 export interface Point {
   readonly x: number;
@@ -54,13 +56,13 @@ export const arrowId = (kind: Arrow['kind'], from: string, to: string): string =
 
 const clip = (text: string, limit: number): string => (text.length > limit ? `${text.slice(0, limit - 1)}…` : text);
 export const widthOfLabel = (label: string): number => (label ? label.length * 6.6 + 14 : 0);
-export const shortName = (name: string): string => clip(name || '(default)', NAME_CHARACTERS);
+export const shortName = (name: string): string => clip(visible(exchangeLabel(name)), NAME_CHARACTERS);
 
 function ruleOf({ kind, routing_key, arguments: table = {} }: TopologyEdge): string {
   if (kind === 'alternate') return '';
-  if (kind === 'dead_letter') return routing_key ?? '';
+  if (kind === 'dead_letter') return visible(routing_key ?? '');
   const headers = Object.entries(table).filter(([name]) => name !== 'x-match');
-  return routing_key || headers.map(([name, value]) => `${name}=${fieldText(value)}`).join(' ');
+  return visible(routing_key ?? '') || headers.map(([name, value]) => `${name}=${fieldText(value)}`).join(' ');
 }
 
 export function graphOf({ nodes, edges }: Topology): Graph {
@@ -83,6 +85,31 @@ export function graphOf({ nodes, edges }: Topology): Graph {
     height: NODE_HEIGHT,
   }));
   return { boxes, arrows };
+}
+
+/** The topology with what a message passes added, since a large vhost is drawn only in part. */
+export function withPath(topology: Topology, { steps }: Explanation): Topology {
+  const nodes = new Map(topology.nodes.map((node) => [nodeId(node.kind, node.name), node]));
+  const drawn = new Set(graphOf(topology).arrows.map(({ id }) => id));
+  const edges = [...topology.edges];
+  function addNode(node: TopologyNode): void {
+    if (!nodes.has(nodeId(node.kind, node.name))) nodes.set(nodeId(node.kind, node.name), node);
+  }
+  function addEdge(edge: TopologyEdge): void {
+    const to = nodeId(edge.destination_type, edge.destination);
+    if (nodes.has(to) && !drawn.has(arrowId(edge.kind, nodeId('exchange', edge.source), to))) edges.push(edge);
+  }
+  for (const { exchange, type } of steps) addNode({ kind: 'exchange', name: exchange, type, missing: !type });
+  for (const { exchange: source, matched, alternate_exchange: alternate } of steps) {
+    const from = { source, source_type: 'exchange' } as const;
+    for (const binding of matched.slice(0, MAX_ADDED_BINDINGS)) {
+      if (binding.destination_type === 'queue') addNode({ kind: 'queue', name: binding.destination, missing: false });
+      addEdge({ kind: 'binding', ...from, ...binding });
+    }
+    if (alternate !== undefined)
+      addEdge({ kind: 'alternate', ...from, destination: alternate, destination_type: 'exchange' });
+  }
+  return { ...topology, nodes: [...nodes.values()], edges };
 }
 
 /** The ids of the boxes and arrows that a message passes. */

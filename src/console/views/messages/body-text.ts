@@ -3,7 +3,7 @@ export interface Token {
   readonly text: string;
 }
 
-const JSON_TOKEN = /"(?:[^"\\]|\\.)*"|\{\s*\}|\[\s*\]|[{}[\],:]|[^\s{}[\],:]+/g;
+const JSON_TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|\{\s*\}|\[\s*\]|[{}[\],:]|[^\s{}[\],:]+/g;
 /** Deeper levels are not indented further, or a body of brackets would grow with its square. */
 const MAX_INDENT_LEVELS = 24;
 const HEX_ROW_BYTES = 16;

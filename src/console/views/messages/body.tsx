@@ -1,52 +1,77 @@
+import { Download } from 'lucide-preact';
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import type { Message } from '../../lib/api.ts';
-import { bytes } from '../../lib/format.ts';
-import { Segmented } from '../../ui/button.tsx';
-import { formatJson, hexDump } from './body-text.ts';
+import { download } from '../../lib/download.ts';
+import { count, plural } from '../../lib/format.ts';
+import { CONTROL_CHARACTER, fromBase64 } from '../../lib/names.ts';
+import { Button, IconButton, Segmented } from '../../ui/button.tsx';
+import { toast } from '../../ui/toast.tsx';
+import { formatJson, hexDump, type Token } from './body-text.ts';
 
-// biome-ignore lint/suspicious/noControlCharactersInRegex: they are what gives away a binary body that is valid UTF-8.
-const CONTROL_CHARACTER = /[\0-\x08\x0e-\x1a]/;
+/** An element for each token of a larger body would freeze the page. */
+const MAX_COLOURED_TOKENS = 30_000;
 
 export const isBinary = ({ payload, payload_encoding }: Message): boolean =>
   payload_encoding === 'base64' || CONTROL_CHARACTER.test(payload);
 
-function bytesOf({ payload, payload_encoding }: Message): Uint8Array {
-  if (payload_encoding === 'string') return new TextEncoder().encode(payload);
-  return Uint8Array.from(atob(payload), (character) => character.charCodeAt(0));
+const bytesOf = ({ payload, payload_encoding }: Message): Uint8Array<ArrayBuffer> =>
+  payload_encoding === 'string' ? new TextEncoder().encode(payload) : fromBase64(payload);
+
+function coloured(tokens: readonly Token[]): VNode[] | string {
+  if (tokens.length > MAX_COLOURED_TOKENS) return tokens.map(({ text }) => text).join('');
+  return tokens.map(({ kind, text }, index) => (
+    <span key={index} class={kind}>
+      {text}
+    </span>
+  ));
+}
+
+interface BodyProps {
+  /** Its payload may be cut. */
+  readonly listed: Message;
+  readonly readWhole: () => Promise<Message>;
+  readonly fileName: string;
 }
 
 /** A message's body as formatted JSON, text or hex: at first, the best that it allows. */
-export function Body({ message }: { message: Message }): VNode {
+export function Body({ listed, readWhole, fileName }: BodyProps): VNode {
+  const [message, setMessage] = useState(listed);
   const content = useMemo(() => bytesOf(message), [message]);
   const json = useMemo(() => (isBinary(message) ? undefined : formatJson(message.payload)), [message]);
-  const [view, setView] = useState(json ? 'JSON' : isBinary(message) ? 'Hex' : 'Text');
+  const [chosenView, setView] = useState<string>();
+  const view = chosenView ?? (json ? 'JSON' : isBinary(message) ? 'Hex' : 'Text');
+  const shown = useMemo(() => {
+    if (view === 'Hex') return hexDump(content);
+    return view === 'JSON' && json ? coloured(json) : new TextDecoder('utf-8', { ignoreBOM: true }).decode(content);
+  }, [message, view]);
   const cut = content.length < message.payload_bytes;
+
+  const withWhole = (use: (whole: Message) => void) => (): void => {
+    (cut ? readWhole() : Promise.resolve(message)).then(use, (error: Error) => toast(error.message));
+  };
+  const save = (whole: Message): void =>
+    download(new Blob([bytesOf(whole)]), `${fileName}.${isBinary(whole) ? 'bin' : 'txt'}`);
 
   return (
     <section class="body" aria-label="Body">
       <header class="row">
         <span class="muted">
-          {cut && `The first ${bytes(content.length)} of `}
-          {bytes(message.payload_bytes)}
+          {cut && `The first ${count(content.length)} of `}
+          {plural(message.payload_bytes, 'byte')}
         </span>
-        <Segmented
-          label="Show as"
-          options={[...(json ? ['JSON'] : []), 'Text', 'Hex']}
-          value={view}
-          onChange={setView}
-        />
+        <span class="row">
+          {cut && <Button onClick={withWhole(setMessage)}>Show all</Button>}
+          <IconButton icon={Download} label="Download" onClick={withWhole(save)} />
+          <Segmented
+            label="Show as"
+            options={[...(json ? ['JSON'] : []), 'Text', 'Hex']}
+            value={view}
+            onChange={setView}
+          />
+        </span>
       </header>
-      <pre data-view={view}>
-        {view === 'Hex' && hexDump(content)}
-        {view === 'Text' && new TextDecoder().decode(content)}
-        {view === 'JSON' &&
-          json?.map(({ kind, text }, index) => (
-            <span key={index} class={kind}>
-              {text}
-            </span>
-          ))}
-      </pre>
+      <pre data-view={view}>{shown}</pre>
     </section>
   );
 }

@@ -3,7 +3,9 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { may } from '../../lib/access.ts';
 import type { BrowsedMessage, Page } from '../../lib/api.ts';
-import { bytes, count, dateTime, fieldText } from '../../lib/format.ts';
+import { bytes, count, dateTime } from '../../lib/format.ts';
+import { path, request } from '../../lib/http.ts';
+import { fieldText, visible } from '../../lib/names.ts';
 import { type Named, queuePath } from '../../lib/paths.ts';
 import { refreshAll } from '../../lib/use-resource.ts';
 import { Badge } from '../../ui/badge.tsx';
@@ -22,31 +24,50 @@ import { ReplayDialog } from './replay.tsx';
 const PAGE_SIZE = 20;
 const BODY_LIMIT_BYTES = 50_000;
 const PREVIEW_CHARACTERS = 200;
-/** The timeline tells what these do. */
+/** The timeline sums these up, so they are folded away. */
 const DEATH_HEADER = /^x-(death$|first-death-|last-death-)/;
 
 const asFact = ([name, value]: [string, unknown]): Fact => [name, <code key={name}>{fieldText(value)}</code>];
 
+/** Each property has one type, so a text of digits needs no quotes. */
+const asProperty = ([name, value]: [string, unknown]): Fact => [name, <Key key={name}>{String(value)}</Key>];
+
+const timestampText = (seconds: unknown): string =>
+  typeof seconds === 'number' ? dateTime(seconds * 1000) : 'no date';
+
 function Details({ queue, message }: { queue: Named; message: BrowsedMessage }): VNode {
   const { headers = {}, timestamp, ...properties } = message.properties;
   const deaths = deathsOf(message);
-  const shownHeaders = Object.entries(headers).filter(([name]) => deaths.length === 0 || !DEATH_HEADER.test(name));
+  const isFolded = ([name]: [string, unknown]): boolean => deaths.length > 0 && DEATH_HEADER.test(name);
+  const shownHeaders = Object.entries(headers).filter((header) => !isFolded(header));
   return (
     <div class="message-details">
-      <Body message={message} />
+      <Body
+        listed={message}
+        readWhole={() => request<BrowsedMessage>('GET', queuePath(queue) + path`/messages/${message.id}`)}
+        fileName={`${queue.name}-${message.id}`}
+      />
       <div class="stack">
         <Facts
           facts={[
             ['exchange', <ObjectLink key="exchange" kind="exchange" vhost={queue.vhost} name={message.exchange} />],
             ['routing key', <Key key="key">{message.routing_key}</Key>],
-            ['timestamp', timestamp && dateTime(timestamp * 1000)],
-            ...Object.entries(properties).map(asFact),
+            ['timestamp', timestamp !== undefined && `${fieldText(timestamp)} (${timestampText(timestamp)})`],
+            ...Object.entries(properties).map(asProperty),
           ]}
         />
         {shownHeaders.length > 0 && <h3>Headers</h3>}
         {shownHeaders.length > 0 && <Facts facts={shownHeaders.map(asFact)} />}
-        {deaths.length > 0 && <h3>History</h3>}
-        {deaths.length > 0 && <DeathTimeline vhost={queue.vhost} queue={queue.name} deaths={deaths} />}
+        {deaths.length > 0 && (
+          <>
+            <h3>History</h3>
+            <DeathTimeline vhost={queue.vhost} queue={queue.name} deaths={deaths} />
+            <details>
+              <summary class="muted">As headers</summary>
+              <Facts facts={Object.entries(headers).filter(isFolded).map(asFact)} />
+            </details>
+          </>
+        )}
       </div>
     </div>
   );
@@ -73,7 +94,7 @@ function MessageRow({ queue, message, position, selected, onToggle }: RowProps):
         <button type="button" aria-expanded={open} onClick={() => setOpen(!open)}>
           <ChevronRight />
           <span class="position muted">{count(position)}</span>
-          <code class="routing-key">{message.routing_key}</code>
+          <code class="routing-key">{visible(message.routing_key)}</code>
           <code class="preview muted">
             {isBinary(message) ? 'binary' : message.payload.slice(0, PREVIEW_CHARACTERS)}
           </code>

@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import type { Message, Table } from '../../lib/api.ts';
 import { dateTime } from '../../lib/format.ts';
+import { visible } from '../../lib/names.ts';
 import { ObjectLink } from '../../ui/cells.tsx';
 
 export interface Death {
@@ -41,7 +42,7 @@ export function DeathTimeline({ vhost, queue, deaths }: { vhost: string; queue: 
           {death.atMs !== undefined && <p class="muted">{dateTime(death.atMs)}</p>}
         </li>
       ))}
-      <li data-tone="good">Now in {queue}</li>
+      <li data-tone="good">Now in {visible(queue)}</li>
     </ol>
   );
 }

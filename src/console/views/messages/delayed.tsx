@@ -3,43 +3,52 @@ import type { ComponentChildren, VNode } from 'preact';
 import { may } from '../../lib/access.ts';
 import type { DelayedMessage, Exchange } from '../../lib/api.ts';
 import { dateTime } from '../../lib/format.ts';
-import { path, request } from '../../lib/http.ts';
+import { isGone, path, request } from '../../lib/http.ts';
+import { say, visible } from '../../lib/names.ts';
 import { type Named, scoped, spansVhosts } from '../../lib/paths.ts';
 import { param, setParams } from '../../lib/router.ts';
 import { DELAYED_TYPE } from '../../lib/settings.ts';
 import { useResource } from '../../lib/use-resource.ts';
 import { Button } from '../../ui/button.tsx';
 import { Key, Time } from '../../ui/cells.tsx';
-import { confirmLoss, FormDialog, openDialog } from '../../ui/dialog.tsx';
+import { FormDialog, openDialog } from '../../ui/dialog.tsx';
 import { Card, Page } from '../../ui/layout.tsx';
 import { PagedList } from '../../ui/lists.tsx';
 import { Loaded } from '../../ui/loaded.tsx';
 import { Empty } from '../../ui/notice.tsx';
+import { EmptyInScope } from '../../ui/scope.tsx';
 
 const pendingPath = ({ vhost, name }: Named): string => path`delayed/${vhost}/${name}`;
+
+function explainAbsence(error: unknown): never {
+  if (!isGone(error)) throw error;
+  throw new Error('It is no longer pending: it has fallen due and was routed, or someone else has dealt with it.');
+}
 
 function Actions({ exchange, id }: { exchange: Named; id: string | null }): VNode {
   if (!id) return <span class="muted">Needs a message id to be cancelled</span>;
   const target = pendingPath(exchange) + path`/${id}`;
 
   async function release(): Promise<string> {
-    await request('POST', `${target}/release`);
+    await request('POST', `${target}/release`).catch(explainAbsence);
     return `Delivered ${id}.`;
+  }
+  async function cancel(): Promise<string> {
+    await request('DELETE', target).catch(explainAbsence);
+    return say`Cancelled ${id ?? ''}.`;
   }
   const confirmRelease = (): void =>
     openDialog(
-      <FormDialog title={`Deliver ${id} now?`} action="Deliver now" onSubmit={release}>
-        <p>Every message with this id in {exchange.name} is routed at once, ahead of its time.</p>
+      <FormDialog title={say`Deliver ${id} now?`} action="Deliver now" onSubmit={release}>
+        <p>Every message with this id in {visible(exchange.name)} is routed at once, ahead of its time.</p>
       </FormDialog>,
     );
   const confirmCancel = (): void =>
-    confirmLoss({
-      title: `Cancel ${id}?`,
-      loss: `Every message with this id in ${exchange.name} will be lost for good, and never delivered.`,
-      action: 'Cancel message',
-      run: () => request('DELETE', target),
-      done: `Cancelled ${id}.`,
-    });
+    openDialog(
+      <FormDialog title={say`Cancel ${id}?`} action="Cancel message" destructive onSubmit={cancel}>
+        <p>{say`Every message with this id in ${exchange.name} will be lost for good, and never delivered.`}</p>
+      </FormDialog>,
+    );
   return (
     <>
       <Button variant="quiet" icon={Send} onClick={confirmRelease}>
@@ -54,7 +63,7 @@ function Actions({ exchange, id }: { exchange: Named; id: string | null }): VNod
 
 export function PendingMessages({ exchange, picker }: { exchange: Named; picker?: ComponentChildren }): VNode {
   return (
-    <Card title={`Pending in ${exchange.name}`} actions={picker}>
+    <Card title={say`Pending in ${exchange.name}`} actions={picker}>
       <PagedList<DelayedMessage>
         key={pendingPath(exchange)}
         path={pendingPath(exchange)}
@@ -78,15 +87,20 @@ export function PendingMessages({ exchange, picker }: { exchange: Named; picker?
   );
 }
 
-function ChosenExchange({ exchanges }: { exchanges: readonly Named[] }): VNode {
+function ChosenExchange({ delayed }: { delayed: readonly Named[] }): VNode {
+  const exchanges = delayed.filter((exchange) => may('read', exchange));
   const idOf = ({ vhost, name }: Named): string => path`${vhost}/${name}`;
   const chosen = exchanges.find((exchange) => idOf(exchange) === param('exchange')) ?? exchanges[0];
   if (!chosen) {
     return (
       <Card>
-        <Empty title="No delayed exchange yet">
-          Create an exchange of type {DELAYED_TYPE}, then publish to it with an x-delay header.
-        </Empty>
+        {delayed.length > 0 ? (
+          <Empty title="You may read no delayed exchange">Ask an administrator for the read permission on one.</Empty>
+        ) : (
+          <EmptyInScope title="No delayed exchange yet">
+            Create an exchange of type {DELAYED_TYPE}, then publish to it with an x-delay header.
+          </EmptyInScope>
+        )}
       </Card>
     );
   }
@@ -98,8 +112,8 @@ function ChosenExchange({ exchanges }: { exchanges: readonly Named[] }): VNode {
     >
       {exchanges.map((exchange) => (
         <option key={idOf(exchange)} value={idOf(exchange)}>
-          {exchange.name}
-          {spansVhosts() && ` (${exchange.vhost})`}
+          {visible(exchange.name)}
+          {spansVhosts() && say` (${exchange.vhost})`}
         </option>
       ))}
     </select>
@@ -115,7 +129,7 @@ export function Delayed(): VNode {
   return (
     <Page title="Delayed" description="Messages that wait in an exchange for their time, the soonest first.">
       <Loaded resource={exchanges}>
-        {(all) => <ChosenExchange exchanges={all.filter((each) => each.type === DELAYED_TYPE && may('read', each))} />}
+        {(all) => <ChosenExchange delayed={all.filter(({ type }) => type === DELAYED_TYPE)} />}
       </Loaded>
     </Page>
   );

@@ -1,11 +1,14 @@
 import type { VNode } from 'preact';
+import { mayReadAllIn, vhostNames } from '../../lib/access.ts';
 import type { Drop } from '../../lib/api.ts';
 import { scoped } from '../../lib/paths.ts';
+import { vhostScope } from '../../lib/router.ts';
 import { Badge } from '../../ui/badge.tsx';
 import { Key, None, numberColumn, ObjectLink, Time, vhostColumn } from '../../ui/cells.tsx';
 import { Card, Page } from '../../ui/layout.tsx';
 import { PagedList } from '../../ui/lists.tsx';
-import { Empty } from '../../ui/notice.tsx';
+import { Notice } from '../../ui/notice.tsx';
+import { EmptyInScope } from '../../ui/scope.tsx';
 
 function Reason({ drop }: { drop: Drop }): VNode {
   return (
@@ -17,13 +20,19 @@ function Reason({ drop }: { drop: Drop }): VNode {
 }
 
 export function Dropped(): VNode {
+  const seesAll = (vhostScope.value ? [vhostScope.value] : vhostNames.value).every(mayReadAllIn);
   return (
     <Page title="Dropped" description="Messages that the broker let go lately, and why.">
+      {!seesAll && <Notice tone="info">You are shown only the drops of queues and exchanges that you may read.</Notice>}
       <Card>
         <PagedList<Drop>
           path={scoped('dropped')}
           rowKey={({ vhost, reason, exchange, routing_key, queue }) => [vhost, reason, exchange, routing_key, queue]}
-          empty={<Empty title="Nothing was dropped">If a message goes missing, look here first for the reason.</Empty>}
+          empty={
+            <EmptyInScope title={seesAll ? 'Nothing was dropped' : 'No drops to show you'}>
+              If a message goes missing, look here first for the reason.
+            </EmptyInScope>
+          }
           columns={[
             { title: 'Reason', kind: 'prose', cell: (drop) => <Reason drop={drop} /> },
             vhostColumn(),

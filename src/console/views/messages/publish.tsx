@@ -1,7 +1,7 @@
 import { Send } from 'lucide-preact';
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { Explanation, PublishResult } from '../../lib/api.ts';
+import type { Explanation, PublishResult, Table } from '../../lib/api.ts';
 import { clockTime, plural } from '../../lib/format.ts';
 import { request } from '../../lib/http.ts';
 import { exchangePath, type Named } from '../../lib/paths.ts';
@@ -22,6 +22,17 @@ const PROPERTIES: readonly Suggestion[] = [
   { key: 'priority', label: 'priority', type: 'number' },
   { key: 'timestamp', label: 'timestamp', type: 'number', placeholder: 'seconds since 1970' },
 ];
+
+/** With the two that have fields of their own, these are all that AMQP has. */
+const PROPERTY_NAMES = [...PROPERTIES.map(({ key }) => key), 'content_encoding', 'user_id', 'cluster_id'];
+
+/** The API, like RabbitMQ's, passes over a name that it does not know. */
+function propertiesOf(form: FormData): Table {
+  const properties = entriesOf(form, 'properties');
+  const unknown = Object.keys(properties).find((name) => !PROPERTY_NAMES.includes(name));
+  if (unknown === undefined) return properties;
+  throw new Error(`${unknown} is not one of the properties ${PROPERTY_NAMES.join(', ')}. Did you mean a header?`);
+}
 
 const DELAY: Suggestion = { key: 'x-delay', label: 'Delay', type: 'number', placeholder: 'milliseconds' };
 
@@ -64,7 +75,7 @@ export function Publish({
       properties: {
         delivery_mode: form.has('persistent') ? 2 : 1,
         ...(Object.keys(headers).length > 0 && { headers }),
-        ...entriesOf(form, 'properties'),
+        ...propertiesOf(form),
       },
       payload: textOf(form, 'payload'),
       payload_encoding: form.has('base64') ? 'base64' : 'string',

@@ -1,12 +1,14 @@
 import { Link2, Unlink } from 'lucide-preact';
 import type { ComponentChildren, VNode } from 'preact';
 import { may } from '../../lib/access.ts';
-import type { Binding, ObjectKind } from '../../lib/api.ts';
-import { path, request } from '../../lib/http.ts';
+import type { Binding, Exchange, Impact, ObjectKind } from '../../lib/api.ts';
+import { create, path, request } from '../../lib/http.ts';
+import { say } from '../../lib/names.ts';
 import { exchangePath, type Named, queuePath } from '../../lib/paths.ts';
 import { Button } from '../../ui/button.tsx';
 import { Entries, Key, ObjectLink } from '../../ui/cells.tsx';
-import { confirmLoss, FormDialog, openDialog } from '../../ui/dialog.tsx';
+import { confirmLoss } from '../../ui/confirm.tsx';
+import { FormDialog, openDialog } from '../../ui/dialog.tsx';
 import { EntriesEditor, entriesOf, type Suggestion } from '../../ui/entries-editor.tsx';
 import { Input, textOf } from '../../ui/fields.tsx';
 import { Card } from '../../ui/layout.tsx';
@@ -14,6 +16,8 @@ import { List, PagedList } from '../../ui/lists.tsx';
 import { NameInput, ObjectFields } from '../../ui/name-input.tsx';
 import { Empty } from '../../ui/notice.tsx';
 import type { Column } from '../../ui/table.tsx';
+import { missingText } from './features.tsx';
+import { lostExchanges } from './impact.ts';
 
 type Ends = Pick<Binding, 'vhost' | 'source' | 'destination' | 'destination_type'>;
 
@@ -29,12 +33,12 @@ function BindDialog({ known, children }: { known: Partial<Ends>; children: Compo
   async function bind(form: FormData): Promise<string> {
     const ends = { ...Object.fromEntries(form), ...known } as Ends;
     const binding = { routing_key: textOf(form, 'routing_key'), arguments: entriesOf(form, 'arguments') };
-    await request('POST', endsPath(ends), binding);
-    return `Bound ${ends.destination} to ${ends.source}.`;
+    await create(endsPath(ends), binding, 'This binding exists already.', 'POST');
+    return say`Bound ${ends.destination} to ${ends.source}.`;
   }
   return (
     <FormDialog
-      title={`Bind ${known.source ? 'to ' : ''}${known.source ?? known.destination}`}
+      title={known.source ? say`Bind to ${known.source}` : say`Bind ${known.destination ?? ''}`}
       action="Bind"
       onSubmit={bind}
     >
@@ -58,12 +62,15 @@ function UnbindButton({ binding }: { binding: Binding }): VNode | null {
   if (source === '' || !may('read', { vhost, name: source }) || !may('write', { vhost, name: destination }))
     return null;
   const confirm = (): void =>
-    confirmLoss({
+    confirmLoss<Impact>({
       title: 'Remove this binding?',
-      loss: `${destination} will no longer get the messages of ${source} that match “${routing_key}”.`,
       action: 'Unbind',
-      run: () => request('DELETE', keyOf(binding)),
-      done: `Unbound ${destination} from ${source}.`,
+      path: `${keyOf(binding)}/impact`,
+      loss: (impact) => [
+        say`${destination} will no longer get the messages of ${source} that match “${routing_key}”.`,
+        ...lostExchanges(impact),
+      ],
+      run: () => request('DELETE', keyOf(binding)).then(() => say`Unbound ${destination} from ${source}.`),
     });
   return (
     <Button variant="quiet" icon={Unlink} onClick={confirm}>
@@ -102,7 +109,15 @@ export function IncomingBindings({ kind, ...object }: Named & { kind: ObjectKind
   );
 }
 
-export function OutgoingBindings(exchange: Named): VNode {
+function fateWithoutBindings({ effective_settings: settings }: Exchange): string {
+  const alternate = settings.find(({ name }) => name === 'alternate-exchange');
+  if (!alternate) return 'Messages published here reach no queue. Add a binding.';
+  if (alternate.missing)
+    return `Messages published here are meant for its alternate exchange. ${missingText(alternate.value)}`;
+  return say`Messages published here go to its alternate exchange, ${String(alternate.value)}.`;
+}
+
+export function OutgoingBindings({ exchange }: { exchange: Exchange }): VNode {
   const { vhost, name } = exchange;
   const dialog = (
     <BindDialog known={{ vhost, source: name }}>
@@ -114,7 +129,7 @@ export function OutgoingBindings(exchange: Named): VNode {
       <PagedList<Binding>
         path={`${exchangePath(exchange)}/bindings/source`}
         rowKey={keyOf}
-        empty={<Empty title="Nothing is bound">Messages published here reach no queue. Add a binding.</Empty>}
+        empty={<Empty title="Nothing is bound">{fateWithoutBindings(exchange)}</Empty>}
         columns={[
           {
             title: 'Destination',

@@ -2,8 +2,9 @@ import { Plus } from 'lucide-preact';
 import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { configurableVhosts } from '../../lib/access.ts';
-import type { ObjectKind, Overview, Table } from '../../lib/api.ts';
-import { path, request } from '../../lib/http.ts';
+import type { Exchange, ObjectKind, Overview, Queue, Table } from '../../lib/api.ts';
+import { create, path, request } from '../../lib/http.ts';
+import { say } from '../../lib/names.ts';
 import { vhostScope } from '../../lib/router.ts';
 import { DELAYED_TYPE, EXCHANGE_ARGUMENTS, QUEUE_ARGUMENTS } from '../../lib/settings.ts';
 import { useResource } from '../../lib/use-resource.ts';
@@ -11,6 +12,7 @@ import { Button } from '../../ui/button.tsx';
 import { FormDialog, openDialog } from '../../ui/dialog.tsx';
 import { EntriesEditor, entriesOf } from '../../ui/entries-editor.tsx';
 import { Checkbox, FieldRow, Input, Select, textOf } from '../../ui/fields.tsx';
+import { faultsOf } from './features.tsx';
 
 interface DeclareProps {
   readonly kind: ObjectKind;
@@ -22,13 +24,16 @@ function DeclareDialog({ kind, typeFields }: DeclareProps): VNode {
   async function declare(form: FormData): Promise<string> {
     const name = textOf(form, 'name');
     const chosen: Table = Object.fromEntries([...form].filter(([field, value]) => field.startsWith('x-') && value));
-    await request('PUT', path`${kind}s/${textOf(form, 'vhost')}/${name}`, {
+    const target = path`${kind}s/${textOf(form, 'vhost')}/${name}`;
+    const declaration = {
       durable: form.has('durable'),
       auto_delete: form.has('auto_delete'),
       arguments: { ...chosen, ...entriesOf(form, 'arguments') },
       ...(kind === 'exchange' && { type: textOf(form, 'type'), internal: form.has('internal') }),
-    });
-    return `Declared the ${kind} ${name}.`;
+    };
+    await create(target, declaration, say`The ${kind} ${name} exists already. Nothing was changed.`);
+    const faults = await request<Queue | Exchange>('GET', target).then(faultsOf, () => []);
+    return [say`Created the ${kind} ${name}.`, ...faults].join(' ');
   }
   const suggestions = kind === 'queue' ? QUEUE_ARGUMENTS : EXCHANGE_ARGUMENTS;
   return (

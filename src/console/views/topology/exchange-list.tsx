@@ -1,10 +1,10 @@
 import type { VNode } from 'preact';
 import type { Exchange } from '../../lib/api.ts';
 import { scoped } from '../../lib/paths.ts';
-import { None, ObjectLink, rateColumn, vhostColumn } from '../../ui/cells.tsx';
+import { Key, ObjectLink, rateColumn, vhostColumn } from '../../ui/cells.tsx';
 import { Card, Page } from '../../ui/layout.tsx';
 import { PagedList } from '../../ui/lists.tsx';
-import { Empty } from '../../ui/notice.tsx';
+import { EmptyInScope } from '../../ui/scope.tsx';
 import { DeclareButton } from './declare.tsx';
 import { Features } from './features.tsx';
 
@@ -16,13 +16,13 @@ export function ExchangeList(): VNode {
           path={scoped('exchanges')}
           search="Search exchanges"
           rowKey={({ vhost, name }) => [vhost, name]}
-          empty={<Empty title="No exchanges to show">Ask an administrator for permissions in a vhost.</Empty>}
+          empty={<EmptyInScope title="No exchanges">Exchanges live in a vhost.</EmptyInScope>}
           columns={[
             { title: 'Name', sort: 'name', cell: (exchange) => <ObjectLink kind="exchange" {...exchange} /> },
             vhostColumn(),
             { title: 'Type', sort: 'type', cell: ({ type }) => type },
             { title: 'Features', cell: (exchange) => <Features of={exchange} /> },
-            { title: 'Policy', sort: 'policy', cell: ({ policy }) => policy ?? <None /> },
+            { title: 'Policy', sort: 'policy', cell: ({ policy }) => <Key>{policy}</Key> },
             rateColumn('In', 'publish_in'),
             rateColumn('Out', 'publish_out'),
           ]}

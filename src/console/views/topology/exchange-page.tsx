@@ -1,17 +1,17 @@
 import { Trash2 } from 'lucide-preact';
 import type { VNode } from 'preact';
 import { may } from '../../lib/access.ts';
-import type { Binding, ExchangeDetail, Page as PageOf } from '../../lib/api.ts';
-import { plural } from '../../lib/format.ts';
+import type { Exchange, Impact } from '../../lib/api.ts';
 import { request } from '../../lib/http.ts';
+import { say } from '../../lib/names.ts';
 import { DEFAULT_EXCHANGE, exchangePath, type Named } from '../../lib/paths.ts';
-import { href, withQuery } from '../../lib/router.ts';
+import { listHref, withQuery } from '../../lib/router.ts';
 import { DELAYED_TYPE } from '../../lib/settings.ts';
 import { useResource } from '../../lib/use-resource.ts';
 import { Badge } from '../../ui/badge.tsx';
 import { Button } from '../../ui/button.tsx';
 import { HUES } from '../../ui/chart.tsx';
-import { confirmLoss } from '../../ui/dialog.tsx';
+import { confirmLoss } from '../../ui/confirm.tsx';
 import { historyQuery, RatesChart, SpanPicker } from '../../ui/history.tsx';
 import { Page, Tabs } from '../../ui/layout.tsx';
 import { Loaded } from '../../ui/loaded.tsx';
@@ -20,27 +20,17 @@ import { PendingMessages } from '../messages/delayed.tsx';
 import { Publish } from '../messages/publish.tsx';
 import { IncomingBindings, OutgoingBindings } from './bindings.tsx';
 import { Features, SettingsCard } from './features.tsx';
+import { lostExchanges } from './impact.ts';
 
-function Loss({ exchange }: { exchange: ExchangeDetail }): VNode {
-  const { data } = useResource<PageOf<Binding>>(`${exchangePath(exchange)}/bindings/source?page=1&page_size=1`);
-  const pending = exchange.messages_delayed ? ` So will ${plural(exchange.messages_delayed, 'delayed message')}.` : '';
-  return (
-    <>
-      The exchange and its {data ? plural(data.total_count, 'binding') : 'bindings'} will be lost for good.{pending}{' '}
-      Whoever publishes to it afterwards gets an error.
-    </>
-  );
-}
-
-function Actions({ exchange }: { exchange: ExchangeDetail }): VNode {
+function Actions({ exchange }: { exchange: Exchange }): VNode {
   const confirmDelete = (): void =>
-    confirmLoss({
-      title: `Delete ${exchange.name}?`,
-      loss: <Loss exchange={exchange} />,
+    confirmLoss<Impact>({
+      title: say`Delete ${exchange.name}?`,
       action: 'Delete exchange',
-      run: () => request('DELETE', exchangePath(exchange)),
-      done: `Deleted ${exchange.name}.`,
-      leaveTo: href(['exchanges']),
+      path: `${exchangePath(exchange)}/impact`,
+      loss: (impact) => lostExchanges(impact, exchange.name),
+      run: () => request('DELETE', exchangePath(exchange)).then(() => say`Deleted ${exchange.name}.`),
+      leaveTo: listHref('exchanges'),
     });
   return (
     <>
@@ -54,7 +44,7 @@ function Actions({ exchange }: { exchange: ExchangeDetail }): VNode {
   );
 }
 
-function Summary({ exchange }: { exchange: ExchangeDetail }): VNode {
+function Summary({ exchange }: { exchange: Exchange }): VNode {
   const { publish_in_details: incoming, publish_out_details: outgoing } = exchange.message_stats;
   return (
     <>
@@ -69,17 +59,17 @@ function Summary({ exchange }: { exchange: ExchangeDetail }): VNode {
   );
 }
 
-function Bindings({ vhost, name }: Named): VNode {
+function Bindings({ exchange }: { exchange: Exchange }): VNode {
   return (
     <>
-      <OutgoingBindings vhost={vhost} name={name} />
-      <IncomingBindings kind="exchange" vhost={vhost} name={name} />
+      <OutgoingBindings exchange={exchange} />
+      <IncomingBindings kind="exchange" vhost={exchange.vhost} name={exchange.name} />
     </>
   );
 }
 
 export function ExchangePage({ vhost, name }: Named): VNode {
-  const resource = useResource<ExchangeDetail>(withQuery(exchangePath({ vhost, name }), historyQuery('msg_rates')));
+  const resource = useResource<Exchange>(withQuery(exchangePath({ vhost, name }), historyQuery('msg_rates')));
   const { data } = resource;
   const isDefault = name === DEFAULT_EXCHANGE;
   const badges = data && (
@@ -102,7 +92,7 @@ export function ExchangePage({ vhost, name }: Named): VNode {
             aside={<SpanPicker />}
             panels={{
               Summary: <Summary exchange={exchange} />,
-              Bindings: !isDefault && <Bindings vhost={vhost} name={name} />,
+              Bindings: !isDefault && <Bindings exchange={exchange} />,
               Delayed: exchange.type === DELAYED_TYPE && may('read', exchange) && (
                 <PendingMessages exchange={exchange} />
               ),

@@ -1,6 +1,7 @@
 import type { VNode } from 'preact';
 import type { EffectiveSetting, Exchange, Queue } from '../../lib/api.ts';
-import { BADGED_KEYS, describeSetting } from '../../lib/settings.ts';
+import { fieldText, say, visible } from '../../lib/names.ts';
+import { describeSetting } from '../../lib/settings.ts';
 import { Badge } from '../../ui/badge.tsx';
 import { Key } from '../../ui/cells.tsx';
 import { Card } from '../../ui/layout.tsx';
@@ -18,25 +19,36 @@ const FLAGS = [
 
 const flagsOf = (object: Declared): (typeof FLAGS)[number][] => FLAGS.filter(([flag]) => Reflect.get(object, flag));
 
-/** What a list row can tell: an argument as declared, or else the policy's value. */
-function settingBadge(object: Declared, key: string): VNode | undefined {
-  const argument = object.arguments[`x-${key}`] ?? object.arguments[key];
-  const fromPolicy = 'effective_policy_definition' in object ? object.effective_policy_definition[key] : undefined;
-  // Where both are numbers, the lower applies.
-  const lower = typeof argument === 'number' && typeof fromPolicy === 'number' && fromPolicy < argument;
-  const byPolicy = argument === undefined || lower;
-  const value = byPolicy ? fromPolicy : argument;
-  if (value === undefined) return undefined;
-  const { badge, meaning } = describeSetting(key, value);
-  if (!badge) return undefined;
+/** Every argument that the broker knows shows up among the effective settings, even where a policy outranks it. */
+const unknownArguments = ({ arguments: given, effective_settings: settings }: Declared): string[] =>
+  Object.keys(given).filter((name) => name !== 'x-queue-type' && !settings.some(({ argument }) => argument === name));
+
+const unknownText = (name: string): string => say`The broker does not know the argument ${name}, so it has no effect.`;
+
+export const missingText = (exchange: unknown): string =>
+  say`The exchange ${String(exchange)} does not exist, so messages cannot go there.`;
+
+/** What is set on the object and cannot work. */
+export function faultsOf(object: Declared): string[] {
+  const missing = object.effective_settings.filter((setting) => setting.missing);
+  return [...missing.map(({ value }) => missingText(value)), ...unknownArguments(object).map(unknownText)];
+}
+
+function SettingBadge({ setting: { name, value, source, missing } }: { setting: EffectiveSetting }): VNode | null {
+  const { badge, meaning } = describeSetting(name, value);
+  if (!badge) return null;
+  const byPolicy = source !== 'argument';
+  const hint = `${missing ? missingText(value) : meaning}${byPolicy ? ' Set by a policy.' : ''}`;
   return (
-    <Badge key={key} tone={byPolicy ? 'info' : 'good'} hint={`${meaning}${byPolicy ? ' Set by a policy.' : ''}`}>
-      {badge}
+    <Badge tone={missing ? 'danger' : byPolicy ? 'info' : 'good'} hint={hint}>
+      <span>{badge}</span>
+      {missing && ' missing'}
     </Badge>
   );
 }
 
 export function Features({ of }: { of: Declared }): VNode {
+  const unknown = unknownArguments(of);
   return (
     <span class="badges">
       {flagsOf(of).map(([, badge, meaning]) => (
@@ -44,7 +56,14 @@ export function Features({ of }: { of: Declared }): VNode {
           {badge}
         </Badge>
       ))}
-      {BADGED_KEYS.map((key) => settingBadge(of, key))}
+      {of.effective_settings.map((setting) => (
+        <SettingBadge key={setting.name} setting={setting} />
+      ))}
+      {unknown.length > 0 && (
+        <Badge tone="warning" hint={unknown.map(unknownText).join(' ')}>
+          Args?
+        </Badge>
+      )}
     </span>
   );
 }
@@ -56,29 +75,39 @@ interface Row {
   readonly source: VNode;
 }
 
-function sourceOf({ source }: EffectiveSetting, object: Declared): VNode {
-  if (source === 'policy') return <Badge tone="info">policy {object.policy}</Badge>;
+function sourceOf({ source, missing }: EffectiveSetting, object: Declared): VNode {
+  if (source === 'policy') return <Badge tone="info">policy {visible(object.policy ?? '')}</Badge>;
   if (source === 'operator_policy') {
-    return <Badge tone="warning">operator policy {(object as Queue).operator_policy}</Badge>;
+    return <Badge tone="warning">operator policy {visible((object as Queue).operator_policy ?? '')}</Badge>;
   }
-  return <Badge tone={source === 'argument' ? 'good' : 'neutral'}>{source}</Badge>;
+  return <Badge tone={missing ? 'danger' : source === 'argument' ? 'good' : 'neutral'}>{source}</Badge>;
 }
 
-/** Every badge in words, with where the setting comes from. */
-export function SettingsCard({ of }: { of: Declared & { effective_settings: EffectiveSetting[] } }): VNode {
+function rowOf(setting: EffectiveSetting, object: Declared): Row {
+  const { name, value, source, argument = '', missing } = setting;
+  const { shown, meaning = '' } = describeSetting(name, value);
+  const outranked = source === 'argument' ? undefined : object.arguments[argument];
+  const note = outranked === undefined ? '' : ` It outranks the argument ${argument} = ${fieldText(outranked)}.`;
+  return { name, shown, meaning: (missing ? missingText(value) : meaning) + note, source: sourceOf(setting, object) };
+}
+
+/** Every flag, setting and argument in words, with where it comes from. */
+export function SettingsCard({ of }: { of: Declared }): VNode {
   const rows: Row[] = [
     ...flagsOf(of).map(([name, , meaning]) => ({ name, shown: 'true', meaning, source: <Badge>declaration</Badge> })),
-    ...of.effective_settings.map((setting) => ({
-      name: setting.name,
-      ...describeSetting(setting.name, setting.value),
-      source: sourceOf(setting, of),
+    ...of.effective_settings.map((setting) => rowOf(setting, of)),
+    ...unknownArguments(of).map((name) => ({
+      name,
+      shown: fieldText(of.arguments[name]),
+      meaning: unknownText(name),
+      source: <Badge tone="warning">unknown argument</Badge>,
     })),
   ];
   return (
     <Card title="Settings in effect">
       <Table<Row>
         rows={rows}
-        rowKey={({ name }) => name}
+        rowKey={({ name, meaning }) => [name, meaning]}
         empty={<Empty title="Nothing is set">A policy can add settings without declaring anything again.</Empty>}
         columns={[
           { title: 'Setting', cell: ({ name }) => <Key>{name}</Key> },

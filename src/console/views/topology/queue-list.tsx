@@ -5,9 +5,9 @@ import { scoped } from '../../lib/paths.ts';
 import { numberColumn, ObjectLink, rateColumn, vhostColumn } from '../../ui/cells.tsx';
 import { Card, Page } from '../../ui/layout.tsx';
 import { PagedList } from '../../ui/lists.tsx';
+import { EmptyInScope } from '../../ui/scope.tsx';
 import { DeclareButton } from './declare.tsx';
 import { Features } from './features.tsx';
-import { NoQueues } from './no-queues.tsx';
 
 export function QueueList(): VNode {
   return (
@@ -17,7 +17,11 @@ export function QueueList(): VNode {
           path={scoped('queues')}
           search="Search queues"
           rowKey={({ vhost, name }) => [vhost, name]}
-          empty={<NoQueues>Choose New queue, or connect a client and let it declare one.</NoQueues>}
+          empty={
+            <EmptyInScope title="No queues yet">
+              Choose New queue, or connect a client and let it declare one.
+            </EmptyInScope>
+          }
           columns={[
             { title: 'Name', sort: 'name', cell: (queue) => <ObjectLink kind="queue" {...queue} /> },
             vhostColumn(),

@@ -1,15 +1,16 @@
 import { Eraser, Trash2 } from 'lucide-preact';
 import type { VNode } from 'preact';
 import { may } from '../../lib/access.ts';
-import type { QueueDetail } from '../../lib/api.ts';
+import type { Impact, QueueDetail } from '../../lib/api.ts';
 import { bytes, count, duration, plural } from '../../lib/format.ts';
-import { request } from '../../lib/http.ts';
+import { send } from '../../lib/http.ts';
+import { say } from '../../lib/names.ts';
 import { type Named, queuePath } from '../../lib/paths.ts';
-import { href, withQuery } from '../../lib/router.ts';
+import { listHref, withQuery } from '../../lib/router.ts';
 import { useResource } from '../../lib/use-resource.ts';
 import { Button } from '../../ui/button.tsx';
 import { None } from '../../ui/cells.tsx';
-import { confirmLoss } from '../../ui/dialog.tsx';
+import { confirmLoss, REGARDLESS } from '../../ui/confirm.tsx';
 import { historyQuery, SpanPicker, TrafficCharts } from '../../ui/history.tsx';
 import { Page, Stat, Stats, Tabs } from '../../ui/layout.tsx';
 import { Loaded } from '../../ui/loaded.tsx';
@@ -19,27 +20,45 @@ import { MessageBrowser } from '../messages/browser.tsx';
 import { Publish } from '../messages/publish.tsx';
 import { IncomingBindings } from './bindings.tsx';
 import { Features, SettingsCard } from './features.tsx';
+import { lostExchanges } from './impact.ts';
 
-function confirmPurge(queue: QueueDetail): void {
-  const purged = plural(queue.messages - queue.messages_unacknowledged, 'message');
-  confirmLoss({
-    title: `Purge ${queue.name}?`,
-    loss: `${purged} will be lost for good, and not dead-lettered. Unacked messages stay.`,
+/** The broker refuses if more than `shown` messages would be lost. Says how many were. */
+async function destroy(target: string, shown: number, form: FormData): Promise<string> {
+  const { headers } = await send('DELETE', withQuery(target, form.has(REGARDLESS) ? {} : { 'if-at-most': shown }));
+  return plural(Number(headers.get('X-Message-Count')), 'message');
+}
+
+function confirmPurge(queue: Named): void {
+  type Counts = Pick<QueueDetail, 'messages' | 'messages_unacknowledged'>;
+  const purged = (counts: Counts): number => counts.messages - counts.messages_unacknowledged;
+  confirmLoss<Counts>({
+    title: say`Purge ${queue.name}?`,
     action: 'Purge queue',
-    run: () => request('DELETE', `${queuePath(queue)}/contents`),
-    done: `Purged ${queue.name}.`,
+    path: `${queuePath(queue)}?columns=messages,messages_unacknowledged`,
+    loss: (counts) => [
+      `${plural(purged(counts), 'message')} will be lost for good, and not dead-lettered. Unacked messages stay.`,
+    ],
+    hasGrown: (shown, now) => purged(now) > purged(shown),
+    run: async (shown, form) =>
+      say`Purged ${await destroy(`${queuePath(queue)}/contents`, purged(shown), form)} from ${queue.name}.`,
   });
 }
 
-function confirmDelete(queue: QueueDetail): void {
-  const cancelled = queue.consumers > 0 ? ` ${plural(queue.consumers, 'consumer')} will be cancelled.` : '';
-  confirmLoss({
-    title: `Delete ${queue.name}?`,
-    loss: `The queue, its bindings and ${plural(queue.messages, 'message')} will be lost for good.${cancelled}`,
+function confirmDelete(queue: Named): void {
+  confirmLoss<Impact>({
+    title: say`Delete ${queue.name}?`,
     action: 'Delete queue',
-    run: () => request('DELETE', queuePath(queue)),
-    done: `Deleted ${queue.name}.`,
-    leaveTo: href(['queues']),
+    path: `${queuePath(queue)}/impact`,
+    loss: (impact) => [
+      `The queue, its bindings and ${plural(impact.messages, 'message')} will be lost for good.`,
+      impact.consumers > 0 && `${plural(impact.consumers, 'consumer')} will be cancelled.`,
+      ...lostExchanges(impact),
+    ],
+    hasGrown: (shown, now) =>
+      now.messages > shown.messages || now.consumers > shown.consumers || now.exchanges.length > shown.exchanges.length,
+    run: async (shown, form) =>
+      say`Deleted ${queue.name}, with ${await destroy(queuePath(queue), shown.messages, form)} waiting in it.`,
+    leaveTo: listHref('queues'),
   });
 }
 

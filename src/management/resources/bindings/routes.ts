@@ -5,8 +5,10 @@ import type { ResourceKind } from '../../../model/errors.ts';
 import { found } from '../../api/errors.ts';
 import { render } from '../../api/listing.ts';
 import type { RequestContext } from '../../api/request-context.ts';
-import { ApiResponse, type ApiRoute, IN_VHOST, list, route } from '../../api/route.ts';
+import { ApiResponse, type ApiRoute, checkPrecondition, IN_VHOST, list, route } from '../../api/route.ts';
 import { exchangeInPath, exchangeName } from '../exchanges/routes.ts';
+import { impact } from '../impact/schemas.ts';
+import { impactOf } from '../impact/view.ts';
 import { queueInPath } from '../queues/routes.ts';
 import * as schemas from './schemas.ts';
 import { BINDING_VIEW, bindingsFrom, bindingsTo, type NamedBinding, named, propertiesKey } from './view.ts';
@@ -52,12 +54,11 @@ function routesBetween(destinationKind: ResourceKind): ApiRoute[] {
         const { vhost, caller, body } = context;
         const destination = destinationOf(context);
         const rule = { routingKey: body.routing_key, arguments: tableFromJson(body.arguments) };
-        const binding = vhost.bindings.bind(caller, {
-          source: sourceOf(context),
-          destinationKind,
-          destination,
-          ...rule,
-        });
+        const request = { source: sourceOf(context), destinationKind, destination, ...rule };
+        if (context.request.headers['if-none-match']) {
+          checkPrecondition(context, between(context).map(propertiesKey).includes(propertiesKey(request)));
+        }
+        const binding = vhost.bindings.bind(caller, request);
         const location = [destination, propertiesKey(named(vhost, binding))].map(encodeURIComponent).join('/');
         return new ApiResponse(201, undefined, { Location: location });
       },
@@ -67,6 +68,12 @@ function routesBetween(destinationKind: ResourceKind): ApiRoute[] {
       summary: `Show a binding from ${ends}`,
       answer: schemas.binding,
       handle: (context) => render(BINDING_VIEW, chosen(context)),
+    }),
+    route(`GET ${path}/:key/impact`, {
+      ...IN_VHOST,
+      summary: `Show what removing a binding from ${ends} would take along`,
+      answer: impact,
+      handle: (context) => impactOf(context, found(chosen(context).binding)),
     }),
     route(`DELETE ${path}/:key`, {
       ...IN_VHOST,

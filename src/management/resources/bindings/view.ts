@@ -10,6 +10,7 @@ import type * as api from '../../api-types.ts';
 /** By names, since the default exchange's bindings exist only in listings. */
 export interface NamedBinding extends BindingRequest {
   readonly vhost: string;
+  readonly binding?: Binding;
 }
 
 export const named = (vhost: Vhost, binding: Binding): NamedBinding => ({
@@ -19,6 +20,7 @@ export const named = (vhost: Vhost, binding: Binding): NamedBinding => ({
   destination: binding.destination.name,
   routingKey: binding.routingKey,
   arguments: binding.arguments,
+  binding,
 });
 
 const implicit = (vhost: Vhost, queue: string): NamedBinding => ({
@@ -46,7 +48,8 @@ export function propertiesKey({ routingKey, arguments: given }: BindingRequest):
   const key = encodeURIComponent(routingKey)
     .replace(/[!'()*~]/g, (character) => `%${character.charCodeAt(0).toString(16).toUpperCase()}`)
     .replaceAll('%20', '+');
-  if (given.size === 0) return key || '~';
+  // No URL can hold the segment `.` or `..`.
+  if (given.size === 0) return /^\.\.?$/.test(key) ? key.replaceAll('.', '%2E') : key || '~';
   return `${key}~${createHash('sha256')
     .update(fingerprint(tableField(given)))
     .digest('base64url')

@@ -2,13 +2,14 @@ import { z } from 'zod';
 import { epochMs, messageStats, rated, table } from '../../api/schemas.ts';
 
 const peer = { peer_host: z.string(), peer_port: z.number() };
+const clientName = { user_provided_name: z.string().optional().describe('What the client calls its connection') };
 
 export const connection = z.object({
   name: z.string(),
   node: z.string(),
   vhost: z.string(),
   user: z.string(),
-  user_provided_name: z.string().optional(),
+  ...clientName,
   type: z.literal('network'),
   protocol: z.literal('AMQP 0-9-1'),
   state: z.enum(['running', 'blocking', 'blocked', 'closing']),
@@ -33,7 +34,7 @@ export const channel = z.object({
   vhost: z.string(),
   user: z.string(),
   state: z.literal('running'),
-  connection_details: z.object({ name: z.string(), ...peer }),
+  connection_details: z.object({ name: z.string(), ...clientName, ...peer }),
   confirm: z.boolean(),
   transactional: z.boolean(),
   consumer_count: z.number(),
@@ -55,6 +56,7 @@ export const consumer = z.object({
     node: z.string(),
     user: z.string(),
     connection_name: z.string(),
+    ...clientName,
     ...peer,
   }),
   ack_required: z.boolean(),

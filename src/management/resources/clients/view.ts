@@ -13,7 +13,11 @@ import { TRAFFIC_NAMES } from '../../stats/statistics.ts';
 
 export const channelName = ({ session, number }: ClientConsumer['channel']): string => `${session.name} (${number})`;
 
-const peerOf = (session: ConnectionInfo): { peer_host: string; peer_port: number } => ({
+const clientNameOf = (session: ConnectionInfo): string | undefined =>
+  textOf(clientPropertiesOf(session).get('connection_name'));
+
+const peerOf = (session: ConnectionInfo): Omit<Channel['connection_details'], 'name'> => ({
+  user_provided_name: clientNameOf(session),
   peer_host: session.peerHost,
   peer_port: session.peerPort,
 });
@@ -26,7 +30,7 @@ export function connectionView(context: RequestContext): View<ClientConnection, 
     node: () => context.nodeName,
     vhost: ({ session }) => session.vhost,
     user: ({ session }) => session.user,
-    user_provided_name: ({ session }) => textOf(clientPropertiesOf(session).get('connection_name')),
+    user_provided_name: ({ session }) => clientNameOf(session),
     type: () => 'network',
     protocol: () => 'AMQP 0-9-1',
     state: ({ state }) => state,

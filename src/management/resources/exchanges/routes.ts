@@ -5,10 +5,13 @@ import * as entries from '../../../definitions/entries.ts';
 import * as inputs from '../../../model/inputs.ts';
 import { cleanName } from '../../../model/names.ts';
 import { found } from '../../api/errors.ts';
+import { render } from '../../api/listing.ts';
 import type { RequestContext } from '../../api/request-context.ts';
-import { type ApiRoute, IN_VHOST, list, route, stored } from '../../api/route.ts';
+import { type ApiRoute, checkPrecondition, IN_VHOST, list, route, stored } from '../../api/route.ts';
+import { impact } from '../impact/schemas.ts';
+import { impactOf } from '../impact/view.ts';
 import * as schemas from './schemas.ts';
-import { exchangeDetail, exchangeView, type PlacedExchange } from './view.ts';
+import { exchangeView, type PlacedExchange } from './view.ts';
 
 /** A path cannot hold the default exchange's empty name. */
 export const exchangeName = (segment: string): string => (segment === 'amq.default' ? '' : segment);
@@ -34,8 +37,8 @@ export const EXCHANGE_ROUTES: readonly ApiRoute[] = [
   route('GET /exchanges/:vhost/:name', {
     ...IN_VHOST,
     summary: 'Show an exchange with its effective settings',
-    answer: schemas.exchangeDetail,
-    handle: (context) => exchangeDetail(context, { vhost: context.vhost, exchange: exchangeInPath(context) }),
+    answer: schemas.exchange,
+    handle: (context) => render(exchangeView(context), { vhost: context.vhost, exchange: exchangeInPath(context) }),
   }),
   route('PUT /exchanges/:vhost/:name', {
     ...IN_VHOST,
@@ -45,10 +48,17 @@ export const EXCHANGE_ROUTES: readonly ApiRoute[] = [
       const { vhost, caller, body } = context;
       const name = exchangeName(cleanName(context.param('name')));
       const existed = vhost.topology.exchanges.has(name);
+      checkPrecondition(context, existed);
       const flags = { durable: body.durable, autoDelete: body.auto_delete, internal: body.internal };
       vhost.exchanges.declare(caller, { name, type: body.type, ...flags, arguments: tableFromJson(body.arguments) });
       return stored(existed);
     },
+  }),
+  route('GET /exchanges/:vhost/:name/impact', {
+    ...IN_VHOST,
+    summary: 'Show what deleting an exchange would take along',
+    answer: impact,
+    handle: (context) => impactOf(context, exchangeInPath(context)),
   }),
   route('DELETE /exchanges/:vhost/:name', {
     ...IN_VHOST,

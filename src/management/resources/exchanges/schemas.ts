@@ -11,8 +11,7 @@ export const exchange = z.object({
   internal: z.boolean(),
   arguments: table,
   policy: z.string().optional(),
+  effective_settings: z.array(effectiveSetting),
   messages_delayed: z.number().optional().describe('On `x-delayed-message` exchanges'),
   message_stats: z.object(rated('publish_in', 'publish_out')),
 });
-
-export const exchangeDetail = exchange.extend({ effective_settings: z.array(effectiveSetting) });

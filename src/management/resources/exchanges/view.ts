@@ -2,7 +2,7 @@ import type { Exchange } from '../../../broker/topology/exchange.ts';
 import type { Vhost } from '../../../broker/vhost/vhost.ts';
 import { tableToJson } from '../../../codec/field-values.ts';
 import { EXCHANGE_SETTINGS } from '../../../model/exchange-settings.ts';
-import { render, type View } from '../../api/listing.ts';
+import type { View } from '../../api/listing.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import type * as api from '../../api-types.ts';
 import { describeSettings } from '../policies/effective-settings.ts';
@@ -23,14 +23,9 @@ export function exchangeView(context: RequestContext): View<PlacedExchange, api.
     internal: ({ exchange }) => exchange.internal,
     arguments: ({ exchange }) => tableToJson(exchange.arguments),
     policy: ({ vhost, exchange }) => vhost.policies.applyingTo(exchange.name, 'exchange', false)?.name,
+    effective_settings: ({ vhost: { policies, topology }, exchange }) =>
+      describeSettings(EXCHANGE_SETTINGS, policies.sourcesFor(exchange, 'exchange'), topology),
     messages_delayed: ({ exchange }) => exchange.scheduler?.index.count,
     message_stats: ({ exchange }) => context.statistics.exchanges.rated(exchange, ['publish_in', 'publish_out'], span),
-  };
-}
-
-export function exchangeDetail(context: RequestContext, { vhost, exchange }: PlacedExchange): api.ExchangeDetail {
-  return {
-    ...render(exchangeView(context), { vhost, exchange }),
-    effective_settings: describeSettings(EXCHANGE_SETTINGS, vhost.policies.sourcesFor(exchange, 'exchange')),
   };
 }

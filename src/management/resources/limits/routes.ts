@@ -34,6 +34,14 @@ function changesOf<Limits extends object>(
   { schema, read, write }: LimitsOwner<Limits>,
 ): ApiRoute[] {
   return [
+    route(`PUT /${kind}-limits/:${kind}`, {
+      summary: `Replace all limits of a ${kind} at once`,
+      role: 'administrator',
+      body: z.object({ value: schema }),
+      async handle(context) {
+        await write(context, context.body.value);
+      },
+    }),
     route(`PUT /${kind}-limits/:${kind}/:limit`, {
       summary: `Set a limit of a ${kind}. A negative one is none`,
       role: 'administrator',
@@ -83,6 +91,6 @@ export const LIMIT_ROUTES: readonly ApiRoute[] = [
   ...changesOf('user', {
     schema: entries.userLimits,
     read: (context) => userInPath(context).limits,
-    write: (context, limits) => context.broker.users.put(context.param('user'), { limits }),
+    write: (context, limits) => context.broker.users.put(userInPath(context).name, { limits }),
   }),
 ];

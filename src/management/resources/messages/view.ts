@@ -15,14 +15,25 @@ export const ANSWER_LIMIT_BYTES = 64 * 1024 * 1024;
 const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
 const camelCase = (name: string): string => name.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
 
+/** Takes either alphabet, with or without padding and line breaks. Node alone would skip what it cannot read. */
+function decodeBase64(payload: string): Buffer {
+  const digits = payload
+    .trim()
+    .replace(/[\r\n]/g, '')
+    .replace(/={1,2}$/, '');
+  const bytes = Buffer.from(digits, 'base64');
+  const isExact = bytes.toString('base64url') === digits.replaceAll('+', '-').replaceAll('/', '_');
+  if (!isExact) throw badRequest('payload: is not base64');
+  return bytes;
+}
+
 export function messageFromJson(exchange: string, given: z.infer<typeof publish>): Message {
   const { routing_key, payload, payload_encoding } = given;
-  if (payload_encoding === 'base64' && /[^\w+/=\s-]/.test(payload)) throw badRequest('payload: is not base64');
   const properties = Object.entries(given.properties).map(([name, value]) => [
     camelCase(name),
     typeof value === 'object' ? tableFromJson(value) : value,
   ]);
-  const body = Buffer.from(payload, payload_encoding === 'base64' ? 'base64' : 'utf8');
+  const body = payload_encoding === 'base64' ? decodeBase64(payload) : Buffer.from(payload);
   return Message.from(exchange, routing_key, Object.fromEntries(properties), body);
 }
 

@@ -3,7 +3,7 @@ import type { Permission, TopicPermission } from '../../../broker/auth/permissio
 import * as entries from '../../../definitions/entries.ts';
 import { badRequest, found, notFound } from '../../api/errors.ts';
 import type { RequestContext } from '../../api/request-context.ts';
-import { type ApiRoute, metadataList, route, stored } from '../../api/route.ts';
+import { type ApiRoute, checkPrecondition, metadataList, route, stored } from '../../api/route.ts';
 import * as schemas from './schemas.ts';
 
 const role = 'administrator';
@@ -24,9 +24,12 @@ function inPath<Grant extends Permission | TopicPermission>(context: RequestCont
   return grants.filter((grant) => context.fits('user', grant.user) && context.fits('vhost', grant.vhost));
 }
 
-function topicPermissionsInPath(context: RequestContext): TopicPermission[] {
-  const grants = inPath(context, context.broker.permissions.allForTopics()).filter(({ exchange }) =>
-    context.fits('exchange', exchange),
+/** A path cannot hold the default exchange's empty name, so the query may name the exchange too. */
+const oneExchange = z.object({ exchange: z.string().optional() });
+
+function topicPermissionsInPath(context: RequestContext<z.infer<typeof oneExchange>>): TopicPermission[] {
+  const grants = inPath(context, context.broker.permissions.allForTopics()).filter(
+    ({ exchange }) => context.fits('exchange', exchange) && (context.query.exchange ?? exchange) === exchange,
   );
   if (grants.length === 0) throw notFound();
   return grants;
@@ -66,6 +69,7 @@ export const PERMISSION_ROUTES: readonly ApiRoute[] = [
       const { permissions } = context.broker;
       const { user, vhost } = partiesOf(context);
       const existed = permissions.get(user, vhost) !== undefined;
+      checkPrecondition(context, existed);
       permissions.set({ user, vhost, ...context.body });
       return stored(existed);
     },
@@ -82,6 +86,7 @@ export const PERMISSION_ROUTES: readonly ApiRoute[] = [
   route('GET /topic-permissions/:vhost/:user', {
     summary: "Show a user's topic permissions in a vhost",
     role,
+    query: oneExchange,
     answer: z.array(schemas.topicPermission),
     handle: topicPermissionsInPath,
   }),
@@ -95,6 +100,7 @@ export const PERMISSION_ROUTES: readonly ApiRoute[] = [
       const existed = inPath(context, permissions.allForTopics()).some(
         ({ exchange }) => exchange === context.body.exchange,
       );
+      checkPrecondition(context, existed);
       permissions.setForTopic({ ...parties, ...context.body });
       return stored(existed);
     },
@@ -103,6 +109,7 @@ export const PERMISSION_ROUTES: readonly ApiRoute[] = [
     route(`DELETE /topic-permissions/:vhost/:user${suffix}`, {
       summary: "Remove a user's topic permissions",
       role,
+      query: oneExchange,
       handle(context) {
         for (const { user, vhost, exchange } of topicPermissionsInPath(context)) {
           context.broker.permissions.deleteForTopic(user, vhost, exchange);

@@ -1,19 +1,23 @@
-import { z } from 'zod';
-import { allOf, eachPaced } from '../../../base/pacing.ts';
-import { compilePattern } from '../../../base/pattern.ts';
+import type { z } from 'zod';
+import { allOf } from '../../../base/pacing.ts';
 import { checkName } from '../../../broker/auth/users.ts';
-import { type Destination, Exchange } from '../../../broker/topology/exchange.ts';
 import { policiesOf, policyFromJson } from '../../../definitions/conversions.ts';
 import * as entries from '../../../definitions/entries.ts';
-import * as inputs from '../../../model/inputs.ts';
-import { choosePolicy, policyMatches } from '../../../model/policy.ts';
 import { found } from '../../api/errors.ts';
 import type { RequestContext } from '../../api/request-context.ts';
-import { type ApiResponse, type ApiRoute, IN_VHOST, list, plainView, route, stored } from '../../api/route.ts';
-import type { Policy, PolicyPreview } from '../../api-types.ts';
+import {
+  type ApiResponse,
+  type ApiRoute,
+  checkPrecondition,
+  IN_VHOST,
+  list,
+  plainView,
+  route,
+  stored,
+} from '../../api/route.ts';
+import type { Policy } from '../../api-types.ts';
+import { draft, preview } from './preview.ts';
 import * as schemas from './schemas.ts';
-
-const PREVIEWED_MATCHES = 100;
 
 export async function putPolicy(
   context: RequestContext,
@@ -24,6 +28,7 @@ export async function putPolicy(
   const name = context.param('name');
   checkName('policy', name);
   const existed = policies.get(name, operator) !== undefined;
+  checkPrecondition(context, existed);
   await policies.set(policyFromJson(name, operator, given));
   return stored(existed);
 }
@@ -68,36 +73,11 @@ function policyRoutes(path: '/policies' | '/operator-policies'): ApiRoute[] {
   ];
 }
 
-const draft = entries.policy.extend({
-  name: z.string().default(''),
-  operator: inputs.flag.default(false),
-  definition: inputs.table.default({}),
-});
-
-async function preview({
-  vhost: { topology, policies },
-  body,
-}: RequestContext<unknown, z.infer<typeof draft>>): Promise<PolicyPreview> {
-  const spec = policyFromJson(body.name, body.operator, body);
-  const drafted = { spec, pattern: compilePattern(spec.pattern) };
-  const afterwards = policies.with(drafted);
-  const answer: PolicyPreview = { total_count: 0, items: [] };
-  await eachPaced<Destination>([...topology.exchanges.values(), ...topology.queues.values()], (object) => {
-    const { name } = object;
-    const subject = object instanceof Exchange ? 'exchange' : object.type;
-    if (!policyMatches(drafted, name, subject) || ++answer.total_count > PREVIEWED_MATCHES) return;
-    const current = policies.applyingTo(name, subject, spec.operator);
-    const applies = choosePolicy(afterwards, name, subject, spec.operator) === spec;
-    answer.items.push({ kind: subject === 'exchange' ? 'exchange' : 'queue', name, policy: current?.name, applies });
-  });
-  return answer;
-}
-
 export const POLICY_ROUTES: readonly ApiRoute[] = [
   ...policyRoutes('/policies'),
   ...policyRoutes('/operator-policies'),
   route('POST /policy-preview/:vhost', {
-    summary: 'Show what a policy would match, without setting it',
+    summary: 'Show what a policy would change for each queue and exchange, without setting it',
     role: 'policymaker',
     runsOn: 'owner',
     body: draft,

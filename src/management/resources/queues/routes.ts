@@ -4,9 +4,12 @@ import * as entries from '../../../definitions/entries.ts';
 import * as inputs from '../../../model/inputs.ts';
 import { cleanName } from '../../../model/names.ts';
 import type { Queue } from '../../../queue/classic/classic-queue.ts';
-import { badRequest, found } from '../../api/errors.ts';
+import { ApiError, badRequest, found } from '../../api/errors.ts';
 import type { RequestContext } from '../../api/request-context.ts';
-import { ApiResponse, type ApiRoute, IN_VHOST, list, route, stored } from '../../api/route.ts';
+import { ApiResponse, type ApiRoute, checkPrecondition, IN_VHOST, list, route, stored } from '../../api/route.ts';
+import { messagesIn } from '../../stats/statistics.ts';
+import { impact } from '../impact/schemas.ts';
+import { impactOf } from '../impact/view.ts';
 import * as schemas from './schemas.ts';
 import { type PlacedQueue, queueDetail, queueView } from './view.ts';
 
@@ -24,6 +27,18 @@ const QUEUES = {
   items: queuesOf,
   view: queueView,
 } as const;
+
+const boundedLoss = z.object({
+  'if-at-most': inputs.count.optional().describe('412 if more messages than this would be lost'),
+});
+
+function checkLoss({ query }: RequestContext<z.infer<typeof boundedLoss>>, count: number): void {
+  const limit = query['if-at-most'] ?? Infinity;
+  if (count <= limit) return;
+  throw new ApiError(412, 'precondition_failed', `Nothing was done: ${count} messages would be lost, not ${limit}.`);
+}
+
+const lost = (count: number): ApiResponse => new ApiResponse(204, undefined, { 'X-Message-Count': String(count) });
 
 export const QUEUE_ROUTES: readonly ApiRoute[] = [
   list('/queues', QUEUES),
@@ -43,6 +58,7 @@ export const QUEUE_ROUTES: readonly ApiRoute[] = [
       const name = cleanName(context.param('name'));
       if (name === '') throw badRequest('the name is empty');
       const existed = vhost.topology.queues.has(name);
+      checkPrecondition(context, existed);
       const flags = { durable: body.durable, autoDelete: body.auto_delete, exclusive: false };
       vhost.queues.declare(caller, { name, ...flags, arguments: tableFromJson(body.arguments) });
       return stored(existed);
@@ -51,18 +67,28 @@ export const QUEUE_ROUTES: readonly ApiRoute[] = [
   route('DELETE /queues/:vhost/:name', {
     ...IN_VHOST,
     summary: 'Delete a queue. The header X-Message-Count says how many messages it held',
-    query: z.object({ 'if-empty': inputs.flag.default(false), 'if-unused': inputs.flag.default(false) }),
+    query: boundedLoss.extend({ 'if-empty': inputs.flag.default(false), 'if-unused': inputs.flag.default(false) }),
     handle(context) {
       const conditions = { ifEmpty: context.query['if-empty'], ifUnused: context.query['if-unused'] };
-      const count = context.vhost.queues.delete(context.caller, queueInPath(context).name, conditions);
-      return new ApiResponse(204, undefined, { 'X-Message-Count': String(count) });
+      const queue = queueInPath(context);
+      checkLoss(context, messagesIn(queue));
+      return lost(context.vhost.queues.delete(context.caller, queue.name, conditions));
     },
+  }),
+  route('GET /queues/:vhost/:name/impact', {
+    ...IN_VHOST,
+    summary: 'Show what deleting a queue would take along',
+    answer: impact,
+    handle: (context) => impactOf(context, queueInPath(context)),
   }),
   route('DELETE /queues/:vhost/:name/contents', {
     ...IN_VHOST,
-    summary: 'Purge a queue',
+    summary: 'Purge a queue. The header X-Message-Count says how many messages went',
+    query: boundedLoss,
     handle(context) {
-      context.vhost.queues.purge(context.caller, queueInPath(context).name);
+      const queue = queueInPath(context);
+      checkLoss(context, queue.queuedCount);
+      return lost(context.vhost.queues.purge(context.caller, queue.name));
     },
   }),
 ];

@@ -16,6 +16,7 @@ export const queue = messageTotals.extend({
   policy: z.string().optional(),
   operator_policy: z.string().optional(),
   effective_policy_definition: table,
+  effective_settings: z.array(effectiveSetting),
   consumers: z.number(),
   exclusive_consumer_tag: z.string().nullable(),
   single_active_consumer_tag: z.string().nullable(),
@@ -29,5 +30,4 @@ export const queue = messageTotals.extend({
 
 export const queueDetail = queue.extend({
   consumer_details: z.array(consumer),
-  effective_settings: z.array(effectiveSetting),
 });

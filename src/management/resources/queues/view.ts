@@ -24,8 +24,16 @@ export function oldestAgeMs(queue: Queue, { clock }: Vhost): number | undefined 
 function policyDefinitionOf({ vhost, queue }: PlacedQueue): api.Table {
   const { policy, operatorPolicy } = vhost.policies.sourcesFor(queue, queue.type);
   if (!policy || !operatorPolicy) return { ...policy, ...operatorPolicy };
-  const merged = describeSettings(QUEUE_SETTINGS, { arguments: new Map(), policy, operatorPolicy });
+  const merged = describeSettings(QUEUE_SETTINGS, { arguments: new Map(), policy, operatorPolicy }, vhost.topology);
   return { ...policy, ...Object.fromEntries(merged.map(({ name, value }) => [name, value])) };
+}
+
+function settingsOf({ vhost, queue }: PlacedQueue): api.EffectiveSetting[] {
+  const settings = describeSettings(QUEUE_SETTINGS, vhost.policies.sourcesFor(queue, queue.type), vhost.topology);
+  if (queue.rules.settings.deliveryLimit === undefined && queue.rules.deliveryLimit !== Infinity) {
+    settings.push({ name: 'delivery-limit', value: queue.rules.deliveryLimit, source: 'default' });
+  }
+  return settings;
 }
 
 export function queueView(context: RequestContext): View<PlacedQueue, api.Queue> {
@@ -44,6 +52,7 @@ export function queueView(context: RequestContext): View<PlacedQueue, api.Queue>
     policy: ({ vhost, queue }) => vhost.policies.applyingTo(queue.name, queue.type, false)?.name,
     operator_policy: ({ vhost, queue }) => vhost.policies.applyingTo(queue.name, queue.type, true)?.name,
     effective_policy_definition: policyDefinitionOf,
+    effective_settings: settingsOf,
     consumers: ({ queue }) => queue.consumers.all.size,
     exclusive_consumer_tag({ queue }) {
       const [oldest] = consumersOf(queue);
@@ -68,13 +77,8 @@ export function queueView(context: RequestContext): View<PlacedQueue, api.Queue>
 
 export function queueDetail(context: RequestContext, { vhost, queue }: PlacedQueue): api.QueueDetail {
   const consumer = consumerView(context);
-  const settings = describeSettings(QUEUE_SETTINGS, vhost.policies.sourcesFor(queue, queue.type));
-  if (queue.rules.settings.deliveryLimit === undefined && queue.rules.deliveryLimit !== Infinity) {
-    settings.push({ name: 'delivery-limit', value: queue.rules.deliveryLimit, source: 'default' });
-  }
   return {
     ...render(queueView(context), { vhost, queue }),
     consumer_details: [...consumersOf(queue)].map((each) => render(consumer, each)),
-    effective_settings: settings,
   };
 }

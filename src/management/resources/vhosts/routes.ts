@@ -18,7 +18,7 @@ import type * as api from '../../api-types.ts';
 import { type Figures, figuresOf } from '../overview/figures.ts';
 import * as schemas from './schemas.ts';
 
-interface Served extends Figures {
+interface Served extends Partial<Figures> {
   readonly vhost: string;
   readonly node: string;
 }
@@ -28,8 +28,11 @@ const isWanted = (context: RequestContext, vhost: string): boolean =>
 
 async function servedHere(context: RequestContext): Promise<Served[]> {
   const served: Served[] = [];
+  // Figures cost a pass over all queues, and the console asks for the state alone every few seconds.
+  const { columns, sort = '' } = context.request.query;
+  const needsFigures = !columns || `${columns},${sort}`.includes('message');
   for (const vhost of context.broker.vhosts.loaded().filter(({ name }) => isWanted(context, name))) {
-    served.push({ vhost: vhost.name, node: context.nodeName, ...(await figuresOf(context, vhost)) });
+    served.push({ vhost: vhost.name, node: context.nodeName, ...(needsFigures && (await figuresOf(context, vhost))) });
   }
   return served;
 }

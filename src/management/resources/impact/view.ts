@@ -1,0 +1,67 @@
+/** What deleting a queue, an exchange or a binding would take along. */
+import { Multimap } from '../../../base/multimap.ts';
+import { type Binding, type Destination, Exchange } from '../../../broker/topology/exchange.ts';
+import type { Topology } from '../../../broker/topology/topology.ts';
+import type { RequestContext } from '../../api/request-context.ts';
+import type { Impact } from '../../api-types.ts';
+import { messagesIn } from '../../stats/statistics.ts';
+
+const NAMES_SHOWN = 10;
+
+const someOf = (names: ReadonlySet<string>): { count: number; names: string[] } => ({
+  count: names.size,
+  names: [...names].slice(0, NAMES_SHOWN),
+});
+
+/** Follows `Topology.removeBindings`, and changes nothing. Adds to both sets. */
+function cascade(topology: Topology, bindings: Set<Binding>, exchanges: Set<Exchange>): void {
+  const remaining = new Map<Exchange, number>();
+  // A set's iterator also visits what is added on the way.
+  for (const { source } of bindings) {
+    remaining.set(source, (remaining.get(source) ?? source.bindings.size) - 1);
+    if (!source.autoDelete || remaining.get(source) !== 0) continue;
+    exchanges.add(source);
+    for (const upstream of topology.bindingsTo(source)) bindings.add(upstream);
+  }
+}
+
+async function describeExchanges(
+  { vhost: { topology }, broker }: RequestContext,
+  exchanges: ReadonlySet<Exchange>,
+): Promise<Impact['exchanges']> {
+  if (exchanges.size === 0) return [];
+  const { pacer } = broker.context.tasks;
+  const [deadLetterUsers, alternateUsers] = [new Multimap<string, string>(), new Multimap<string, string>()];
+  await pacer.each(topology.queues.values(), ({ name, rules: { settings } }) => {
+    if (settings.deadLetterExchange !== undefined) deadLetterUsers.add(settings.deadLetterExchange, name);
+  });
+  await pacer.each(topology.exchanges.values(), (exchange) => {
+    const { alternateExchange } = exchange.settings;
+    if (alternateExchange !== undefined && !exchanges.has(exchange))
+      alternateUsers.add(alternateExchange, exchange.name);
+  });
+  return [...exchanges].map((exchange) => ({
+    name: exchange.name,
+    bindings_from: exchange.bindings.size,
+    bindings_to: topology.bindingsTo(exchange).size,
+    messages_delayed: exchange.scheduler?.index.count ?? 0,
+    dead_letter_exchange_of: someOf(deadLetterUsers.get(exchange.name)),
+    alternate_exchange_of: someOf(alternateUsers.get(exchange.name)),
+  }));
+}
+
+export async function impactOf(context: RequestContext, target: Destination | Binding): Promise<Impact> {
+  const { topology } = context.vhost;
+  const isBinding = 'source' in target;
+  const queue = isBinding || target instanceof Exchange ? undefined : target;
+  const exchanges = new Set(target instanceof Exchange ? [target] : []);
+  const bindings = new Set(isBinding ? [target] : topology.bindingsTo(target));
+  if (target instanceof Exchange) for (const binding of target.bindings.values()) bindings.add(binding);
+  cascade(topology, bindings, exchanges);
+  return {
+    exchanges: await describeExchanges(context, exchanges),
+    bindings: bindings.size,
+    messages: queue ? messagesIn(queue) : 0,
+    consumers: queue?.consumers.all.size ?? 0,
+  };
+}

@@ -1,0 +1,138 @@
+import { describe, expect } from 'vitest';
+import { numbered, send } from '../support/messages.ts';
+import { eventually, noChromium, test } from './support.ts';
+
+describe.skipIf(noChromium)('destructive steps in the console (needs Chromium)', () => {
+  test.for([
+    ['Purge', 'Purge queue', 'Purged 55 messages'],
+    ['Delete', 'Delete queue', 'with 55 messages'],
+  ])(
+    '%s counts when it opens, and asks again if more has arrived',
+    async ([button, action, done], { tab, channel }) => {
+      const arrive = (count: number) => {
+        send(channel, 'orders', numbered(count));
+        return channel.waitForConfirms();
+      };
+      await channel.assertQueue('orders');
+      await tab.open('queues/~/orders');
+      await tab.sees('Oldest message');
+      await arrive(5);
+      await tab.press(button);
+      await tab.sees('5 messages will be lost', tab.dialog);
+      await tab.page.clock.pauseAt(Date.now() + 1000);
+
+      await arrive(45);
+      await tab.press(action);
+      await tab.sees('Nothing was done');
+      await tab.page.clock.resume();
+      await tab.sees('50 messages will be lost', tab.dialog);
+      expect((await channel.checkQueue('orders')).messageCount).toBe(50);
+
+      await arrive(5);
+      await tab.dialog.getByLabel('Go ahead even if more arrives').check();
+      await tab.submit(action);
+      await tab.sees(done);
+    },
+  );
+
+  test('deleting an exchange or a binding names all that goes with it', async ({ tab, channel }) => {
+    await channel.assertExchange('hub', 'topic', { autoDelete: true });
+    await channel.assertExchange('front', 'topic', { alternateExchange: 'hub' });
+    await channel.assertQueue('work', { deadLetterExchange: 'hub' });
+    await channel.bindExchange('hub', 'front', '#');
+    await channel.bindQueue('work', 'hub', '.');
+    await tab.open('exchanges/~/hub', { tab: 'bindings' });
+
+    await tab.press('Delete');
+    await tab.sees('1 binding from it and 1 binding to it will be lost');
+    await tab.sees('hub is the dead-letter exchange of 1 queue (work)');
+    await tab.sees('hub is the alternate exchange of 1 exchange (front)');
+    await tab.submit('Keep it');
+
+    await tab.row('work').getByRole('button', { name: 'Unbind' }).click();
+    await tab.sees('The auto-delete exchange hub loses its last binding');
+    await tab.submit('Unbind');
+    expect(await tab.api('GET', 'exchanges/~/hub')).toBeUndefined();
+  });
+
+  test('adding a permission replaces none, and removing a topic permission removes one', async ({ tab }) => {
+    const narrow = { configure: '', write: '^a$', read: '^a$' };
+    await tab.api('PUT', 'users/narrow', { password: 'narrow' });
+    await tab.api('PUT', 'permissions/~/narrow', narrow);
+    for (const exchange of ['', 'amq.topic']) {
+      await tab.api('PUT', 'topic-permissions/~/narrow', { exchange, write: `^in${exchange}`, read: '' });
+    }
+    await tab.open('users/narrow');
+    await tab.press('Add permission');
+    await tab.choose('Vhost', tab.vhost);
+    await tab.press('Save');
+    await tab.sees('Edit that one instead');
+    await tab.submit('Cancel');
+    expect(await tab.api('GET', 'permissions/~/narrow')).toMatchObject(narrow);
+
+    await tab
+      .card('Topic permissions')
+      .getByRole('row')
+      .filter({ hasNotText: 'amq.topic' })
+      .getByLabel('Remove')
+      .click();
+    await tab.submit('Remove');
+    expect(await tab.api('GET', 'topic-permissions/~/narrow')).toMatchObject([{ exchange: 'amq.topic' }]);
+  });
+
+  test.for([
+    ['users', 'Edit user'],
+    ['users', 'Edit limits'],
+    ['vhosts', 'Edit vhost'],
+    ['vhosts', 'Edit limits'],
+  ])('saving does not bring back one of the %s that was deleted behind "%s"', async ([list, button], { tab }) => {
+    await tab.api('PUT', `${list}/brief`, {});
+    await tab.open(`${list}/brief`);
+    await tab.press(button);
+    await tab.api('DELETE', `${list}/brief`);
+    await tab.press('Save');
+    await tab.sees('It was deleted meanwhile');
+    expect(await tab.api('GET', `${list}/brief`)).toBeUndefined();
+  });
+
+  test('limits are saved together or not at all', async ({ tab }) => {
+    await tab.open('vhosts/~');
+    await tab.press('Edit limits');
+    await tab.fill({ 'max-connections': '3', 'max-queues': '99999999999999999999' });
+    await tab.press('Save');
+    await tab.sees('max-queues', tab.page.getByRole('alert'));
+    expect(await tab.api('GET', 'vhost-limits/~')).toEqual([]);
+  });
+
+  test('the last administrator is warned before untagging or deleting themselves', async ({ tab }) => {
+    await tab.open('users/guest');
+    await tab.press('Edit user');
+    await tab.dialog.getByLabel('administrator').uncheck();
+    await tab.sees('guest is the last administrator');
+    await tab.press('Save');
+    await tab.submit('Cancel');
+    expect(await tab.api('GET', 'users/guest')).toMatchObject({ tags: ['administrator'] });
+
+    await tab.press('Delete');
+    await tab.sees('guest is the last administrator');
+    await tab.sees('This is your own user');
+  });
+
+  test('a sent deletion cannot be kept, and its late answer leaves another dialog open', async ({ tab, channel }) => {
+    await channel.assertQueue('slow');
+    await tab.open('queues/~/slow');
+    await tab.press('Delete');
+    const sent = tab.holdNext('DELETE');
+    await tab.press('Delete queue');
+    const letThrough = await sent;
+    await eventually(() => tab.dialog.getByRole('button', { name: 'Keep it' }).isDisabled()).toBe(true);
+
+    await tab.submit('Stop waiting');
+    await tab.open('exchanges');
+    await tab.press('New exchange');
+    await letThrough();
+    await tab.sees('Deleted slow');
+    expect(await tab.dialog.getByRole('heading').innerText()).toBe('New exchange');
+    expect(tab.page.url()).toContain('#/exchanges');
+  });
+});
