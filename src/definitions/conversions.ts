@@ -30,7 +30,7 @@ interface VhostMetadataJson extends Pick<VhostSpec, 'description' | 'tags'> {
 
 interface VhostJson extends VhostMetadataJson {
   name: string;
-  metadata: VhostMetadataJson;
+  metadata: VhostMetadataJson & { protected_from_deletion?: boolean };
 }
 
 interface PolicyJson extends Pick<PolicySpec, 'name' | 'pattern' | 'priority' | 'definition'> {
@@ -80,22 +80,23 @@ export function vhostChanges({
   description,
   tags,
   tracing,
+  protected_from_deletion: protectedFromDeletion,
   default_queue_type: type,
 }: z.infer<typeof entries.vhost>): VhostChanges {
   return {
     ...(description !== undefined && { description }),
     ...(tags && { tags }),
     ...(tracing !== undefined && { tracing }),
+    ...(protectedFromDeletion !== undefined && { protectedFromDeletion }),
     ...((type === 'classic' || type === 'quorum') && { defaultQueueType: type }),
   };
 }
 
-export function describeVhost(
-  { context }: Broker,
-  { name, description, tags, defaultQueueType = context.settings.defaultQueueType }: VhostSpec,
-): VhostJson {
+export function describeVhost({ context }: Broker, spec: VhostSpec): VhostJson {
+  const { name, description, tags, defaultQueueType = context.settings.defaultQueueType } = spec;
   const metadata = { description, tags, default_queue_type: defaultQueueType };
-  return { name, ...metadata, metadata };
+  const protection = spec.protectedFromDeletion && { protected_from_deletion: true };
+  return { name, ...metadata, metadata: { ...metadata, ...protection } };
 }
 
 export function policyFromJson(name: string, operator: boolean, given: z.infer<typeof entries.policy>): PolicySpec {

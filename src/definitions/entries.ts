@@ -38,6 +38,7 @@ export const vhost = z.object({
   // RabbitMQ 3.13 exports the word for a vhost without one.
   default_queue_type: z.enum(['classic', 'quorum', 'undefined', '']).nullish(),
   tracing: flag.optional(),
+  protected_from_deletion: flag.optional(),
 });
 
 export const vhostLimits = z.strictObject({ 'max-connections': integer, 'max-queues': integer }).partial();

@@ -1,6 +1,6 @@
 /** Definitions in the form that RabbitMQ exports and imports. */
 
-import { allOf, eachPaced } from '../base/pacing.ts';
+import { allOf } from '../base/iterables.ts';
 import type { Broker } from '../broker/broker.ts';
 import type { Vhost } from '../broker/vhost/vhost.ts';
 import { tableToJson } from '../codec/field-values.ts';
@@ -41,6 +41,7 @@ export async function exportContents(vhosts: readonly Vhost[], namesVhosts: bool
   const out: ExportedContents = { vhosts: [], parameters: [], policies: [], queues: [], exchanges: [], bindings: [] };
   for (const each of vhosts) {
     const { queues, exchanges } = each.topology;
+    const { pacer } = each.tasks;
     const vhost = namesVhosts ? each.name : undefined;
     out.vhosts.push(each.name);
     for (const parameter of parametersOf(each)) out.parameters.push({ ...parameter, vhost });
@@ -50,12 +51,12 @@ export async function exportContents(vhosts: readonly Vhost[], namesVhosts: bool
     // Taken in one turn, so that no binding in the file lacks an end.
     const [allQueues, allExchanges] = [[...queues.values()], [...exchanges.values()]];
     const bindings = [...allOf(allExchanges, (exchange) => exchange.bindings.values())];
-    await eachPaced(allQueues, (queue) => {
+    await pacer.each(allQueues, (queue) => {
       const { name, durable, autoDelete } = queue;
       if (isOwnedOrGenerated(queue)) return;
       out.queues.push({ name, vhost, durable, auto_delete: autoDelete, arguments: argumentsOf(queue) });
     });
-    await eachPaced(allExchanges, ({ name, type, durable, autoDelete, internal, arguments: given }) => {
+    await pacer.each(allExchanges, ({ name, type, durable, autoDelete, internal, arguments: given }) => {
       if (name === '' || name.startsWith(RESERVED_PREFIX)) return;
       out.exchanges.push({
         name,
@@ -67,7 +68,7 @@ export async function exportContents(vhosts: readonly Vhost[], namesVhosts: bool
         arguments: tableToJson(given),
       });
     });
-    await eachPaced(bindings, ({ source, destination, destinationKind, routingKey, arguments: given }) => {
+    await pacer.each(bindings, ({ source, destination, destinationKind, routingKey, arguments: given }) => {
       if (destinationKind === 'queue' && isOwnedOrGenerated(destination)) return;
       const ends = { source: source.name, destination: destination.name, destination_type: destinationKind };
       out.bindings.push({ ...ends, vhost, routing_key: routingKey, arguments: tableToJson(given) });
@@ -85,7 +86,7 @@ export function exportAll(broker: Broker, shares: readonly ExportedContents[]): 
   return {
     ...HEADING,
     users: users.all().map(describeUser),
-    vhosts: vhosts.specs().map((spec) => describeVhost(broker, spec)),
+    vhosts: vhosts.specs().map((spec) => ({ ...describeVhost(broker, spec), ...(spec.tracing && { tracing: true }) })),
     permissions: permissions.all(),
     topic_permissions: permissions.allForTopics(),
     global_parameters: globalParameters.values().filter(({ name }) => name !== IMPORTED_HASH_PARAMETER),

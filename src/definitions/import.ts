@@ -1,142 +1,35 @@
-/** An import checks the whole file before it changes anything. It adds and updates, and never deletes. */
-
+/**
+ * An import checks the whole file before it changes anything. It adds and updates, and never deletes. One commit then
+ * stores all of it, so a crash leaves either nothing or what `PendingImports` finishes.
+ */
 import { InvalidInput } from '../base/json.ts';
-import { checkName } from '../broker/auth/users.ts';
 import type { Broker } from '../broker/broker.ts';
-import type { VhostChanges } from '../broker/vhost/vhosts.ts';
+import { newImportId, type Refusals } from '../broker/vhost/pending-imports.ts';
 import type { JsonValue } from '../codec/field-values.ts';
-import * as inputs from '../model/inputs.ts';
+import { VhostNotServed } from '../model/errors.ts';
 import { WriteConflict } from '../store/metadata/metadata-store.ts';
-import { checkContents, declareContents, type Skipped, type VhostContents } from './contents.ts';
-import { policyFromJson, userChanges, vhostChanges } from './conversions.ts';
-import * as entries from './entries.ts';
-import { checkEntry, type DefinitionsFile, IMPORTED_HASH_PARAMETER } from './file.ts';
-
-export interface ImportReport {
-  skipped: Skipped[];
-}
+import { userChanges } from './conversions.ts';
+import { type CheckedContents, checkContents, type VhostContents } from './dry-run.ts';
+import type { DefinitionsFile } from './file.ts';
+import { ImportPlan } from './plan.ts';
+import type { ImportReport } from './report.ts';
+import { checkFitsBroker, narrowToVhost } from './scope.ts';
 
 /** What an import asks of the node that owns a vhost. */
-export interface ImportQuestion {
-  readonly kind: 'check' | 'declare';
-  readonly contents: VhostContents;
-}
+export type ImportQuestion =
+  | { readonly kind: 'check-import'; readonly contents: VhostContents }
+  | { readonly kind: 'finish-import'; readonly vhost: string; readonly importId: string };
 
 export interface ImportOptions {
   /** Runs `here` if this node owns the vhost, and otherwise puts the question to the node that does. */
   atOwner<Result>(vhost: string, question: ImportQuestion, here: () => Promise<Result>): Promise<Result>;
   /** Puts everything into this vhost, and leaves out what belongs to none. */
   readonly vhost?: string | undefined;
+  /** Who imports, for the log. Without it, the broker does at its start. */
+  readonly user?: string;
 }
 
-const BROKER_WIDE = { users: [], vhosts: [], permissions: [], topic_permissions: [], global_parameters: [] };
-
-/** A file's entries, sorted by where they go. */
-class Plan {
-  readonly skipped: Skipped[] = [];
-  readonly vhosts = new Map<string, VhostChanges>();
-  readonly contents = new Map<string, Pick<VhostContents, 'policies' | 'exchanges' | 'queues' | 'bindings'>>();
-  readonly permissions: (DefinitionsFile['permissions'][number] & { vhost: string })[];
-  readonly topicPermissions: (DefinitionsFile['topic_permissions'][number] & { vhost: string })[];
-  private readonly broker: Broker;
-  private readonly onlyVhost: string | undefined;
-
-  constructor(broker: Broker, file: DefinitionsFile, onlyVhost: string | undefined) {
-    this.broker = broker;
-    this.onlyVhost = onlyVhost;
-    for (const { name } of file.users) checkEntry(`user ${JSON.stringify(name)}`, () => checkName('user', name));
-    for (const { name } of file.global_parameters) {
-      checkEntry(`global parameter ${JSON.stringify(name)}`, () => checkName('parameter', name));
-    }
-    for (const { name, metadata = {}, ...given } of file.vhosts) {
-      checkEntry(`vhost ${JSON.stringify(name)}`, () => checkName('vhost', name));
-      this.vhosts.set(name, { ...vhostChanges(metadata), ...vhostChanges(given) });
-    }
-    const users = new Set([...file.users, ...broker.users.all()].map(({ name }) => name));
-    this.permissions = this.grants('permission', file.permissions, users);
-    this.topicPermissions = this.grants('topic permission', file.topic_permissions, users);
-
-    for (const entry of file.parameters) this.addParameter(entry);
-    for (const entry of file.policies) {
-      this.contentsOf('policy', entry.name, entry).policies.push(policyFromJson(entry.name, false, entry));
-    }
-    for (const entry of file.exchanges) this.contentsOf('exchange', entry.name, entry).exchanges.push(entry);
-    for (const entry of file.queues) this.contentsOf('queue', entry.name, entry).queues.push(entry);
-    for (const entry of file.bindings) this.contentsOf('binding from', entry.source, entry).bindings.push(entry);
-  }
-
-  private vhostOf(kind: string, name: string, entry: { vhost?: string | undefined }): string {
-    const vhost = this.onlyVhost ?? entry.vhost ?? this.broker.context.settings.defaultVhost;
-    if (this.vhosts.has(vhost) || this.broker.vhosts.spec(vhost)) return vhost;
-    throw new InvalidInput(`${kind} '${name}': its vhost '${vhost}' neither exists nor is in the file`);
-  }
-
-  private contentsOf(
-    kind: string,
-    name: string,
-    entry: { vhost?: string | undefined },
-  ): Omit<VhostContents, 'vhost' | 'defaultQueueType' | 'maxQueues'> {
-    const vhost = this.vhostOf(kind, name, entry);
-    const contents = this.contents.get(vhost) ?? { policies: [], exchanges: [], queues: [], bindings: [] };
-    this.contents.set(vhost, contents);
-    return contents;
-  }
-
-  private grants<Grant extends { user: string; vhost?: string | undefined }>(
-    kind: string,
-    grants: Grant[],
-    users: ReadonlySet<string>,
-  ): (Grant & { vhost: string })[] {
-    return grants.flatMap((grant) => {
-      const vhost = this.vhostOf(`${kind} of`, grant.user, grant);
-      if (users.has(grant.user)) return [{ ...grant, vhost }];
-      this.skipped.push({ kind, name: grant.user, vhost, reason: 'there is no such user' });
-      return [];
-    });
-  }
-
-  private addParameter(entry: DefinitionsFile['parameters'][number]): void {
-    const { component, name, value } = entry;
-    const vhost = this.vhostOf('parameter', name, entry);
-    const subject = `parameter '${name}' of ${component} in vhost '${vhost}': `;
-    if (component === 'vhost-limits') {
-      const limits = inputs.validate(inputs.table.pipe(entries.vhostLimits), value, subject);
-      this.vhosts.set(vhost, { ...this.vhosts.get(vhost), limits });
-    } else if (component === 'operator_policy') {
-      const policy = policyFromJson(name, true, inputs.validate(entries.policy, value, subject));
-      this.contentsOf('parameter', name, entry).policies.push(policy);
-    } else {
-      this.skipped.push({ kind: component, name, vhost, reason: `${component} is not supported` });
-    }
-  }
-}
-
-async function writeMetadata(broker: Broker, file: DefinitionsFile, plan: Plan): Promise<void> {
-  const { users, vhosts, permissions, globalParameters } = broker;
-  // All in one turn, and so in one commit.
-  const arrivals = [...plan.vhosts].map(([name, changes]) => vhosts.put(name, changes));
-  for (const { name, limits, ...given } of file.users) {
-    users.put(name, { ...userChanges(given, users.get(name)), ...(limits && { limits }) });
-  }
-  for (const grant of plan.permissions) permissions.set(grant);
-  for (const grant of plan.topicPermissions) permissions.setForTopic(grant);
-  for (const { name, value } of file.global_parameters) {
-    // This one identifies the cluster that the file came from.
-    if (name !== 'internal_cluster_id' && name !== IMPORTED_HASH_PARAMETER)
-      globalParameters.set([name], { name, value: value as JsonValue });
-  }
-  await Promise.all([...arrivals, broker.saved()]);
-}
-
-/** An import can be repeated, so it goes after another node's change. Nodes that start together all bring one. */
-async function changeMetadata(broker: Broker, file: DefinitionsFile, plan: Plan): Promise<void> {
-  try {
-    await broker.change(() => writeMetadata(broker, file, plan));
-  } catch (error) {
-    if (!(error instanceof WriteConflict)) throw error;
-    await changeMetadata(broker, file, plan);
-  }
-}
+const MAX_LOGGED_NAMES = 100;
 
 /** Resolves when all is on disk. For an invalid file it throws an InvalidInput that names the entry. */
 export async function importDefinitions(
@@ -145,25 +38,113 @@ export async function importDefinitions(
   options: ImportOptions,
 ): Promise<ImportReport> {
   const { settings, log } = broker.context;
-  const file = options.vhost === undefined ? given : { ...given, ...BROKER_WIDE };
-  const plan = new Plan(broker, file, options.vhost);
-  let { skipped } = plan;
+  const { vhost, user = '(start-up)' } = options;
+  if (vhost === undefined) checkFitsBroker(given, settings.defaultVhost);
+  const { file, skipped } = vhost === undefined ? { file: given, skipped: [] } : narrowToVhost(given, vhost);
+  const plan = new ImportPlan(broker, file, vhost);
+  const checked = await checkVhosts(broker, plan, options);
 
-  const checked: VhostContents[] = [];
+  const imported = {
+    users: file.users.length,
+    vhosts: file.vhosts.length,
+    vhost_limits: [...plan.vhosts.values()].filter(({ limits }) => limits).length,
+    permissions: plan.permissions.length,
+    topic_permissions: plan.topicPermissions.length,
+    global_parameters: plan.globalParameters.length,
+  };
+  const vhosts = checked.map(({ report }) => report);
+  const userNames = file.users.slice(0, MAX_LOGGED_NAMES).map(({ name }) => name);
+  const fields = { user, imported, userNames, vhosts: vhosts.slice(0, MAX_LOGGED_NAMES) };
+  try {
+    const importId = newImportId();
+    await changeAfterOthers(broker, () => writeMetadata(broker, file, plan, importId, checked));
+    await finishVhosts(broker, importId, checked, options);
+  } catch (error) {
+    log.warn({ ...fields, cause: (error as Error).message }, 'An import was accepted and is not finished');
+    throw error;
+  }
+  const allSkipped = [...skipped, ...plan.skipped, ...checked.flatMap((contents) => contents.skipped)];
+  for (const entry of allSkipped) log.warn({ skipped: entry }, 'A definition was skipped');
+  log.info({ ...fields, skippedCount: allSkipped.length }, 'Definitions imported');
+  return { imported, vhosts, skipped: allSkipped };
+}
+
+async function checkVhosts(broker: Broker, plan: ImportPlan, { atOwner }: ImportOptions): Promise<CheckedContents[]> {
+  const checked: CheckedContents[] = [];
   for (const [vhost, sections] of plan.contents) {
-    const current = broker.vhosts.spec(vhost);
-    const { defaultQueueType = settings.defaultQueueType, limits } = { ...current, ...plan.vhosts.get(vhost) };
-    const contents = { ...sections, vhost, defaultQueueType, maxQueues: limits?.['max-queues'] ?? -1 };
-    const here = (): ReturnType<typeof checkContents> => checkContents(broker, contents);
-    const result = await (current ? options.atOwner(vhost, { kind: 'check', contents }, here) : here());
-    checked.push(result.contents);
-    skipped = skipped.concat(result.skipped);
+    const [current, changes] = [broker.vhosts.spec(vhost), plan.vhosts.get(vhost)];
+    const { defaultQueueType = broker.context.settings.defaultQueueType } = { ...current, ...changes };
+    // A limit can be set below the number of queues, so one that comes with the file does not bind the file's queues.
+    const maxQueues = changes?.limits ? -1 : (current?.limits['max-queues'] ?? -1);
+    const contents = { ...sections, vhost, defaultQueueType, maxQueues };
+    const here = (): Promise<CheckedContents> => checkContents(broker, contents);
+    checked.push(await (current ? atOwner(vhost, { kind: 'check-import', contents }, here) : here()));
   }
+  return checked;
+}
 
-  await changeMetadata(broker, file, plan);
-  for (const contents of checked) {
-    await options.atOwner(contents.vhost, { kind: 'declare', contents }, () => declareContents(broker, contents));
+/** Writes everything in one turn, and so in one commit. */
+async function writeMetadata(
+  broker: Broker,
+  file: DefinitionsFile,
+  plan: ImportPlan,
+  importId: string,
+  checked: readonly CheckedContents[],
+): Promise<void> {
+  const { users, vhosts, permissions, globalParameters } = broker;
+  // Another request may have deleted a vhost while the file was checked.
+  const grants = [...plan.permissions, ...plan.topicPermissions];
+  const gone = [...plan.contents.keys(), ...grants.map(({ vhost }) => vhost)].find(
+    (name) => !plan.vhosts.has(name) && !vhosts.spec(name),
+  );
+  if (gone !== undefined) throw new InvalidInput(`vhost '${gone}' was deleted meanwhile, so nothing is imported`);
+
+  const arrivals = [...plan.vhosts].map(([name, changes]) => vhosts.put(name, changes));
+  for (const { name, limits, ...given } of file.users) {
+    users.put(name, { ...userChanges(given, users.get(name)), ...(limits && { limits }) });
   }
-  for (const entry of skipped) log.warn({ skipped: entry }, 'A definition was skipped');
-  return { skipped };
+  for (const grant of plan.permissions) permissions.set(grant);
+  for (const grant of plan.topicPermissions) permissions.setForTopic(grant);
+  for (const { name, value } of plan.globalParameters)
+    globalParameters.set([name], { name, value: value as JsonValue });
+  for (const { report, declarations } of checked) vhosts.pendingImports.add(importId, report.name, declarations);
+  await Promise.all([...arrivals, broker.saved()]);
+}
+
+/** Repeats a change that another node's has overruled. Nodes that start together all import the same file. */
+async function changeAfterOthers(broker: Broker, write: () => Promise<void>): Promise<void> {
+  try {
+    await broker.change(write);
+  } catch (error) {
+    if (!(error instanceof WriteConflict)) throw error;
+    await changeAfterOthers(broker, write);
+  }
+}
+
+/** A vhost that fails does not keep the others from finishing. */
+async function finishVhosts(
+  broker: Broker,
+  importId: string,
+  checked: readonly CheckedContents[],
+  { atOwner }: ImportOptions,
+): Promise<void> {
+  const failures: unknown[] = [];
+  for (const vhost of checked.map(({ report }) => report.name)) {
+    const here = (): Promise<Refusals | undefined> => finishImport(broker, vhost, importId);
+    try {
+      const refusals = await atOwner(vhost, { kind: 'finish-import', vhost, importId }, here);
+      if (!refusals) continue;
+      const outcome = `the file is imported except for ${refusals.count} entries of vhost '${vhost}'`;
+      failures.push(new InvalidInput(`${outcome}: ${refusals.firstCause}`));
+    } catch (error) {
+      failures.push(error);
+    }
+  }
+  if (failures.length > 0) throw failures[0];
+}
+
+export async function finishImport({ vhosts }: Broker, name: string, importId: string): Promise<Refusals | undefined> {
+  const vhost = await vhosts.whenReady(name);
+  if (!vhost) throw new VhostNotServed(name);
+  return vhosts.pendingImports.finish(vhost, importId);
 }

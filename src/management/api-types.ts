@@ -12,10 +12,10 @@
  */
 
 import type { z } from 'zod';
+import type * as definitions from '../definitions/report.ts';
 import type * as common from './api/schemas.ts';
 import type * as bindings from './resources/bindings/schemas.ts';
 import type * as clients from './resources/clients/schemas.ts';
-import type * as definitions from './resources/definitions/schemas.ts';
 import type * as exchanges from './resources/exchanges/schemas.ts';
 import type * as health from './resources/health/schemas.ts';
 import type * as impact from './resources/impact/schemas.ts';
@@ -129,7 +129,10 @@ export type User = z.infer<typeof users.user>;
 export type Permission = z.infer<typeof permissions.permission>;
 /** As permissions, under `topic-permissions`. DELETE /topic-permissions/:vhost/:user/:exchange removes one. */
 export type TopicPermission = z.infer<typeof permissions.topicPermission>;
-/** GET /vhosts. GET, PUT `{ description, tags, default_queue_type, tracing }` and DELETE /vhosts/:vhost */
+/**
+ * GET /vhosts. GET, PUT `{ description, tags, default_queue_type, tracing }` and DELETE /vhosts/:vhost.
+ * POST and DELETE /vhosts/:vhost/deletion/protection; a protected vhost's DELETE is 412.
+ */
 export type Vhost = z.infer<typeof vhosts.vhost>;
 /** GET /vhost-limits, /vhost-limits/:vhost. PUT `{ value }` and DELETE /vhost-limits/:vhost/max-queues, …/max-connections */
 export type VhostLimits = z.infer<typeof limits.vhostLimits>;
@@ -141,6 +144,7 @@ export type Parameter = z.infer<typeof parameters.parameter>;
 export type GlobalParameter = z.infer<typeof parameters.globalParameter>;
 
 /**
- * GET /definitions and /definitions/:vhost export. POST imports, and answers 204, or 200 with this if anything was skipped.
+ * GET /definitions and /definitions/:vhost export. POST imports, and answers 204, or 200 with this if anything was skipped
+ * or with `?report=true`.
  */
 export type ImportReport = z.infer<typeof definitions.importReport>;

@@ -150,7 +150,7 @@ export class Node implements NodeControl {
     const settings = this.settings(clusterStore);
     const options = { settings, engine, messageClock, networkClock, log: this.log, onFatal: this.onFatal };
     const service = new Service(options, clusterStore);
-    this.management.statistics.timeCommitsOf(service.broker);
+    this.management.statistics.watch(service.broker);
     this.options.onBroker?.(service.broker);
     // Other nodes call on a joining one, but a lone broker is shown only once it knows its users.
     if (service.cluster || !this.currentService) this.currentService = service;

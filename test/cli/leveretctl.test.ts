@@ -190,6 +190,20 @@ test('definitions go to a private file and come back, naming what is skipped', a
   expect(await ctl('-s list_vhosts')).toContain('exported\n');
 });
 
+test('a protected vhost is not deleted, and its definitions go into another with -p', async () => {
+  for (const name of ['guarded', 'twin']) await ctl(`add_vhost ${name}`);
+  await ctl('enable_vhost_deletion_protection guarded');
+  expect(await ctl('-s list_vhosts name protected_from_deletion')).toContain('guarded\ttrue\n');
+  expect((await attempt('delete_vhost guarded')).code).toBe(65);
+
+  await ctl('import_definitions -p guarded', '{"queues":[{"name":"q"}]}');
+  expect(await ctl('-q import_definitions -p twin', await ctl('export_definitions - -p guarded'))).toBe(
+    "Imported into vhost 'twin': policies 0, exchanges 0, queues 1, bindings 0\n",
+  );
+  await ctl('disable_vhost_deletion_protection guarded');
+  for (const name of ['guarded', 'twin']) await ctl(`delete_vhost ${name}`);
+});
+
 test('--url reaches a broker with a password, but cannot make it write a file', async () => {
   const url = (password: string) => `--url http://guest:${password}@127.0.0.1:${broker.managementPort}`;
   expect(JSON.parse(await ctl(`${url('guest')} status --formatter json`))).toMatchObject({ pid: broker.pid });

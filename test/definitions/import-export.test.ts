@@ -85,7 +85,6 @@ test.for([
   [{ queues: [{ vhost: 'shop', name: 'bad', durable: 3 }] }, 'queues[1] "bad": durable'],
   [{ queues: [{ vhost: 'shop', name: 'bad', arguments: { 'x-max-length': -1 } }] }, "queue 'bad' in vhost 'shop'"],
   [{ queues: [{ vhost: 'nowhere', name: 'bad' }] }, "vhost 'nowhere'"],
-  [{ queues: [...'abcde'].map((name) => ({ vhost: 'shop', name })) }, "queue 'e' in vhost 'shop': the limit of 5"],
   [{ exchanges: [{ vhost: 'shop', name: 'bad', type: 'spiral' }] }, "exchange 'bad'"],
   [{ bindings: [binding('events', 'missing')] }, "no queue 'missing'"],
   [{ bindings: [binding('amq.match', 'orders', { arguments: { 'x-match': 'some' } })] }, "binding from 'amq.match'"],
@@ -101,9 +100,12 @@ test.for([
   expect(await api.get('/definitions')).toEqual(before);
 });
 
-test.for(['', '[]', 'null', '{"queues":{}}'])('"%s" is not a definitions file', async (text, { api }) => {
-  expect(await api.status('POST', '/definitions', text)).toBe(400);
-});
+test.for(['', '[]', 'null', '{"queues":{}}', '{}', '{"Queues":[{"name":"q"}]}', '{"queues":[]}'])(
+  '"%s" is not a definitions file',
+  async (text, { api }) => {
+    expect(await api.status('POST', '/definitions', text)).toBe(400);
+  },
+);
 
 test('what is not supported is skipped and named, and the rest is imported', async ({ api }) => {
   await api.put('/queues/%2F/taken', { durable: false });
@@ -126,6 +128,7 @@ test('what is not supported is skipped and named, and the rest is imported', asy
   expect(names(skipped)).toEqual(['nobody', 'mover', 'ha', 'dice', 'log', 'events -> log', 'taken']);
   expect((await api.get('/queues/shop/orders')).effective_settings).toContainEqual({
     name: 'expires',
+    argument: 'x-expires',
     value: 7000,
     source: 'policy',
   });
@@ -194,4 +197,70 @@ test('64-bit integers are exact in an import, the store, routing and an export',
   const countIn = async (route: string) => (await api.send('GET', route)).text.split(big).length - 1;
   expect(await countIn('/definitions')).toBe(4);
   expect(await countIn('/queues/%2F/q/messages')).toBe(1);
+});
+
+test('an entry without `durable` is durable', async ({ api }) => {
+  await api.post('/definitions', {
+    queues: [{ name: 'q' }, { name: 'gone', durable: false }],
+    exchanges: [{ name: 'x' }],
+  });
+  await api.restart();
+  expect(await api.get('/definitions')).toMatchObject({ queues: [{ name: 'q' }], exchanges: [{ name: 'x' }] });
+});
+
+test("a broker's export loads with more queues than its limit, which binds other files", async ({ api }) => {
+  await api.post('/definitions', plus({ queues: [{ vhost: 'shop', name: 'more' }] }));
+  await api.put('/vhost-limits/shop/max-queues', { value: 1 });
+  const exported = await api.get('/definitions');
+  await api.delete('/vhosts/shop');
+  await api.post('/definitions', exported);
+  expect(await api.get('/definitions')).toEqual(exported);
+  const { body } = await api.send('POST', '/definitions', { queues: [{ vhost: 'shop', name: 'e' }] });
+  expect(body.reason).toContain("queue 'e' in vhost 'shop': the limit of 1");
+});
+
+test('deletion protection and tracing survive a restart, an export and an import', async ({ api }) => {
+  await api.post('/definitions', {
+    vhosts: [{ name: 'kept', tracing: true, metadata: { protected_from_deletion: true } }],
+  });
+  await api.put('/vhosts/kept', { description: 'changed' });
+  await api.restart();
+  expect(await api.send('DELETE', '/vhosts/kept')).toMatchObject({
+    status: 412,
+    body: { error: 'precondition_failed' },
+  });
+  const exported = await api.get('/definitions');
+
+  expect(await api.status('DELETE', '/vhosts/kept/deletion/protection')).toBe(204);
+  await api.delete('/vhosts/kept');
+  expect(await api.status('POST', '/vhosts/kept/deletion/protection')).toBe(404);
+  await api.post('/definitions', exported);
+  expect(await api.get('/vhosts/kept')).toMatchObject({ protected_from_deletion: true, tracing: true });
+});
+
+test('the report says what went where', async ({ api }) => {
+  await api.post('/definitions', SHOP);
+  const file = { ...plus({ queues: [{ vhost: 'shop', name: 'new' }, { name: 'stray' }] }), Exchanges: [{ name: 'x' }] };
+  const unchanged = { written: 0, unchanged: 1 };
+  expect(await api.post('/definitions?report=true', file)).toMatchObject({
+    imported: { users: 1, vhosts: 1, vhost_limits: 1, permissions: 1, topic_permissions: 1, global_parameters: 1 },
+    vhosts: [
+      { name: 'shop', exchanges: unchanged, queues: { written: 1, unchanged: 1 }, bindings: unchanged },
+      { name: '/', queues: { written: 1, unchanged: 0 } },
+    ],
+    skipped: [{ kind: 'section', name: 'Exchanges' }],
+  });
+});
+
+test('a file of the wrong scope is refused and changes nothing', async ({ api }) => {
+  await api.post('/definitions', plus({ queues: [{ vhost: '/', name: 'other' }] }));
+  await api.put('/vhosts/copy');
+  const [all, shop] = [await api.get('/definitions'), await api.get('/definitions/shop')];
+  const refusalOf = async (path: string, file: object) => (await api.send('POST', path, file)).body?.reason;
+  expect(await refusalOf('/definitions', shop)).toContain('the export of one vhost');
+  expect(await refusalOf('/definitions', { ...shop, original_vhost_name: 'shop' })).toContain("of vhost 'shop'");
+  expect(await refusalOf('/definitions/copy', all)).toContain('holds 2 vhosts');
+  expect(await refusalOf('/definitions/copy', { users: SHOP.users })).toContain('only users');
+  expect(await api.get('/definitions')).toEqual(all);
+  expect(await api.status('POST', '/definitions/copy', await api.get('/definitions/copy'))).toBe(204);
 });

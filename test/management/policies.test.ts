@@ -23,7 +23,9 @@ test.for([
   await api.put('/policies/%2F/own', { pattern: '', definition: { 'max-length': 9 } });
   const policy = { pattern: '^(classic|quorum)$', priority: 1, 'apply-to': applyTo, definition };
   const { items } = await api.post('/policy-preview/%2F', policy);
-  expect(items).toMatchObject(reached.map((name) => ({ name, policy: 'own', applies: true })));
+  expect(items.filter(({ applies }: { applies: boolean }) => applies)).toMatchObject(
+    reached.map((name) => ({ name, policy: 'own', applies: true })),
+  );
 
   await api.put('/policies/%2F/new', policy);
   await api.restart();
@@ -44,5 +46,5 @@ test('the preview of a lower priority shows that another policy would take over'
   await api.put('/policies/%2F/first', { pattern: 'orders', priority: 5, definition: { 'max-length': 1 } });
   await api.put('/policies/%2F/second', { pattern: 'orders', priority: 3, definition: { 'max-length': 2 } });
   const { items } = await api.post('/policy-preview/%2F', { name: 'first', pattern: 'orders', priority: 1 });
-  expect(items).toEqual([{ kind: 'queue', name: 'orders', policy: 'first', applies: false }]);
+  expect(items).toMatchObject([{ name: 'orders', policy: 'first', policy_after: 'second', applies: false }]);
 });

@@ -21,6 +21,8 @@ export interface QueueRequest {
   readonly exclusive: boolean;
   readonly autoDelete: boolean;
   readonly arguments: FieldTable;
+  /** For an import, which has checked `max-queues` itself. */
+  readonly ignoresQueueLimit?: boolean;
 }
 
 export interface ExchangeRequest extends Omit<ExchangeSpec, 'type'> {

@@ -81,7 +81,8 @@ export class Queues {
       caller.authorizer.check('read', 'queue', name);
       caller.authorizer.check('write', 'exchange', deadLetterExchange);
     }
-    this.checkRoomFor(name);
+    context.heapRoom.checkRoomFor('queue');
+    if (!request.ignoresQueueLimit) this.checkQueueLimit(name);
     return this.create({ ...request, name, type, owner });
   }
 
@@ -140,8 +141,7 @@ export class Queues {
     return queue;
   }
 
-  private checkRoomFor(name: string): void {
-    this.vhost.context.heapRoom.checkRoomFor('queue');
+  private checkQueueLimit(name: string): void {
     const limit = this.vhost.spec.limits['max-queues'] ?? -1;
     if (limit < 0 || this.vhost.topology.queues.size < limit) return;
     const cause = `queue limit in vhost '${this.vhost.name}' (${limit}) is reached`;

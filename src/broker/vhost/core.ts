@@ -19,6 +19,7 @@ export interface VhostSpec {
   readonly limits: VhostLimits;
   /** Copies of publishes and deliveries go to `amq.rabbitmq.trace`. */
   readonly tracing: boolean;
+  readonly protectedFromDeletion?: boolean | undefined;
 }
 
 /** What the parts of a loaded vhost share. */

@@ -7,6 +7,7 @@ import { checkName } from '../auth/users.ts';
 import type { BrokerContext } from '../context.ts';
 import { type Clients, closeAll } from '../node/clients.ts';
 import type { VhostSpec } from './core.ts';
+import { PendingImports } from './pending-imports.ts';
 import { recoverVhost } from './recovery.ts';
 import type { Vhost } from './vhost.ts';
 
@@ -45,6 +46,8 @@ const NEW_VHOST = { description: '', tags: [], limits: {}, tracing: false };
 export class Vhosts {
   /** The ids of deleted vhosts' keyspaces, until their records are gone. */
   readonly abandonedKeyspaces: MetadataTable<number>;
+  readonly pendingImports: PendingImports;
+  private readonly unloadListeners: ((vhost: Vhost) => void)[] = [];
   private readonly table: MetadataTable<VhostSpec>;
   private readonly loadedByName = new Map<string, Vhost>();
   private readonly arriving = new Map<string, Promise<unknown>>();
@@ -56,6 +59,7 @@ export class Vhosts {
     this.host = host;
     this.table = host.metadata.table('vhost');
     this.abandonedKeyspaces = host.metadata.table('abandonedKeyspace');
+    this.pendingImports = new PendingImports(host.metadata);
   }
 
   specs(): VhostSpec[] {
@@ -73,6 +77,10 @@ export class Vhosts {
 
   loaded(): Vhost[] {
     return [...this.loadedByName.values()];
+  }
+
+  onUnloaded(listener: (vhost: Vhost) => void): void {
+    this.unloadListeners.push(listener);
   }
 
   /** Undefined unless it is loaded here. */
@@ -104,6 +112,7 @@ export class Vhosts {
     checkName('vhost', name);
     const current = this.spec(name) ?? { name, keyspaceId: keyspaceId ?? this.freeKeyspaceId(), ...NEW_VHOST };
     const spec = { ...current, ...changes };
+    if (spec.protectedFromDeletion) this.host.metadata.features.use('deletion-protection');
     this.table.set([name], spec);
     this.usedKeyspaceIds?.add(spec.keyspaceId);
     const loaded = this.get(name);
@@ -118,6 +127,7 @@ export class Vhosts {
     this.table.delete(name);
     this.abandonedKeyspaces.set([String(spec.keyspaceId)], spec.keyspaceId);
     this.host.permissions.deleteAllOf('vhost', name);
+    this.pendingImports.discard(name);
     this.refresh();
     await this.host.metadata.committer.whenDurable();
     this.host.placement.deleted(spec.keyspaceId);
@@ -128,6 +138,7 @@ export class Vhosts {
   refresh(): void {
     this.usedKeyspaceIds = undefined;
     for (const vhost of this.loaded()) this.align(vhost);
+    for (const vhost of this.loaded()) void this.pendingImports.resume(vhost);
   }
 
   async load(spec: VhostSpec): Promise<void> {
@@ -147,6 +158,7 @@ export class Vhosts {
     }
     if (this.spec(spec.name)?.keyspaceId === spec.keyspaceId) this.loadedByName.set(spec.name, vhost);
     this.align(vhost);
+    await this.pendingImports.resume(vhost);
   }
 
   /** Closes its connections and stores all that they did. Rejects if that could not be written. */
@@ -184,5 +196,6 @@ export class Vhosts {
     if (this.get(vhost.name) !== vhost) return;
     this.loadedByName.delete(vhost.name);
     closeAll(this.host.clients.inVhost(vhost.name), reason);
+    for (const listener of this.unloadListeners) listener(vhost);
   }
 }

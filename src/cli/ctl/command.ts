@@ -10,6 +10,8 @@ export interface Context {
   readonly api: ApiClient;
   readonly out: Output;
   readonly vhost: string;
+  /** False if `vhost` is only the default. */
+  readonly namesVhost: boolean;
   /** How long a command may wait for the broker. */
   readonly timeoutMs: number;
   /** The value of one of the command's own options, by its name without dashes in front. A switch gives "true". */

@@ -87,7 +87,7 @@ function register(program: Command, { usage, help, options = {}, run }: CtlComma
     const nodeName = globals.node ?? ((isDefaultTarget && environment.RABBITMQ_NODENAME) || undefined);
     const api = new ApiClient(target, timeoutMs, nodeName);
     const context = { api, out: new Output(globals), vhost: globals.vhost, timeoutMs, option: flags.get.bind(flags) };
-    return run(context, ...command.args);
+    return run({ ...context, namesVhost: program.getOptionValueSource('vhost') === 'cli' }, ...command.args);
   });
 }
 

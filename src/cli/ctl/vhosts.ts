@@ -30,6 +30,18 @@ function traceCommand(tracing: boolean): CtlCommand {
   };
 }
 
+function protectionCommand(protects: boolean): CtlCommand {
+  return {
+    usage: `${protects ? 'enable' : 'disable'}_vhost_deletion_protection <vhost>`,
+    help: protects ? 'Refuse to delete a vhost' : 'Let a vhost be deleted again',
+    async run({ api, out }, vhost) {
+      out.banner(`${protects ? 'Protecting' : 'No longer protecting'} vhost "${vhost}" from deletion ...`);
+      const route = path`/vhosts/${vhost}/deletion/protection`;
+      await api.send(protects ? 'POST' : 'DELETE', route, { refusals: noVhost(vhost) });
+    },
+  };
+}
+
 export const VHOST_COMMANDS: readonly CtlCommand[] = [
   {
     usage: 'add_vhost <vhost>',
@@ -43,10 +55,11 @@ export const VHOST_COMMANDS: readonly CtlCommand[] = [
   {
     usage: 'update_vhost_metadata <vhost>',
     help: "Change a vhost's description, tags or default queue type",
-    options: METADATA_OPTIONS,
+    options: { ...METADATA_OPTIONS, '--protected-from-deletion <boolean>': 'true or false' },
     async run(context, vhost) {
       context.out.banner(`Updating metadata of vhost "${vhost}" ...`);
-      await updateVhost(context.api, vhost, metadataFrom(context));
+      const protection = { protected_from_deletion: context.option('protected-from-deletion') };
+      await updateVhost(context.api, vhost, { ...metadataFrom(context), ...protection });
     },
   },
   {
@@ -57,13 +70,15 @@ export const VHOST_COMMANDS: readonly CtlCommand[] = [
       await api.send('DELETE', path`/vhosts/${vhost}`, { refusals: noVhost(vhost) });
     },
   },
+  protectionCommand(true),
+  protectionCommand(false),
   listing<Vhost>({
     usage: 'list_vhosts',
     help: 'List vhosts',
     banner: () => 'Listing vhosts ...',
     fetch: ({ api }) => api.get('/vhosts'),
     shown: ['name'],
-    offered: ['description', 'tags', 'default_queue_type', 'tracing', 'cluster_state'],
+    offered: ['description', 'tags', 'default_queue_type', 'tracing', 'protected_from_deletion', 'cluster_state'],
   }),
   {
     usage: 'move_vhost <vhost> <node>',

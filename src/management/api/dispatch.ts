@@ -1,7 +1,8 @@
 /** Takes a request from a known sender to its handler, on this node or another. */
 
 import { parseExactJson } from '../../base/exact-json.ts';
-import { checkContents, declareContents } from '../../definitions/contents.ts';
+import { checkContents } from '../../definitions/dry-run.ts';
+import { finishImport } from '../../definitions/import.ts';
 import { validate } from '../../model/inputs.ts';
 import { ROUTES } from '../resources/index.ts';
 import { Actor } from './actor.ts';
@@ -42,8 +43,14 @@ function checkDatabase({ control, broker }: RequestContext): void {
   if (outage) throw unavailable(outage.reason);
 }
 
-/** The answer to a change leaves only when the change is on disk. */
 async function run(route: ApiRoute, context: RequestContext): Promise<ApiResponse> {
+  const response = await respond(route, context);
+  for (const { fields, message } of context.auditEntries) context.broker.context.log.info(fields, message);
+  return response;
+}
+
+/** The answer to a change leaves only when the change is on disk. */
+async function respond(route: ApiRoute, context: RequestContext): Promise<ApiResponse> {
   const { broker, request } = context;
   const vhost = route.runsOn === 'owner' ? await broker.vhosts.whenReady(context.param('vhost')) : undefined;
   if (route.method === 'GET') {
@@ -60,7 +67,10 @@ async function run(route: ApiRoute, context: RequestContext): Promise<ApiRespons
 
 export async function answerPeer(node: ManagedNode, question: string): Promise<string> {
   try {
-    return await jsonText({ result: (await answer(node, parseExactJson<Question>(question))) ?? null });
+    return await jsonText(
+      { result: (await answer(node, parseExactJson<Question>(question))) ?? null },
+      node.control.broker.context.tasks.pacer,
+    );
   } catch (error) {
     const { status, code, message } = explainFailure(error, node.control.broker.context.log);
     return JSON.stringify({ refusal: { status, code, reason: message } });
@@ -77,10 +87,10 @@ async function answer(node: ManagedNode, question: Question): Promise<unknown> {
       const [route, context] = await prepare(node, question.request as ApiRequest);
       return route.share?.(context);
     }
-    case 'check':
+    case 'check-import':
       return checkContents(broker, question.contents);
-    case 'declare':
-      return declareContents(broker, question.contents);
+    case 'finish-import':
+      return finishImport(broker, question.vhost, question.importId);
     default:
       throw badRequest('this node is too old for the question; finish the upgrade of the cluster');
   }

@@ -1,11 +1,12 @@
 import type { z } from 'zod';
 import { exactJson } from '../../base/exact-json.ts';
 import { isObject } from '../../base/json.ts';
-import { inChunks } from '../../base/pacing.ts';
+import type { Pacer } from '../../base/pacer.ts';
 import { validate } from '../../model/inputs.ts';
+import { type Chunks, inChunks } from './chunks.ts';
 import { badRequest } from './errors.ts';
 
-/** Every body is an object. What is not one has no field to name. */
+/** Refuses a body that is not an object in plain words, since the schema's error would have no field to name. */
 export function validateBody<Output>(schema: z.ZodType<Output>, body: unknown): Output {
   if (body === undefined) throw badRequest('the body is empty; expected a JSON object');
   if (!isObject(body)) throw badRequest(`the body is ${kindOf(body)}; expected a JSON object`);
@@ -28,7 +29,7 @@ export class Deferred {
 }
 
 /** `JSON.stringify` in slices. It is cut between the items of the outermost arrays. */
-export const jsonChunks = (value: unknown): AsyncGenerator<string, void> => inChunks(jsonPieces(value));
+export const jsonChunks = (value: unknown, pacer: Pacer): Chunks => inChunks(jsonPieces(value), pacer);
 
 function* jsonPieces(value: unknown): Generator<string> {
   if (Array.isArray(value)) {
@@ -48,8 +49,25 @@ function* jsonPieces(value: unknown): Generator<string> {
   }
 }
 
-export async function jsonText(value: unknown): Promise<string> {
+export async function jsonText(value: unknown, pacer: Pacer): Promise<string> {
   let text = '';
-  for await (const chunk of jsonChunks(value)) text += chunk;
+  for await (const chunk of jsonChunks(value, pacer)) text += chunk;
   return text;
+}
+
+const OBJECT_BYTES = 64;
+const DEFERRED_BYTES = 200;
+/** A longer list is judged by this many of its items. Messages differ most in size, and a page has 500 at most. */
+const SAMPLED_ITEMS = 500;
+
+/** Roughly the memory that an answer holds until it is written. */
+export function estimateBytes(value: unknown): number {
+  if (typeof value === 'string') return value.length;
+  if (value instanceof Deferred) return DEFERRED_BYTES;
+  if (typeof value !== 'object' || value === null) return 8;
+  const items: unknown[] = Array.isArray(value) ? value : Object.values(value);
+  const stride = Math.ceil(items.length / SAMPLED_ITEMS);
+  let bytes = OBJECT_BYTES;
+  for (let index = 0; index < items.length; index += stride) bytes += stride * estimateBytes(items[index]);
+  return bytes;
 }

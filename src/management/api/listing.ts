@@ -1,12 +1,14 @@
 /** Filters, sorting, pages and columns, as RabbitMQ's lists have them. */
+
 import { z } from 'zod';
 import { isObject } from '../../base/json.ts';
-import { eachPaced, sortPaced } from '../../base/pacing.ts';
+import type { Pacer } from '../../base/pacer.ts';
 import { compilePattern } from '../../base/pattern.ts';
 import * as inputs from '../../model/inputs.ts';
 import type { Page } from '../api-types.ts';
 import { ApiError, badRequest } from './errors.ts';
 import { Deferred } from './json.ts';
+import { sortPaced } from './sort.ts';
 
 /** An answer as one function for each field, so that sorting or `columns` over a long list computes no other field. */
 export type View<Item, Answer> = { readonly [Field in keyof Answer]-?: (item: Item) => Answer[Field] };
@@ -55,6 +57,7 @@ export async function listPart<Item, Answer>(
   items: Iterable<Item>,
   view: View<Item, Answer>,
   query: ListQuery,
+  pacer: Pacer,
 ): Promise<ListPart> {
   const fields = new Map(Object.entries<(item: Item) => unknown>(view));
   const read = (item: Item, [field = '', ...inner]: Path): unknown => dig(fields.get(field)?.(item), inner);
@@ -70,19 +73,23 @@ export async function listPart<Item, Answer>(
 
   let totalCount = 0;
   const rows: Row[] = [];
-  await eachPaced(items, (item) => {
+  await pacer.each(items, (item) => {
     totalCount++;
     if (query.name !== '' && !isFound(item)) return;
     rows.push({ key: order.map((path) => sortValue(read(item, path))), item: new Deferred(() => build(item)) });
   });
-  const sorted = await sortPaced(rows, rowOrder(query));
+  const sorted = await sortPaced(rows, rowOrder(query), pacer);
   const needed = query.page === undefined ? sorted.length : pageStart(query) + query.page_size;
   return { totalCount, filteredCount: rows.length, rows: sorted.slice(0, needed) };
 }
 
-export async function mergeList(parts: readonly ListPart[], query: ListQuery): Promise<unknown[] | Page<unknown>> {
+export async function mergeList(
+  parts: readonly ListPart[],
+  query: ListQuery,
+  pacer: Pacer,
+): Promise<unknown[] | Page<unknown>> {
   const rows = ([] as Row[]).concat(...parts.map((part) => part.rows));
-  const items = (parts.length > 1 ? await sortPaced(rows, rowOrder(query)) : rows).map((row) => row.item);
+  const items = (parts.length > 1 ? await sortPaced(rows, rowOrder(query), pacer) : rows).map((row) => row.item);
   if (query.page === undefined) return items;
   const total = (count: 'totalCount' | 'filteredCount'): number => parts.reduce((sum, part) => sum + part[count], 0);
   const start = pageStart(query);

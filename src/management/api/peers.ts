@@ -4,6 +4,7 @@
  */
 
 import { parseExactJson } from '../../base/exact-json.ts';
+import type { Pacer } from '../../base/pacer.ts';
 import type { Broker } from '../../broker/broker.ts';
 import type { ImportQuestion } from '../../definitions/import.ts';
 import { VhostNotServed } from '../../model/errors.ts';
@@ -17,8 +18,8 @@ type PeerAnswer<Result> =
   | { readonly result: Result }
   | { readonly refusal: { readonly status: number; readonly code: string; readonly reason: string } };
 
-async function askPeer<Result>(peers: Peers, node: string, question: Question): Promise<Result> {
-  const text = await peers.ask(node, await jsonText(question)).catch((error: Error) => {
+async function askPeer<Result>(peers: Peers, pacer: Pacer, node: string, question: Question): Promise<Result> {
+  const text = await peers.ask(node, await jsonText(question, pacer)).catch((error: Error) => {
     throw unavailable(`node '${node}' did not answer: ${error.message}`);
   });
   const answer: PeerAnswer<Result> = parseExactJson(text);
@@ -27,9 +28,11 @@ async function askPeer<Result>(peers: Peers, node: string, question: Question): 
 }
 
 /** Leaves out the nodes that are away or stopped. */
-export async function askOthers<Result>(peers: Peers | undefined, question: Question): Promise<Result[]> {
+export async function askOthers<Result>(peers: Peers | undefined, pacer: Pacer, question: Question): Promise<Result[]> {
   if (!peers) return [];
-  const outcomes = await Promise.allSettled(peers.others().map((node) => askPeer<Result>(peers, node, question)));
+  const outcomes = await Promise.allSettled(
+    peers.others().map((node) => askPeer<Result>(peers, pacer, node, question)),
+  );
   return outcomes.flatMap((outcome) => {
     if (outcome.status === 'fulfilled') return [outcome.value];
     if (outcome.reason instanceof ApiError && outcome.reason.status === 503) return [];
@@ -47,5 +50,7 @@ export async function atOwner<Result>(
   if (!peers || (await broker.vhosts.whenReady(vhost))) return here();
   const owner = await peers.ownerOf(vhost);
   if (owner === undefined) throw new VhostNotServed(vhost);
-  return owner === broker.context.settings.nodeName ? here() : askPeer(peers, owner, question);
+  return owner === broker.context.settings.nodeName
+    ? here()
+    : askPeer(peers, broker.context.tasks.pacer, owner, question);
 }

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { Pacer } from '../../base/pacer.ts';
 import type { Caller } from '../../broker/auth/authorizer.ts';
 import type { Broker } from '../../broker/broker.ts';
 import type { VhostSpec } from '../../broker/vhost/core.ts';
@@ -22,7 +23,7 @@ export interface ApiRequest {
   readonly body: unknown;
 }
 
-/** What outlives a request. */
+/** The parts of the process that every request shares. */
 export interface ManagedNode {
   readonly control: NodeControl;
   readonly statistics: Statistics;
@@ -39,6 +40,7 @@ export class RequestContext<Query = unknown, Body = unknown> implements ManagedN
   readonly request: ApiRequest;
   readonly query: Query;
   readonly body: Body;
+  readonly auditEntries: { readonly fields: object; readonly message: string }[] = [];
 
   constructor(node: ManagedNode, request: ApiRequest, actor: Actor, query: Query, body: Body) {
     this.control = node.control;
@@ -52,6 +54,19 @@ export class RequestContext<Query = unknown, Body = unknown> implements ManagedN
 
   get nodeName(): string {
     return this.broker.context.settings.nodeName;
+  }
+
+  get pacer(): Pacer {
+    return this.broker.context.tasks.pacer;
+  }
+
+  get userInLog(): string {
+    return this.actor.name ?? '(control socket)';
+  }
+
+  /** Logs an administrative act, with who did it and the path's vhost, once the request has succeeded and is stored. */
+  audit(message: string, fields: object = {}): void {
+    this.auditEntries.push({ fields: { user: this.userInLog, vhost: this.request.params.vhost, ...fields }, message });
   }
 
   /** A segment of the path. */
@@ -96,7 +111,7 @@ export class RequestContext<Query = unknown, Body = unknown> implements ManagedN
   }
 
   /** How much history the query asks for. */
-  span(kind: 'msg_rates' | 'lengths' | 'data_rates' | 'node_stats'): HistoryWindow | undefined {
+  historyWindow(kind: 'msg_rates' | 'lengths' | 'data_rates' | 'node_stats'): HistoryWindow | undefined {
     const [age, step] = [`${kind}_age`, `${kind}_incr`];
     const seconds = validate(spanQuery, { [age]: this.request.query[age], [step]: this.request.query[step] });
     return seconds[age] === undefined ? undefined : { ageMs: seconds[age] * 1000, stepMs: (seconds[step] ?? 5) * 1000 };

@@ -19,6 +19,8 @@ interface Description<Query, Body> {
   readonly localOnly?: boolean;
   /** It carries a message or a file, so its body may be larger than others. */
   readonly carries?: 'message' | 'file';
+  /** Its answer may hold tens of megabytes, so it is built only when there is room for that. */
+  readonly bulky?: boolean;
   readonly query?: z.ZodType<Query>;
   readonly body?: z.ZodType<Body>;
   readonly answer?: z.ZodType;
@@ -30,7 +32,7 @@ export interface ApiRoute<Query = unknown, Body = unknown> extends Description<Q
   readonly name: RouteName;
   readonly method: Method;
   readonly path: string;
-  /** Gives a `ApiResponse`, a body for a 200, or nothing for a 204. */
+  /** Gives an `ApiResponse`, a body for a 200, or nothing for a 204. */
   handle(context: RequestContext<Query, Body>): unknown;
   /** What this node adds to an answer that another node puts together. */
   share?(context: RequestContext<Query, Body>): unknown;
@@ -79,7 +81,7 @@ export function scatterGather<Query, Share>(name: RouteName, spec: ScatterGather
       const peers = spec.runsOn === 'owner' ? undefined : context.control.peers;
       const own = await spec.share(context);
       return spec.merge(
-        [own, ...(await askOthers<Share>(peers, { kind: 'share', request: context.request }))],
+        [own, ...(await askOthers<Share>(peers, context.pacer, { kind: 'share', request: context.request }))],
         context,
       );
     },
@@ -105,9 +107,9 @@ export const listOf = (item: z.ZodType): Pick<Description<ListQuery, unknown>, '
 export async function answerList<Item, Answer>(
   items: Iterable<Item>,
   view: View<Item, Answer>,
-  query: ListQuery,
+  { query, pacer }: RequestContext<ListQuery>,
 ): Promise<unknown> {
-  return mergeList([await listPart(items, view, query)], query);
+  return mergeList([await listPart(items, view, query, pacer)], query, pacer);
 }
 
 /** A list of what is loaded: of one vhost if the path names it, and otherwise of all nodes. */
@@ -116,8 +118,8 @@ export function list<Item, Answer>(path: `/${string}`, { items, view, ...spec }:
     ...listOf(spec.item),
     ...spec,
     runsOn: path.includes(':vhost') ? 'owner' : undefined,
-    share: (context) => listPart(items(context), view(context), context.query),
-    merge: (parts, context) => mergeList(parts, context.query),
+    share: (context) => listPart(items(context), view(context), context.query, context.pacer),
+    merge: (parts, context) => mergeList(parts, context.query, context.pacer),
   });
 }
 
@@ -142,9 +144,9 @@ export function metadataList<Shape extends z.ZodRawShape>(
   return route(`GET ${path}`, {
     ...listOf(spec.item),
     ...spec,
-    handle: (context) => answerList(spec.items(context), plainView(spec.item), context.query),
+    handle: (context) => answerList(spec.items(context), plainView(spec.item), context),
   });
 }
 
-/** Most routes: for any user of the API who may enter the path's vhost, whose permissions there then decide. */
+/** For routes that any user of the API may call in a vhost that they may enter. Their permissions there decide the rest. */
 export const IN_VHOST = { role: 'management', runsOn: 'owner' } as const;

@@ -4,13 +4,15 @@ import type { ContentfulStatusCode, StatusCode } from 'hono/utils/http-status';
 import { z } from 'zod';
 import { checkRunning, dispatch } from '../api/dispatch.ts';
 import { ApiError, explainFailure, NOT_ALLOWED, notAllowed, notFound, SessionEnded } from '../api/errors.ts';
-import { jsonChunks, validateBody } from '../api/json.ts';
+import { estimateBytes, jsonChunks, validateBody } from '../api/json.ts';
 import { openApiDocument } from '../api/openapi.ts';
 import type { ApiRequest, ManagedNode } from '../api/request-context.ts';
 import type { ApiRoute } from '../api/route.ts';
 import { ROUTES } from '../resources/index.ts';
 import { describeSession } from '../resources/users/routes.ts';
 import { METRICS_CONTENT_TYPE, metricsText } from '../stats/metrics.ts';
+import { RisingSeries } from '../stats/rising-series.ts';
+import { AnswerBudget } from './answer-budget.ts';
 import { Authentication } from './authentication.ts';
 import { readJson, sendChunks } from './bodies.ts';
 import { serveConsole } from './console-files.ts';
@@ -38,6 +40,8 @@ function pathOf({ url }: Request): string {
 export function createApp(node: ManagedNode): Hono<HttpEnv> {
   const { control } = node;
   const authentication = new Authentication(control);
+  const budget = new AnswerBudget(control);
+  const series = new RisingSeries();
   const app = new Hono<HttpEnv>({ getPath: pathOf });
   app.onError((error, context) => refuse(context, explainFailure(error, control.broker.context.log)));
   app.notFound((context) => refuse(context, notFound()));
@@ -61,7 +65,12 @@ export function createApp(node: ManagedNode): Hono<HttpEnv> {
     if (context.env.listenerKind !== 'metrics' || metricsNeedLogin)
       (await authentication.actorOf(context)).require('monitoring');
     checkRunning(node);
-    return sendChunks(context, 200, METRICS_CONTENT_TYPE, metricsText(node));
+    return sendChunks(context, {
+      status: 200,
+      contentType: METRICS_CONTENT_TYPE,
+      chunks: metricsText(node, series),
+      hold: (textBytes) => budget.hold(context, textBytes),
+    });
   });
 
   app.use('/api/*', (context, next) => {
@@ -81,7 +90,7 @@ export function createApp(node: ManagedNode): Hono<HttpEnv> {
     return context.json(openApiDocument(ROUTES));
   });
   for (const route of ROUTES) {
-    app.on(route.method, `/api${route.path}`, (context) => serve(context, route, node, authentication));
+    app.on(route.method, `/api${route.path}`, (context) => serve(context, route, node, authentication, budget));
   }
   for (const path of new Set(ROUTES.map((route) => route.path))) {
     const allowed = ROUTES.filter((route) => route.path === path).map(({ method }) => method);
@@ -104,6 +113,7 @@ async function serve(
   route: ApiRoute,
   node: ManagedNode,
   authentication: Authentication,
+  budget: AnswerBudget,
 ): Promise<Response> {
   const { req } = context;
   // Before the body, so that a stranger cannot make the broker hold one.
@@ -125,10 +135,15 @@ async function serve(
     // RabbitMQ takes `null` for the defaults in a PUT. In a POST such as replay, the defaults act on every message.
     body: route.carries === 'file' || (body === null && req.method === 'POST') ? body : (body ?? {}),
   };
-  const response = await dispatch(node, request);
-  for (const [name, value] of Object.entries(response.headers)) context.header(name, value);
-  if (response.body === undefined) return context.body(null, response.status as StatusCode);
-  return sendChunks(context, response.status, 'application/json', jsonChunks(response.body));
+  const respond = async (): Promise<Response> => {
+    const { status, headers, body: answer } = await dispatch(node, request);
+    for (const [name, value] of Object.entries(headers)) context.header(name, value);
+    if (answer === undefined) return context.body(null, status as StatusCode);
+    const chunks = jsonChunks(answer, node.control.broker.context.tasks.pacer);
+    const hold = (textBytes: number): (() => void) => budget.hold(context, textBytes + estimateBytes(answer));
+    return sendChunks(context, { status, contentType: 'application/json', chunks, hold });
+  };
+  return route.bulky || route.isList ? budget.admit(context, route.bulky ? 'bulky' : 'list', respond) : respond();
 }
 
 function refuse(context: HttpContext, error: ApiError): Response {

@@ -1,6 +1,8 @@
 /** Reading a request's body within a limit, and writing an answer without holding all of it. */
+
 import type { StatusCode } from 'hono/utils/http-status';
 import { parseJson } from '../../base/json.ts';
+import { CHUNK_LENGTH, type Chunks } from '../api/chunks.ts';
 import { ApiError, badRequest } from '../api/errors.ts';
 import type { HttpContext } from './context.ts';
 
@@ -36,25 +38,37 @@ async function uploadedFile(bytes: Buffer, type: string): Promise<Uint8Array> {
   return new Uint8Array(await new Blob([file]).arrayBuffer());
 }
 
+export interface ChunkedAnswer {
+  readonly status: number;
+  readonly contentType: string;
+  readonly chunks: Chunks;
+  /** Called if the answer is long, with the bytes of text in hand. Returns what to call as the client reads on. */
+  hold(textBytes: number): () => void;
+}
+
 /** A short answer gets a length. A long one is made as fast as the client reads it. */
-export async function sendChunks(
-  context: HttpContext,
-  status: number,
-  contentType: string,
-  chunks: AsyncGenerator<string, void>,
-): Promise<Response> {
+export async function sendChunks(context: HttpContext, answer: ChunkedAnswer): Promise<Response> {
+  const { chunks } = answer;
   const [first, second] = [await chunks.next(), await chunks.next()];
-  context.status(status as StatusCode);
-  context.header('Content-Type', contentType);
+  context.status(answer.status as StatusCode);
+  context.header('Content-Type', answer.contentType);
   if (second.done) return context.body(first.value ?? '');
-  return context.body(
-    new ReadableStream({
-      start: (controller) => controller.enqueue(Buffer.from(first.value + second.value)),
-      async pull(controller) {
+  const unsent = Buffer.from(first.value + second.value);
+  return context.body(streamOf(unsent, chunks, answer.hold(unsent.length)));
+}
+
+/** Cuts a chunk that holds a large message into small writes, so that a slow client can be told from a stalled one. */
+function streamOf(unsent: Buffer, chunks: Chunks, onRead: () => void): ReadableStream {
+  return new ReadableStream({
+    async pull(controller) {
+      onRead();
+      if (unsent.length === 0) {
         const next = await chunks.next();
-        if (next.done) controller.close();
-        else controller.enqueue(Buffer.from(next.value));
-      },
-    }),
-  );
+        if (next.done) return controller.close();
+        unsent = Buffer.from(next.value);
+      }
+      controller.enqueue(unsent.subarray(0, 2 * CHUNK_LENGTH));
+      unsent = unsent.subarray(2 * CHUNK_LENGTH);
+    },
+  });
 }

@@ -27,6 +27,7 @@ export const DELAYED_ROUTES: readonly ApiRoute[] = [
     ...IN_VHOST,
     summary: 'Show a page of the messages that wait in a delayed exchange, in due order',
     query: pageQuery,
+    bulky: true,
     answer: pageOf(delayedMessage),
     async handle(context): Promise<Page<DelayedMessage>> {
       const { index } = scheduleInPath(context);

@@ -1,5 +1,5 @@
 import type { Clock } from '../../base/clock.ts';
-import { eachPaced } from '../../base/pacing.ts';
+import type { Pacer } from '../../base/pacer.ts';
 import type { View } from '../api/listing.ts';
 import type { Rate } from '../api-types.ts';
 
@@ -42,11 +42,11 @@ export class History<Subject extends object, Name extends string> {
     this.names = Object.keys(figures) as Name[];
   }
 
-  async record(subjects: Iterable<Subject>): Promise<void> {
+  async record(subjects: Iterable<Subject>, pacer: Pacer): Promise<void> {
     const atMs = this.clock.now();
     const readers = this.names.map((name) => this.figures[name]);
     let seriesCount = 0;
-    await eachPaced(subjects, (subject) => {
+    await pacer.each(subjects, (subject) => {
       const series = this.series.get(subject);
       const last = series?.samples[0]?.values;
       if (series) seriesCount++;

@@ -1,6 +1,5 @@
 /** This node's figures in Prometheus's text format. They are written as they are read, so many queues stall nothing. */
 
-import { inChunks } from '../../base/pacing.ts';
 import type { Broker } from '../../broker/broker.ts';
 import type { DelayScheduler } from '../../broker/delay/delay-scheduler.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
@@ -8,14 +7,17 @@ import { PRODUCT_VERSION, RABBITMQ_VERSION } from '../../model/product.ts';
 import { DROP_REASONS } from '../../model/reasons.ts';
 import type { Queue } from '../../queue/classic/classic-queue.ts';
 import { countsOf } from '../../queue/classic/inspection.ts';
+import { type Chunks, inChunks } from '../api/chunks.ts';
 import type { ManagedNode } from '../api/request-context.ts';
 import { oldestAgeMs } from '../resources/queues/view.ts';
-import { deliveriesOf, messagesIn } from './statistics.ts';
+import type { CounterName } from './node-counters.ts';
+import type { RisingSeries } from './rising-series.ts';
+import { messagesIn } from './statistics.ts';
 
 export const METRICS_CONTENT_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
 
 /** By name: what it counts, and how to read it. A name that ends in `_total` is a counter. */
-type Metrics<Subject> = Record<string, [help: string, read: (subject: Subject, vhost: Vhost) => number | undefined]>;
+type Metrics<Subject> = Record<string, [help: string, read: (subject: Subject, vhost: Vhost) => number]>;
 
 const alarm = (broker: Broker, kind: string): number =>
   Number(broker.alarms.all().some(({ resource }) => resource === kind));
@@ -27,16 +29,13 @@ function sum<Item>(items: Iterable<Item>, read: (item: Item) => number): number 
 }
 
 const NODE_METRICS: Record<string, [help: string, read: (broker: Broker) => number | undefined]> = {
+  rabbitmq_queues: ['Queues', ({ vhosts }) => sum(vhosts.loaded(), ({ topology }) => topology.queues.size)],
   rabbitmq_connections: ['Open connections', ({ clients }) => clients.all.size],
   rabbitmq_channels: ['Open channels', ({ clients }) => sum(clients.all, ({ channels }) => channels.size)],
   rabbitmq_consumers: [
     'Consumers',
     ({ clients }) => sum(clients.all, ({ channels }) => sum(channels.values(), ({ consumers }) => consumers.size)),
   ],
-  rabbitmq_connections_opened_total: ['Connections opened', ({ clients }) => clients.totals.connectionsOpened],
-  rabbitmq_connections_closed_total: ['Connections closed', ({ clients }) => clients.totals.connectionsClosed],
-  rabbitmq_channels_opened_total: ['Channels opened', ({ clients }) => clients.totals.channelsOpened],
-  rabbitmq_channels_closed_total: ['Channels closed', ({ clients }) => clients.totals.channelsClosed],
   rabbitmq_process_resident_memory_bytes: ['Anonymous memory in use', ({ resources }) => resources.memoryUsedBytes],
   rabbitmq_resident_memory_limit_bytes: [
     'Memory at which the alarm is raised',
@@ -50,7 +49,6 @@ const NODE_METRICS: Record<string, [help: string, read: (broker: Broker) => numb
   rabbitmq_alarms_memory_used_watermark: ['1 during a memory alarm', (broker) => alarm(broker, 'memory')],
   rabbitmq_alarms_free_disk_space_watermark: ['1 during a disk alarm', (broker) => alarm(broker, 'disk')],
   leveret_alarms_store: ['1 while the store cannot be written', (broker) => alarm(broker, 'store')],
-  leveret_commit_failures_total: ['Attempts to commit that failed', ({ commits }) => commits.failureCount],
   leveret_log_lines_dropped_total: [
     'Log lines that could not be written',
     ({ context }) => context.log.droppedLines?.() ?? 0,
@@ -58,36 +56,28 @@ const NODE_METRICS: Record<string, [help: string, read: (broker: Broker) => numb
   process_cpu_seconds_total: ['CPU time used', () => sum(Object.values(process.cpuUsage()), (micros) => micros) / 1e6],
 };
 
-/** Summed over the vhosts, as RabbitMQ has them. */
-const SUMMED_METRICS: Record<string, [help: string, read: (vhost: Vhost) => number]> = {
-  rabbitmq_queues: ['Queues', ({ topology }) => topology.queues.size],
-  rabbitmq_queues_declared_total: ['Declarations of queues', ({ queues }) => queues.totals.declared],
-  rabbitmq_queues_created_total: ['Queues created', ({ queues }) => queues.totals.created],
-  rabbitmq_queues_deleted_total: ['Queues deleted', ({ queues }) => queues.totals.deleted],
-  rabbitmq_global_messages_received_total: ['Messages published', ({ traffic }) => traffic.published],
-  rabbitmq_global_messages_confirmed_total: ['Messages confirmed', ({ traffic }) => traffic.confirmed],
-  rabbitmq_global_messages_unroutable_dropped_total: [
-    'Unroutable and dropped',
-    ({ traffic }) => traffic.droppedUnroutable,
-  ],
-  rabbitmq_global_messages_unroutable_returned_total: [
-    'Unroutable and returned',
-    ({ traffic }) => traffic.returnedUnroutable,
-  ],
-  rabbitmq_global_messages_delivered_total: ['Messages delivered in any way', deliveriesOf],
-  rabbitmq_global_messages_delivered_consume_manual_ack_total: [
-    'Consumed, to be acked',
-    ({ traffic }) => traffic.delivered,
-  ],
-  rabbitmq_global_messages_delivered_consume_auto_ack_total: [
-    'Consumed without ack',
-    ({ traffic }) => traffic.deliveredNoAck,
-  ],
-  rabbitmq_global_messages_delivered_get_manual_ack_total: ['Fetched, to be acked', ({ traffic }) => traffic.got],
-  rabbitmq_global_messages_delivered_get_auto_ack_total: ['Fetched without ack', ({ traffic }) => traffic.gotNoAck],
-  rabbitmq_global_messages_get_empty_total: ['Fetches from an empty queue', ({ traffic }) => traffic.gotEmpty],
-  rabbitmq_global_messages_redelivered_total: ['Messages delivered again', ({ traffic }) => traffic.redelivered],
-  rabbitmq_global_messages_acknowledged_total: ['Messages acknowledged', ({ traffic }) => traffic.acked],
+/** By name: what it counts, and the node's counters that add up to it. */
+const NODE_TOTALS: Record<string, [help: string, ...counters: CounterName[]]> = {
+  rabbitmq_connections_opened_total: ['Connections opened', 'connectionsOpened'],
+  rabbitmq_connections_closed_total: ['Connections closed', 'connectionsClosed'],
+  rabbitmq_channels_opened_total: ['Channels opened', 'channelsOpened'],
+  rabbitmq_channels_closed_total: ['Channels closed', 'channelsClosed'],
+  leveret_commit_failures_total: ['Attempts to commit that failed', 'commitFailures'],
+  rabbitmq_queues_declared_total: ['Declarations of queues', 'declared'],
+  rabbitmq_queues_created_total: ['Queues created', 'created'],
+  rabbitmq_queues_deleted_total: ['Queues deleted', 'deleted'],
+  rabbitmq_global_messages_received_total: ['Messages published', 'published'],
+  rabbitmq_global_messages_confirmed_total: ['Messages confirmed', 'confirmed'],
+  rabbitmq_global_messages_unroutable_dropped_total: ['Unroutable and dropped', 'droppedUnroutable'],
+  rabbitmq_global_messages_unroutable_returned_total: ['Unroutable and returned', 'returnedUnroutable'],
+  rabbitmq_global_messages_delivered_total: ['Messages delivered', 'delivered', 'deliveredNoAck', 'got', 'gotNoAck'],
+  rabbitmq_global_messages_delivered_consume_manual_ack_total: ['Consumed, to be acked', 'delivered'],
+  rabbitmq_global_messages_delivered_consume_auto_ack_total: ['Consumed without ack', 'deliveredNoAck'],
+  rabbitmq_global_messages_delivered_get_manual_ack_total: ['Fetched, to be acked', 'got'],
+  rabbitmq_global_messages_delivered_get_auto_ack_total: ['Fetched without ack', 'gotNoAck'],
+  rabbitmq_global_messages_get_empty_total: ['Fetches from an empty queue', 'gotEmpty'],
+  rabbitmq_global_messages_redelivered_total: ['Messages delivered again', 'redelivered'],
+  rabbitmq_global_messages_acknowledged_total: ['Messages acknowledged', 'acked'],
 };
 
 const QUEUE_METRICS: Metrics<Queue> = {
@@ -135,6 +125,13 @@ function* nodeLines({ control: { broker }, statistics }: ManagedNode): Generator
   });
   yield* single('rabbitmq_erlang_uptime_seconds', 'Time since the start', process.uptime());
   for (const [name, [help, read]] of Object.entries(NODE_METRICS)) yield* single(name, help, read(broker));
+  for (const [name, [help, ...counters]] of Object.entries(NODE_TOTALS)) {
+    yield* single(
+      name,
+      help,
+      sum(counters, (counter) => statistics.counters.get(counter)),
+    );
+  }
 
   const { buckets, count, sum: seconds } = statistics.commitSeconds;
   const name = 'leveret_commit_duration_seconds';
@@ -145,36 +142,42 @@ function* nodeLines({ control: { broker }, statistics }: ManagedNode): Generator
   yield sample(`${name}_sum`, {}, seconds) + sample(`${name}_count`, {}, count);
 }
 
-function* vhostLines(vhosts: readonly Vhost[]): Generator<string> {
-  for (const [name, [help, read]] of Object.entries(SUMMED_METRICS)) yield* single(name, help, sum(vhosts, read));
+function* vhostLines(vhosts: readonly Vhost[], rising: RisingSeries): Generator<string> {
+  // A slow scrape may reach a vhost after it has stopped. Its counts would be mixed up with those of its successor.
+  function line(name: string, vhost: Vhost, label: string, text: string, value: number): string {
+    if (vhost.stopping) return '';
+    const series = `${name}{vhost=${quoted(vhost.name)},${label}=${quoted(text)}}`;
+    return `${series} ${name.endsWith('_total') ? rising.next(series, value) : value}\n`;
+  }
 
   const dropped = 'leveret_messages_dropped_total';
-  yield heading(dropped, 'Messages that the broker let go of');
-  for (const { name, drops } of vhosts) {
-    for (const reason of DROP_REASONS) yield sample(dropped, { vhost: name, reason }, drops.totals[reason]);
+  yield heading(dropped, 'Messages that the broker dropped');
+  for (const vhost of vhosts) {
+    for (const reason of DROP_REASONS) yield line(dropped, vhost, 'reason', reason, vhost.drops.totals[reason]);
   }
   for (const [name, [help, read]] of Object.entries(DELAY_METRICS)) {
     yield heading(name, help);
     for (const vhost of vhosts) {
       for (const { name: exchange, scheduler } of vhost.topology.exchanges.values()) {
-        yield scheduler ? sample(name, { vhost: vhost.name, exchange }, read(scheduler, vhost)) : '';
+        if (scheduler) yield line(name, vhost, 'exchange', exchange, read(scheduler, vhost));
       }
     }
   }
   for (const [name, [help, read]] of Object.entries(QUEUE_METRICS)) {
     yield heading(name, help);
     for (const vhost of vhosts) {
-      const start = `${name}{vhost=${quoted(vhost.name)},queue=`;
       // A copy, since a queue that is declared anew meanwhile would come twice, and Prometheus refuses that.
-      for (const queue of [...vhost.topology.queues.values()])
-        yield `${start}${quoted(queue.name)}} ${read(queue, vhost)}\n`;
+      for (const queue of [...vhost.topology.queues.values()]) {
+        if (!queue.deleted) yield line(name, vhost, 'queue', queue.name, read(queue, vhost));
+      }
     }
   }
 }
 
-function* lines(node: ManagedNode): Generator<string> {
+function* lines(node: ManagedNode, rising: RisingSeries): Generator<string> {
   yield* nodeLines(node);
-  yield* vhostLines(node.control.broker.vhosts.loaded());
+  yield* vhostLines(node.control.broker.vhosts.loaded(), rising);
 }
 
-export const metricsText = (node: ManagedNode): AsyncGenerator<string, void> => inChunks(lines(node));
+export const metricsText = (node: ManagedNode, rising: RisingSeries): Chunks =>
+  inChunks(lines(node, rising), node.control.broker.context.tasks.pacer);

@@ -1,5 +1,5 @@
 import type { Clock, Timer } from '../../base/clock.ts';
-import { allOf, eachPaced } from '../../base/pacing.ts';
+import { allOf } from '../../base/iterables.ts';
 import type { Broker } from '../../broker/broker.ts';
 import type { ClientChannel, ClientConnection } from '../../broker/node/clients.ts';
 import type { Exchange } from '../../broker/topology/exchange.ts';
@@ -10,6 +10,7 @@ import { countsOf } from '../../queue/classic/inspection.ts';
 import type { NodeControl } from '../node-control.ts';
 import { Histogram } from './histogram.ts';
 import { History, SAMPLE_INTERVAL_MS } from './history.ts';
+import { NodeCounters } from './node-counters.ts';
 
 type Counted = { readonly traffic: Traffic };
 
@@ -38,22 +39,25 @@ const TRAFFIC = {
   drop_unroutable: ({ traffic }: Counted): number => traffic.droppedUnroutable,
 };
 
-const queuesEver =
-  (event: keyof Vhost['queues']['totals']) =>
-  ({ broker }: NodeControl): number =>
-    broker.vhosts.loaded().reduce((count, { queues }) => count + queues.totals[event], 0);
-
 const CHURN = {
-  connection_created: ({ broker }: NodeControl): number => broker.clients.totals.connectionsOpened,
-  connection_closed: ({ broker }: NodeControl): number => broker.clients.totals.connectionsClosed,
-  channel_created: ({ broker }: NodeControl): number => broker.clients.totals.channelsOpened,
-  channel_closed: ({ broker }: NodeControl): number => broker.clients.totals.channelsClosed,
-  queue_declared: queuesEver('declared'),
-  queue_created: queuesEver('created'),
-  queue_deleted: queuesEver('deleted'),
-};
+  connection_created: 'connectionsOpened',
+  connection_closed: 'connectionsClosed',
+  channel_created: 'channelsOpened',
+  channel_closed: 'channelsClosed',
+  queue_declared: 'declared',
+  queue_created: 'created',
+  queue_deleted: 'deleted',
+} as const;
 
-export const CHURN_NAMES = Object.keys(CHURN) as (keyof typeof CHURN)[];
+type ChurnName = keyof typeof CHURN;
+
+export const CHURN_NAMES = Object.keys(CHURN) as ChurnName[];
+
+function churnOf(counters: NodeCounters): Record<ChurnName, () => number> {
+  const readers = CHURN_NAMES.map((name) => [name, () => counters.get(CHURN[name])]);
+  return Object.fromEntries(readers);
+}
+
 export const QUEUE_TRAFFIC_NAMES = Object.keys(QUEUE_TRAFFIC) as (keyof typeof QUEUE_TRAFFIC)[];
 export const TRAFFIC_NAMES = Object.keys(TRAFFIC) as (keyof typeof TRAFFIC)[];
 export const LENGTH_NAMES = ['messages', 'messages_ready', 'messages_unacknowledged'] as const;
@@ -86,7 +90,8 @@ export class Statistics {
   readonly exchanges: History<Exchange, 'publish_in' | 'publish_out'>;
   readonly channels: History<ClientChannel, keyof typeof TRAFFIC>;
   readonly connections: History<ClientConnection, 'recv_oct' | 'send_oct'>;
-  readonly node: History<NodeControl, keyof typeof CHURN | 'mem_used' | 'disk_free'>;
+  readonly node: History<NodeControl, ChurnName | 'mem_used' | 'disk_free'>;
+  readonly counters = new NodeCounters();
   readonly commitSeconds = new Histogram(COMMIT_BUCKETS_SECONDS);
   private readonly totals = new WeakMap<Vhost, VhostTotals>();
   private readonly control: NodeControl;
@@ -119,15 +124,16 @@ export class Statistics {
       send_oct: ({ sentBytes }: ClientConnection) => sentBytes,
     });
     this.node = new History(clock, {
-      ...CHURN,
+      ...churnOf(this.counters),
       mem_used: ({ broker }: NodeControl) => broker.resources.memoryUsedBytes,
       disk_free: (node: NodeControl) => (node.isRunning() ? (node.broker.resources.diskFreeBytes ?? 0) : 0),
     });
   }
 
   /** Call with each new broker before it starts. */
-  timeCommitsOf({ commits }: Broker): void {
-    commits.onCommit = (durationMs) => this.commitSeconds.observe(durationMs / 1000);
+  watch(broker: Broker): void {
+    this.counters.watch(broker);
+    broker.commits.onCommit = (durationMs) => this.commitSeconds.observe(durationMs / 1000);
   }
 
   /** Only the first call counts. */
@@ -139,17 +145,17 @@ export class Statistics {
 
   async tally(vhost: Vhost): Promise<VhostTotals> {
     const sums = new VhostTotals(vhost.traffic);
-    await eachPaced(vhost.topology.queues.values(), (queue) => {
+    await vhost.tasks.pacer.each(vhost.topology.queues.values(), (queue) => {
       const { ready, unacked, waiting } = countsOf(queue);
       sums.ready += ready;
       sums.unacked += unacked;
       sums.waiting += waiting;
       sums.consumers += queue.consumers.all.size;
     });
-    await eachPaced(vhost.topology.exchanges.values(), ({ scheduler }) => {
+    await vhost.tasks.pacer.each(vhost.topology.exchanges.values(), ({ scheduler }) => {
       sums.delayed += scheduler?.index.count ?? 0;
     });
-    // The history belongs to the object, so a vhost keeps its first.
+    // History is kept by object, so a vhost's first `VhostTotals` is updated in place.
     const totals = Object.assign(this.totals.get(vhost) ?? sums, sums);
     this.totals.set(vhost, totals);
     return totals;
@@ -171,15 +177,25 @@ export class Statistics {
     broker.context.tasks.track(sampling);
   }
 
-  private async sample({ vhosts, clients }: Broker): Promise<void> {
+  private async sample({ vhosts, clients, context }: Broker): Promise<void> {
+    const { pacer } = context.tasks;
     const loaded = vhosts.loaded();
     const totals: VhostTotals[] = [];
     for (const vhost of loaded) totals.push(await this.tally(vhost));
-    await this.vhosts.record(totals);
-    await this.queues.record(allOf(loaded, ({ topology }) => topology.queues.values()));
-    await this.exchanges.record(allOf(loaded, ({ topology }) => topology.exchanges.values()));
-    await this.connections.record(clients.all);
-    await this.channels.record(allOf(clients.all, ({ channels }) => channels.values()));
-    await this.node.record([this.control]);
+    await this.vhosts.record(totals, pacer);
+    await this.queues.record(
+      allOf(loaded, ({ topology }) => topology.queues.values()),
+      pacer,
+    );
+    await this.exchanges.record(
+      allOf(loaded, ({ topology }) => topology.exchanges.values()),
+      pacer,
+    );
+    await this.connections.record(clients.all, pacer);
+    await this.channels.record(
+      allOf(clients.all, ({ channels }) => channels.values()),
+      pacer,
+    );
+    await this.node.record([this.control], pacer);
   }
 }

@@ -48,8 +48,7 @@ function Export(): VNode {
 
 async function importFile(form: FormData): Promise<void> {
   lastImport.value = undefined;
-  const answer = await request<ImportReport | undefined>('POST', definitionsPath(form), form.get('file'));
-  lastImport.value = answer ?? { skipped: [] };
+  lastImport.value = await request<ImportReport>('POST', `${definitionsPath(form)}?report=true`, form.get('file'));
   refreshAll();
 }
 

@@ -1,4 +1,4 @@
-import { allOf } from '../../../base/pacing.ts';
+import { allOf } from '../../../base/iterables.ts';
 import { tableFromJson } from '../../../codec/field-values.ts';
 import * as entries from '../../../definitions/entries.ts';
 import type { ResourceKind } from '../../../model/errors.ts';
@@ -59,6 +59,7 @@ function routesBetween(destinationKind: ResourceKind): ApiRoute[] {
           checkPrecondition(context, between(context).map(propertiesKey).includes(propertiesKey(request)));
         }
         const binding = vhost.bindings.bind(caller, request);
+        context.audit('Binding added', { source: request.source, destination, routingKey: rule.routingKey });
         const location = [destination, propertiesKey(named(vhost, binding))].map(encodeURIComponent).join('/');
         return new ApiResponse(201, undefined, { Location: location });
       },
@@ -79,7 +80,10 @@ function routesBetween(destinationKind: ResourceKind): ApiRoute[] {
       ...IN_VHOST,
       summary: `Remove a binding from ${ends}`,
       handle(context) {
-        context.vhost.bindings.unbind(context.caller, chosen(context));
+        const binding = chosen(context);
+        context.vhost.bindings.unbind(context.caller, binding);
+        const { source, destination, routingKey } = binding;
+        context.audit('Binding removed', { source, destination, routingKey });
       },
     }),
   ];

@@ -1,5 +1,5 @@
 import { unescape as decodePercent } from 'node:querystring';
-import { allOf } from '../../../base/pacing.ts';
+import { allOf } from '../../../base/iterables.ts';
 import {
   type ClientChannel,
   type ClientConnection,
@@ -91,15 +91,19 @@ export const CLIENT_ROUTES: readonly ApiRoute[] = [
     summary: 'Close a connection, with the header X-Reason as the reason',
     role,
     share: close,
-    merge(counts) {
+    merge(counts, context) {
       if (counts.every((count) => count === 0)) throw notFound();
+      context.audit('Connection closed by an operator', { connection: context.param('name') });
     },
   }),
   scatterGather('DELETE /connections/username/:user', {
     summary: "Close a user's connections",
     role,
     share: close,
-    merge: () => undefined,
+    merge(counts, context) {
+      const connections = counts.reduce((sum, count) => sum + count);
+      context.audit('Connections closed by an operator', { targetUser: context.param('user'), connections });
+    },
   }),
   list('/channels', CHANNELS),
   list('/vhosts/:vhost/channels', CHANNELS),

@@ -24,7 +24,7 @@ const peerOf = (session: ConnectionInfo): Omit<Channel['connection_details'], 'n
 
 export function connectionView(context: RequestContext): View<ClientConnection, Connection> {
   const history = context.statistics.connections;
-  const span = context.span('data_rates');
+  const span = context.historyWindow('data_rates');
   return {
     name: ({ session }) => session.name,
     node: () => context.nodeName,
@@ -51,7 +51,7 @@ export function connectionView(context: RequestContext): View<ClientConnection, 
 }
 
 export function channelView(context: RequestContext): View<ClientChannel, Channel> {
-  const span = context.span('msg_rates');
+  const span = context.historyWindow('msg_rates');
   return {
     name: channelName,
     number: ({ number }) => number,

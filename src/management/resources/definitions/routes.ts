@@ -2,46 +2,56 @@ import { z } from 'zod';
 import { exportAll, exportContents, exportOne } from '../../../definitions/export.ts';
 import { readDefinitionsPaced } from '../../../definitions/file.ts';
 import { importDefinitions } from '../../../definitions/import.ts';
+import { type ImportReport, importReport } from '../../../definitions/report.ts';
+import { checkUpload } from '../../../definitions/scope.ts';
+import { flag } from '../../../model/inputs.ts';
 import { atOwner } from '../../api/peers.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import { type ApiRoute, route, scatterGather } from '../../api/route.ts';
-import type { ImportReport } from '../../api-types.ts';
-import { importReport } from './schemas.ts';
 
 const role = 'administrator';
 const definitions = z.looseObject({}).describe("A definitions file in RabbitMQ's format");
+const importQuery = z.object({ report: flag.default(false).describe('Answer 200 with what went where') });
 
 async function upload(
-  { broker, control, body }: RequestContext<unknown, object>,
+  { broker, control, pacer, userInLog, query, body }: RequestContext<z.infer<typeof importQuery>, object>,
   vhost?: string,
 ): Promise<ImportReport | undefined> {
-  const report = await importDefinitions(broker, await readDefinitionsPaced(body), {
+  const file = await readDefinitionsPaced(body, pacer);
+  checkUpload(file, vhost);
+  const report = await importDefinitions(broker, file, {
     atOwner: (...args) => atOwner(control, ...args),
     vhost,
+    user: userInLog,
   });
-  return report.skipped.length > 0 ? report : undefined;
+  return query.report || report.skipped.length > 0 ? report : undefined;
 }
 
-const IMPORT = { role, carries: 'file', body: definitions, answer: importReport } as const;
+const EXPORT = { role, bulky: true, answer: definitions } as const;
+const IMPORT = { role, carries: 'file', query: importQuery, body: definitions, answer: importReport } as const;
 
 export const DEFINITION_ROUTES: readonly ApiRoute[] = [
   scatterGather('GET /definitions', {
+    ...EXPORT,
     summary: 'Export everything but the messages',
-    role,
-    answer: definitions,
     share: ({ vhosts }) => exportContents(vhosts, true),
-    merge: (shares, { broker }) => exportAll(broker, shares),
+    merge(shares, context) {
+      context.audit('Definitions exported');
+      return exportAll(context.broker, shares);
+    },
   }),
   route('GET /definitions/:vhost', {
+    ...EXPORT,
     summary: "Export a vhost's topology, policies and limits",
-    role,
     runsOn: 'owner',
-    answer: definitions,
-    handle: ({ broker, vhost }) => exportOne(broker, vhost),
+    handle(context) {
+      context.audit('Definitions exported');
+      return exportOne(context.broker, context.vhost);
+    },
   }),
   route('POST /definitions', {
     ...IMPORT,
-    summary: 'Import definitions. The answer is 204 unless something was skipped',
+    summary: 'Import definitions. The answer is 204 unless something was skipped or a report is asked for',
     handle: (context) => upload(context),
   }),
   route('POST /definitions/:vhost', {

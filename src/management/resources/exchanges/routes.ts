@@ -51,6 +51,7 @@ export const EXCHANGE_ROUTES: readonly ApiRoute[] = [
       checkPrecondition(context, existed);
       const flags = { durable: body.durable, autoDelete: body.auto_delete, internal: body.internal };
       vhost.exchanges.declare(caller, { name, type: body.type, ...flags, arguments: tableFromJson(body.arguments) });
+      if (!existed) context.audit('Exchange created', { exchange: name });
       return stored(existed);
     },
   }),

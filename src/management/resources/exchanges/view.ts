@@ -13,7 +13,7 @@ export interface PlacedExchange {
 }
 
 export function exchangeView(context: RequestContext): View<PlacedExchange, api.Exchange> {
-  const span = context.span('msg_rates');
+  const span = context.historyWindow('msg_rates');
   return {
     name: ({ exchange }) => exchange.name,
     vhost: ({ vhost }) => vhost.name,

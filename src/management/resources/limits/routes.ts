@@ -29,6 +29,11 @@ interface LimitsOwner<Limits> {
   write(context: RequestContext, limits: Limits): unknown;
 }
 
+const limitInPath = ({ request: { params } }: RequestContext): object => ({
+  targetUser: params.user,
+  limit: params.limit,
+});
+
 function changesOf<Limits extends object>(
   kind: 'vhost' | 'user',
   { schema, read, write }: LimitsOwner<Limits>,
@@ -47,10 +52,9 @@ function changesOf<Limits extends object>(
       role: 'administrator',
       body: z.object({ value: inputs.integer }),
       async handle(context) {
-        await write(
-          context,
-          inputs.validate(schema, { ...read(context), [context.param('limit')]: context.body.value }),
-        );
+        const { value } = context.body;
+        await write(context, inputs.validate(schema, { ...read(context), [context.param('limit')]: value }));
+        context.audit('Limit set', { ...limitInPath(context), value });
       },
     }),
     route(`DELETE /${kind}-limits/:${kind}/:limit`, {
@@ -59,6 +63,7 @@ function changesOf<Limits extends object>(
       async handle(context) {
         const others = Object.entries(read(context)).filter(([name]) => name !== context.param('limit'));
         await write(context, inputs.validate(schema, Object.fromEntries(others)));
+        context.audit('Limit removed', limitInPath(context));
       },
     }),
   ];

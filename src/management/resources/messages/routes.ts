@@ -2,7 +2,6 @@
 
 import { z } from 'zod';
 import { exactJson } from '../../../base/exact-json.ts';
-import { Pacer } from '../../../base/pacing.ts';
 import { replay } from '../../../broker/dead-letter/replay.ts';
 import * as inputs from '../../../model/inputs.ts';
 import { visitQueued } from '../../../queue/classic/inspection.ts';
@@ -50,10 +49,10 @@ async function get(context: RequestContext<unknown, z.infer<typeof getRequest>>)
     },
   };
   try {
-    const pacer = new Pacer();
+    const { pacer } = context;
     while (messages.length < body.count && weight < ANSWER_LIMIT_BYTES && (await queue.get(receiver))) {
       (messages.at(-1) as Message).message_count = queue.readyCount;
-      if (pacer.isDue()) await pacer.rest();
+      if (pacer.mustRest()) await pacer.rest();
     }
   } catch (error) {
     // Those that were taken may be gone from the queue. The next request meets the refusal.
@@ -93,6 +92,7 @@ export const MESSAGE_ROUTES: readonly ApiRoute[] = [
   route('POST /queues/:vhost/:name/get', {
     ...IN_VHOST,
     summary: 'Take messages from the head of a queue',
+    bulky: true,
     body: getRequest,
     answer: z.array(schemas.message),
     handle: get,
@@ -100,6 +100,7 @@ export const MESSAGE_ROUTES: readonly ApiRoute[] = [
   route('GET /queues/:vhost/:name/messages', {
     ...IN_VHOST,
     summary: "Show a page of a queue's messages, changing nothing",
+    bulky: true,
     query: browseQuery,
     answer: pageOf(schemas.browsedMessage),
     handle: browse,

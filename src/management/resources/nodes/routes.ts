@@ -8,7 +8,7 @@ import type { Node } from '../../api-types.ts';
 import * as schemas from './schemas.ts';
 import { describeNode } from './view.ts';
 
-/** What stops these is the operator's to mend, so the caller is told. */
+/** These fail for causes that the operator can mend, such as a port in use, so the caller gets the message. */
 const orRefuse = (work: Promise<void>): Promise<void> =>
   work.catch((error: Error) => {
     throw badRequest(error.message);
@@ -27,7 +27,7 @@ export const NODE_ROUTES: readonly ApiRoute[] = [
     summary: 'List the running nodes',
     role: 'monitoring',
     share: describeNode,
-    merge: (nodes, { query }) => answerList(nodes, plainView(schemas.node), query),
+    merge: (nodes, context) => answerList(nodes, plainView(schemas.node), context),
   }),
   scatterGather('GET /nodes/:node', {
     summary: 'Show a node',
@@ -47,38 +47,56 @@ export const NODE_ROUTES: readonly ApiRoute[] = [
     summary: 'Close all connections and the AMQP ports, and leave the process running',
     role,
     runsOn: 'process',
-    handle: ({ control }) => orRefuse(control.stopApp()),
+    async handle(context) {
+      await orRefuse(context.control.stopApp());
+      context.audit('Broker stopped by an operator');
+    },
   }),
   route('POST /node/start-app', {
     summary: 'Serve clients again',
     role,
     runsOn: 'process',
-    handle: ({ control }) => orRefuse(control.startApp()),
+    async handle(context) {
+      await orRefuse(context.control.startApp());
+      context.audit('Broker started by an operator');
+    },
   }),
   route('POST /node/shutdown', {
     summary: 'End the process cleanly',
     role,
     runsOn: 'process',
-    // The answer is written within this turn.
-    handle: ({ control }) => nextTurn(() => control.shutdown()),
+    handle(context) {
+      // The answer is written within this turn.
+      nextTurn(() => context.control.shutdown());
+      context.audit('Shutdown requested');
+    },
   }),
   route('PUT /node/memory-limit', {
     summary: 'Block publishers above this much memory, until the next start',
     role,
     body: watermark,
-    handle: ({ broker, body }) => broker.resources.setMemoryLimit(body),
+    handle(context) {
+      context.broker.resources.setMemoryLimit(context.body);
+      context.audit('Memory limit set', context.body);
+    },
   }),
   route('PUT /node/disk-free-limit', {
     summary: 'Block publishers below this much free disk, until the next start',
     role,
     body: watermark,
-    handle: ({ broker, body }) => broker.resources.setDiskFreeLimit(body),
+    handle(context) {
+      context.broker.resources.setDiskFreeLimit(context.body);
+      context.audit('Free disk limit set', context.body);
+    },
   }),
   route('POST /node/backup', {
     summary: 'Copy the data to a new folder',
     role,
     localOnly: true,
     body: z.object({ directory: z.string().refine(isAbsolute, 'is not an absolute path') }),
-    handle: ({ control, body }) => orRefuse(control.backup(body.directory)),
+    async handle(context) {
+      await orRefuse(context.control.backup(context.body.directory));
+      context.audit('Backup written', context.body);
+    },
   }),
 ];

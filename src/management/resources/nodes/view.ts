@@ -67,7 +67,7 @@ export async function describeNode(context: RequestContext): Promise<Node> {
     os_pid: String(process.pid),
     uptime: Math.round(process.uptime() * 1000),
     processors: availableParallelism(),
-    ...statistics.node.rated(control, ['mem_used', 'disk_free'], context.span('node_stats')),
+    ...statistics.node.rated(control, ['mem_used', 'disk_free'], context.historyWindow('node_stats')),
     mem_limit: broker.resources.memoryLimitBytes,
     mem_alarm: alarms.some(({ resource }) => resource === 'memory'),
     disk_free_limit: broker.engine.disk ? broker.resources.diskFreeLimitBytes : 0,

@@ -13,9 +13,9 @@ export async function figuresOf(context: RequestContext, vhost: Vhost | undefine
   const all = vhost ? [...broker.clients.inVhost(vhost.name)] : [];
   const connections = all.filter(({ session }) => actor.mayWatchClientsOf(session.principal));
   return {
-    message_stats: statistics.vhosts.rated(totals, TRAFFIC_NAMES, context.span('msg_rates')),
+    message_stats: statistics.vhosts.rated(totals, TRAFFIC_NAMES, context.historyWindow('msg_rates')),
     queue_totals: {
-      ...statistics.vhosts.rated(totals, LENGTH_NAMES, context.span('lengths')),
+      ...statistics.vhosts.rated(totals, LENGTH_NAMES, context.historyWindow('lengths')),
       messages_waiting: totals.waiting,
       messages_delayed: totals.delayed,
     },

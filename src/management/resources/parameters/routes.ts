@@ -18,9 +18,11 @@ const parametersInPath = (context: RequestContext): Parameter[] =>
     .flatMap(parametersOf)
     .filter(({ component, name }) => context.fits('component', component) && context.fits('name', name));
 
-async function setLimits({ broker, vhost }: RequestContext, value: unknown): Promise<void> {
+async function setLimits(context: RequestContext, value: unknown): Promise<void> {
+  const { broker, vhost } = context;
   await broker.vhosts.put(vhost.name, { limits: inputs.validate(entries.vhostLimits, value, 'value: ') });
   await broker.saved();
+  context.audit('Limits set', { limits: value });
 }
 
 async function putParameter(context: RequestContext, value: unknown): Promise<ApiResponse> {
@@ -35,10 +37,13 @@ async function putParameter(context: RequestContext, value: unknown): Promise<Ap
   return stored(existed);
 }
 
-function putGlobal({ broker: { globalParameters } }: RequestContext, name: string, value: unknown): ApiResponse {
+function putGlobal(context: RequestContext, name: string, value: unknown): ApiResponse {
+  const { globalParameters } = context.broker;
   checkName('parameter', name);
   const existed = globalParameters.get(name) !== undefined;
   globalParameters.set([name], { name, value: value as JsonValue });
+  // Without its value, which may be a secret.
+  context.audit('Global parameter set', { parameter: name });
   return stored(existed);
 }
 
@@ -103,6 +108,7 @@ export const PARAMETER_ROUTES: readonly ApiRoute[] = [
     role: 'administrator',
     handle(context) {
       if (!context.broker.globalParameters.delete(context.param('name'))) throw notFound();
+      context.audit('Global parameter removed', { parameter: context.param('name') });
     },
   }),
   route('GET /cluster-name', {

@@ -71,6 +71,7 @@ export const PERMISSION_ROUTES: readonly ApiRoute[] = [
       const existed = permissions.get(user, vhost) !== undefined;
       checkPrecondition(context, existed);
       permissions.set({ user, vhost, ...context.body });
+      context.audit('Permissions set', { targetUser: user, ...context.body });
       return stored(existed);
     },
   }),
@@ -79,6 +80,7 @@ export const PERMISSION_ROUTES: readonly ApiRoute[] = [
     role,
     handle(context) {
       if (!context.broker.permissions.delete(context.param('user'), context.param('vhost'))) throw notFound();
+      context.audit('Permissions removed', { targetUser: context.param('user') });
     },
   }),
 
@@ -102,6 +104,7 @@ export const PERMISSION_ROUTES: readonly ApiRoute[] = [
       );
       checkPrecondition(context, existed);
       permissions.setForTopic({ ...parties, ...context.body });
+      context.audit('Topic permissions set', { targetUser: parties.user, ...context.body });
       return stored(existed);
     },
   }),
@@ -113,6 +116,7 @@ export const PERMISSION_ROUTES: readonly ApiRoute[] = [
       handle(context) {
         for (const { user, vhost, exchange } of topicPermissionsInPath(context)) {
           context.broker.permissions.deleteForTopic(user, vhost, exchange);
+          context.audit('Topic permissions removed', { targetUser: user, exchange });
         }
       },
     }),

@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import { allOf } from '../../../base/pacing.ts';
+import { allOf } from '../../../base/iterables.ts';
 import { checkName } from '../../../broker/auth/users.ts';
 import { policiesOf, policyFromJson } from '../../../definitions/conversions.ts';
 import * as entries from '../../../definitions/entries.ts';
@@ -30,12 +30,15 @@ export async function putPolicy(
   const existed = policies.get(name, operator) !== undefined;
   checkPrecondition(context, existed);
   await policies.set(policyFromJson(name, operator, given));
+  context.audit(operator ? 'Operator policy set' : 'Policy set', { policy: name, ...given });
   return stored(existed);
 }
 
-export function deletePolicy(context: RequestContext, operator: boolean): Promise<void> {
+export async function deletePolicy(context: RequestContext, operator: boolean): Promise<void> {
   const { policies } = context.vhost;
-  return policies.delete(found(policies.get(context.param('name'), operator)).name, operator);
+  const { name } = found(policies.get(context.param('name'), operator));
+  await policies.delete(name, operator);
+  context.audit(operator ? 'Operator policy removed' : 'Policy removed', { policy: name });
 }
 
 function policyRoutes(path: '/policies' | '/operator-policies'): ApiRoute[] {

@@ -61,6 +61,7 @@ export const QUEUE_ROUTES: readonly ApiRoute[] = [
       checkPrecondition(context, existed);
       const flags = { durable: body.durable, autoDelete: body.auto_delete, exclusive: false };
       vhost.queues.declare(caller, { name, ...flags, arguments: tableFromJson(body.arguments) });
+      if (!existed) context.audit('Queue created', { queue: name });
       return stored(existed);
     },
   }),

@@ -38,7 +38,7 @@ function settingsOf({ vhost, queue }: PlacedQueue): api.EffectiveSetting[] {
 
 export function queueView(context: RequestContext): View<PlacedQueue, api.Queue> {
   const history = context.statistics.queues;
-  const ratesSpan = context.span('msg_rates');
+  const ratesSpan = context.historyWindow('msg_rates');
   return {
     name: ({ queue }) => queue.name,
     vhost: ({ vhost }) => vhost.name,
@@ -62,7 +62,7 @@ export function queueView(context: RequestContext): View<PlacedQueue, api.Queue>
       const [oldest] = consumersOf(queue);
       return oldest && queue.rules.settings.singleActiveConsumer ? oldest.tag : null;
     },
-    ...history.view(LENGTH_NAMES, ({ queue }: PlacedQueue) => queue, context.span('lengths')),
+    ...history.view(LENGTH_NAMES, ({ queue }: PlacedQueue) => queue, context.historyWindow('lengths')),
     messages_waiting: ({ queue }) => countsOf(queue).waiting,
     message_bytes({ queue }) {
       const { readyBytes, unackedBytes, waitingBytes } = countsOf(queue);

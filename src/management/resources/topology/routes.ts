@@ -1,7 +1,8 @@
 /** A vhost's topology as a graph of bounded size, for the console's map. */
+
 import { z } from 'zod';
+import { allOf } from '../../../base/iterables.ts';
 import { Multimap } from '../../../base/multimap.ts';
-import { allOf, eachPaced } from '../../../base/pacing.ts';
 import { type Binding, type Destination, Exchange } from '../../../broker/topology/exchange.ts';
 import type { Vhost } from '../../../broker/vhost/vhost.ts';
 import { tableToJson } from '../../../codec/field-values.ts';
@@ -83,7 +84,7 @@ async function mapOf(vhost: Vhost, { queue, exchange, depth, limit }: z.infer<ty
   const { queues, exchanges } = vhost.topology;
   const objects: Destination[] = [...exchanges.values(), ...queues.values()];
   const neighbours = new Multimap<Vertex, Vertex>();
-  await eachPaced(
+  await vhost.tasks.pacer.each(
     allOf(objects, (object) => linksFrom(vhost, object)),
     ({ from, to }) => {
       neighbours.add(from, to);
@@ -111,7 +112,7 @@ async function mapOf(vhost: Vhost, { queue, exchange, depth, limit }: z.infer<ty
   }
 
   const edges: TopologyEdge[] = [];
-  await eachPaced(
+  await vhost.tasks.pacer.each(
     allOf(distances.keys(), (vertex) => (typeof vertex === 'string' ? [] : linksFrom(vhost, vertex))),
     (link) => {
       if (!distances.has(link.to)) return;

@@ -22,6 +22,10 @@ export function describeSession(
   return { name, tags, permissions: permissions.all().filter(({ user }) => user === account?.name) };
 }
 
+function deleteUser(context: RequestContext, name: string): void {
+  if (context.broker.users.delete(name)) context.audit('User deleted', { targetUser: name });
+}
+
 const role = 'administrator';
 
 export const USER_ROUTES: readonly ApiRoute[] = [
@@ -63,8 +67,8 @@ export const USER_ROUTES: readonly ApiRoute[] = [
     summary: 'Delete several users',
     role,
     body: z.object({ users: z.array(z.string()) }),
-    handle({ broker, body }) {
-      for (const name of body.users) broker.users.delete(name);
+    handle(context) {
+      for (const name of context.body.users) deleteUser(context, name);
     },
   }),
   route('GET /users/:user', {
@@ -82,7 +86,10 @@ export const USER_ROUTES: readonly ApiRoute[] = [
       const current = broker.users.get(context.param('user'));
       checkPrecondition(context, current !== undefined);
       if (body.password && body.password_hash) throw badRequest('give password or password_hash, not both');
-      broker.users.put(context.param('user'), userChanges(body, current));
+      const changes = userChanges(body, current);
+      broker.users.put(context.param('user'), changes);
+      const fields = { targetUser: context.param('user'), tags: changes.tags, passwordSet: 'passwordHash' in changes };
+      context.audit(current ? 'User changed' : 'User created', fields);
       return stored(current !== undefined);
     },
   }),
@@ -90,7 +97,7 @@ export const USER_ROUTES: readonly ApiRoute[] = [
     summary: 'Delete a user and close their connections',
     role,
     handle(context) {
-      context.broker.users.delete(userInPath(context).name);
+      deleteUser(context, userInPath(context).name);
     },
   }),
   route('POST /users/:user/authenticate', {

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { describeVhost, vhostChanges } from '../../../definitions/conversions.ts';
 import * as entries from '../../../definitions/entries.ts';
-import { badRequest, found } from '../../api/errors.ts';
+import { ApiError, badRequest, found } from '../../api/errors.ts';
 import type { ListQuery } from '../../api/listing.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import {
@@ -45,6 +45,7 @@ function describeAll(shares: readonly Served[][], context: RequestContext): api.
     return {
       ...describeVhost(context.broker, spec),
       tracing: spec.tracing,
+      protected_from_deletion: spec.protectedFromDeletion ?? false,
       cluster_state: served ? { [served.node]: 'running' } : { [context.nodeName]: 'stopped' },
       ...served?.queue_totals,
       message_stats: served?.message_stats,
@@ -52,7 +53,35 @@ function describeAll(shares: readonly Served[][], context: RequestContext): api.
   });
 }
 
+/** Zero on the nodes that do not own the vhost. */
+async function messagesHere({ broker, statistics, request }: RequestContext): Promise<number> {
+  const vhost = broker.vhosts.get(request.params.vhost ?? '');
+  if (!vhost) return 0;
+  const { ready, unacked, waiting, delayed } = await statistics.tally(vhost);
+  return ready + unacked + waiting + delayed;
+}
+
+async function deleteVhost(messageCounts: readonly number[], context: RequestContext): Promise<void> {
+  const { broker, vhostSpec } = context;
+  if (vhostSpec.protectedFromDeletion) {
+    const reason = `Refusing to delete virtual host '${vhostSpec.name}' because it is protected from deletion`;
+    throw new ApiError(412, 'precondition_failed', reason);
+  }
+  await broker.change(() => broker.vhosts.delete(vhostSpec.name));
+  context.audit('Vhost deleted', { messages: messageCounts.reduce((sum, count) => sum + count) });
+}
+
 const role = 'administrator';
+
+const protectionRoute = (protectedFromDeletion: boolean): ApiRoute =>
+  route(`${protectedFromDeletion ? 'POST' : 'DELETE'} /vhosts/:vhost/deletion/protection`, {
+    summary: protectedFromDeletion ? 'Protect a vhost from deletion' : 'Let a vhost be deleted again',
+    role,
+    async handle(context) {
+      await context.broker.vhosts.put(context.vhostSpec.name, { protectedFromDeletion });
+      context.audit(`Vhost deletion protection ${protectedFromDeletion ? 'enabled' : 'disabled'}`);
+    },
+  });
 
 export const VHOST_ROUTES: readonly ApiRoute[] = [
   scatterGather<ListQuery, Served[]>('GET /vhosts', {
@@ -60,7 +89,7 @@ export const VHOST_ROUTES: readonly ApiRoute[] = [
     summary: 'List vhosts',
     role: 'management',
     share: servedHere,
-    merge: (shares, context) => answerList(describeAll(shares, context), plainView(schemas.vhost), context.query),
+    merge: (shares, context) => answerList(describeAll(shares, context), plainView(schemas.vhost), context),
   }),
   scatterGather('GET /vhosts/:vhost', {
     summary: 'Show a vhost',
@@ -85,24 +114,29 @@ export const VHOST_ROUTES: readonly ApiRoute[] = [
       if (!existed && creator && broker.vhosts.spec(vhost)) {
         broker.permissions.set({ user: creator.name, vhost, configure: '.*', write: '.*', read: '.*' });
       }
+      context.audit(existed ? 'Vhost changed' : 'Vhost created', { changes: context.body });
       return stored(existed);
     },
   }),
-  route('DELETE /vhosts/:vhost', {
-    summary: 'Delete a vhost with all that it holds',
+  scatterGather('DELETE /vhosts/:vhost', {
+    summary: 'Delete a vhost with all that it holds. 412 if it is protected from deletion',
     role,
-    async handle({ broker, vhostSpec }) {
-      await broker.vhosts.delete(vhostSpec.name);
-    },
+    share: messagesHere,
+    merge: deleteVhost,
   }),
+  protectionRoute(true),
+  protectionRoute(false),
   route('PUT /vhosts/:vhost/owner', {
     summary: 'Hand a vhost to another node of the cluster',
     role,
     body: z.object({ node: z.string() }),
-    async handle({ control, vhostSpec, nodeName, body }) {
-      if (control.peers) await control.peers.moveVhost(vhostSpec.name, body.node);
-      else if (body.node !== nodeName)
+    async handle(context) {
+      const { control, vhostSpec, nodeName, body } = context;
+      if (!control.peers && body.node !== nodeName) {
         throw badRequest(`node: this broker is not in a cluster; its name is '${nodeName}'`);
+      }
+      await control.peers?.moveVhost(vhostSpec.name, body.node);
+      context.audit('Vhost moved', { node: body.node });
     },
   }),
 ];

@@ -5,7 +5,8 @@ const vhostMetadata = z.object({ description: z.string(), tags, default_queue_ty
 
 export const vhost = vhostMetadata.extend({
   name: z.string(),
-  metadata: vhostMetadata,
+  metadata: vhostMetadata.extend({ protected_from_deletion: z.boolean().optional() }),
+  protected_from_deletion: z.boolean(),
   tracing: z.boolean(),
   cluster_state: z.record(z.string(), z.enum(['running', 'stopped'])).describe('Keyed by the node that owns it'),
   ...messageTotals.partial().shape,
