@@ -61,7 +61,7 @@ describe.skipIf(noChromium)('access to the console (needs Chromium)', () => {
     await tab.afterRefresh(() => tab.page.getByRole('heading').first().innerText()).toBe('Log in to the console');
   });
 
-  test('a vhost is created, limited and deleted', async ({ tab }) => {
+  test('a vhost is created, limited, protected and deleted', async ({ tab }) => {
     await tab.open('vhosts');
     await tab.press('New vhost');
     await tab.fill({ Name: 'staging' });
@@ -73,6 +73,15 @@ describe.skipIf(noChromium)('access to the console (needs Chromium)', () => {
     await tab.submit('Save');
     expect(await tab.api('GET', 'vhosts/staging')).toMatchObject({ default_queue_type: 'quorum' });
     expect(await tab.api('GET', 'vhost-limits/staging')).toEqual([{ vhost: 'staging', value: { 'max-queues': 7 } }]);
+
+    for (const [action, isProtected] of [
+      ['Protect', true],
+      ['Unprotect', false],
+    ] as const) {
+      await tab.press(action);
+      await tab.submit(action);
+      expect(await tab.api('GET', 'vhosts/staging')).toMatchObject({ protected_from_deletion: isProtected });
+    }
 
     await tab.api('PUT', 'queues/staging/only', { durable: true });
     await tab.press('Delete');

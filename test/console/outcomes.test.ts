@@ -98,6 +98,7 @@ describe.skipIf(noChromium)('what the console reports (needs Chromium)', () => {
 
     await tab.sees('Your password was changed.');
     await tab.sees('The file was imported');
+    await tab.sees('For the broker: users 1');
     await tab.sees('old:');
   });
 

@@ -170,6 +170,7 @@ describe.skipIf(noChromium)('topology in the console (needs Chromium)', () => {
     await tab.page.getByLabel('File').setInputFiles({ name: 'saved.json', mimeType: 'application/json', buffer });
     await tab.press('Import');
 
+    await tab.sees('queues 1 written');
     await tab.sees('queue log:');
     expect(await tab.api('GET', 'queues/~?columns=name')).toEqual([{ name: 'billing' }]);
   });

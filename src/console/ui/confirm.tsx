@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import { request } from '../lib/http.ts';
+import { Refusal, request } from '../lib/http.ts';
 import { route } from '../lib/router.ts';
 import { useResource } from '../lib/use-resource.ts';
 import { FormDialog, openDialog } from './dialog.tsx';
@@ -49,7 +49,9 @@ function ConfirmDialog<Facts>(props: Confirmation<Facts>): VNode {
   }
   return (
     <FormDialog title={title} action={action} destructive disabled={resource.data === undefined} onSubmit={submit}>
-      {resource.data === undefined && !resource.error && <p class="muted">Asking the broker what is at stake…</p>}
+      {resource.data === undefined && !(resource.error instanceof Refusal) && (
+        <p class="muted">Waiting for the broker to say what is at stake…</p>
+      )}
       <Loaded resource={resource}>
         {(facts) => (
           <>

@@ -1,6 +1,7 @@
 import { signal } from '@preact/signals';
 import type { VNode } from 'preact';
 import type { ImportReport } from '../../lib/api.ts';
+import { count } from '../../lib/format.ts';
 import { visible } from '../../lib/names.ts';
 import { Notice } from '../../ui/notice.tsx';
 
@@ -10,12 +11,34 @@ addEventListener('hashchange', () => {
   lastImport.value = undefined;
 });
 
+const CONTENTS = ['policies', 'exchanges', 'queues', 'bindings'] as const;
+
+function contentsText(vhost: ImportReport['vhosts'][number]): string {
+  const parts = CONTENTS.flatMap((kind) => {
+    const { written, unchanged } = vhost[kind];
+    if (written + unchanged === 0) return [];
+    return `${kind} ${count(written)} written${unchanged > 0 ? `, ${count(unchanged)} unchanged` : ''}`;
+  });
+  return parts.join('; ') || 'nothing';
+}
+
 export function LastImport(): VNode | null {
   if (!lastImport.value) return null;
-  const { skipped } = lastImport.value;
+  const { imported, vhosts, skipped } = lastImport.value;
+  const totals = Object.entries(imported).flatMap(([kind, total]) =>
+    total > 0 ? `${kind.replace('_', ' ')} ${count(total)}` : [],
+  );
   return (
     <Notice tone={skipped.length > 0 ? 'warning' : 'good'}>
       <strong>The file was imported.</strong>
+      <ul>
+        {totals.length > 0 && <li>For the broker: {totals.join('; ')}</li>}
+        {vhosts.map((vhost) => (
+          <li key={vhost.name}>
+            In vhost {visible(vhost.name)}: {contentsText(vhost)}
+          </li>
+        ))}
+      </ul>
       {skipped.length > 0 && <p>These were skipped:</p>}
       <ul>
         {skipped.map(({ kind, name, vhost, reason }, index) => (

@@ -1,4 +1,4 @@
-import { Pencil, Plus, Trash2 } from 'lucide-preact';
+import { Lock, LockOpen, Pencil, Plus, Trash2 } from 'lucide-preact';
 import type { VNode } from 'preact';
 import type { Overview, Vhost } from '../../lib/api.ts';
 import { plural } from '../../lib/format.ts';
@@ -58,7 +58,8 @@ function State({ vhost }: { vhost: Vhost }): VNode {
           {state} on {node}
         </Status>
       ))}{' '}
-      {vhost.tracing && <Badge tone="warning">tracing</Badge>}
+      {vhost.tracing && <Badge tone="warning">tracing</Badge>}{' '}
+      {vhost.protected_from_deletion && <Badge tone="info">protected</Badge>}
     </span>
   );
 }
@@ -101,7 +102,21 @@ function lossOf(vhost: string, { object_totals: objects, queue_totals: backlog }
   return `Its ${plural(objects.queues, 'queue')} and ${messages} ${rest} ${plural(objects.connections, 'connection')} will be closed.`;
 }
 
+function ProtectionDialog({ vhost: { name, protected_from_deletion: isProtected } }: { vhost: Vhost }): VNode {
+  async function toggle(): Promise<string> {
+    await request(isProtected ? 'DELETE' : 'POST', path`vhosts/${name}/deletion/protection`);
+    return isProtected ? say`${name} can be deleted again.` : say`${name} is protected from deletion.`;
+  }
+  const action = isProtected ? 'Unprotect' : 'Protect';
+  return (
+    <FormDialog title={say`${action} ${name}?`} action={action} onSubmit={toggle}>
+      <p>Nobody can delete a protected vhost. What it holds can still be deleted.</p>
+    </FormDialog>
+  );
+}
+
 function Actions({ vhost }: { vhost: Vhost }): VNode {
+  const isProtected = vhost.protected_from_deletion;
   const confirmDelete = (): void =>
     confirmLoss<Overview>({
       title: say`Delete the vhost ${vhost.name}?`,
@@ -116,9 +131,14 @@ function Actions({ vhost }: { vhost: Vhost }): VNode {
       <Button icon={Pencil} onClick={() => openDialog(<VhostDialog vhost={vhost} />)}>
         Edit vhost
       </Button>
-      <Button icon={Trash2} onClick={confirmDelete}>
-        Delete
+      <Button icon={isProtected ? LockOpen : Lock} onClick={() => openDialog(<ProtectionDialog vhost={vhost} />)}>
+        {isProtected ? 'Unprotect' : 'Protect'}
       </Button>
+      {!isProtected && (
+        <Button icon={Trash2} onClick={confirmDelete}>
+          Delete
+        </Button>
+      )}
     </>
   );
 }
