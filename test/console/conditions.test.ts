@@ -3,7 +3,6 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished } from 'vitest';
 import { ManualClock } from '../../src/base/manual-clock.ts';
-import { SESSION_LIFETIME_MS } from '../../src/management/http/sessions.ts';
 import { launch } from '../../src/server/launch.ts';
 import { BrokerProcess } from '../support/broker-process.ts';
 import { fileWith, folderWith } from '../support/folders.ts';
@@ -26,7 +25,7 @@ describe.skipIf(noChromium)('the console on a broker in other conditions (needs 
     await tab.open('users');
     await tab.row('guest').waitFor();
 
-    networkClock.advance(SESSION_LIFETIME_MS);
+    networkClock.advance(server.broker.context.settings.sessionLifetimeMs);
     await tab.afterRefresh(() => tab.page.getByText('Your session has expired.').count()).toBe(1);
     await tab.logIn();
     await tab.row('guest').waitFor();
