@@ -11,6 +11,12 @@ if mountpoint -q "$rabbitmq_home/mnesia"; then
 else
   export LEVERET_VOLUME="$rabbitmq_home"
 fi
+# A volume may also be mounted at the folder of one RabbitMQ node.
+for node_folder in "$rabbitmq_home"/mnesia/*@*; do
+  if [ -z "${RABBITMQ_MNESIA_DIR:-}${RABBITMQ_MNESIA_BASE:-}" ] && mountpoint -q "$node_folder"; then
+    export RABBITMQ_MNESIA_DIR="$node_folder"
+  fi
+done
 
 # name_file VARIABLE NAME: points the variable at that file of /etc/rabbitmq, if the file exists and the variable is
 # set neither here nor in rabbitmq-env.conf.

@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { exactJson } from '../base/exact-json.ts';
 import type { Broker } from '../broker/broker.ts';
 import { type DefinitionsFile, IMPORTED_HASH_PARAMETER, readDefinitions } from '../definitions/file.ts';
 import { importDefinitions } from '../definitions/import.ts';
@@ -15,7 +16,7 @@ interface Source {
   readonly file: DefinitionsFile;
 }
 
-/** The definitions of the configuration. They are read before the store is touched, and imported at every start. */
+/** The definitions of the configuration. They are read before the store is touched, and imported at every start unless they may be skipped. */
 export class StartupDefinitions {
   private readonly sources: readonly Source[];
   private readonly skipsUnchanged: boolean;
@@ -62,8 +63,7 @@ export class StartupDefinitions {
 
 /** The hash is of what was read, so that saving a file with other line ends is no change. */
 function hashOf(sources: readonly Source[]): string {
-  const files = sources.map(({ file }) => file);
-  const text = JSON.stringify(files, (_key, value) => (typeof value === 'bigint' ? String(value) : value));
+  const text = exactJson(sources.map(({ file }) => file));
   return createHash('sha256').update(text).digest('hex');
 }
 

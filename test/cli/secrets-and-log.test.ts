@@ -101,6 +101,8 @@ test('leveretctl keeps an export private, a CSV cell text, and its hands off a n
   expect(JSON.parse(readFileSync(file, 'utf8')).users).toHaveLength(1);
   expect((await ctl(dataDir, 'list_vhosts', '--formatter', 'csv')).stdout).toContain(`"'=1+1"`);
 
+  const unset = await run(process.execPath, [LEVERETCTL, 'ping'], { env: { LEVERET_MANAGEMENT_URL: '' } });
+  expect(unset).toMatchObject({ code: 64, stderr: expect.stringContaining('LEVERET_MANAGEMENT_URL is empty') });
   const others = await Promise.all(['other', 'other@localhost'].map((name) => ctl(dataDir, '-n', name, 'stop_app')));
   expect(others).toMatchObject(Array(2).fill({ code: 64, stderr: expect.stringContaining('not other') }));
   const own = await Promise.all(

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { statSync, writeFileSync } from 'node:fs';
+import { chownSync, statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { connect } from 'amqplib';
@@ -160,9 +160,12 @@ test('compact gives back the space of purged messages and keeps the others', asy
   const compact = () => run(process.execPath, [LEVERET, 'compact', '--data-dir', broker.dataDir]);
   expect(await compact()).toMatchObject({ code: 1, stderr: expect.stringContaining(broker.dataDir) });
   await broker.stop();
+  const owner = process.getuid?.() || 999;
+  chownSync(broker.dataDir, owner, -1);
   const [, before, after] = /from ([\d.]+) MiB to ([\d.]+) MiB/.exec((await compact()).stdout) ?? [];
   expect(Number(before)).toBeGreaterThan(7);
   expect(Number(after)).toBeLessThan(1);
+  expect(statSync(join(broker.dataDir, 'data.mdb')).uid).toBe(owner);
 
   await broker.start();
   const listed = await output(process.execPath, [LEVERETCTL, '--data-dir', broker.dataDir, '-s', 'list_queues']);

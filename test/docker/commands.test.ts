@@ -105,6 +105,17 @@ test('a start-up script enables plugins, starts the broker in the background and
   expect(await output(ENTRY_POINT, ['sh', '-ec', script], container())).toContain('shop\n');
 });
 
+test('set and enable keep the list that decides which ports open', async () => {
+  const { root, env } = container();
+  const listAfter = async (...args: string[]) => {
+    await output(ENTRY_POINT, ['rabbitmq-plugins', ...args], { env });
+    return readFileSync(join(root, 'etc/rabbitmq/enabled_plugins'), 'utf8');
+  };
+  expect(await listAfter('set', '--offline', 'rabbitmq_prometheus')).toBe('[rabbitmq_prometheus].\n');
+  expect(await listAfter('enable', 'rabbitmq_management')).toBe('[rabbitmq_management,rabbitmq_prometheus].\n');
+  expect(await listAfter('set')).toBe('[].\n');
+});
+
 test('a plugin whose work is not built in fails, by name', async () => {
   expect(
     await run(ENTRY_POINT, ['rabbitmq-plugins', 'enable', 'rabbitmq_management', 'rabbitmq_mqtt'], container()),

@@ -2,7 +2,7 @@ import { Command, Option } from 'commander';
 import { PRODUCT_VERSION } from '../../model/product.ts';
 import type { Environment } from '../../server/config/conf-file.ts';
 import { defaultDataDir } from '../../server/config/data-dir.ts';
-import { withEnvFile } from '../../server/config/environment.ts';
+import { emptyVariable, withEnvFile } from '../../server/config/environment.ts';
 import { integer, orWord } from '../../server/config/values.ts';
 import { givenFlags } from '../given-flags.ts';
 import { ApiClient, type Target } from './api-client.ts';
@@ -93,6 +93,9 @@ function register(program: Command, { usage, help, options = {}, run }: CtlComma
 
 function targetOf({ url, dataDir }: GlobalOptions, environment: Environment): Target {
   const address = url ?? (dataDir === undefined ? environment.LEVERET_MANAGEMENT_URL || undefined : undefined);
+  if (address === undefined && !dataDir && !environment.LEVERET_DATA_DIR && environment.LEVERET_MANAGEMENT_URL === '') {
+    throw new CtlFailure('usage', emptyVariable('LEVERET_MANAGEMENT_URL').message);
+  }
   if (address !== undefined) return { url: parseUrl(address) };
   return { dataDir: dataDir ?? defaultDataDir(environment) };
 }

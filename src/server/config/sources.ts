@@ -71,7 +71,8 @@ function filesIn(folder: string | undefined): string[] {
 function enabledPlugins(environment: Environment): string[] | undefined {
   const { RABBITMQ_ENABLED_PLUGINS: names, RABBITMQ_ENABLED_PLUGINS_FILE: path } = environment;
   if (names) return names === 'ALL' ? undefined : names.split(/[\s,]+/);
-  if (!path) return undefined;
+  // RabbitMQ makes this file when the first plugin is enabled.
+  if (!path || !existsSync(path)) return undefined;
   return [readTermFile(path)].flat().flatMap((term) => (isAtom(term) ? term.atom : []));
 }
 

@@ -2,6 +2,7 @@ import { constants } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import {
   createSecureContext,
+  DEFAULT_MIN_VERSION,
   type DetailedPeerCertificate,
   type SecureContextOptions,
   type SecureVersion,
@@ -17,6 +18,9 @@ const VERSION_SWITCHES: Readonly<Record<SecureVersion, number>> = {
   'TLSv1.2': constants.SSL_OP_NO_TLSv1_2,
   'TLSv1.3': constants.SSL_OP_NO_TLSv1_3,
 };
+
+/** Node's `--tls-min-v1.3` narrows them. */
+const DEFAULT_VERSIONS = (['TLSv1.2', 'TLSv1.3'] as const).filter((version) => version >= DEFAULT_MIN_VERSION);
 
 /** Reads a listener's files and checks that they fit together. `keyPrefix` names the settings in a refusal. */
 export function readTlsOptions(keyPrefix: string, config: TlsConfig = {}): TlsOptions {
@@ -57,7 +61,7 @@ export function readContextOptions(keyPrefix: string, config: TlsConfig): Secure
   // OpenSSL would speak a version for which no suite is named with all of its default suites.
   const hasSuite = (version: SecureVersion): boolean =>
     ciphers?.some((name) => name.startsWith('TLS_') === (version === 'TLSv1.3')) ?? true;
-  const versions = (config.versions ?? (['TLSv1.2', 'TLSv1.3'] as const)).filter(hasSuite).sort();
+  const versions = (config.versions ?? DEFAULT_VERSIONS).filter(hasSuite).sort();
   if (versions.length === 0) throw new OperatorError(`${keyPrefix}.ciphers has no suite for ${keyPrefix}.versions`);
   const switchedOff = Object.entries(VERSION_SWITCHES).filter(([name]) => !versions.includes(name as SecureVersion));
   return {
