@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { exactJson } from '../base/exact-json.ts';
+import { parseJson } from '../base/json.ts';
 import type { Broker } from '../broker/broker.ts';
 import { type DefinitionsFile, IMPORTED_HASH_PARAMETER, readDefinitions } from '../definitions/file.ts';
 import { importDefinitions } from '../definitions/import.ts';
@@ -14,9 +15,11 @@ import { attempt, OperatorError } from './operator-error.ts';
 interface Source {
   readonly name: string;
   readonly file: DefinitionsFile;
+  /** Of the JSON alone, so that neither other line ends nor a release that reads more fields count as a change. */
+  readonly hash: () => string;
 }
 
-/** The definitions of the configuration. They are read before the store is touched, and imported at every start unless they may be skipped. */
+/** The definitions of the configuration. They are read before the store is touched, and imported at the start. */
 export class StartupDefinitions {
   private readonly sources: readonly Source[];
   private readonly skipsUnchanged: boolean;
@@ -37,7 +40,7 @@ export class StartupDefinitions {
   async importInto(broker: Broker, peers: Peers | undefined): Promise<void> {
     const { globalParameters, context } = broker;
     const name = IMPORTED_HASH_PARAMETER;
-    const hash = this.skipsUnchanged ? hashOf(this.sources) : undefined;
+    const hash = this.skipsUnchanged ? this.sources.map((source) => source.hash()).join() : undefined;
     if (hash !== undefined && globalParameters.get(name)?.value === hash) {
       context.log.info({}, 'The definitions have not changed, and are not imported again');
       return;
@@ -61,12 +64,6 @@ export class StartupDefinitions {
   }
 }
 
-/** The hash is of what was read, so that saving a file with other line ends is no change. */
-function hashOf(sources: readonly Source[]): string {
-  const text = exactJson(sources.map(({ file }) => file));
-  return createHash('sha256').update(text).digest('hex');
-}
-
 async function sourcesOf({ definitions = {}, definitionsUrl, definitionsTls }: ServerConfig): Promise<Source[]> {
   if (definitionsUrl !== undefined) {
     const { fetchDefinitions } = await import('./fetch-definitions.ts');
@@ -78,7 +75,11 @@ async function sourcesOf({ definitions = {}, definitionsUrl, definitionsTls }: S
 }
 
 function read(name: string, content: () => Uint8Array | object): Source {
-  return { name, file: attempt(`import ${name}`, () => readDefinitions(content())) };
+  return attempt(`import ${name}`, () => {
+    const given = content();
+    const json = (): string => exactJson(given instanceof Uint8Array ? parseJson(given) : given);
+    return { name, file: readDefinitions(given), hash: () => createHash('sha256').update(json()).digest('hex') };
+  });
 }
 
 function filesAt(path: string): string[] {

@@ -96,7 +96,8 @@ test('leveretctl keeps an export private, a CSV cell text, and its hands off a n
   const { dataDir } = broker;
   const file = fileWith('x'.repeat(100_000), 'definitions.json');
   chmodSync(file, 0o644);
-  await Promise.all([ctl(dataDir, 'export_definitions', file), ctl(dataDir, 'add_vhost', '=1+1')]);
+  await ctl(dataDir, 'add_vhost', '=1+1');
+  await ctl(dataDir, 'export_definitions', file);
   expect(statSync(file).mode & 0o777).toBe(0o600);
   expect(JSON.parse(readFileSync(file, 'utf8')).users).toHaveLength(1);
   expect((await ctl(dataDir, 'list_vhosts', '--formatter', 'csv')).stdout).toContain(`"'=1+1"`);
