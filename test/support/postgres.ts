@@ -18,12 +18,12 @@ const PROGRAMS = [
 export const hasPostgres = PROGRAMS !== undefined;
 
 /** PostgreSQL refuses to run as root. */
-const NOBODY = process.getuid?.() === 0 ? { uid: 65_534, gid: 65_534 } : undefined;
+export const NOBODY = process.getuid?.() === 0 ? { uid: 65_534, gid: 65_534 } : undefined;
 const AS_OWNER = { ...NOBODY, cwd: tmpdir() };
 
 const run = (program: string, args: string[]) => promisify(execFile)(join(PROGRAMS ?? '', program), args, AS_OWNER);
 
-async function freePort() {
+export async function freePort() {
   const server = createServer().listen(0, '127.0.0.1');
   await once(server, 'listening');
   const { port } = server.address() as AddressInfo;

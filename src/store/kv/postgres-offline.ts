@@ -1,5 +1,6 @@
 import { checkKeys, type Engine, type Keyspace, StoreUnusable } from './engine.ts';
-import { Connections, describeUrl, type Queryable, type Statement } from './postgres/connections.ts';
+import { Connections, type Queryable, type Statement } from './postgres/connections.ts';
+import { describeUrl } from './postgres/parameters.ts';
 import { keyspaceIdsOf, readsOf, splitWrites, writeStatement } from './postgres/records.ts';
 import { prepareSchema, unusableDatabase } from './postgres/schema.ts';
 
@@ -9,9 +10,11 @@ import { prepareSchema, unusableDatabase } from './postgres/schema.ts';
  */
 export async function withStoppedPostgres<T>(url: string, work: (engine: Engine) => Promise<T>): Promise<T> {
   const location = describeUrl(url);
-  const connections = new Connections(url, { sessionName: 'leveret migrate', mostConnections: 1 });
+  let connections: Connections | undefined;
   let isWorking = false;
   try {
+    connections = new Connections(url, { sessionName: 'leveret migrate', mostConnections: 1 });
+    await connections.checkSessionsAreKept();
     return await connections.transaction(async (transaction) => {
       await prepareSchema(transaction);
       await transaction.query({ text: 'set local idle_in_transaction_session_timeout = 0; lock table leveret.nodes' });
@@ -30,7 +33,7 @@ export async function withStoppedPostgres<T>(url: string, work: (engine: Engine)
     // What fails in `work` may be the other store.
     throw isWorking ? error : unusableDatabase(location, error);
   } finally {
-    await connections.close();
+    await connections?.close();
   }
 }
 

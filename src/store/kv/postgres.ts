@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
 import { ALL_KEYS, checkKeys, type Engine, type Keyspace, OwnershipLost, type Write } from './engine.ts';
-import { Connections, describeFailure, describeUrl, refusalCode, type Statement } from './postgres/connections.ts';
+import { Connections, describeFailure, refusalCode, type Statement } from './postgres/connections.ts';
+import { describeUrl } from './postgres/parameters.ts';
 import { keyspaceIdsOf, readsOf, splitWrites, writeArguments, writeStatement } from './postgres/records.ts';
 import {
   type ClusterFacts,
@@ -52,11 +53,13 @@ export class PostgresEngine implements Engine {
     const nodeId = randomUUID();
     const location = describeUrl(url);
     const options = { sessionName: SESSION_PREFIX + nodeId, mostConnections: MOST_CONNECTIONS };
-    const connections = new Connections(url, options);
+    let connections: Connections | undefined;
     try {
+      connections = new Connections(url, options);
+      await connections.checkSessionsAreKept();
       return new PostgresEngine(location, nodeId, await connections.transaction(prepareSchemaForNode), connections);
     } catch (error) {
-      await connections.close();
+      await connections?.close();
       throw unusableDatabase(location, error);
     }
   }
@@ -90,7 +93,7 @@ export class PostgresEngine implements Engine {
     this.connections.cut();
   }
 
-  /** The result belongs to the lease of this moment, and is of no use under a later one. */
+  /** A vhost's keyspace is tied to the lease held now. Ask for it again after adopting a later one. */
   keyspace(id: number): Keyspace {
     if (id === SHARED_KEYSPACE) {
       return {
@@ -171,7 +174,7 @@ export class PostgresEngine implements Engine {
     });
   }
 
-  /** Outlasts lost connections for as long as the lease holds. */
+  /** Repeats the attempt through lost connections for as long as the lease holds. */
   private async persist<T>({ ended: { signal } }: HeldLease, attempt: () => Promise<T>): Promise<T> {
     for (;;) {
       signal.throwIfAborted();

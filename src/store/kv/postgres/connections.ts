@@ -1,8 +1,11 @@
 import { Socket } from 'node:net';
+import type { ConnectionOptions as TlsOptions } from 'node:tls';
 import pg from 'pg';
-import { StoreUnusable } from '../engine.ts';
+import { type Parameters, readParameters } from './parameters.ts';
+import { checkDurability, checkSessionsAreKept } from './server-checks.ts';
+import { isChoiceTurnedDown, requireChannelBinding, tlsChoices, tlsOptions } from './tls.ts';
 
-/** Also the longest wait for a free connection, after which the caller tries again. */
+/** This is also the longest wait for a free connection, after which the caller tries again. */
 const CONNECT_TIMEOUT_MS = 2000;
 
 /** Shorter than a lease, so that a frozen node's open transaction is gone before its vhosts are taken over. */
@@ -13,9 +16,6 @@ const LOCK_TIMEOUT_MS = 5000;
 
 /** The SQLSTATEs that say nothing about the statement: of the connection, the login, a lock or a restart. */
 const PASSING_FAILURE = /^(08|25|28|3D|40|53300|55|57)/;
-
-const DATABASE_URL =
-  /^(?<scheme>postgres(ql)?:\/\/)((?<user>[^:/?#]*)(:[^/?#]*)?@)?(?<place>[^@,/?#]*(\/[^@?#]*)?)(\?(\w+=.*)?)?$/i;
 
 /** These override the server's and the role's defaults. Only `remote_apply` is stronger than `on`. */
 const SESSION_SETTINGS = `
@@ -45,16 +45,6 @@ export interface ConnectionOptions {
   readonly listen?: { readonly channel: string; readonly onNotification: () => void };
 }
 
-/** The URL without its password, which may also stand among the parameters. Refuses one that cannot be told apart. */
-export function describeUrl(url: string): string {
-  const { scheme, user, place } = DATABASE_URL.exec(url)?.groups ?? {};
-  if (scheme !== undefined) return `${scheme}${user ? `${user}@` : ''}${place}`;
-  throw new StoreUnusable(
-    'a database URL has the form postgres://USER:PASSWORD@HOST:PORT/DATABASE, with one host, ' +
-      'and with %2F, %3F and %23 for any /, ? and # in the password',
-  );
-}
-
 /** Node gives no message for a host with several addresses, all of which failed. */
 export function describeFailure(error: unknown): string {
   return error instanceof AggregateError ? describeFailure(error.errors[0]) : (error as Error).message;
@@ -72,19 +62,39 @@ export const isLockTimeout = (error: unknown): boolean => error instanceof pg.Da
 export class Connections implements Queryable {
   private readonly pool: pg.Pool;
   private readonly sockets = new Set<Socket>();
+  private readonly parameters: Parameters;
+  private readonly config: pg.ClientConfig;
+  private readonly tlsChoices: readonly boolean[];
+  /** Whether the next connection tries TLS. A fallback holds until the pool is empty. */
+  private usesTls = true;
+  private tlsOptions: TlsOptions = {};
 
+  /** Throws at a parameter of the URL, or a PG variable, that cannot be honoured. */
   constructor(url: string, { sessionName, mostConnections, queryTimeoutMs, listen }: ConnectionOptions) {
-    this.pool = new pg.Pool({
-      connectionString: url,
-      max: mostConnections,
+    const { parameters, connectionString } = readParameters(url);
+    this.parameters = parameters;
+    this.config = {
+      connectionString,
       query_timeout: queryTimeoutMs,
       connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
       keepAlive: true,
       keepAliveInitialDelayMillis: 10_000,
       stream: (): Socket => this.newSocket(),
+      ...(parameters.sslnegotiation === 'direct' && { sslnegotiation: 'direct' }),
+    };
+    const isUnixSocket = new pg.Client({ connectionString, ssl: true }).host.startsWith('/');
+    this.tlsChoices = isUnixSocket ? [false] : tlsChoices(parameters);
+    const newClient = (): pg.Client => this.newClient();
+    this.pool = new pg.Pool({
+      max: mostConnections,
+      connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
+      // The pool calls this with `new`, so it cannot be an arrow function.
+      Client: function Client(): pg.Client {
+        return newClient();
+      } as unknown as typeof pg.Client,
       onConnect: async (client): Promise<void> => {
-        // The query in progress, or the next one, reports the failure.
-        client.on('error', () => undefined);
+        // Each connection is checked, since the URL may lead to another server after a failover.
+        await checkDurability(client, parameters.accept_unsafe);
         await client.query(`${SESSION_SETTINGS}; set application_name = ${pg.escapeLiteral(sessionName)}`);
         if (listen) await client.on('notification', listen.onNotification).query(`listen ${listen.channel}`);
       },
@@ -92,12 +102,31 @@ export class Connections implements Queryable {
     this.pool.on('error', () => undefined);
   }
 
+  /** Call first: it changes no session, where every other call would leave its settings in one that others share. */
+  checkSessionsAreKept(): Promise<void> {
+    return checkSessionsAreKept(() =>
+      this.connectWithFallback(async () => {
+        const client = this.newClient({ query_timeout: CONNECT_TIMEOUT_MS });
+        await client.connect();
+        return client;
+      }),
+    );
+  }
+
   async query<Row>(statement: Statement): Promise<Row[]> {
-    return (await this.pool.query(statement)).rows;
+    const client = await this.acquire();
+    try {
+      const { rows } = await client.query(statement);
+      client.release();
+      return rows;
+    } catch (error) {
+      client.release(true);
+      throw error;
+    }
   }
 
   async transaction<T>(work: (transaction: Queryable) => Promise<T>): Promise<T> {
-    const client = await this.pool.connect();
+    const client = await this.acquire();
     try {
       await client.query('begin');
       const result = await work({ query: async (statement) => (await client.query(statement)).rows });
@@ -121,6 +150,48 @@ export class Connections implements Queryable {
     const ended = this.pool.end();
     this.cut();
     await ended;
+  }
+
+  private acquire(): Promise<pg.PoolClient> {
+    return this.connectWithFallback(() => this.pool.connect());
+  }
+
+  /** Tries once for each of the choices that `sslmode` leaves. */
+  private async connectWithFallback<Client>(connect: () => Promise<Client>): Promise<Client> {
+    const { totalCount, idleCount, options } = this.pool;
+    if (totalCount === 0) this.usesTls = this.tlsChoices[0] === true;
+    const mayConnect = idleCount === 0 && totalCount < options.max;
+    if (mayConnect && this.tlsChoices.includes(true)) this.tlsOptions = tlsOptions(this.parameters);
+    const failures: unknown[] = [];
+    while (failures.length < this.tlsChoices.length) {
+      try {
+        return await connect();
+      } catch (error) {
+        if (!isChoiceTurnedDown(error)) throw error;
+        failures.push(error);
+      }
+    }
+    // A refusal by pg_hba.conf says more than that the server has no TLS.
+    throw failures.find((error) => error instanceof pg.DatabaseError) ?? failures[0];
+  }
+
+  private newClient(config?: pg.ClientConfig): pg.Client {
+    const { usesTls, tlsChoices, parameters } = this;
+    const enableChannelBinding = usesTls && parameters.channel_binding !== 'disable';
+    const client = new pg.Client({
+      ...this.config,
+      ssl: usesTls && { ...this.tlsOptions },
+      enableChannelBinding,
+      ...config,
+    });
+    if (parameters.channel_binding === 'require') requireChannelBinding(client);
+    // This hears of a failure before the pool does, which at once connects for the next caller that waits.
+    const fallBack = (error: unknown): void => {
+      if (tlsChoices.includes(!usesTls) && isChoiceTurnedDown(error)) this.usesTls = !usesTls;
+    };
+    client.connection.on('error', fallBack).on('errorMessage', fallBack);
+    // The query in progress, or the next one, reports a failure.
+    return client.on('error', () => undefined);
   }
 
   private newSocket(): Socket {
