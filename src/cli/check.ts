@@ -26,6 +26,8 @@ async function check(dataDir: string, salvageDir: string | undefined): Promise<v
   if (resolve(salvageDir) === resolve(dataDir)) throw new StoreUnusable('--salvage needs a folder of its own');
   const { fillLmdb } = await import('../store/kv/lmdb-offline.ts');
   await fillLmdb(salvageDir, (engine) => checkFolder(dataDir, engine));
+  const [flaw] = (await checkFolder(salvageDir)).findings;
+  if (flaw !== undefined) throw new StoreUnusable(`the copy in ${salvageDir} is damaged too: ${flaw}`);
   console.log(`Copied ${contents} to ${salvageDir}`);
 }
 
@@ -34,7 +36,12 @@ export async function checkFolder(dataDir: string, salvage?: Engine): Promise<St
   const { DATA_FILE } = await import('../store/kv/lmdb/folder.ts');
   const { StoreCheck } = await import('../store/check/store.ts');
   const store = new StoreCheck(join(resolve(dataDir), DATA_FILE), plainVhost, salvage);
-  return store.finish(await checkLmdb(dataDir, (keyspaceId, records) => store.add(keyspaceId, records)));
+  const report = await store.finish(await checkLmdb(dataDir, (keyspaceId, records) => store.add(keyspaceId, records)));
+  // A damaged file is kept from LMDB, which it could crash.
+  if (salvage || report.findings.length > 0) return report;
+  const { refusalAtStart } = await import('./trial-start.ts');
+  const refusal = await refusalAtStart(dataDir);
+  return refusal === undefined ? report : { ...report, findings: [`a broker refuses it: ${refusal}`] };
 }
 
 function plainVhost(name: string, keyspaceId: number): VhostSpec {

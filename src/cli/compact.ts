@@ -19,8 +19,9 @@ export function registerCompact(program: Command): void {
     .addOption(dataDirOption())
     .action(async ({ dataDir }: { dataDir: string }) => {
       const { compactLmdb } = await import('../store/kv/lmdb-offline.ts');
-      const { bytesBefore, bytesAfter } = await compactLmdb(dataDir);
+      const { bytesBefore, bytesAfter, warning } = await compactLmdb(dataDir);
       returnToOwner(dataDir);
+      if (warning) console.error(warning);
       console.log(`Compacted ${dataDir} from ${mebibytes(bytesBefore)} to ${mebibytes(bytesAfter)}`);
     });
 }

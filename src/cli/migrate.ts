@@ -29,7 +29,7 @@ async function migrate(from: string, to: string): Promise<void> {
 
 const isPostgres = (store: string): boolean => /^postgres(ql)?:\/\//i.test(store);
 
-/** It must not become a folder, or an error, with a password in its name. */
+/** A mistyped URL must not be taken for a folder, since its password would then show in a path or an error. */
 const isMistypedUrl = (store: string): boolean => !isPostgres(store) && /:\/\/|:.*:.*@|password=/i.test(store);
 
 async function withPostgres(url: string, work: Work): Promise<void> {
@@ -41,6 +41,7 @@ async function withSource(store: string, work: Work): Promise<void> {
   if (isPostgres(store)) return withPostgres(store, work);
   const { openExistingLmdb } = await import('../store/kv/lmdb.ts');
   const engine = await openExistingLmdb(store);
+  if (engine.warning) console.error(engine.warning);
   await work(engine).finally(() => engine.close());
 }
 

@@ -153,8 +153,9 @@ export class LeaseManager {
     const lease = await this.claim(spec.keyspaceId, seenEpoch);
     if (!lease) return;
     await this.vhosts.load(spec);
-    if (this.held.has(spec.keyspaceId)) this.log.info({ vhost: spec.name, epoch: lease.epoch }, 'Serving a vhost');
-    else this.dropLease(spec.keyspaceId, 'the lease ended while it was loading');
+    if (!this.held.has(spec.keyspaceId)) return this.dropLease(spec.keyspaceId, 'the lease ended while it was loading');
+    const recovered = this.vhosts.get(spec.name)?.store.wasRecovered;
+    this.log.info({ vhost: spec.name, epoch: lease.epoch, recovered }, 'Serving a vhost');
   }
 
   private async handOver(id: number, epoch: number): Promise<void> {

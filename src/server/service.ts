@@ -5,6 +5,7 @@ import type { Cluster, ClusterStore } from './cluster.ts';
 import type { Address } from './config/server-config.ts';
 import type { Certificates } from './listeners/certificates.ts';
 import { Listeners } from './listeners/listeners.ts';
+import { logStart } from './start-log.ts';
 import type { StartupDefinitions } from './startup-definitions.ts';
 
 export interface AmqpPort extends Address {
@@ -31,6 +32,7 @@ export class Service {
   async start(ports: readonly AmqpPort[], definitions: StartupDefinitions | undefined): Promise<void> {
     const { broker, cluster } = this;
     await broker.start();
+    if (!cluster) logStart(broker, false);
     if (!cluster) await definitions?.importInto(broker, undefined);
     for (const port of ports) await this.listen(port);
     if (!cluster) return;
@@ -40,6 +42,7 @@ export class Service {
       certificates: ports[index]?.certificates,
     }));
     await cluster.join(listening);
+    logStart(broker, cluster.others().length > 0);
     await definitions?.importInto(broker, cluster);
   }
 

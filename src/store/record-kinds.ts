@@ -8,6 +8,8 @@ export interface RecordKind {
   readonly keyNumbers?: number;
   /** The key's last number comes from the vhost's counter of ids. */
   readonly endsWithId?: true;
+  /** The payload is JSON. */
+  readonly isJson?: true;
   /** The key's first number is the id of such a resource, and `VhostStore.deleteRecordsOf` deletes the record with it. */
   readonly deletedWith?: ResourceKind;
   /** Writing such a record marks this feature as used. A kind that format 1 lacks must name one. */
@@ -19,18 +21,18 @@ export interface RecordKind {
  * `leveret check` all read this table. A deleted queue frees its segments itself, as they share large messages.
  */
 const RECORD_KINDS = {
-  state: { byte: 0x01, keyNumbers: 0 },
-  definition: { byte: 0x02, keyNumbers: 1, endsWithId: true },
+  state: { byte: 0x01, keyNumbers: 0, isJson: true },
+  definition: { byte: 0x02, keyNumbers: 1, isJson: true, endsWithId: true },
   sweep: { byte: 0x03 },
-  purgeCount: { byte: 0x04, keyNumbers: 1 },
-  parameter: { byte: 0x05, keyNumbers: 1, endsWithId: true, feature: 'vhost-parameters' },
+  purgeCount: { byte: 0x04, keyNumbers: 1, isJson: true },
+  parameter: { byte: 0x05, keyNumbers: 1, isJson: true, endsWithId: true, feature: 'vhost-parameters' },
   segmentState: { byte: 0x10, keyNumbers: 3, endsWithId: true },
   page: { byte: 0x11, keyNumbers: 3, endsWithId: true },
   spilledPage: { byte: 0x12, keyNumbers: 4, endsWithId: true },
-  largeHead: { byte: 0x20, keyNumbers: 1, endsWithId: true },
+  largeHead: { byte: 0x20, keyNumbers: 1, isJson: true, endsWithId: true },
   largePiece: { byte: 0x21, keyNumbers: 2 },
-  dedupKey: { byte: 0x30, keyNumbers: 2, endsWithId: true, deletedWith: 'queue' },
-  delayCount: { byte: 0x40, keyNumbers: 1, deletedWith: 'exchange' },
+  dedupKey: { byte: 0x30, keyNumbers: 2, isJson: true, endsWithId: true, deletedWith: 'queue' },
+  delayCount: { byte: 0x40, keyNumbers: 1, isJson: true, deletedWith: 'exchange' },
   delayed: { byte: 0x41, keyNumbers: 3, endsWithId: true, deletedWith: 'exchange' },
   delayedById: { byte: 0x42, endsWithId: true, deletedWith: 'exchange' },
   delayedPiece: { byte: 0x43, keyNumbers: 3, deletedWith: 'exchange' },

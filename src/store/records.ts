@@ -16,13 +16,13 @@ export class DamagedRecord extends Error {
   }
 }
 
-/** It covers the key too, so that a sound value under the wrong key is noticed. */
+/** The checksum covers the key too, so that a sound value under the wrong key is noticed. */
 function checksumOf(key: Buffer, payload: Buffer): number {
   // zlib answers 0 for an empty buffer that has no memory, whatever the sum so far.
   return payload.length === 0 ? crc32(key) : crc32(payload, crc32(key));
 }
 
-/** Fills `value` with the payload and its checksum. It has exactly that length. */
+/** Fills `value` with the payload and its checksum. `value` must have exactly their length. */
 export function addChecksum(key: Buffer, payload: Buffer, value: Buffer): Buffer {
   value.set(payload);
   value.writeUInt32BE(checksumOf(key, payload), payload.length);
@@ -46,7 +46,7 @@ export const decodeJson = <Value>(payload: Buffer): Value => parseExactJson(payl
 
 const SCAN_SLICE_RECORDS = 2000;
 
-/** Yields a range in slices, with a turn for other work between them. The records are still sealed. */
+/** Yields a range in slices, with a turn for other work between them. The checksums are not yet verified. */
 export async function* slicesOf(
   keyspace: Keyspace,
   bounds: Bounds,
@@ -68,6 +68,13 @@ export async function scan(
   visit: (key: Buffer, payload: Buffer) => void,
 ): Promise<void> {
   for await (const records of slicesOf(keyspace, bounds)) {
-    for (const { key, value } of records) visit(key, verifyChecksum(key, value));
+    for (const { key, value } of records) {
+      try {
+        visit(key, verifyChecksum(key, value));
+      } catch (error) {
+        const isUndecodable = error instanceof SyntaxError || error instanceof RangeError;
+        throw isUndecodable ? new DamagedRecord(key, 'cannot be decoded') : error;
+      }
+    }
   }
 }

@@ -2,9 +2,11 @@ import { existsSync, readFileSync, statSync, truncateSync, writeFileSync } from 
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { checkFolder } from '../../src/cli/check.ts';
-import { Ledger } from '../../src/store/check/ledger.ts';
+import { DamageReport } from '../../src/store/check/report.ts';
+import { KIND, keyOf } from '../../src/store/keys.ts';
 import { openExistingLmdb, openLmdb } from '../../src/store/kv/lmdb.ts';
 import { FORMAT_KEY } from '../../src/store/metadata/format.ts';
+import { rowKey } from '../../src/store/metadata/metadata-store.ts';
 import { encodeJson } from '../../src/store/records.ts';
 import { Client, publish } from '../crash/client.ts';
 import { LEVERET, run } from '../support/commands.ts';
@@ -24,6 +26,14 @@ function garble(file: string, text: string, replacement = '?'.repeat(text.length
   writeFileSync(file, content.replaceAll(text, replacement), 'latin1');
 }
 
+async function putRecord(dataDir: string, keyspaceId: number, key: Buffer, payload: Buffer) {
+  const engine = await openLmdb(dataDir);
+  const report = new DamageReport();
+  report.put(key, payload);
+  await engine.keyspace(keyspaceId).commit(report.repairs);
+  await engine.close();
+}
+
 async function salvage(dataDir: string) {
   const target = join(folderWith(), 'salvaged');
   const result = await leveret('check', dataDir, '--salvage', target);
@@ -34,13 +44,8 @@ async function salvage(dataDir: string) {
 }
 
 describe('a file that the broker cannot use', () => {
-  const writeNewerFormat = async (file: string) => {
-    const engine = await openLmdb(join(file, '..'));
-    const ledger = new Ledger();
-    ledger.put(FORMAT_KEY, encodeJson({ formatVersion: 99 }));
-    await engine.keyspace(0).commit(ledger.repairs);
-    await engine.close();
-  };
+  const writeNewerFormat = (file: string) =>
+    putRecord(join(file, '..'), 0, FORMAT_KEY, encodeJson({ formatVersion: 99 }));
 
   const markPagesLoose = (file: string) => {
     const bytes = readFileSync(file);
@@ -93,6 +98,32 @@ describe('leveret check', () => {
     expect(code).toBe(0);
     expect(stdout).toMatch(/is sound: \d+ records with 80 queued messages/);
     expect(queues).toEqual(new Map([['orders', EVERYTHING]]));
+  });
+
+  test.each([
+    ['a record of an unknown kind', 1, keyOf(0x77, 1), '{}', 'is of no known kind'],
+    ['a state with a longer key', 1, keyOf(KIND.state, 1), '{}', 'the state record'],
+    ['a key that is cut short', 1, keyOf(KIND.segmentState, 1), '', 'the segment state record'],
+    ['a payload that is no JSON', 1, keyOf(KIND.dedupKey, 1, 1), '[', 'the dedup key record'],
+    ['a definition of an unknown kind', 1, keyOf(KIND.definition, 900), '{"kind":"view"}', 'the definition record'],
+    ['a user that is no JSON', 0, rowKey('user', '["odd"]'), '{', 'among the users and vhosts'],
+  ])('does not pass %s, which the broker refuses, and salvages the rest', async (_, keyspaceId, key, text, finding) => {
+    const { dataDir } = await filledFolder();
+    await putRecord(dataDir, keyspaceId, key, Buffer.from(text));
+    await expect(startOn({ dataDir })).rejects.toThrow('is damaged');
+    const { code, stdout, queues } = await salvage(dataDir);
+    expect([code, stdout]).toEqual([1, expect.stringContaining(finding)]);
+    expect(queues).toEqual(new Map([['orders', EVERYTHING]]));
+  });
+
+  test('does not pass what only the rules of the broker refuse, and changes nothing', async () => {
+    const { dataDir, file } = await filledFolder();
+    const policy = { kind: 'policy', name: 'odd', pattern: '(', definition: {}, priority: 0, applyTo: 'all' };
+    await putRecord(dataDir, 1, keyOf(KIND.definition, 900), encodeJson(policy));
+    const before = readFileSync(file);
+    expect((await checkFolder(dataDir)).findings).toEqual([expect.stringContaining('a broker refuses it')]);
+    expect(readFileSync(file).equals(before)).toBe(true);
+    await expect(startOn({ dataDir })).rejects.toThrow();
   });
 
   test('salvages the messages of a queue that has lost its name', async () => {

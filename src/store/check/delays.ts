@@ -4,7 +4,7 @@ import { KIND, keyOf, numberIn, prefixesOwnedBy } from '../keys.ts';
 import type { Definition } from '../metadata/definitions.ts';
 import { decodeJson, encodeJson } from '../records.ts';
 import { sweepKey } from '../vhost-store.ts';
-import { counted, type Ledger, quoted } from './ledger.ts';
+import { counted, type DamageReport, quoted } from './report.ts';
 
 interface Tally {
   /** The durable messages, by the exchange's own count. */
@@ -16,10 +16,10 @@ interface Tally {
 /** Checks that delayed messages have their exchange, and that each exchange has as many as it has counted. */
 export class DelayCheck {
   private readonly byExchangeId = new Map<number, Tally>();
-  private readonly ledger: Ledger;
+  private readonly report: DamageReport;
 
-  constructor(ledger: Ledger) {
-    this.ledger = ledger;
+  constructor(report: DamageReport) {
+    this.report = report;
   }
 
   add(key: Buffer, payload: Buffer): void {
@@ -36,18 +36,18 @@ export class DelayCheck {
 
   /** `swept` has, in hex, the key prefixes that are on their way out. */
   finish(definitionOf: (id: number) => Definition | undefined, swept: ReadonlySet<string>): void {
-    const { ledger } = this;
+    const { report } = this;
     for (const [id, { expected, durable, all }] of this.byExchangeId) {
       const exchange = definitionOf(id);
       if (exchange?.kind === 'exchange') {
         if (durable === expected) continue;
-        ledger.note(
+        report.note(
           `exchange ${quoted(exchange.name)}: ${counted(durable, 'delayed message')} in place of ${expected}`,
         );
-        ledger.put(keyOf(KIND.delayCount, id), encodeJson(durable));
+        report.put(keyOf(KIND.delayCount, id), encodeJson(durable));
       } else if (all > 0 && !swept.has(keyOf(KIND.delayed, id).toString('hex'))) {
-        ledger.note(`an exchange is lost, and with it ${counted(all, 'delayed message')}`);
-        for (const prefix of prefixesOwnedBy('exchange', id)) ledger.put(sweepKey(prefix), NO_BYTES);
+        report.note(`an exchange is lost, and with it ${counted(all, 'delayed message')}`);
+        for (const prefix of prefixesOwnedBy('exchange', id)) report.put(sweepKey(prefix), NO_BYTES);
       }
     }
   }

@@ -11,36 +11,36 @@ import {
   outlivesRestart,
   type StoredSegmentState,
 } from '../segments/state-format.ts';
-import { counted, type Ledger } from './ledger.ts';
+import { counted, type DamageReport } from './report.ts';
 
 interface FoundSegment {
-  /** Of its marks. */
+  /** The key of its state record. */
   readonly key: Buffer;
   readonly states: StoredSegmentState;
   hasPage: boolean;
-  /** The marks are lost, so these were made from the page. */
+  /** Its state record is lost, so the states were made from the page. */
   readonly isRebuilt: boolean;
 }
 
-type Slots = NonNullable<StoredSegmentState['entries']>;
+type Entries = NonNullable<StoredSegmentState['entries']>;
 
 const withKind = (kind: number, key: Buffer): Buffer => Buffer.concat([Buffer.of(kind), key.subarray(1)]);
 const liveCount = ({ entries, count }: StoredSegmentState): number =>
   entries?.filter(({ entry }) => outlivesRestart(entry)).length ?? count;
 
-/** Matches a vhost's marks, pages and large messages with each other. Give it the sound records in key order. */
+/** Matches a vhost's segment states, pages and large messages with each other. Give it the sound records in key order. */
 export class SegmentCheck {
-  /** Those that a broker will find, once `finish` has run. */
+  /** The messages that a broker will find, once `finish` has run. */
   messageCount = 0;
-  /** By queue id, then by the key of the marks. */
+  /** By queue id, then by the key of the segment's state. */
   private readonly segments = new Map<number, Map<string, FoundSegment>>();
   private readonly purgeCounts = new Map<number, number>();
   private readonly largeSizes = new Map<number, Sizes>();
   private readonly largePieces = new Map<number, number[]>();
-  private readonly ledger: Ledger;
+  private readonly report: DamageReport;
 
-  constructor(ledger: Ledger) {
-    this.ledger = ledger;
+  constructor(report: DamageReport) {
+    this.report = report;
   }
 
   add(key: Buffer, payload: Buffer): void {
@@ -62,7 +62,7 @@ export class SegmentCheck {
       if (label !== undefined) this.finishQueue(queueId, label, [...segments.values()]);
     }
     for (const [id, pieces] of this.largePieces) {
-      if (!this.largeSizes.has(id)) for (const index of pieces) this.ledger.delete(keyOf(KIND.largePiece, id, index));
+      if (!this.largeSizes.has(id)) for (const index of pieces) this.report.delete(keyOf(KIND.largePiece, id, index));
     }
   }
 
@@ -100,8 +100,8 @@ export class SegmentCheck {
     const storedPurgeCount = this.purgeCounts.get(queueId) ?? 0;
     const purgeCount = segments.reduce((highest, { states }) => Math.max(highest, states.purgeCount), storedPurgeCount);
     if (purgeCount > storedPurgeCount) {
-      this.ledger.note(`${label}: the record of its purges is lost`);
-      this.ledger.put(keyOf(KIND.purgeCount, queueId), encodeJson(purgeCount));
+      this.report.note(`${label}: the record of its purges is lost`);
+      this.report.put(keyOf(KIND.purgeCount, queueId), encodeJson(purgeCount));
     }
     let lostCount = 0;
     let unsureCount = 0;
@@ -112,14 +112,14 @@ export class SegmentCheck {
       if (segment.isRebuilt) unsureCount += keptCount;
       this.messageCount += keptCount;
     }
-    if (lostCount > 0) this.ledger.note(`${label}: ${counted(lostCount, 'message')} cannot be read`);
-    if (unsureCount > 0) this.ledger.note(`${label}: ${counted(unsureCount, 'message')} may have been consumed before`);
+    if (lostCount > 0) this.report.note(`${label}: ${counted(lostCount, 'message')} cannot be read`);
+    if (unsureCount > 0) this.report.note(`${label}: ${counted(unsureCount, 'message')} may have been consumed before`);
   }
 
   /** Returns how many of its messages can be delivered. */
   private repair({ key, states, hasPage, isRebuilt }: FoundSegment, purgeCount: number): number {
     if (!hasPage) {
-      this.ledger.delete(key);
+      this.report.delete(key);
       return 0;
     }
     if (!states.entries) return states.count;
@@ -127,7 +127,7 @@ export class SegmentCheck {
       each.entry & LARGE && !this.isWhole(each.largeId) ? { ...each, entry: SETTLED } : each,
     );
     const keptCount = liveCount({ ...states, entries });
-    if (isRebuilt || keptCount < liveCount(states)) this.ledger.put(key, reencode(states, entries, purgeCount));
+    if (isRebuilt || keptCount < liveCount(states)) this.report.put(key, reencode(states, entries, purgeCount));
     return keptCount;
   }
 
@@ -137,7 +137,7 @@ export class SegmentCheck {
   }
 }
 
-function reencode({ startedAtSeconds, dueAtMs }: StoredSegmentState, entries: Slots, purgeCount: number): Buffer {
+function reencode({ startedAtSeconds, dueAtMs }: StoredSegmentState, entries: Entries, purgeCount: number): Buffer {
   const states = new SegmentState();
   states.entries.push(...entries.map(({ entry }) => entry));
   states.earliestDeadlineMs = dueAtMs;

@@ -1,33 +1,39 @@
-import { KIND, keyOf } from '../keys.ts';
-import type { Engine, StoredRecord } from '../kv/engine.ts';
-import { BASE_FORMAT, checkFormatVersion, FORMAT_KEY } from '../metadata/format.ts';
-import { METADATA_KEYSPACE_ID } from '../metadata/metadata-store.ts';
-import { DamagedRecord, decodeJson, encodeJson, verifyChecksum } from '../records.ts';
-import { Ledger, quoted, salvagedName } from './ledger.ts';
+import { isWellFormed } from '../keys.ts';
+import { type Engine, type StoredRecord, StoreUnusable } from '../kv/engine.ts';
+import {
+  BASE_FORMAT,
+  checkFeatureIsKnown,
+  checkFormatVersion,
+  encodeFormat,
+  FEATURE_FORMAT,
+  FEATURE_TABLE,
+  FORMAT_KEY,
+} from '../metadata/format.ts';
+import { METADATA_KEYSPACE_ID, rowKey } from '../metadata/metadata-store.ts';
+import { kindOf } from '../record-kinds.ts';
+import { decodeJson, encodeJson, verifyChecksum } from '../records.ts';
+import { DamageReport, quoted, salvagedName } from './report.ts';
 import { VhostCheck } from './vhost.ts';
 
 export interface StoreReport {
   /** One line each. A sound store has none. */
   readonly findings: string[];
-  /** Those that can be read. */
+  /** The counts are of what can be read. */
   readonly recordCount: number;
   readonly messageCount: number;
 }
 
-/** Makes the catalog's entry for a vhost whose own is lost. */
+/** Makes the metadata record of a vhost that has lost its own. */
 export type VhostMaker = (name: string, keyspaceId: number) => object;
-
-const KIND_NAMES = new Map<unknown, string>(
-  Object.entries(KIND).map(([name, kind]) => [kind, name.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`)]),
-);
 
 /** Verifies every record of a store, and copies the sound ones to `salvage` with the repairs that they need. */
 export class StoreCheck {
   private recordCount = 0;
   private hasFormat = false;
+  private hasFeatures = false;
   private readonly vhostNames = new Map<number, string>();
   private readonly abandonedKeyspaces = new Set<number>();
-  private readonly catalog = new Ledger();
+  private readonly metadata = new DamageReport();
   private readonly vhosts = new Map<number, VhostCheck>();
   private readonly location: string;
   private readonly makeVhost: VhostMaker;
@@ -39,11 +45,12 @@ export class StoreCheck {
     this.salvage = salvage;
   }
 
-  /** In the order of keyspaces and keys. Throws for a store of a newer format. */
+  /** Takes the records in the order of keyspaces and keys. Throws for a store of a newer format. */
   async add(keyspaceId: number, records: readonly StoredRecord[]): Promise<void> {
-    if (this.abandonedKeyspaces.has(keyspaceId)) return;
+    // A store from a cluster can list a keyspace as both deleted and in use. The broker then loads it.
+    if (this.abandonedKeyspaces.has(keyspaceId) && !this.vhostNames.has(keyspaceId)) return;
     const sound = records.filter((record) =>
-      keyspaceId === METADATA_KEYSPACE_ID ? this.addToCatalog(record) : this.addToVhost(keyspaceId, record),
+      keyspaceId === METADATA_KEYSPACE_ID ? this.addToMetadata(record) : this.addToVhost(keyspaceId, record),
     );
     this.recordCount += sound.length;
     await this.salvage?.keyspace(keyspaceId).commit(sound);
@@ -51,67 +58,74 @@ export class StoreCheck {
 
   /** `fileFindings` are those of the engine. They mean that records may be missing anywhere. */
   async finish(fileFindings: readonly string[]): Promise<StoreReport> {
-    const { catalog, salvage, recordCount } = this;
+    const { metadata, salvage, recordCount } = this;
     let findings = [...fileFindings];
     let messageCount = 0;
     for (const [id, vhost] of this.vhosts) {
-      const { ledger } = vhost;
+      const { report } = vhost;
       const name = this.vhostNames.get(id) ?? this.replaceVhost(id);
-      messageCount += vhost.finish(fileFindings.length + ledger.findings.length > 0);
-      findings = findings.concat(ledger.findings.map((finding) => `vhost ${quoted(name)}: ${finding}`));
-      await salvage?.keyspace(id).commit(ledger.repairs);
+      messageCount += vhost.finish(fileFindings.length + report.findings.length > 0);
+      findings = findings.concat(report.findings.map((finding) => `vhost ${quoted(name)}: ${finding}`));
+      await salvage?.keyspace(id).commit(report.repairs);
     }
     if (!this.hasFormat && recordCount > 0) {
-      catalog.note("the record of the store's format is lost");
-      catalog.put(FORMAT_KEY, encodeJson({ formatVersion: BASE_FORMAT }));
+      metadata.note("the record of the store's format is lost");
+      metadata.put(FORMAT_KEY, encodeFormat(this.hasFeatures ? FEATURE_FORMAT : BASE_FORMAT));
     }
-    await salvage?.keyspace(METADATA_KEYSPACE_ID).commit(catalog.repairs);
-    return { findings: findings.concat(catalog.findings), recordCount, messageCount };
+    await salvage?.keyspace(METADATA_KEYSPACE_ID).commit(metadata.repairs);
+    return { findings: findings.concat(metadata.findings), recordCount, messageCount };
   }
 
-  private addToCatalog(record: StoredRecord): boolean {
+  /** Returns whether the record is sound. */
+  private addToMetadata(record: StoredRecord): boolean {
     const name = record.key.toString('utf8', 1);
-    const payload = payloadOf(record);
-    if (!payload) {
-      this.catalog.note(`among the users and vhosts, the record ${quoted(name)} is damaged`);
-      return false;
-    }
-    if (record.key.equals(FORMAT_KEY)) {
-      checkFormatVersion(this.location, payload);
-      this.hasFormat = true;
-    } else if (name.startsWith('vhost:')) {
-      const vhost = decodeJson<{ name: string; keyspaceId: number }>(payload);
-      this.vhostNames.set(vhost.keyspaceId, vhost.name);
-    } else if (name.startsWith('abandonedKeyspace:')) {
-      this.abandonedKeyspaces.add(decodeJson<number>(payload));
-    }
-    return true;
+    const isSound = tryToRead(record, (payload) => {
+      const value = decodeJson<unknown>(payload);
+      if (record.key.equals(FORMAT_KEY)) {
+        checkFormatVersion(this.location, payload);
+        this.hasFormat = true;
+      } else if (name.startsWith(`${FEATURE_TABLE}:`)) {
+        checkFeatureIsKnown(this.location, value as string);
+        this.hasFeatures = true;
+      } else if (name.startsWith('vhost:')) {
+        const vhost = value as { name: string; keyspaceId: number };
+        this.vhostNames.set(vhost.keyspaceId, vhost.name);
+      } else if (name.startsWith('abandonedKeyspace:')) {
+        this.abandonedKeyspaces.add(value as number);
+      }
+    });
+    if (!isSound) this.metadata.note(`among the users and vhosts, the record ${quoted(name)} is damaged`);
+    return isSound;
   }
 
+  /** Returns whether the record is sound. */
   private addToVhost(keyspaceId: number, record: StoredRecord): boolean {
     const vhost = this.vhosts.get(keyspaceId) ?? new VhostCheck();
     this.vhosts.set(keyspaceId, vhost);
     const { key } = record;
-    const payload = payloadOf(record);
-    if (payload) vhost.add(key, payload);
-    else vhost.ledger.note(`the ${KIND_NAMES.get(key[0]) ?? 'unknown'} record ${key.toString('hex')} is damaged`);
-    return payload !== undefined;
+    if (isWellFormed(key) && tryToRead(record, (payload) => vhost.add(key, payload))) return true;
+    const kind = kindOf(key)?.name.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`);
+    const hex = key.toString('hex');
+    vhost.report.note(kind ? `the ${kind} record ${hex} is damaged` : `the record ${hex} is of no known kind`);
+    return false;
   }
 
   private replaceVhost(keyspaceId: number): string {
     const name = salvagedName(keyspaceId);
-    const key = Buffer.concat([keyOf(KIND.definition), Buffer.from(`vhost:${JSON.stringify([name])}`)]);
-    this.catalog.note(`a vhost's name is lost; a salvage calls it ${quoted(name)}`);
-    this.catalog.put(key, encodeJson(this.makeVhost(name, keyspaceId)));
+    const key = rowKey('vhost', JSON.stringify([name]));
+    this.metadata.note(`a vhost's name is lost; a salvage calls it ${quoted(name)}`);
+    this.metadata.put(key, encodeJson(this.makeVhost(name, keyspaceId)));
     return name;
   }
 }
 
-function payloadOf({ key, value }: StoredRecord): Buffer | undefined {
+/** False if the checksum is wrong or `read` cannot decode the payload. A newer format is no damage, so that throws. */
+function tryToRead({ key, value }: StoredRecord, read: (payload: Buffer) => void): boolean {
   try {
-    return verifyChecksum(key, value);
+    read(verifyChecksum(key, value));
+    return true;
   } catch (error) {
-    if (error instanceof DamagedRecord) return undefined;
-    throw error;
+    if (error instanceof StoreUnusable) throw error;
+    return false;
   }
 }

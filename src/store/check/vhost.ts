@@ -1,12 +1,13 @@
 import { KIND, keyOf, numberIn } from '../keys.ts';
-import type { Definition } from '../metadata/definitions.ts';
+import { type Definition, decodeDefinition } from '../metadata/definitions.ts';
+import { kindOf } from '../record-kinds.ts';
 import { decodeJson, encodeJson } from '../records.ts';
 import type { StoredState } from '../vhost-store.ts';
 import { DelayCheck } from './delays.ts';
-import { Ledger, quoted, salvagedName } from './ledger.ts';
+import { DamageReport, quoted, salvagedName } from './report.ts';
 import { SegmentCheck } from './segments.ts';
 
-/** A vhost that has lost its count of ids goes on this far above the highest one found, clear of any that is not. */
+/** A vhost that has lost its counter of ids goes on this far above the highest id found, to stay clear of lost ones. */
 const ID_JUMP = 2 ** 32;
 
 const SEGMENT_KINDS: readonly unknown[] = [
@@ -19,27 +20,27 @@ const SEGMENT_KINDS: readonly unknown[] = [
 
 /** Checks that a vhost's records fit together. Give it the sound ones in key order. */
 export class VhostCheck {
-  readonly ledger = new Ledger();
+  readonly report = new DamageReport();
   private hasState = false;
   private highestId = 0;
   private readonly definitions = new Map<number, Definition>();
   private readonly swept = new Set<string>();
-  private readonly segments = new SegmentCheck(this.ledger);
-  private readonly delays = new DelayCheck(this.ledger);
+  private readonly segments = new SegmentCheck(this.report);
+  private readonly delays = new DelayCheck(this.report);
 
+  /** Throws if the payload cannot be decoded. */
   add(key: Buffer, payload: Buffer): void {
     const [kind] = key;
+    if (kindOf(key)?.isJson) decodeJson(payload);
     if (kind === KIND.state) this.hasState = true;
-    if (kind === KIND.definition) this.definitions.set(numberIn(key, 0), decodeJson<Definition>(payload));
+    if (kind === KIND.definition) this.definitions.set(numberIn(key, 0), decodeDefinition(payload));
     if (kind === KIND.sweep) this.swept.add(key.toString('hex', 1));
     if (SEGMENT_KINDS.includes(kind)) this.segments.add(key, payload);
     if (kind === KIND.delayCount || kind === KIND.delayed) this.delays.add(key, payload);
-    if (kind === KIND.definition || kind === KIND.page || kind === KIND.dedupKey || kind === KIND.delayed) {
-      this.highestId = Math.max(this.highestId, numberIn(key, -1));
-    }
+    if (kindOf(key)?.endsWithId) this.highestId = Math.max(this.highestId, numberIn(key, -1));
   }
 
-  /** Returns how many queued messages can be read. Only `afterDamage` is a record without an owner suspect. */
+  /** Returns how many queued messages can be read. Messages without a queue count as a deleted queue's, unless `afterDamage`. */
   finish(afterDamage: boolean): number {
     if (!this.hasState) this.replaceState();
     this.dropLooseBindings();
@@ -54,15 +55,15 @@ export class VhostCheck {
 
   private replaceState(): void {
     const state: StoredState = { idLimit: this.highestId + ID_JUMP, cleanStop: false, suspectBelowId: 0 };
-    this.ledger.note('its state record is lost, so all its messages count as redelivered');
-    this.ledger.put(keyOf(KIND.state), encodeJson(state));
+    this.report.note('its state record is lost, so all its messages count as redelivered');
+    this.report.put(keyOf(KIND.state), encodeJson(state));
   }
 
   private replaceQueue(id: number): string {
     const name = salvagedName(id);
     const definition = { kind: 'queue', name, type: 'classic', autoDelete: false, arguments: '' };
-    this.ledger.note(`a queue's name and arguments are lost; a salvage calls it ${quoted(name)}`);
-    this.ledger.put(keyOf(KIND.definition, id), encodeJson(definition));
+    this.report.note(`a queue's name and arguments are lost; a salvage calls it ${quoted(name)}`);
+    this.report.put(keyOf(KIND.definition, id), encodeJson(definition));
     return `queue ${quoted(name)}`;
   }
 
@@ -77,10 +78,10 @@ export class VhostCheck {
       }
       const { source, destinationKind, destination } = definition;
       if (exists('exchange', source) && exists(destinationKind, destination)) continue;
-      this.ledger.note(
+      this.report.note(
         `the binding from ${quoted(source)} to ${destinationKind} ${quoted(destination)} has lost an end`,
       );
-      this.ledger.delete(keyOf(KIND.definition, id));
+      this.report.delete(keyOf(KIND.definition, id));
     }
   }
 }

@@ -26,7 +26,7 @@ export interface KeyRange extends Bounds {
 }
 
 /**
- * One owner's keys: a vhost's, or the catalog's. The empty key of keyspace 0 is the engine's own.
+ * One owner's keys: a vhost's, or the metadata's. The empty key of keyspace 0 is the engine's own.
  * Reads see every finished commit, and any part of one in flight. They return buffers to keep.
  */
 export interface Keyspace {

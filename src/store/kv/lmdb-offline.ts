@@ -29,12 +29,14 @@ async function rebuild<T>(dataDir: string, fill: (engine: Engine) => Promise<T>)
 }
 
 /** Rewrites the data file without its free pages. It needs room for the copy, and a crash leaves the old file. */
-export async function compactLmdb(dataDir: string): Promise<{ bytesBefore: number; bytesAfter: number }> {
+export async function compactLmdb(
+  dataDir: string,
+): Promise<{ bytesBefore: number; bytesAfter: number; warning: string | undefined }> {
   const source = await openExistingLmdb(dataDir);
   try {
     const bytesBefore = (await stat(source.location)).size;
     await rebuild(dataDir, (copy) => copyRecords(source, copy));
-    return { bytesBefore, bytesAfter: (await stat(source.location)).size };
+    return { bytesBefore, bytesAfter: (await stat(source.location)).size, warning: source.warning };
   } finally {
     await source.close();
   }

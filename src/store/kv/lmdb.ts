@@ -4,7 +4,15 @@ import { join, resolve } from 'node:path';
 import { type Clock, endOfTick, systemClock, type Timer } from '../../base/clock.ts';
 import { checkKeys, type Disk, type Engine, type Keyspace, StoreUnusable } from './engine.ts';
 import { type Commit, Database } from './lmdb/database.ts';
-import { DATA_FILE, DataFolder, PRIVATE_FILE, PRIVATE_FOLDER, syncToDisk, unusableFolder } from './lmdb/folder.ts';
+import {
+  DATA_FILE,
+  DataFolder,
+  PRIVATE_FILE,
+  PRIVATE_FOLDER,
+  syncParents,
+  syncToDisk,
+  unusableFolder,
+} from './lmdb/folder.ts';
 import { LoggedDatabase } from './lmdb/logged-database.ts';
 import { DiskReserve } from './lmdb/reserve.ts';
 
@@ -20,6 +28,8 @@ interface WaitingCommit extends Commit {
 export class LmdbEngine implements Engine {
   readonly location: string;
   readonly disk: Disk;
+  /** Says what opening has left out, if anything. */
+  readonly warning: string | undefined;
   private readonly folder: DataFolder;
   private readonly logged: LoggedDatabase;
   private readonly reserve: DiskReserve;
@@ -43,6 +53,7 @@ export class LmdbEngine implements Engine {
     };
     this.folder = folder;
     this.logged = new LoggedDatabase(database, folder.path);
+    this.warning = this.logged.warning;
     this.reserve = new DiskReserve(folder.path, clock);
     this.clock = clock;
   }
@@ -85,7 +96,7 @@ export class LmdbEngine implements Engine {
     await Promise.allSettled([this.writing, ...this.backups]);
     const endLog = (): Promise<void> => this.attempt(this.logged.endLog());
     try {
-      // A failure frees the reserve.
+      // A failed attempt frees the disk reserve, so a second one may succeed.
       if (this.hasWritten) await endLog().catch(endLog);
     } finally {
       await this.reserve.close();
@@ -128,7 +139,7 @@ export class LmdbEngine implements Engine {
     }
   }
 
-  /** If that write fails, so will the next commit, which reports it. */
+  /** Plans the move of the log into the data file. If that fails, so will the next commit, which reports it. */
   private checkpointLater(): void {
     if (this.checkpointTimer || this.closing || !this.logged.hasLoggedCommits) return;
     this.checkpointTimer = this.clock.at(this.clock.now() + CHECKPOINT_AFTER_MS, () => {
@@ -148,6 +159,7 @@ async function writeBackup(database: LoggedDatabase, target: string): Promise<vo
   try {
     await database.copyTo(unfinished);
     await moveDataFile(unfinished, target);
+    syncParents(target);
   } finally {
     await rm(unfinished, { recursive: true });
   }
@@ -184,4 +196,9 @@ export function openLmdb(dataDir: string, clock: Clock = systemClock): Promise<L
 /** Refuses a folder that holds no store, or another user's. */
 export function openExistingLmdb(dataDir: string): Promise<LmdbEngine> {
   return openFolder(dataDir, DataFolder.owned, systemClock);
+}
+
+/** Opens any user's store for reads. Give it a clock that stands still, or it makes its disk reserve. */
+export function openLmdbToRead(dataDir: string, clock: Clock): Promise<LmdbEngine> {
+  return openFolder(dataDir, DataFolder.existing, clock);
 }

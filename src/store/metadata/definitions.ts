@@ -33,6 +33,16 @@ export type Definition =
       readonly arguments: FieldTable;
     };
 
+const DEFINITION_KINDS: readonly unknown[] = ['policy', 'exchange', 'queue', 'binding'] satisfies Definition['kind'][];
+
+/** Throws for a kind that this release does not know, which would otherwise be lost without a word. */
+export function decodeDefinition(payload: Buffer): Definition {
+  const stored = decodeJson<{ kind: string; arguments?: string }>(payload);
+  if (!DEFINITION_KINDS.includes(stored.kind)) throw new SyntaxError(`no definition is of the kind ${stored.kind}`);
+  const table = stored.arguments ? decodeTable(Buffer.from(stored.arguments, 'base64')) : EMPTY_TABLE;
+  return (stored.arguments === undefined ? stored : { ...stored, arguments: table }) as Definition;
+}
+
 /** A vhost's durable topology and policies: one JSON record each, with arguments as the base64 of their table. */
 export class Definitions {
   private lastChange = 0;
@@ -42,16 +52,11 @@ export class Definitions {
     this.store = store;
   }
 
-  /** In the order of their ids, so a binding comes after what it binds. */
+  /** Visits them in the order of their ids, so a binding comes after what it binds. */
   load(visit: (id: number, definition: Definition) => void): Promise<void> {
-    return scan(this.store.keyspace, under(keyOf(KIND.definition)), (key, payload) => {
-      const stored = decodeJson<{ arguments?: string }>(payload);
-      const table = stored.arguments ? decodeTable(Buffer.from(stored.arguments, 'base64')) : EMPTY_TABLE;
-      visit(
-        numberIn(key, 0),
-        (stored.arguments === undefined ? stored : { ...stored, arguments: table }) as Definition,
-      );
-    });
+    return scan(this.store.keyspace, under(keyOf(KIND.definition)), (key, payload) =>
+      visit(numberIn(key, 0), decodeDefinition(payload)),
+    );
   }
 
   put(id: number, definition: Definition): void {

@@ -14,7 +14,7 @@ import fc from 'fast-check';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { ManualClock } from '../../../src/base/manual-clock.ts';
 import { StoreUnusable } from '../../../src/store/kv/engine.ts';
-import { PAGE_BYTES } from '../../../src/store/kv/lmdb/data-file.ts';
+import { LMDB_PAGE_BYTES } from '../../../src/store/kv/lmdb/data-file.ts';
 import { Database } from '../../../src/store/kv/lmdb/database.ts';
 import { openLmdb } from '../../../src/store/kv/lmdb.ts';
 import { checkLmdb, compactLmdb } from '../../../src/store/kv/lmdb-offline.ts';
@@ -188,6 +188,18 @@ test('entries that changed nothing do not undo a later one', async () => {
   expect(await dumpFolder(crashed(dir))).toEqual(['1 c 1']);
 });
 
+test('entries that cancel each other stop counting after a second, so damage cannot bring one back', async () => {
+  const { dir, clock, keyspace } = await start();
+  await keyspace.commit([put('a', '1')]);
+  await keyspace.commit([remove('a')]);
+  clock.advance(1000);
+  await keyspace.commit([]);
+  const copy = crashed(dir);
+  expect((await start(crashed(dir))).engine.warning).toBeUndefined();
+  overwrite(join(copy, 'data.wal'), 2 * SLOT, Buffer.alloc(4));
+  expect(await dumpFolder(copy)).toEqual([]);
+});
+
 test('compacting a crashed store keeps what is in its log', async () => {
   const { dir, log } = await crashedWithLog();
   await compactLmdb(dir);
@@ -245,13 +257,28 @@ describe('a failure', () => {
     await keyspace.commit([put('a', '1')]);
     expect(await dumpFolder(crashed(dir))).toContain('1 a 1');
   });
+
+  test('that has reached the data file is not half undone by the log', async () => {
+    const { dir, engine, keyspace } = await start();
+    await keyspace.commit([put('a', 'old')]);
+    const { write } = Database.prototype;
+    const spy = vi.spyOn(Database.prototype, 'write').mockImplementationOnce(async function (commits) {
+      await write.call(this, commits);
+      throw new Error('EIO');
+    });
+    onTestFinished(() => spy.mockRestore());
+    await expect(keyspace.commit([put('a', 'new'), put('b', 'new'), ...pages(3)])).rejects.toThrow('EIO');
+    await engine.keyspace(2).commit([put('c', '1')]);
+    expect((await dumpFolder(crashed(dir))).slice(0, 2)).toEqual(['1 a new', '1 b new']);
+  });
 });
 
 describe('a log', () => {
   test('whose last entry is half written loses that commit alone, and goes on', async () => {
     const { dir, log } = await crashedWithLog();
     overwrite(log, 3 * SLOT + 20, Buffer.alloc(20));
-    const { keyspace } = await start(dir);
+    const { engine, keyspace } = await start(dir);
+    expect(engine.warning).toContain(`The last entry of ${log} cannot be read`);
     await keyspace.commit([put('e', '4')]);
     expect(await dumpFolder(crashed(dir))).toEqual(['1 a old', '1 b 1', '1 c 2', '1 e 4']);
   });
@@ -315,7 +342,7 @@ describe('a log', () => {
     const copy = crashed(dir);
     const file = join(copy, 'data.mdb');
     const at = readFileSync(file).indexOf(`${keys[0]}vvv`);
-    overwrite(file, at - (at % PAGE_BYTES), Buffer.alloc(PAGE_BYTES));
+    overwrite(file, at - (at % LMDB_PAGE_BYTES), Buffer.alloc(LMDB_PAGE_BYTES));
     const { findings, records } = await checked(copy);
     expect(findings[0]).toMatch(/data.mdb: page \d+ is damaged/);
     expect(records.length).toBeLessThan(keys.length);

@@ -60,10 +60,10 @@ describe('the folder', () => {
     );
   });
 
-  test('opens after a crash in the middle of its creation', async () => {
+  test.each([0, PAGE, 2 * PAGE])('opens after a power cut has left %i bytes of a new data file', async (bytes) => {
     const dir = tempFolder();
     writeFileSync(join(dir, 'leveret.lock'), 'creating\n');
-    writeFileSync(join(dir, 'data.mdb'), '');
+    writeFileSync(join(dir, 'data.mdb'), Buffer.alloc(bytes));
     expect(await dumpFolder(dir)).toEqual([]);
   });
 });

@@ -4,7 +4,7 @@ import { fstatSync, readSync } from 'node:fs';
 import { NO_BYTES } from '../../../base/bytes.ts';
 import type { StoredRecord } from '../engine.ts';
 
-export const PAGE_BYTES = 16_384;
+export const LMDB_PAGE_BYTES = 16_384;
 export const META_PAGES = 2;
 /** Each key starts with the id of its keyspace. */
 export const KEYSPACE_ID_BYTES = 4;
@@ -80,7 +80,7 @@ export class DataFile {
   constructor(fd: number) {
     this.fd = fd;
     this.fileBytes = fstatSync(fd).size;
-    this.used = new Uint8Array(Math.floor(this.fileBytes / PAGE_BYTES));
+    this.used = new Uint8Array(Math.floor(this.fileBytes / LMDB_PAGE_BYTES));
     this.meta = this.attempt(() => this.newestMeta());
   }
 
@@ -151,17 +151,17 @@ export class DataFile {
   }
 
   private readMeta(number: number): Meta {
-    const page = Buffer.alloc(PAGE_BYTES);
-    const length = readSync(this.fd, page, 0, PAGE_BYTES, number * PAGE_BYTES);
+    const page = Buffer.alloc(LMDB_PAGE_BYTES);
+    const length = readSync(this.fd, page, 0, LMDB_PAGE_BYTES, number * LMDB_PAGE_BYTES);
     const isOurs =
       page.readUInt16LE(HEADER.kind) === KIND.meta &&
       page.readUInt32LE(META.magic) === MAGIC &&
       page.readUInt16LE(META.version) === VERSION &&
-      page.readUInt32LE(META.pageBytes) === PAGE_BYTES &&
+      page.readUInt32LE(META.pageBytes) === LMDB_PAGE_BYTES &&
       page.readUInt16LE(META.freeTree + TREE.flags) === FREE_TREE_FLAGS &&
       page.readUInt16LE(META.recordTree + TREE.flags) === 0;
     if (!isOurs && number === 0) throw new Damage('it is not a Leveret data file, or its first page is damaged');
-    if (length < PAGE_BYTES) throw this.truncated();
+    if (length < LMDB_PAGE_BYTES) throw this.truncated();
     const meta = {
       commit: readNumber(page, META.commit),
       lastPage: readNumber(page, META.lastPage),
@@ -187,8 +187,8 @@ export class DataFile {
     }
   }
 
-  private readPage(number: number, kind: number, length = PAGE_BYTES): Buffer {
-    const page = this.read(number * PAGE_BYTES, length);
+  private readPage(number: number, kind: number, length = LMDB_PAGE_BYTES): Buffer {
+    const page = this.read(number * LMDB_PAGE_BYTES, length);
     const isSound =
       readNumber(page, HEADER.number) === number &&
       (page.readUInt16LE(HEADER.kind) & KIND.mask) === kind &&
@@ -202,14 +202,23 @@ export class DataFile {
   private nodesOf(page: Buffer, number: number): number[] {
     const pointersEnd = HEADER.bytes + page.readUInt16LE(HEADER.pointerBytes);
     const nodesStart = HEADER.bytes + page.readUInt16LE(HEADER.nodesStart);
-    if (pointersEnd === HEADER.bytes || pointersEnd % 2 !== 0 || pointersEnd > nodesStart || nodesStart > PAGE_BYTES) {
+    if (
+      pointersEnd === HEADER.bytes ||
+      pointersEnd % 2 !== 0 ||
+      pointersEnd > nodesStart ||
+      nodesStart > LMDB_PAGE_BYTES
+    ) {
       throw new Damage(`page ${number} is damaged`);
     }
     const nodes: number[] = [];
     for (let pointer = HEADER.bytes; pointer < pointersEnd; pointer += 2) {
       const at = HEADER.bytes + page.readUInt16LE(pointer);
       const keyAt = at + NODE.bytes;
-      if (at < nodesStart || keyAt > PAGE_BYTES || keyAt + page.readUInt16LE(at + NODE.keyBytes) > PAGE_BYTES) {
+      if (
+        at < nodesStart ||
+        keyAt > LMDB_PAGE_BYTES ||
+        keyAt + page.readUInt16LE(at + NODE.keyBytes) > LMDB_PAGE_BYTES
+      ) {
         throw new Damage(`page ${number} is damaged`);
       }
       nodes.push(at);
@@ -240,13 +249,13 @@ export class DataFile {
     const valueAt = keyAt + page.readUInt16LE(at + NODE.keyBytes);
     const valueBytes = page.readUInt32LE(at);
     const end = valueAt + (flags === 0 ? valueBytes : NODE.overflowBytes);
-    if (flags > NODE.overflowFlag || valueAt - keyAt < KEYSPACE_ID_BYTES || end > PAGE_BYTES) {
+    if (flags > NODE.overflowFlag || valueAt - keyAt < KEYSPACE_ID_BYTES || end > LMDB_PAGE_BYTES) {
       throw new Damage(`page ${number} is damaged`);
     }
     if (flags === 0) return { keyAt, valueAt, valueBytes, overflow: undefined };
     const first = readNumber(page, valueAt);
     const pages = readNumber(page, valueAt + NODE.overflowPages);
-    if (HEADER.bytes + valueBytes > pages * PAGE_BYTES) throw new Damage(`page ${number} is damaged`);
+    if (HEADER.bytes + valueBytes > pages * LMDB_PAGE_BYTES) throw new Damage(`page ${number} is damaged`);
     this.claim(first, pages);
     return { keyAt, valueAt, valueBytes, overflow: { first, pages } };
   }

@@ -2,7 +2,7 @@
 import { type Key, open, type RangeIterable, type RootDatabase, type RootDatabaseOptionsWithPath } from 'lmdb';
 import { NO_BYTES } from '../../../base/bytes.ts';
 import type { Bounds, KeyRange, StoredRecord, Write } from '../engine.ts';
-import { KEYSPACE_ID_BYTES, META_PAGES, PAGE_BYTES } from './data-file.ts';
+import { KEYSPACE_ID_BYTES, LMDB_PAGE_BYTES, META_PAGES } from './data-file.ts';
 
 const LAST_KEYSPACE_ID = 2 ** 32 - 1;
 
@@ -14,7 +14,7 @@ function copyOut(shared: Buffer, start: number, copy: Buffer): Buffer {
 
 const OPTIONS = {
   noSubdir: false,
-  pageSize: PAGE_BYTES,
+  pageSize: LMDB_PAGE_BYTES,
   // Address space only. LMDB maps more when the file outgrows it.
   mapSize: 2 ** 36,
   // With these two, a batch is one transaction and its promise resolves after the sync.
@@ -133,7 +133,7 @@ export class Database {
   /** The pages that hold the records and the free list. The rest of the file can be reused. */
   usedBytes(): number {
     const records = this.db.getStats() as TreeStats & { readonly free: TreeStats };
-    return (META_PAGES + pagesOf(records) + pagesOf(records.free)) * PAGE_BYTES;
+    return (META_PAGES + pagesOf(records) + pagesOf(records.free)) * LMDB_PAGE_BYTES;
   }
 
   /** Writes a snapshot to a data file in `folder`, on another thread. */

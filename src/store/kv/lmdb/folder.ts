@@ -3,6 +3,7 @@ import {
   closeSync,
   constants,
   existsSync,
+  fchownSync,
   fsyncSync,
   mkdirSync,
   openSync,
@@ -15,10 +16,10 @@ import {
   writeSync,
 } from 'node:fs';
 import { createRequire } from 'node:module';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { getSystemErrorMap } from 'node:util';
 import { SALVAGE_ADVICE, StoreUnusable } from '../engine.ts';
-import { DataFile, META_PAGES, PAGE_BYTES } from './data-file.ts';
+import { DataFile, LMDB_PAGE_BYTES, META_PAGES } from './data-file.ts';
 
 const { tryLock } = createRequire(import.meta.url)('fs-native-extensions') as { tryLock(fd: number): boolean };
 
@@ -41,6 +42,19 @@ function syncPath(path: string): void {
     fsyncSync(fd);
   } finally {
     closeSync(fd);
+  }
+}
+
+/** A new folder outlives a power cut only once the folders above it are synced, any of which may be new too. */
+export function syncParents(path: string): void {
+  for (let child = path; child !== dirname(child); child = dirname(child)) {
+    try {
+      syncPath(dirname(child));
+    } catch (error) {
+      // The broker has not made a folder that it may not read, or one on a file system that cannot sync.
+      if (!['EACCES', 'EPERM', 'EINVAL', 'EROFS', 'ENOTSUP'].includes((error as NodeJS.ErrnoException).code ?? ''))
+        throw error;
+    }
   }
 }
 
@@ -83,7 +97,12 @@ export class DataFolder {
   static existing(dataDir: string): DataFolder {
     const path = resolve(dataDir);
     if (!existsSync(join(path, DATA_FILE))) throw new StoreUnusable(`there is no data file ${join(path, DATA_FILE)}`);
-    return new DataFolder(path);
+    const hadLockFile = existsSync(join(path, LOCK_FILE));
+    const folder = new DataFolder(path);
+    // A lock file that root has made would keep the data's owner out.
+    const { uid, gid } = statSync(folder.dataFile);
+    if (!hadLockFile && process.geteuid?.() === 0 && uid !== 0) fchownSync(folder.lockFd, uid, gid);
+    return folder;
   }
 
   /** For a command that makes files anew, which under another user would be closed to the broker. */
@@ -116,10 +135,11 @@ export class DataFolder {
         `the data file ${this.dataFile} is missing: restore it, or empty the folder to start anew`,
       );
     }
-    if (fileBytes === undefined || (this.state === CREATING && fileBytes < META_PAGES * PAGE_BYTES)) {
-      writeSync(this.lockFd, CREATING, 0);
+    // A file without a page beyond its headers holds no commit, whatever a power cut has left in those.
+    if (fileBytes === undefined || (this.state === CREATING && fileBytes <= META_PAGES * LMDB_PAGE_BYTES)) {
+      this.storeState(CREATING);
       // Shows a full disk as an error of ours: LMDB does not survive one while it opens.
-      writeFileSync(this.dataFile, Buffer.alloc(META_PAGES * PAGE_BYTES - 1), { mode: PRIVATE_FILE });
+      writeFileSync(this.dataFile, Buffer.alloc(META_PAGES * LMDB_PAGE_BYTES - 1), { mode: PRIVATE_FILE });
       writeFileSync(this.dataFile, '');
     } else {
       this.checkDataFile();
@@ -129,9 +149,17 @@ export class DataFolder {
     if (this.state !== CREATED) {
       syncPath(this.dataFile);
       syncPath(this.path);
-      writeSync(this.lockFd, CREATED, 0);
+      syncParents(this.path);
+      this.storeState(CREATED);
     }
     return opened;
+  }
+
+  /** The state is on disk before the next step, which a power cut could otherwise keep without it. */
+  private storeState(state: string): void {
+    writeSync(this.lockFd, state, 0);
+    fsyncSync(this.lockFd);
+    syncPath(this.path);
   }
 
   private checkDataFile(): void {

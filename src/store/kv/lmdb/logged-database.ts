@@ -16,6 +16,8 @@ const logIdCommit = (id: Buffer | undefined): Commit => ({ keyspaceId: 0, writes
  */
 export class LoggedDatabase {
   readonly database: Database;
+  /** Says which of the log's entries were left out, if any. */
+  readonly warning: string | undefined = undefined;
   private readonly folder: string;
   private readonly overlay = new Overlay();
   private log: WriteAheadLog | undefined = undefined;
@@ -32,10 +34,15 @@ export class LoggedDatabase {
     const id = database.get(0, NO_BYTES);
     if (id === undefined) return;
     const base = database.lastCommit();
-    const { commits, usedSlots, finding } = readLog(folder, id, base);
+    const { commits, usedSlots, leftOutCount, finding } = readLog(folder, id, base);
     if (finding) throw new StoreUnusable(`cannot use the log ${join(folder, LOG_FILE)}: ${finding}; ${SALVAGE_ADVICE}`);
     this.log = new WriteAheadLog(folder, id, base, usedSlots);
     this.overlay.add(commits);
+    if (leftOutCount === 0) return;
+    const entries = leftOutCount === 1 ? 'The last entry' : `The last ${leftOutCount} entries`;
+    this.warning =
+      `${entries} of ${join(folder, LOG_FILE)} cannot be read and will be left out. ` +
+      'A write that a crash has torn was never confirmed, but damage can cost confirmed messages';
   }
 
   get hasLoggedCommits(): boolean {
@@ -54,11 +61,13 @@ export class LoggedDatabase {
     this.overlay.add(commits);
   }
 
-  /** What is in the log goes first. */
+  /** Writes what is in the log, and then the commits, in one transaction. */
   async writeToDataFile(commits: readonly Commit[]): Promise<void> {
-    // Commits can do without a log, as above.
+    // If the log cannot be made, commits go to the data file.
     this.log ??= await WriteAheadLog.create(this.folder, this.database.lastCommit()).catch(() => undefined);
-    await this.emptyLogWith(this.isLogInStep ? commits : [logIdCommit(this.log?.id), ...commits]);
+    // LMDB skips a transaction that changes nothing, and the log's entries would then still count. Its id is a change.
+    const writesId = !this.isLogInStep || this.hasLoggedCommits;
+    await this.emptyLogWith(writesId ? [logIdCommit(this.log?.id), ...commits] : commits);
     this.isLogInStep = this.log !== undefined;
   }
 
@@ -106,8 +115,14 @@ export class LoggedDatabase {
   }
 
   private async emptyLogWith(commits: readonly Commit[]): Promise<void> {
+    // A write that was reported as failed may have taken the log in. A second time would undo part of that write.
+    if (!this.isLogInStep && this.database.lastCommit() !== this.log?.base) this.restartLog();
     this.isLogInStep = false;
     await this.database.write([...this.overlay.asCommits(), ...commits]);
+    this.restartLog();
+  }
+
+  private restartLog(): void {
     this.overlay.clear();
     this.log?.restart(this.database.lastCommit());
   }

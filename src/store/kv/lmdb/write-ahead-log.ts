@@ -16,12 +16,12 @@ export const ANY_ID: Buffer = Buffer.alloc(0);
 
 const MAGIC = Buffer.from('Leveret log 1\n');
 const ID_BYTES = 16;
-/** The header takes the room of one more. */
+/** The header takes the room of one more slot. */
 const SLOTS = 127;
 /** Room for a full page of messages and what goes with it. */
 const SLOT_BYTES = 32 * 1024;
 const FILE_BYTES = (SLOTS + 1) * SLOT_BYTES;
-/** Bounds what a read has to merge. */
+/** Bounds the writes that a read has to merge with the data file's records. */
 const MOST_WRITES = 32;
 /** The checksum, the length of the commits, and the base. */
 const HEAD_BYTES = 16;
@@ -36,9 +36,11 @@ interface Entry {
 }
 
 export interface LogContents {
-  /** Those that the data file lacks, in order. */
+  /** The commits that the data file lacks, in order. */
   readonly commits: Commit[];
   readonly usedSlots: number;
+  /** How many entries after the last sound one cannot be read. A crash can tear one, and damage looks the same. */
+  readonly leftOutCount: number;
   /** What is wrong with the log, if anything. */
   readonly finding?: string;
 }
@@ -90,7 +92,7 @@ function decodeEntry(slot: Buffer): Entry | undefined {
 
 const headerFor = (id: Buffer): Buffer => Buffer.concat([MAGIC, id]);
 const slotStart = (slot: number): number => (slot + 1) * SLOT_BYTES;
-const unusable = (finding: string): LogContents => ({ commits: [], usedSlots: 0, finding });
+const unusable = (finding: string): LogContents => ({ commits: [], usedSlots: 0, leftOutCount: 0, finding });
 
 /** Reads the log that the data file in `folder` names by `id`. That file's last commit is `base`. */
 export function readLog(folder: string, id: Buffer, base: number): LogContents {
@@ -105,14 +107,16 @@ export function readLog(folder: string, id: Buffer, base: number): LogContents {
   }
   const header = headerFor(id);
   if (!bytes.subarray(0, header.length).equals(header)) return unusable(`it is damaged, or is not this ${DATA_FILE}'s`);
-  const slots = Array.from({ length: SLOTS }, (_, slot) =>
-    decodeEntry(bytes.subarray(slotStart(slot), slotStart(slot + 1))),
-  );
+  const bytesOf = (slot: number): Buffer => bytes.subarray(slotStart(slot), slotStart(slot + 1));
+  const slots = Array.from({ length: SLOTS }, (_, slot) => decodeEntry(bytesOf(slot)));
   if (slots.some((entry) => entry && entry.base > base)) return unusable(`it is newer than the ${DATA_FILE} beside it`);
 
   const current = slots.filter((entry) => entry?.base === base) as Entry[];
   const usedSlots = slots.findLastIndex((entry) => entry?.base === base) + 1;
-  const contents = { commits: current.flatMap((entry) => entry.commits), usedSlots };
+  const isUnreadable = (slot: number): boolean => !slots[slot] && bytesOf(slot).some((byte) => byte !== 0);
+  let leftOutCount = 0;
+  while (isUnreadable(usedSlots + leftOutCount)) leftOutCount++;
+  const contents = { commits: current.flatMap((entry) => entry.commits), usedSlots, leftOutCount };
   if (bytes.length < FILE_BYTES)
     return { ...contents, finding: `it is truncated: it ends after ${bytes.length} bytes` };
   // Only the last entry can be torn by a crash, and that one was never reported as done.
@@ -166,8 +170,6 @@ export class WriteAheadLog {
 
   /** The data file has taken in every entry, and its last commit is now `base`. */
   restart(base: number): void {
-    // LMDB skips a commit that changes nothing. The entries then still count, and must stay before any later ones.
-    if (base === this.base) return;
     this.base = base;
     this.usedSlots = 0;
   }

@@ -2,7 +2,7 @@ import type { Write } from '../kv/engine.ts';
 import { addChecksum, CHECKSUM_BYTES } from '../records.ts';
 
 /** What is wrong in one keyspace, and the writes that make a copy of its sound records whole. */
-export class Ledger {
+export class DamageReport {
   readonly findings: string[] = [];
   readonly repairs: Write[] = [];
 
