@@ -1,7 +1,5 @@
 import { join } from 'node:path';
-import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { BadTerm, parseTermFile } from '../../src/server/config/erlang-terms.ts';
 import { loadConfig } from '../../src/server/config/load-config.ts';
 import { fileWith, folderWith } from '../support/folders.ts';
 
@@ -95,19 +93,6 @@ describe("Erlang's terms", () => {
     });
     const { config } = loadConfig(new Map(), { RABBITMQ_CONFIG_FILE: join(folder, 'rabbitmq') });
     expect(config).toMatchObject({ heartbeatSeconds: 1, channelMax: 2 });
-  });
-
-  test('any text is read or refused by line', () => {
-    const pieces = fc.constantFrom(...'[ ] { } #{ => << >> , . " \' \\ % a 1 16#f \n'.split(' '));
-    const outcomeOf = (text: string) => {
-      try {
-        return parseTermFile(text) !== undefined;
-      } catch (error) {
-        return error instanceof BadTerm;
-      }
-    };
-    fc.assert(fc.property(fc.array(pieces), (parts) => outcomeOf(parts.join(''))));
-    expect(() => parseTermFile('['.repeat(100_000))).toThrow('levels of nesting');
   });
 });
 

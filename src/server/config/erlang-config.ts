@@ -1,7 +1,7 @@
 /** Turns settings in Erlang's terms into the keys of `rabbitmq.conf`, so that one table judges both forms. */
+import { BadTerm, isAtom, isTuple, parseTermFile, type Term, TermReader } from '../../base/erlang-terms.ts';
 import { OperatorError } from '../operator-error.ts';
 import { type ConfEntry, readTextFile } from './conf-file.ts';
-import { BadTerm, isAtom, isTuple, parseTermFile, type Term, TermReader } from './erlang-terms.ts';
 
 type Entry = Omit<ConfEntry, 'place'>;
 

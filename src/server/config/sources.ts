@@ -1,11 +1,11 @@
 /** Finds the configuration's files, and puts their entries in the order in which they apply. */
 import { existsSync, readdirSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { isAtom } from '../../base/erlang-terms.ts';
 import { attempt } from '../operator-error.ts';
 import { type ConfEntry, type Environment, readConfFile } from './conf-file.ts';
 import { emptyVariable } from './environment.ts';
 import { readErlangArguments, readErlangConfig, readTermFile } from './erlang-config.ts';
-import { isAtom } from './erlang-terms.ts';
 
 /** The image's own file in `conf.d`. It holds defaults, so every other file beats it. */
 const IMAGE_DEFAULTS = '10-defaults.conf';

@@ -11,11 +11,13 @@ export class BadTerm extends Error {}
 
 const MAX_DEPTH = 32;
 const SPACE = /\s+|%.*/y;
-const STRING = /"((?:[^"\\]|\\.)*)"/sy;
-const QUOTED_ATOM = /'((?:[^'\\]|\\.)*)'/sy;
+const STRING = /(?:~[bs]?)?"([^"\\]*(?:\\.[^"\\]*)*)"/sy;
+const QUOTED_ATOM = /'([^'\\]*(?:\\.[^'\\]*)*)'/sy;
 const ATOM = /[a-z][\w@]*/y;
-const RADIX_INTEGER = /(\d+)#([\da-z]+)/iy;
+const CHARACTER = /\$(\\(?:[0-7]{1,3}|x[\da-fA-F]{2}|.)|[^\\])/suy;
+const RADIX_INTEGER = /(\d{1,2})#([\da-z]+)/iy;
 const NUMBER = /[+-]?\d[\d_]*(?:\.\d+(?:e[+-]?\d+)?)?/iy;
+const ESCAPE = /\\(?:([0-7]{1,3})|x([\da-fA-F]{2})|x\{((?:10|[\da-fA-F])?[\da-fA-F]{1,4})\}|(.))/gs;
 const ESCAPES: Readonly<Record<string, string>> = {
   b: '\b',
   d: '\x7f',
@@ -29,8 +31,10 @@ const ESCAPES: Readonly<Record<string, string>> = {
 };
 
 function unescaped(text: string): string {
-  return text.replace(/\\(?:([0-7]{1,3})|x([\da-fA-F]{2})|(.))/gs, (_escape, octal, hex, char) =>
-    char === undefined ? String.fromCharCode(Number(octal ? `0o${octal}` : `0x${hex}`)) : (ESCAPES[char] ?? char),
+  return text.replace(ESCAPE, (_escape, octal, byte, codePoint, char) =>
+    char === undefined
+      ? String.fromCodePoint(Number(octal ? `0o${octal}` : `0x${byte ?? codePoint}`))
+      : (ESCAPES[char] ?? char),
   );
 }
 
@@ -55,7 +59,8 @@ export class TermReader {
     if (this.take(/\{/y)) return { tuple: this.sequence(inner, /\}/y, '}') };
     if (this.take(/#\{/y)) return this.sequence(() => this.association(inner), /\}/y, '}');
     if (this.take(/<</y)) return this.sequence(() => this.binarySegment(), />>/y, '>>').join('');
-    const atom = this.take(ATOM)?.[0] ?? this.take(QUOTED_ATOM)?.[1];
+    // Erlang's files may name a function, as `fun module:name/1`. It is read as an atom, for the caller to judge.
+    const atom = this.take(/fun \w+:\w+\/\d+/y)?.[0] ?? this.take(ATOM)?.[0] ?? this.take(QUOTED_ATOM)?.[1];
     if (atom !== undefined) return { atom: unescaped(atom) };
     return this.string() ?? this.number() ?? this.fail('an Erlang term');
   }
@@ -98,11 +103,20 @@ export class TermReader {
   }
 
   private number(): number | undefined {
+    const character = this.take(CHARACTER)?.[1];
+    if (character !== undefined) return unescaped(character).codePointAt(0);
     const [, radix, digits] = this.take(RADIX_INTEGER) ?? [];
-    if (digits !== undefined) return Number.parseInt(digits, Number(radix));
-    const decimal = this.take(NUMBER)?.[0];
-    return decimal === undefined ? undefined : Number(decimal.replaceAll('_', ''));
+    const text = digits ?? this.take(NUMBER)?.[0].replaceAll('_', '');
+    if (text === undefined) return undefined;
+    const value = digits === undefined ? Number(text) : integerInRadix(digits, Number(radix));
+    return Number.isFinite(value) ? value : this.fail('a number that is valid and within range');
   }
+}
+
+/** `parseInt` alone would stop at a digit that the radix lacks. */
+function integerInRadix(digits: string, radix: number): number {
+  const isValid = radix >= 2 && [...digits].every((digit) => Number.parseInt(digit, 36) < radix);
+  return isValid ? Number.parseInt(digits, radix) : Number.NaN;
 }
 
 /** The one term of a file such as `advanced.config`. A file without any gives an empty list. */
@@ -111,4 +125,24 @@ export function parseTermFile(text: string): Term {
   if (reader.take(/$/y)) return [];
   const term = reader.term();
   return reader.take(/\./y) && reader.take(/$/y) ? term : reader.fail('a final "." and nothing after it');
+}
+
+/** A term that is the value of a setting, where the final "." may be left off. */
+export function parseTerm(text: string): Term {
+  const reader = new TermReader(text);
+  const term = reader.term();
+  reader.take(/\./y);
+  return reader.take(/$/y) ? term : reader.fail('nothing after the term');
+}
+
+const quoted = (text: string, quote: string): string =>
+  quote + text.replaceAll('\\', '\\\\').replaceAll(quote, `\\${quote}`) + quote;
+
+/** `parseTerm` reads the result as the same term. */
+export function formatTerm(term: Term): string {
+  if (typeof term === 'string') return quoted(term, '"');
+  // Erlang wants a fraction before an exponent.
+  if (typeof term === 'number') return String(term).replace(/^(-?\d)e/, '$1.0e');
+  if (isAtom(term)) return /^[a-z][\w@]*$/.test(term.atom) ? term.atom : quoted(term.atom, "'");
+  return isTuple(term) ? `{${term.tuple.map(formatTerm).join(',')}}` : `[${term.map(formatTerm).join(',')}]`;
 }
