@@ -189,6 +189,7 @@ export class Node implements NodeControl {
     if (!this.engine && !inMemory && dataDir !== undefined) {
       const { openLmdb } = await import('../store/kv/lmdb.ts');
       this.lmdb = await openLmdb(dataDir, clock);
+      this.lmdb.startCompacting(this.log);
       if (this.lmdb.warning) this.log.warn({ store: this.lmdb.location }, this.lmdb.warning);
     }
     this.engine ??= this.lmdb ?? new MemoryEngine();

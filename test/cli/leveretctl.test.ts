@@ -212,7 +212,7 @@ test('--url reaches a broker with a password, but cannot make it write a file', 
 });
 
 test('status tells of the disk only where the store is on it', async () => {
-  expect(await ctl('status')).toMatch(/^Disk: [1-9]/m);
+  expect(await ctl('status')).toMatch(/^Disk: [1-9].*\nData file: \d+ MB, of which \d+ MB are free$/m);
   const inMemory = await BrokerProcess.start({ args: ['--in-memory'] });
   onTestFinished(() => inMemory.dispose());
   expect(await ctl(['--data-dir', inMemory.dataDir, 'status'])).not.toContain('Disk:');

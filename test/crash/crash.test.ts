@@ -1,10 +1,12 @@
 // CRASH_ROUNDS, CRASH_SEED and CRASH_STORE (a postgres:// URL) set up a longer run.
 import { setTimeout } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
-import { BrokerProcess } from '../support/broker-process.ts';
-import { fileWith } from '../support/folders.ts';
+import { BrokerProcess, type ProcessOptions } from '../support/broker-process.ts';
+import { fileWith, folderWith } from '../support/folders.ts';
+import { isInstalled } from '../support/programs.ts';
 import type { Replay } from './activity.ts';
 import { Random } from './random.ts';
+import { TracedDisk } from './traced-disk.ts';
 import { ACTIVITY_KINDS, Workload } from './workload.ts';
 
 const { CRASH_ROUNDS = '8', CRASH_SEED = '1', CRASH_STORE } = process.env;
@@ -27,11 +29,12 @@ async function replayAt(port: number): Promise<Replay> {
       );
 }
 
-test(`nothing confirmed is lost in ${ROUNDS} kills`, { timeout: 30_000 + ROUNDS * 20_000 }, async () => {
+/** Returns the kinds of activity that never got far enough to be audited. */
+async function crashAndAudit(rounds: number, spareRounds: number, options: ProcessOptions, afterKill = () => {}) {
   const random = new Random(CRASH_SEED);
-  const store = CRASH_STORE ? ['--store', CRASH_STORE] : [];
   const broker = await BrokerProcess.start({
-    args: ['--config', fileWith('leveret.message_cache_size = 1MiB'), ...store],
+    ...options,
+    args: ['--config', fileWith('leveret.message_cache_size = 1MiB'), ...(options.args ?? [])],
   });
   onTestFinished(() => broker.dispose());
   const totals = new Map<string, number>();
@@ -39,7 +42,7 @@ test(`nothing confirmed is lost in ${ROUNDS} kills`, { timeout: 30_000 + ROUNDS 
 
   // On a busy machine the kills come before much has happened, so it may take more of them to try everything.
   let round = 0;
-  while (round < ROUNDS || (idleKinds().length > 0 && round < ROUNDS + SPARE_ROUNDS)) {
+  while (round < rounds || (idleKinds().length > 0 && round < rounds + spareRounds)) {
     const workload = new Workload(`${CRASH_SEED}-${round}`);
     await workload.declare(broker.url);
     // Several kills in a row, so that some hit what an earlier recovery left.
@@ -51,11 +54,34 @@ test(`nothing confirmed is lost in ${ROUNDS} kills`, { timeout: 30_000 + ROUNDS 
       expect(await broker.stop('SIGKILL'), broker.output.join('\n')).toEqual({ code: null, signal: 'SIGKILL' });
       expect(await ended).toEqual([]);
       expect(broker.output.filter((line) => /"level":"(error|fatal)"/.test(line))).toEqual([]);
+      afterKill();
       await broker.start();
-    } while (++round < ROUNDS && !random.oneIn(3));
+    } while (++round < rounds && !random.oneIn(3));
     await workload.audit(broker.url, totals);
   }
 
   console.log(`Checked after ${round} kills: ${JSON.stringify(Object.fromEntries(totals))}`);
-  expect(idleKinds()).toEqual([]);
+  return idleKinds();
+}
+
+const timeout = 30_000 + ROUNDS * 20_000;
+
+test(`nothing confirmed is lost in ${ROUNDS} kills`, { timeout }, async () => {
+  const args = CRASH_STORE ? ['--store', CRASH_STORE] : [];
+  expect(await crashAndAudit(ROUNDS, SPARE_ROUNDS, { args })).toEqual([]);
+});
+
+test.skipIf(!isInstalled('strace'))('nor when each kill is a power cut (needs strace)', { timeout }, async () => {
+  const dataDir = folderWith();
+  const random = new Random(CRASH_SEED);
+  let disk: TracedDisk;
+  const launcher = () => {
+    disk = new TracedDisk(dataDir);
+    return disk.launcher;
+  };
+  const idleKinds = await crashAndAudit(Math.ceil(ROUNDS / 3), 0, { dataDir, launcher }, () => {
+    for (const _ of disk.replay());
+    disk.cutPower(dataDir, random);
+  });
+  expect(idleKinds).not.toEqual(ACTIVITY_KINDS);
 });

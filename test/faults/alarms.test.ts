@@ -62,7 +62,7 @@ test.each(['memory', 'disk'])('low %s blocks publishers only, and their silence 
   consumer.destroy();
 });
 
-test('a purge unblocks publishers, though the file does not shrink', async () => {
+test('a purge unblocks publishers, before the file has shrunk', async () => {
   const dataDir = folderWith();
   const fileBytes = () => statSync(join(dataDir, 'data.mdb')).size;
   setFreeDisk(() => 20 * MiB - fileBytes());
@@ -93,7 +93,7 @@ test('a purge unblocks publishers, though the file does not shrink', async () =>
 test('publishers stay blocked from the room that a released reserve has made', async () => {
   setFreeDisk(() => 32 * MiB);
   let reusableBytes = 0;
-  const disk = { folder: '', reusableBytes: () => reusableBytes, withheldBytes: () => 64 * MiB };
+  const disk = { folder: '', fileBytes: () => 0, reusableBytes: () => reusableBytes, withheldBytes: () => 64 * MiB };
   const engine = Object.assign(new MemoryEngine(), { disk });
   const { server, networkClock } = await startOn({ engine }, { diskFreeLimit: { bytes: MiB } });
   expect(server.broker.alarms.first?.resource).toBe('disk');

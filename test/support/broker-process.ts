@@ -22,6 +22,8 @@ export interface ProcessOptions {
   /** Further arguments of `leveret serve`. */
   args?: string[];
   env?: Record<string, string>;
+  /** Gives, at each start, a command that becomes the broker's process, such as a tracer. */
+  launcher?: () => string[];
 }
 
 /** The process ended before it was ready. */
@@ -77,7 +79,8 @@ export class BrokerProcess {
     const place = ['--host', '127.0.0.1', '--port', String(this.port), '--data-dir', this.dataDir];
     const args = [COMMAND, 'serve', ...place, '--management-port', '0', ...(this.#options.args ?? [])];
     const env = { ...process.env, ...this.#options.env };
-    const child = spawn(process.execPath, args, { env, stdio: ['ignore', 'pipe', 'pipe'] });
+    const [program, ...rest] = [...(this.#options.launcher?.() ?? []), process.execPath, ...args];
+    const child = spawn(program as string, rest, { env, stdio: ['ignore', 'pipe', 'pipe'] });
     const exit = once(child, 'close').then(([code, signal]): Exit => ({ code, signal }));
     const output: string[] = [];
     this.#running = { child, exit };

@@ -64,7 +64,7 @@ export class Resources {
     return anonymousBytes();
   }
 
-  /** Counts the room inside the data file, which never shrinks. Undefined for a store that is not on this disk. */
+  /** Counts the room inside the data file, which is given back only later. Undefined for a store that is not on this disk. */
   get diskFreeBytes(): number | undefined {
     const { disk } = this.engine;
     if (!disk) return undefined;

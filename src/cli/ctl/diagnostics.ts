@@ -20,6 +20,7 @@ const describeListener = ({ ip_address, port, protocol }: Listener): string =>
 
 function describeNode(node: Node): string[] {
   const disk = `Disk: ${megabytes(node.disk_free)} free, publishers are blocked below ${megabytes(node.disk_free_limit)}`;
+  const store = `Data file: ${megabytes(node.store_size)}, of which ${megabytes(node.store_free)} are free`;
   return [
     `Status of node ${node.name} ...`,
     ...section('Runtime', [
@@ -32,7 +33,7 @@ function describeNode(node: Node): string[] {
     ...section('Alarms', node.alarms.map(describeAlarm)),
     ...section('Resources', [
       `Memory: ${megabytes(node.mem_used)} used, publishers are blocked above ${megabytes(node.mem_limit)}`,
-      ...(node.store === 'lmdb' ? [disk] : []),
+      ...(node.store === 'lmdb' ? [disk, store] : []),
     ]),
     ...section('Listeners', node.listeners.map(describeListener)),
   ];

@@ -46,6 +46,8 @@ const NODE_METRICS: Record<string, [help: string, read: (broker: Broker) => numb
     'Free disk space at which the alarm is raised',
     ({ resources }) => resources.diskFreeLimitBytes,
   ],
+  leveret_store_size_bytes: ['Size of the data file', ({ engine }) => engine.disk?.fileBytes()],
+  leveret_store_free_bytes: ['Free room inside the data file', ({ engine }) => engine.disk?.reusableBytes()],
   rabbitmq_alarms_memory_used_watermark: ['1 during a memory alarm', (broker) => alarm(broker, 'memory')],
   rabbitmq_alarms_free_disk_space_watermark: ['1 during a disk alarm', (broker) => alarm(broker, 'disk')],
   leveret_alarms_store: ['1 while the store cannot be written', (broker) => alarm(broker, 'store')],

@@ -42,7 +42,9 @@ export interface Keyspace {
 
 export interface Disk {
   readonly folder: string;
-  /** The free room inside the engine's file. */
+  /** The size of the engine's file. */
+  fileBytes(): number;
+  /** The free room inside that file. */
   reusableBytes(): number;
   /** Room that publishers must leave alone, beyond the limit, because the engine has spent its reserve. */
   withheldBytes(): number;

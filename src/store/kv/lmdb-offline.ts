@@ -6,15 +6,15 @@ import { copyRecords, RECORDS_PER_STEP, requireEmpty } from './copy.ts';
 import { type Engine, MAX_KEY_BYTES, type StoredRecord, type Write } from './engine.ts';
 import { DataFile, KEYSPACE_ID_BYTES } from './lmdb/data-file.ts';
 import type { Commit } from './lmdb/database.ts';
-import { DataFolder } from './lmdb/folder.ts';
+import { DataFolder, moveDataFile, WORK_FOLDER } from './lmdb/folder.ts';
 import { isLogIdKey } from './lmdb/logged-database.ts';
 import { applied, Overlay } from './lmdb/overlay.ts';
 import { ANY_ID, LOG_FILE, type LogContents, readLog, removeLog } from './lmdb/write-ahead-log.ts';
-import { moveDataFile, openExistingLmdb, openLmdb } from './lmdb.ts';
+import { openExistingLmdb, openLmdb } from './lmdb.ts';
 
 /** Fills a new store beside that of `dataDir`, which the caller holds, and swaps it in only once it is whole. */
 async function rebuild<T>(dataDir: string, fill: (engine: Engine) => Promise<T>): Promise<T> {
-  const workDir = join(dataDir, 'unfinished');
+  const workDir = join(dataDir, WORK_FOLDER);
   const removeWorkDir = (): Promise<void> => rm(workDir, { recursive: true, force: true });
   await removeWorkDir();
   try {

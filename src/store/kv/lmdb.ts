@@ -1,18 +1,12 @@
 import { statSync } from 'node:fs';
-import { chmod, mkdir, readdir, rename, rm } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
+import { resolve } from 'node:path';
 import { type Clock, endOfTick, systemClock, type Timer } from '../../base/clock.ts';
-import { checkKeys, type Disk, type Engine, type Keyspace, StoreUnusable } from './engine.ts';
+import type { Logger } from '../../base/logger.ts';
+import { checkKeys, type Disk, type Engine, type Keyspace } from './engine.ts';
+import { writeBackup } from './lmdb/backup.ts';
+import { Compactor } from './lmdb/compactor.ts';
 import { type Commit, Database } from './lmdb/database.ts';
-import {
-  DATA_FILE,
-  DataFolder,
-  PRIVATE_FILE,
-  PRIVATE_FOLDER,
-  syncParents,
-  syncToDisk,
-  unusableFolder,
-} from './lmdb/folder.ts';
+import { DataFolder, syncToDisk, unusableFolder } from './lmdb/folder.ts';
 import { LoggedDatabase } from './lmdb/logged-database.ts';
 import { DiskReserve } from './lmdb/reserve.ts';
 
@@ -31,15 +25,20 @@ export class LmdbEngine implements Engine {
   /** Says what opening has left out, if anything. */
   readonly warning: string | undefined;
   private readonly folder: DataFolder;
-  private readonly logged: LoggedDatabase;
+  private logged: LoggedDatabase;
   private readonly reserve: DiskReserve;
   private readonly clock: Clock;
   private readonly backups = new Set<Promise<void>>();
+  private compactor: Compactor | undefined;
+  /** A compaction, perhaps of a process that was killed, may have given the data file a name that is not on disk yet. */
+  private isFolderUnsynced = true;
   private checkpointTimer: Timer | undefined;
   private isCheckpointDue = false;
   /** A store that was only read is left as it is. */
   private hasWritten = false;
   private waiting: WaitingCommit[] = [];
+  /** What has to run while no batch is in flight. These never reject. */
+  private readonly interludes: (() => Promise<void>)[] = [];
   private writing: Promise<void> | undefined;
   private closing: Promise<void> | undefined;
 
@@ -48,7 +47,8 @@ export class LmdbEngine implements Engine {
     this.location = folder.dataFile;
     this.disk = {
       folder: folder.path,
-      reusableBytes: (): number => statSync(this.location).size - this.whileOpen().database.usedBytes(),
+      fileBytes: (): number => statSync(this.location).size,
+      reusableBytes: (): number => Math.max(0, this.disk.fileBytes() - this.whileOpen().database.usedBytes()),
       withheldBytes: (): number => this.reserve.withheldBytes,
     };
     this.folder = folder;
@@ -80,9 +80,25 @@ export class LmdbEngine implements Engine {
 
   /** Copies the store as of now into a new or empty folder, which a broker can start on. Commits go on meanwhile. */
   async backup(dir: string): Promise<void> {
-    const backup = writeBackup(this.whileOpen(), resolve(dir));
+    this.whileOpen();
+    const backup = writeBackup(resolve(dir), () =>
+      this.betweenBatches(async () => ({
+        records: this.logged.database.snapshot(),
+        laterCommits: this.logged.loggedCommits(),
+      })),
+    );
     this.backups.add(backup);
     await backup.finally(() => this.backups.delete(backup));
+  }
+
+  /** From now on, the data file is replaced by a smaller one whenever most of it has been free for a while. */
+  startCompacting(log: Logger): void {
+    this.compactor ??= new Compactor(this.folder, this.reserve, this.clock, log, {
+      current: () => this.logged,
+      betweenBatches: (job) => this.betweenBatches(job),
+      switchTo: (database) => this.switchTo(database),
+      whenUnread: () => Promise.allSettled(this.backups),
+    });
   }
 
   /** Rejects if the data file cannot take in the log, which then stays for the next start. */
@@ -93,8 +109,9 @@ export class LmdbEngine implements Engine {
 
   private async shutDown(): Promise<void> {
     this.checkpointTimer?.cancel();
-    await Promise.allSettled([this.writing, ...this.backups]);
-    const endLog = (): Promise<void> => this.attempt(this.logged.endLog());
+    await Promise.allSettled([this.compactor?.close(), ...this.backups]);
+    await this.writing;
+    const endLog = (): Promise<void> => this.attempt(() => this.logged.endLog());
     try {
       // A failed attempt frees the disk reserve, so a second one may succeed.
       if (this.hasWritten) await endLog().catch(endLog);
@@ -110,27 +127,57 @@ export class LmdbEngine implements Engine {
     return this.logged;
   }
 
+  private betweenBatches<Result>(job: () => Promise<Result>): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      this.interludes.push(() => job().then(resolve, reject));
+      this.writing ??= this.writeAll();
+    });
+  }
+
+  /** The new file holds all that the log does and names no log, so the next commit starts another. */
+  private switchTo(database: Database): Promise<void> {
+    this.logged = new LoggedDatabase(database, this.folder.path);
+    this.isFolderUnsynced = true;
+    this.hasWritten = true;
+    return this.syncFolder();
+  }
+
+  private async syncFolder(): Promise<void> {
+    await syncToDisk(this.folder.path);
+    this.isFolderUnsynced = false;
+  }
+
   private async writeAll(): Promise<void> {
+    const hasBatch = (): boolean => this.waiting.length > 0 || this.isCheckpointDue;
     do {
       // Lets those whose commit has just ended, and others in the same event, join this batch.
       await new Promise<void>((resolve) => endOfTick(resolve));
-      const { logged, waiting: batch, isCheckpointDue } = this;
-      this.waiting = [];
-      this.isCheckpointDue = false;
-      try {
-        await this.attempt(isCheckpointDue ? logged.writeToDataFile(batch) : logged.write(batch));
-        for (const commit of batch) commit.resolve();
-      } catch (error) {
-        for (const commit of batch) commit.reject(error);
-      }
-      this.checkpointLater();
-    } while (this.waiting.length > 0 || this.isCheckpointDue);
+      if (hasBatch()) await this.writeBatch();
+      for (const interlude of this.interludes.splice(0)) await interlude();
+    } while (hasBatch() || this.interludes.length > 0);
     this.writing = undefined;
   }
 
-  private async attempt(write: Promise<void>): Promise<void> {
+  private async writeBatch(): Promise<void> {
+    const { logged, waiting: batch, isCheckpointDue } = this;
+    this.waiting = [];
+    this.isCheckpointDue = false;
     try {
-      await write;
+      await this.attempt(() => (isCheckpointDue ? logged.writeToDataFile(batch) : logged.write(batch)));
+      const copyIsBehind = this.compactor?.written(batch);
+      for (const commit of batch) commit.resolve();
+      if (copyIsBehind) await copyIsBehind;
+    } catch (error) {
+      this.compactor?.writeFailed();
+      for (const commit of batch) commit.reject(error);
+    }
+    this.checkpointLater();
+  }
+
+  private async attempt(write: () => Promise<void>): Promise<void> {
+    try {
+      if (this.isFolderUnsynced) await this.syncFolder();
+      await write();
     } catch (cause) {
       // LMDB reports a write that was cut short as an I/O error.
       const reason = (await this.reserve.isDiskFull()) ? 'the disk is full' : (cause as Error).message;
@@ -148,30 +195,6 @@ export class LmdbEngine implements Engine {
       this.writing ??= this.writeAll();
     });
   }
-}
-
-/** The data file gets its name last, so that a backup that was cut short cannot be taken for a whole one. */
-async function writeBackup(database: LoggedDatabase, target: string): Promise<void> {
-  await mkdir(target, { recursive: true, mode: PRIVATE_FOLDER });
-  if ((await readdir(target)).length > 0) throw new StoreUnusable(`cannot back up into ${target}: it is not empty`);
-  const unfinished = join(target, 'unfinished');
-  await mkdir(unfinished, PRIVATE_FOLDER);
-  try {
-    await database.copyTo(unfinished);
-    await moveDataFile(unfinished, target);
-    syncParents(target);
-  } finally {
-    await rm(unfinished, { recursive: true });
-  }
-}
-
-/** Replaces the data file of `target` in one step that survives a crash. */
-export async function moveDataFile(source: string, target: string): Promise<void> {
-  const file = join(source, DATA_FILE);
-  await chmod(file, PRIVATE_FILE);
-  await syncToDisk(file);
-  await rename(file, join(target, DATA_FILE));
-  await syncToDisk(target);
 }
 
 async function openFolder(dataDir: string, hold: (dataDir: string) => DataFolder, clock: Clock): Promise<LmdbEngine> {

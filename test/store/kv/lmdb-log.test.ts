@@ -19,7 +19,7 @@ import { Database } from '../../../src/store/kv/lmdb/database.ts';
 import { openLmdb } from '../../../src/store/kv/lmdb.ts';
 import { checkLmdb, compactLmdb } from '../../../src/store/kv/lmdb-offline.ts';
 import { MemoryEngine } from '../../../src/store/kv/memory.ts';
-import { dump, dumpFolder, overwrite, pages, put, remove, tempFolder } from './support.ts';
+import { dump, dumpFolder, everything, overwrite, pages, put, remove, tempFolder } from './support.ts';
 
 const SLOT = 32 * 1024;
 
@@ -119,17 +119,20 @@ test('a backup holds what is in the log, and writes nothing to the store', async
   expect(await dumpFolder(join(dir, 'backup'))).toEqual(['1 a 1']);
 });
 
-test('a backup does not put the log over a later commit to the data file', async () => {
+test('a backup is the store at one moment, whatever the log and the data file take later', async () => {
   const { dir, engine, keyspace } = await start();
-  await keyspace.commit([put('a', 'logged')]);
-  const { copyTo } = Database.prototype;
-  const spy = vi.spyOn(Database.prototype, 'copyTo').mockImplementationOnce(async function (folder) {
-    await keyspace.commit([put('a', 'later'), ...pages(3)]);
-    await copyTo.call(this, folder);
+  await keyspace.commit([put('a', 'logged'), ...pages(600)]);
+  await keyspace.commit([put('b', 'logged')]);
+  const before = await dump(engine);
+  const { write } = Database.prototype;
+  const spy = vi.spyOn(Database.prototype, 'write').mockImplementationOnce(async function (commits) {
+    await keyspace.commit([put('b', 'later'), remove('page000599'), ...pages(3, 'z')]);
+    expect(await keyspace.range({ ...everything, limit: 5, allocate: Buffer.alloc })).toHaveLength(5);
+    await write.call(this, commits);
   });
   onTestFinished(() => spy.mockRestore());
   await engine.backup(join(dir, 'backup'));
-  expect(await dumpFolder(join(dir, 'backup'))).toEqual(await dump(engine));
+  expect((await dumpFolder(join(dir, 'backup'))).join() === before.join()).toBe(true);
 });
 
 test('a backup maps no file with a hole, which on a full disk would end the process', async () => {

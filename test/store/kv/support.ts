@@ -39,3 +39,10 @@ export function overwrite(file: string, at: number, bytes: Uint8Array) {
   content.set(bytes, at);
   writeFileSync(file, content);
 }
+
+/** Leaves 26 MiB of the engine's file free, which is enough for a compaction. */
+export async function withFreePages(engine: Engine, count = 1700) {
+  const filler = pages(count, 'filler');
+  await engine.keyspace(9).commit(filler);
+  await engine.keyspace(9).commit(filler.map(({ key }) => ({ key, value: undefined })));
+}

@@ -33,6 +33,8 @@ export const node = z.object({
   partitions: z.array(z.string()),
   vhosts: z.array(z.string()).describe('The vhosts that this node owns'),
   store: z.string().describe('`lmdb`, `postgres` or `memory`'),
+  store_size: z.number().describe('Bytes of the data file, or 0 unless the store is `lmdb`'),
+  store_free: z.number().describe('Bytes of the data file that are free for reuse'),
   os_pid: z.string(),
   uptime: z.number().describe('Milliseconds'),
   processors: z.number(),

@@ -64,6 +64,8 @@ export async function describeNode(context: RequestContext): Promise<Node> {
     partitions: [],
     vhosts: broker.vhosts.loaded().map(({ name }) => name),
     store: control.store,
+    store_size: broker.engine.disk?.fileBytes() ?? 0,
+    store_free: broker.engine.disk?.reusableBytes() ?? 0,
     os_pid: String(process.pid),
     uptime: Math.round(process.uptime() * 1000),
     processors: availableParallelism(),

@@ -33,6 +33,10 @@ export interface Commit {
   readonly writes: readonly Write[];
 }
 
+export interface KeyspaceRecord extends StoredRecord {
+  readonly keyspaceId: number;
+}
+
 interface TreeStats {
   readonly treeBranchPageCount: number;
   readonly treeLeafPageCount: number;
@@ -114,6 +118,23 @@ export class Database {
     return this.db.getKeys({ start: from, end: to }) as RangeIterable<Buffer>;
   }
 
+  /** Every record as of now, whatever is written later. The file grows until the result is read out or returned. */
+  snapshot(): Iterator<KeyspaceRecord, undefined> {
+    // Without `start`, `lmdb` would begin at a default key of its own.
+    const records = (this.db.getRange({ start: undefined }) as RangeIterable<StoredRecord>)[Symbol.iterator]();
+    return {
+      next: (): IteratorResult<KeyspaceRecord, undefined> => {
+        this.allocate = Buffer.allocUnsafe;
+        const { done, value } = records.next();
+        return done ? { done, value: undefined } : { value: { keyspaceId: this.keyspaceId, ...value } };
+      },
+      return: (): IteratorResult<KeyspaceRecord, undefined> => {
+        records.return?.();
+        return { done: true, value: undefined };
+      },
+    };
+  }
+
   /** Those that have a record, in rising order. */
   keyspaceIds(): number[] {
     const ids: number[] = [];
@@ -134,11 +155,6 @@ export class Database {
   usedBytes(): number {
     const records = this.db.getStats() as TreeStats & { readonly free: TreeStats };
     return (META_PAGES + pagesOf(records) + pagesOf(records.free)) * LMDB_PAGE_BYTES;
-  }
-
-  /** Writes a snapshot to a data file in `folder`, on another thread. */
-  copyTo(folder: string): Promise<void> {
-    return this.db.backup(folder, false);
   }
 
   close(): Promise<void> {

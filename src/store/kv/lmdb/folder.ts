@@ -26,6 +26,8 @@ const { tryLock } = createRequire(import.meta.url)('fs-native-extensions') as { 
 export const DATA_FILE = 'data.mdb';
 export const PRIVATE_FOLDER = 0o700;
 export const PRIVATE_FILE = 0o600;
+/** Where a new data file is filled before it takes its name. */
+export const WORK_FOLDER = 'unfinished';
 const LOCK_FILE = 'leveret.lock';
 const READER_TABLE = { name: 'lock.mdb', bytes: 16_384 } as const;
 
@@ -64,10 +66,34 @@ export async function syncToDisk(path: string): Promise<void> {
 }
 
 /** LMDB would make this file sparse and map it, and touching a hole on a full disk is a SIGBUS. */
-export function writeReaderTable(folder: string): void {
+function writeReaderTable(folder: string): void {
   const path = join(folder, READER_TABLE.name);
   rmSync(path, { force: true });
   writeFileSync(path, Buffer.alloc(READER_TABLE.bytes), { mode: PRIVATE_FILE });
+}
+
+/** Makes the files on which LMDB starts a new database. */
+export function prepareNewDatabase(folder: string): void {
+  writeEmptyDataFile(join(folder, DATA_FILE));
+  writeReaderTable(folder);
+}
+
+/** Shows a full disk as an error of ours: LMDB does not survive one while it opens. */
+function writeEmptyDataFile(path: string): void {
+  writeFileSync(path, Buffer.alloc(META_PAGES * LMDB_PAGE_BYTES - 1), { mode: PRIVATE_FILE });
+  writeFileSync(path, '');
+}
+
+/** Replaces the data file of `target` in one step that survives a crash. */
+export async function moveDataFile(source: string, target: string): Promise<void> {
+  await renameDataFile(source, target);
+  await syncToDisk(target);
+}
+
+/** Until `target` has been synced, a power cut may bring the old file back. */
+export async function renameDataFile(source: string, target: string): Promise<void> {
+  await syncToDisk(join(source, DATA_FILE));
+  await promises.rename(join(source, DATA_FILE), join(target, DATA_FILE));
 }
 
 export function unusableFolder(path: string, error: unknown): StoreUnusable {
@@ -138,9 +164,7 @@ export class DataFolder {
     // A file without a page beyond its headers holds no commit, whatever a power cut has left in those.
     if (fileBytes === undefined || (this.state === CREATING && fileBytes <= META_PAGES * LMDB_PAGE_BYTES)) {
       this.storeState(CREATING);
-      // Shows a full disk as an error of ours: LMDB does not survive one while it opens.
-      writeFileSync(this.dataFile, Buffer.alloc(META_PAGES * LMDB_PAGE_BYTES - 1), { mode: PRIVATE_FILE });
-      writeFileSync(this.dataFile, '');
+      writeEmptyDataFile(this.dataFile);
     } else {
       this.checkDataFile();
     }

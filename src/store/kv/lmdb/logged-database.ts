@@ -1,8 +1,7 @@
 import { join } from 'node:path';
 import { NO_BYTES } from '../../../base/bytes.ts';
 import { ALL_KEYS, type KeyRange, SALVAGE_ADVICE, type StoredRecord, StoreUnusable } from '../engine.ts';
-import { type Commit, Database } from './database.ts';
-import { writeReaderTable } from './folder.ts';
+import type { Commit, Database } from './database.ts';
 import { applied, Overlay } from './overlay.ts';
 import { LOG_FILE, readLog, removeLog, WriteAheadLog } from './write-ahead-log.ts';
 
@@ -78,16 +77,10 @@ export class LoggedDatabase {
     await removeLog(this.folder);
   }
 
-  /** Writes a data file to `folder` that holds every finished commit and needs no log. Commits may go on. */
-  async copyTo(folder: string): Promise<void> {
-    const base = this.log?.base;
-    const logged = this.overlay.asCommits();
-    await this.database.copyTo(folder);
-    writeReaderTable(folder);
-    const copy = new Database(folder);
-    // A later commit to the data file has taken the log in already.
-    const missing = copy.lastCommit() === base ? logged : [];
-    await copy.write([...missing, logIdCommit(undefined)]).finally(() => copy.close());
+  /** The commits that the data file lacks. Call it only while no write is in flight. */
+  loggedCommits(): Commit[] {
+    // A write that was reported as failed may have taken the log in.
+    return this.database.lastCommit() === this.log?.base ? this.overlay.asCommits() : [];
   }
 
   async close(): Promise<void> {

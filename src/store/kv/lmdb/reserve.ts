@@ -40,6 +40,16 @@ export class DiskReserve {
     );
   }
 
+  /** Whether that much can be written to the disk. The reserve is released if that makes the difference. */
+  async makeRoomFor(bytes: number): Promise<boolean> {
+    const { bavail, bsize } = await statfs(this.folder);
+    if (bytes <= bavail * bsize) return true;
+    const present = await stat(this.file).catch(() => undefined);
+    if (bytes > bavail * bsize + (present?.size ?? 0)) return false;
+    await this.release();
+    return true;
+  }
+
   release(): Promise<void> {
     this.withheldBytes = ROOM_TO_RESTORE * this.bytes;
     this.restoreLater();
