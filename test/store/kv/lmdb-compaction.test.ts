@@ -83,9 +83,11 @@ test('a file that has shrunk once shrinks again', async () => {
 test('a file that fills and empties again keeps its room', async () => {
   const { engine, log, sample } = await start();
   for (let round = 0; round < 2; round++) {
-    await engine.keyspace(2).commit(pages(2000));
+    // LMDB reuses a freed page only two commits later.
+    for (const prefix of ['a', 'b']) await engine.keyspace(3).commit(pages(3, prefix));
+    await engine.keyspace(2).commit(pages(1500));
     await sample(1);
-    await engine.keyspace(2).commit(pages(2000).map(({ key }) => ({ key, value: undefined })));
+    await engine.keyspace(2).commit(pages(1500).map(({ key }) => ({ key, value: undefined })));
     await sample(4);
   }
   expect(log.info).not.toHaveBeenCalled();
