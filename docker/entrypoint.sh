@@ -2,6 +2,6 @@
 # Runs the container's command. Flags alone, or a command of leveret's own, need no program name before them.
 case ${1:-} in
   -*) set -- leveret serve "$@" ;;
-  serve | check | compact | migrate) set -- leveret "$@" ;;
+  serve | check | check-config | compact | migrate) set -- leveret "$@" ;;
 esac
 exec "$@"

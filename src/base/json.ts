@@ -1,5 +1,6 @@
 import { visit } from 'jsonc-parser';
 import { parseExactJson } from './exact-json.ts';
+import { decodeFile } from './text.ts';
 
 /** Input from a request or a file that cannot be used. Its message names the cause. */
 export class InvalidInput extends Error {}
@@ -8,10 +9,9 @@ export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-/** Drops a byte order mark. */
 function decodeText(bytes: Uint8Array): string {
   try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+    return decodeFile(bytes, true);
   } catch {
     throw new InvalidInput('not_json: the text is not UTF-8');
   }

@@ -1,6 +1,7 @@
 import { Command } from 'commander';
 import { PRODUCT_VERSION } from '../model/product.ts';
 import { registerCheck } from './check.ts';
+import { registerCheckConfig } from './check-config.ts';
 import { registerCompact } from './compact.ts';
 import { registerMigrate } from './migrate.ts';
 import { registerServe } from './serve.ts';
@@ -11,6 +12,7 @@ export function createProgram(): Command {
     .version(PRODUCT_VERSION, '--version', 'Print the version');
   registerServe(program);
   registerCheck(program);
+  registerCheckConfig(program);
   registerCompact(program);
   registerMigrate(program);
   return program;

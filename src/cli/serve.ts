@@ -10,16 +10,22 @@ import { createLogger } from './logger.ts';
 const SETTINGS = Object.values(SETTING_GROUPS).flat();
 
 export function registerServe(program: Command): void {
-  const command = program
-    .command('serve')
+  const command = withSettings(program.command('serve'))
     .description('Run the broker')
-    .option('--config <file>', 'A file in the syntax of rabbitmq.conf (env: RABBITMQ_CONFIG_FILE, LEVERET_CONFIG)')
     .addHelpText('after', () => `\nKeys of the file, and other variables:\n${SETTINGS.map(describeKeys).join('')}`)
     .action(() => serve(givenFlags(command)));
+}
+
+export function withSettings(command: Command): Command {
+  command.option(
+    '--config <file>',
+    'A file in the syntax of rabbitmq.conf (env: RABBITMQ_CONFIG_FILE, LEVERET_CONFIG)',
+  );
   for (const setting of SETTINGS) {
     if (setting.flag === undefined) continue;
     command.addOption(new Option(setting.flag, `${describe(setting)} (env: ${variablesOf(setting).join(', ')})`));
   }
+  return command;
 }
 
 function describe({ help, byDefault }: ConfigOption): string {
@@ -34,7 +40,9 @@ function describeKeys(setting: ConfigOption): string {
 async function serve(flags: ReadonlyMap<string, string>): Promise<void> {
   const { config, ignored } = loadConfig(flags, process.env);
   const logger = await createLogger(config.logLevel ?? 'info');
-  for (const entry of ignored) logger.warn(entry, 'This configuration key has no effect in Leveret');
+  for (const { name: key, place, why } of ignored) {
+    logger.warn({ key, place: place || undefined, why }, 'This configuration key has no effect in Leveret');
+  }
 
   const onFatal = (error: unknown): never => {
     logger.fatal({ err: error }, 'Stopping after a fault that leaves the state of the broker unknown');

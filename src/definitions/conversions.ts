@@ -84,7 +84,7 @@ export function vhostChanges({
   default_queue_type: type,
 }: z.infer<typeof entries.vhost>): VhostChanges {
   return {
-    ...(description !== undefined && { description }),
+    ...(typeof description === 'string' && { description }),
     ...(tags && { tags }),
     ...(tracing !== undefined && { tracing }),
     ...(protectedFromDeletion !== undefined && { protectedFromDeletion }),

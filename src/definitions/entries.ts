@@ -33,8 +33,8 @@ export const permission = z.object({ configure: pattern, write: pattern, read: p
 export const topicPermission = z.object({ exchange: shortString, write: pattern, read: pattern });
 
 export const vhost = z.object({
-  description: z.string().optional(),
-  tags: tags.optional(),
+  description: z.string().nullish(),
+  tags: tags.nullish(),
   // RabbitMQ 3.13 exports the word for a vhost without one.
   default_queue_type: z.enum(['classic', 'quorum', 'undefined', '']).nullish(),
   tracing: flag.optional(),

@@ -66,6 +66,12 @@ function labelOf(section: string, index: number, entry: unknown): string {
   return `${section}[${index}]${typeof called === 'string' ? ` ${JSON.stringify(called.slice(0, 255))}` : ''}: `;
 }
 
+/** Programs that write these files put `null` for what is not set. Only a parameter's value may be `null` itself. */
+function withoutNulls(entry: unknown): unknown {
+  if (!isObject(entry)) return entry;
+  return Object.fromEntries(Object.entries(entry).filter(([key, value]) => value !== null || key === 'value'));
+}
+
 /** Fills `file`, and pauses after each entry. */
 function* readInto(file: Record<string, unknown>, source: Uint8Array | object): Generator<void> {
   const given = source instanceof Uint8Array ? parseJson(source) : source;
@@ -85,7 +91,7 @@ function* readInto(file: Record<string, unknown>, source: Uint8Array | object): 
     const valid: unknown[] = [];
     file[section] = valid;
     for (const [index, entry] of list.entries()) {
-      valid.push(inputs.validate(schema, entry, labelOf(section, index, entry)));
+      valid.push(inputs.validate(schema, withoutNulls(entry), labelOf(section, index, entry)));
       yield;
     }
   }

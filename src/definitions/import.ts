@@ -27,6 +27,8 @@ export interface ImportOptions {
   readonly vhost?: string | undefined;
   /** Who imports, for the log. Without it, the broker does at its start. */
   readonly user?: string;
+  /** Checks and reports, and changes nothing. */
+  readonly dryRun?: boolean;
 }
 
 const MAX_LOGGED_NAMES = 100;
@@ -53,6 +55,10 @@ export async function importDefinitions(
     global_parameters: plan.globalParameters.length,
   };
   const vhosts = checked.map(({ report }) => report);
+  const allSkipped = [...skipped, ...plan.skipped, ...checked.flatMap((contents) => contents.skipped)];
+  const report = { imported, vhosts, skipped: allSkipped };
+  if (options.dryRun) return report;
+
   const userNames = file.users.slice(0, MAX_LOGGED_NAMES).map(({ name }) => name);
   const fields = { user, imported, userNames, vhosts: vhosts.slice(0, MAX_LOGGED_NAMES) };
   try {
@@ -63,10 +69,9 @@ export async function importDefinitions(
     log.warn({ ...fields, cause: (error as Error).message }, 'An import was accepted and is not finished');
     throw error;
   }
-  const allSkipped = [...skipped, ...plan.skipped, ...checked.flatMap((contents) => contents.skipped)];
   for (const entry of allSkipped) log.warn({ skipped: entry }, 'A definition was skipped');
   log.info({ ...fields, skippedCount: allSkipped.length }, 'Definitions imported');
-  return { imported, vhosts, skipped: allSkipped };
+  return report;
 }
 
 async function checkVhosts(broker: Broker, plan: ImportPlan, { atOwner }: ImportOptions): Promise<CheckedContents[]> {

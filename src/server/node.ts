@@ -1,6 +1,8 @@
 import { type Clock, systemClock } from '../base/clock.ts';
 import { type Logger, silentLogger } from '../base/logger.ts';
-import type { Broker } from '../broker/broker.ts';
+import { ManualClock } from '../base/manual-clock.ts';
+import { Broker } from '../broker/broker.ts';
+import type { ImportReport } from '../definitions/report.ts';
 import type { ListenerAddress, NodeControl, Peers } from '../management/node-control.ts';
 import { type BrokerSettings, DEFAULT_SETTINGS } from '../model/broker-settings.ts';
 import type { Engine } from '../store/kv/engine.ts';
@@ -10,7 +12,7 @@ import type { ClusterStore } from './cluster.ts';
 import { AMQP_PORT, type ServerConfig, type TlsConfig } from './config/server-config.ts';
 import { firstUserSettings } from './first-user.ts';
 import type { Certificates } from './listeners/certificates.ts';
-import { ManagementHost } from './management-host.ts';
+import { type HttpCertificates, ManagementHost } from './management-host.ts';
 import { OperatorError } from './operator-error.ts';
 import { type AmqpPort, Service } from './service.ts';
 import type { StartupDefinitions } from './startup-definitions.ts';
@@ -76,6 +78,27 @@ export class Node implements NodeControl {
 
   /** Reads all files before it touches the store, and lets clients in before it opens the HTTP ports. */
   async open(): Promise<void> {
+    const https = await this.readFiles();
+    await this.startApp();
+    await this.management.open(this.config, https);
+  }
+
+  /** Fails where a start on a new store would, but opens no store and no port. Gives what the import would do. */
+  async rehearse(): Promise<ImportReport[]> {
+    await this.readFiles();
+    const [clock, engine] = [new ManualClock(), new MemoryEngine()];
+    const parts = { engine, messageClock: clock, networkClock: clock, log: silentLogger, onFatal: this.onFatal };
+    // A broker alone, so that nothing in the definitions reaches out to another.
+    const broker = new Broker({ ...parts, settings: this.settings(undefined) });
+    try {
+      await broker.start();
+      return (await this.definitions?.importInto(broker, undefined)) ?? [];
+    } finally {
+      await broker.stop();
+    }
+  }
+
+  private async readFiles(): Promise<HttpCertificates> {
     const config = this.config;
     const https = {
       management:
@@ -88,8 +111,7 @@ export class Node implements NodeControl {
       const { StartupDefinitions } = await import('./startup-definitions.ts');
       this.definitions = await StartupDefinitions.read(config);
     }
-    await this.startApp();
-    await this.management.open(config, https);
+    return https;
   }
 
   close(): Promise<void> {

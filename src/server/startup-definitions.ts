@@ -5,7 +5,8 @@ import { exactJson } from '../base/exact-json.ts';
 import { parseJson } from '../base/json.ts';
 import type { Broker } from '../broker/broker.ts';
 import { type DefinitionsFile, IMPORTED_HASH_PARAMETER, readDefinitions } from '../definitions/file.ts';
-import { importDefinitions } from '../definitions/import.ts';
+import { type ImportOptions, importDefinitions } from '../definitions/import.ts';
+import type { ImportReport } from '../definitions/report.ts';
 import { refusalOf } from '../management/api/errors.ts';
 import { atOwner } from '../management/api/peers.ts';
 import type { Peers } from '../management/node-control.ts';
@@ -37,30 +38,33 @@ export class StartupDefinitions {
     return this.sources.flatMap(({ file }) => file.users.map(({ name }) => name));
   }
 
-  async importInto(broker: Broker, peers: Peers | undefined): Promise<void> {
+  async importInto(broker: Broker, peers: Peers | undefined): Promise<ImportReport[]> {
     const { globalParameters, context } = broker;
     const name = IMPORTED_HASH_PARAMETER;
     const hash = this.skipsUnchanged ? this.sources.map((source) => source.hash()).join() : undefined;
     if (hash !== undefined && globalParameters.get(name)?.value === hash) {
       context.log.info({}, 'The definitions have not changed, and are not imported again');
-      return;
+      return [];
     }
-    await this.importAll(broker, peers);
+    const reports = await this.importAll(broker, peers);
     // Only now, so that an import that was cut short is done again.
     if (hash === undefined) globalParameters.delete(name);
     else globalParameters.set([name], { name, value: hash });
     await broker.saved();
+    return reports;
   }
 
-  private async importAll(broker: Broker, peers: Peers | undefined): Promise<void> {
+  private async importAll(broker: Broker, peers: Peers | undefined): Promise<ImportReport[]> {
+    const options: ImportOptions = { atOwner: (...args) => atOwner({ broker, peers }, ...args) };
+    const reports: ImportReport[] = [];
     for (const { name, file } of this.sources) {
-      await importDefinitions(broker, file, { atOwner: (...args) => atOwner({ broker, peers }, ...args) }).catch(
-        (error) => {
-          const refusal = refusalOf(error);
-          throw refusal ? new OperatorError(`cannot import ${name}: ${refusal.message}`) : error;
-        },
-      );
+      const report = await importDefinitions(broker, file, options).catch((error) => {
+        const refusal = refusalOf(error);
+        throw refusal ? new OperatorError(`cannot import ${name}: ${refusal.message}`) : error;
+      });
+      reports.push(report);
     }
+    return reports;
   }
 }
 

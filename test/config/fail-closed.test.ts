@@ -161,7 +161,7 @@ describe('listeners', () => {
 
   test('nothing reopens plain AMQP after none', () => {
     const { config, ignored } = load('listeners.tcp = none\nlisteners.tcp.default = 1', {}, { port: '2' });
-    expect([config.port, config.listeners, ignored[0].key]).toEqual([undefined, [], '--port']);
+    expect([config.port, config.listeners, ignored[0].name]).toEqual([undefined, [], '--port']);
   });
 
   test('a certificate for the console gives HTTPS only, and a list of plugins without it gives no port', () => {

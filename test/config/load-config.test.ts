@@ -56,7 +56,10 @@ describe('sources', () => {
       },
     );
     expect(config).toMatchObject({ diskFreeLimit: { bytes: 2 ** 31 }, definitions: '/a.json' });
-    expect(ignored).toEqual([{ key: 'log_levels.default', place: 'RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS: log_levels' }]);
+    expect(ignored).toMatchObject([
+      { name: '+S', place: 'RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS' },
+      { name: 'log_levels.default', place: 'RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS: log_levels' },
+    ]);
   });
 
   test("the data goes to the user's folder unless it is in memory", () => {
@@ -113,7 +116,9 @@ describe('values', () => {
 
   test('a key without effect is reported with its line, and without its value', () => {
     const config = fileWith('# Erlang\ndistributed_cookie = secret\n');
-    expect(load({ config }).ignored).toEqual([{ key: 'distributed_cookie', place: `${config}:2` }]);
+    expect(load({ config }).ignored).toEqual([
+      { verdict: 'ignored', name: 'distributed_cookie', place: `${config}:2`, why: expect.stringContaining('Erlang') },
+    ]);
   });
 });
 
@@ -128,7 +133,7 @@ describe('refusals', () => {
     ['default_pass hunter2', /:1: expected "key = value"$/],
     ['default_pass = $(MISSING)', /:1: the environment has no variable MISSING/],
     ['[{rabbit, [{heartbeat, 5}]}].', /:1: .*Erlang-term format/],
-    [Buffer.from('\ufeffheartbeat = 5', 'utf16le'), /:1: this is not UTF-8/],
+    [Buffer.from('heartbeat = 5', 'utf16le'), /:1: this is not UTF-8/],
     [Buffer.from('default_pass = caf\xe9', 'latin1'), /:1: this is not UTF-8/],
   ])('case %# names the line and the cause', (content, message) => {
     expect(() => fromFile(content)).toThrow(message);

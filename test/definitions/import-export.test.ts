@@ -264,3 +264,23 @@ test('a file of the wrong scope is refused and changes nothing', async ({ api })
   expect(await api.get('/definitions')).toEqual(all);
   expect(await api.status('POST', '/definitions/copy', await api.get('/definitions/copy'))).toBe(204);
 });
+
+test('a dry run reports and refuses as the import does, and changes nothing', async ({ api }) => {
+  const before = await api.get('/definitions');
+  const report = await api.post('/definitions?dry_run=true', SHOP);
+  const bad = plus({ exchanges: [{ vhost: 'shop', name: 'x', type: 'spiral' }] });
+  expect(await api.status('POST', '/definitions?dry_run=true', bad)).toBe(400);
+  expect(await api.get('/definitions')).toEqual(before);
+  expect(await api.post('/definitions?report=true', SHOP)).toEqual(report);
+});
+
+test('null counts as left out, in a file of any encoding', async ({ api }) => {
+  const file = {
+    vhosts: [{ name: 'café', description: null, tags: null, metadata: { description: null, tags: null } }],
+    queues: [{ name: 'q', vhost: 'café', durable: null, auto_delete: null, arguments: null }],
+    policies: null,
+  };
+  await api.post('/definitions', Buffer.from(`\ufeff${JSON.stringify(file)}\r\n`, 'utf16le'));
+  expect(await api.get('/vhosts/café')).toMatchObject({ description: '', tags: [] });
+  expect(await api.get('/queues/café/q')).toMatchObject({ durable: true });
+});

@@ -18,7 +18,7 @@ test.for([
   ['/queues/%2F/q', { arguments: { 'x-message-ttl': 'soon' } }, 'x-message-ttl'],
   ['/queues/%2F/q', `{"arguments":{"a":${'['.repeat(9000)}${']'.repeat(9000)}}}`, 'nests deeper'],
   ['/queues/%2F/q', '{"durable":', 'not_json'],
-  ['/queues/%2F/q', Buffer.from([0xff, 0xfe]), 'not UTF-8'],
+  ['/queues/%2F/q', Buffer.from([0xff, 0xff]), 'not UTF-8'],
   [`/queues/%2F/${'q'.repeat(256)}`, {}, 'longer than 255 bytes'],
   ['/exchanges/%2F/x', { type: 'spiral' }, "unknown exchange type 'spiral'"],
   ['/policies/%2F/p', { pattern: '(', definition: {} }, 'pattern: invalid regular expression'],

@@ -3,28 +3,13 @@ import { buffer } from 'node:stream/consumers';
 import { exactJson } from '../../base/exact-json.ts';
 import type { ImportReport } from '../../management/api-types.ts';
 import { attempt } from '../../server/operator-error.ts';
+import { describeImport } from '../describe-import.ts';
 import { path } from './api-client.ts';
 import { type Context, type CtlCommand, noVhost } from './command.ts';
 import { CtlFailure } from './failure.ts';
 import { writePrivateFile } from './private-file.ts';
 
 const pathOf = ({ vhost, namesVhost }: Context): string => (namesVhost ? path`/definitions/${vhost}` : '/definitions');
-
-function describeImport({ imported, vhosts, skipped }: ImportReport): string[] {
-  const brokerWide = Object.entries(imported).flatMap(([section, count]) => (count > 0 ? `${section} ${count}` : []));
-  const lines = [
-    ...skipped.map(({ kind, name, reason }) => `Skipped ${kind} '${name}': ${reason}`),
-    ...(brokerWide.length > 0 ? [`Imported into the broker: ${brokerWide.join(', ')}`] : []),
-    ...vhosts.map(({ name, ...sections }) => {
-      const counts = Object.entries(sections).map(
-        ([section, { written, unchanged }]) =>
-          `${section} ${written}${unchanged > 0 ? ` (${unchanged} unchanged)` : ''}`,
-      );
-      return `Imported into vhost '${name}': ${counts.join(', ')}`;
-    }),
-  ];
-  return lines.length > 0 ? lines : ['The file has no entries'];
-}
 
 export const DEFINITION_COMMANDS: readonly CtlCommand[] = [
   {
@@ -45,14 +30,17 @@ export const DEFINITION_COMMANDS: readonly CtlCommand[] = [
   {
     usage: 'import_definitions [file]',
     help: 'Add the definitions in a file, or on standard input\nWith -p, all go into that vhost',
+    options: { '--dry-run': 'Change nothing, and say what would be imported, skipped or refused' },
     async run(context, file = '-') {
       const { api, out, vhost } = context;
       const source = file === '-' ? 'standard input' : `a file at "${file}"`;
-      out.banner(`Importing definitions in JSON from ${source} ...`);
+      const isDryRun = context.option('dry-run') !== undefined;
+      out.banner(`${isDryRun ? 'Checking' : 'Importing'} definitions in JSON from ${source} ...`);
       const body = file === '-' ? await buffer(process.stdin) : attempt(`read ${file}`, () => readFileSync(file));
       if (body.toString().trim() === '') throw new CtlFailure('refused', `${source} is empty`);
-      const report = await api.post<ImportReport>(`${pathOf(context)}?report=true`, { body, refusals: noVhost(vhost) });
-      out.result(describeImport(report), report);
+      const target = `${pathOf(context)}?${isDryRun ? 'dry_run' : 'report'}=true`;
+      const report = await api.post<ImportReport>(target, { body, refusals: noVhost(vhost) });
+      out.result(describeImport(report, isDryRun), report);
     },
   },
 ];

@@ -1,7 +1,8 @@
 /** Turns settings in Erlang's terms into the keys of `rabbitmq.conf`, so that one table judges both forms. */
-import { BadTerm, isAtom, isTuple, parseTermFile, type Term, TermReader } from '../../base/erlang-terms.ts';
+import { BadTerm, formatTerm, isAtom, isTuple, parseTermFile, type Term, TermReader } from '../../base/erlang-terms.ts';
 import { OperatorError } from '../operator-error.ts';
 import { type ConfEntry, readTextFile } from './conf-file.ts';
+import type { Finding } from './findings.ts';
 
 type Entry = Omit<ConfEntry, 'place'>;
 
@@ -30,6 +31,14 @@ const RENAMES: readonly (readonly [RegExp, string])[] = [
   [/^disk_free_limit\.mem_relative$/, 'disk_free_limit.relative'],
   [/^cluster_nodes$/, 'cluster_formation.classic_config.nodes'],
   [/^ra\.(wal_)?data_dir$/, 'raft.data_dir'],
+  [/^log\.(file|console)\.(file|enabled)$/, 'log.$1'],
+  [/^log\.file\.(date|size|count|compress)$/, 'log.file.rotation.$1'],
+  [/^log\.categories\./, 'log.'],
+  [/^management\.max_http_body_size$/, 'management.http.max_body_size'],
+  [/^local_random_exchange_enabled$/, 'exchange_types.local_random.enabled'],
+  [/^quorum_(relaxed_checks_on_redeclaration)$/, 'quorum_queue.property_equivalence.$1'],
+  [/^auth_ldap\.(\w+_access)_query$/, 'auth_ldap.queries.$1'],
+  [/^auth_ldap\.tag_queries$/, 'auth_ldap.queries.tags'],
 ];
 
 /** A limit that is given as a bare value. */
@@ -40,6 +49,9 @@ const BARE_FORMS: Readonly<Record<string, string>> = {
 
 const LISTS = /(^|\.)(listeners\.(tcp|ssl)|auth_mechanisms|auth_backends|versions|ciphers)$/;
 const SETS = /^(loopback_users|default_user_tags)$/;
+const WORD_LISTS = /^default_users\..*\.tags$/;
+/** The value of these keys is itself an Erlang term, in `rabbitmq.conf` too. */
+const WHOLE_TERMS = /^(auth_ldap\.queries\.\w+|default_consumer_prefetch)$/;
 const PERMISSIONS = ['configure', 'write', 'read'];
 
 /** A value as `rabbitmq.conf` writes it. An address is `{127,0,0,1}`, and a listener `{Address, Port}`. */
@@ -55,13 +67,15 @@ function textOf(term: Term): string {
 /** `{name, Value}`. An encrypted value has that shape too, but is a value. */
 function pairOf(term: Term): [name: string, value: Term] | undefined {
   const [name, value, more] = isTuple(term) ? term.tuple : [];
-  return isAtom(name) && name.atom !== 'encrypted' && value !== undefined && more === undefined
-    ? [name.atom, value]
-    : undefined;
+  if (value === undefined || more !== undefined) return undefined;
+  if (typeof name === 'string') return [name, value];
+  return isAtom(name) && name.atom !== 'encrypted' ? [name.atom, value] : undefined;
 }
 
 function entriesOf(path: string, term: Term): Entry[] {
   const key = RENAMES.reduce((name, [from, to]) => name.replace(from, to), path);
+  if (WHOLE_TERMS.test(key)) return [{ key, text: formatTerm(term) }];
+  if (WORD_LISTS.test(key)) return [{ key, text: [term].flat().map(textOf).join() }];
   const pair = pairOf(term);
   if (pair) return entriesOf(`${key}.${pair[0]}`, pair[1]);
   if (key === 'cluster_formation.classic_config.nodes' && isTuple(term)) return entriesOf(key, term.tuple[0] ?? []);
@@ -113,20 +127,27 @@ const INDIRECT_FLAGS = /^(config|configfd|conf|conf_advanced|args_file|eval)$/;
 const APPLICATIONS = /^(rabbit|rabbitmq_\w+|ssl|ra|mnesia)$/;
 
 /** Compose files often set keys this way: `-rabbit consumer_timeout 60000 -rabbitmq_management load_definitions "/x"`. */
-export function readErlangArguments(text: string, variable: string): ConfEntry[] {
+export function readErlangArguments(text: string, variable: string): { entries: ConfEntry[]; otherFlags: Finding[] } {
   const reader = new TermReader(text.replaceAll('\\"', '"'));
   const entries: ConfEntry[] = [];
+  const otherFlags: Finding[] = [];
   for (let word = reader.take(/\S+/y); word; word = reader.take(/\S+/y)) {
     const flag = /^["']?-(\w+)$/.exec(word[0])?.[1] ?? '';
     if (INDIRECT_FLAGS.test(flag)) {
       throw new OperatorError(`${variable}: -${flag} is not supported; use RABBITMQ_ADVANCED_CONFIG_FILE`);
     }
-    if (!APPLICATIONS.test(flag)) continue;
+    if (!APPLICATIONS.test(flag)) {
+      const name = /^[+-][a-z]\w*/i.exec(word[0])?.[0];
+      if (name) otherFlags.push({ verdict: 'ignored', name, place: variable, why: "it is a flag of Erlang's runtime" });
+      // A cookie may begin with a dash, and is a secret.
+      if (flag === 'setcookie') reader.take(/\S+/y);
+      continue;
+    }
     for (let name = reader.take(/[a-z]\w*/y); name; name = reader.take(/[a-z]\w*/y)) {
       entries.push(...applicationEntries(flag, name[0], argumentValue(reader, `${variable}: ${name[0]}`), variable));
     }
   }
-  return entries;
+  return { entries, otherFlags };
 }
 
 /** A term, which may stand in a shell's single quotes, or a bare word such as a path. */

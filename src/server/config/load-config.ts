@@ -2,69 +2,97 @@ import { OperatorError } from '../operator-error.ts';
 import type { ConfEntry, Environment } from './conf-file.ts';
 import { implicitDataDir } from './data-dir.ts';
 import { emptyVariable, readSecret, withEnvFile } from './environment.ts';
+import { describeFinding, type Finding } from './findings.ts';
+import { whyKeyHasNoEffect, whyVariableHasNoEffect } from './no-effect.ts';
+import { BUILT_IN_PLUGINS, type PluginList, withDependencies } from './plugins.ts';
 import { isPlainAmqpOff, resolveListeners } from './resolve-listeners.ts';
-import { type ConfigOption, flagName, type ServeConfig, variablesOf } from './setting.ts';
+import { type ConfigOption, flagName, type ServeConfig, variablesOf, wildcardIn } from './setting.ts';
 import { checkDefinitionsSource } from './settings/definitions.ts';
 import { SETTINGS } from './settings.ts';
 import { readSources } from './sources.ts';
-import { environmentRefusals, pluginRefusals, whyKeyIsRefused } from './unsupported.ts';
+import { asksForWhatLeveretDoes, whyKeyIsRefused, whyPluginIsRefused, whyVariableIsRefused } from './unsupported.ts';
 import { BadValue } from './values.ts';
 
 export interface LoadedConfig {
   readonly config: ServeConfig;
-  /** The keys that have no effect here, and are safe to ignore. */
-  readonly ignored: readonly { readonly key: string; readonly place: string }[];
+  /** What has no effect here, and is safe to ignore. */
+  readonly ignored: readonly Finding[];
 }
 
-interface Assignment {
-  readonly setting: ConfigOption;
-  readonly name?: string;
-  readonly text: string;
-  readonly place: string;
+export interface ConfigReport {
+  /** Undefined if a finding stops the start. */
+  readonly config: ServeConfig | undefined;
+  readonly findings: readonly Finding[];
 }
+
+interface Assignment extends Pick<Finding, 'name' | 'place'> {
+  readonly setting: ConfigOption;
+  /** What the `*` of the setting's key stood for. */
+  readonly wildcard: string;
+  readonly text: string;
+}
+
+type Flags = ReadonlyMap<string, string>;
 
 /** Flags, by their names without dashes in front, beat the environment, which beats the files. */
-export function loadConfig(flags: ReadonlyMap<string, string>, processEnvironment: Environment): LoadedConfig {
-  const environment = withEnvFile(processEnvironment);
-  const { entries, plugins } = readSources(flags.get('config'), environment);
-  const assignments = [
-    ...entries.flatMap((entry) => assignmentFor(entry) ?? []),
-    ...SETTINGS.flatMap((setting) => fromFlag(setting, flags) ?? fromEnvironment(setting, environment)),
-  ];
-  const given = assignments.reduce(apply, {});
-  const config = { ...given, dataDir: given.dataDir ?? implicitDataDir(environment, !given.inMemory && !given.store) };
-
-  const unknown = entries.filter((entry) => !assignmentFor(entry));
-  const refusals = [
-    ...unknown.flatMap(({ key, text, place }) => {
-      const why = whyKeyIsRefused(key, text, config);
-      return why ? [`${placeOf(key, place)}: ${why}`] : [];
-    }),
-    ...environmentRefusals(environment, config),
-    ...pluginRefusals(plugins),
-  ];
-  if (refusals.length > 0) throw new OperatorError(refusals.join('; also '));
-  checkCombination(config);
-
-  const ignored = unknown.map(({ key, place }) => ({ key, place }));
-  if (config.port !== undefined && isPlainAmqpOff(config))
-    ignored.push({ key: '--port', place: 'listeners.tcp = none' });
-  return { config: resolveListeners(config, plugins), ignored };
+export function loadConfig(flags: Flags, environment: Environment): LoadedConfig {
+  const { config, findings } = inspectConfig(flags, environment);
+  const having = (verdict: Finding['verdict']): Finding[] => findings.filter((found) => found.verdict === verdict);
+  if (!config) throw new OperatorError(having('refused').map(describeFinding).join('; also '));
+  return { config, ignored: having('ignored') };
 }
 
-const placeOf = (key: string, place: string): string => (place.endsWith(`: ${key}`) ? place : `${place}: ${key}`);
+/** As `loadConfig`, but it throws no refusal, and goes on after one as far as it can. */
+export function inspectConfig(flags: Flags, environment: Environment): ConfigReport {
+  const findings: Finding[] = [];
+  const config = noting(findings, () => read(flags, withEnvFile(environment), findings));
+  return { config: findings.some(isRefusal) ? undefined : config, findings };
+}
+
+const isRefusal = ({ verdict }: Finding): boolean => verdict === 'refused';
+
+function noting<Result>(findings: Finding[], step: () => Result): Result | undefined {
+  try {
+    return step();
+  } catch (error) {
+    if (!(error instanceof OperatorError)) throw error;
+    findings.push({ verdict: 'refused', name: '', place: '', why: error.message });
+    return undefined;
+  }
+}
+
+function read(flags: Flags, environment: Environment, findings: Finding[]): ServeConfig | undefined {
+  const { entries, plugins, findings: aboutSources } = readSources(flags.get('config'), environment);
+  const known = entries.map(assignmentFor);
+  const fromOutside = (setting: ConfigOption): Assignment[] =>
+    fromFlag(setting, flags) ?? noting(findings, () => fromEnvironment(setting, environment)) ?? [];
+  const assignments = [...known.filter((found) => found !== undefined), ...SETTINGS.flatMap(fromOutside)];
+  const given = applyAll(assignments, findings);
+  const dataDir =
+    given.dataDir ?? noting(findings, () => implicitDataDir(environment, !given.inMemory && !given.store));
+  const config = { ...given, dataDir, ...(plugins && { plugins: withDependencies(plugins.names) }) };
+
+  const others = [
+    ...aboutSources,
+    ...entries.filter((_, at) => !known[at]).map((entry) => judgeKey(entry, config)),
+    ...judgeVariables(environment, config),
+    ...(plugins ? judgePlugins(plugins) : []),
+  ];
+  for (const finding of others) findings.push(finding);
+  // A setting that was refused is missing from the combination.
+  if (findings.some(isRefusal)) return undefined;
+  checkCombination(config);
+  if (config.port !== undefined && isPlainAmqpOff(config)) {
+    findings.push({ verdict: 'ignored', name: '--port', place: '', why: 'listeners.tcp is none' });
+  }
+  return resolveListeners(config);
+}
 
 function assignmentFor({ key, text, place }: ConfEntry): Assignment | undefined {
   for (const setting of SETTINGS) {
-    for (const known of setting.keys ?? []) {
-      const match = new RegExp(`^${known.replaceAll('.', '\\.').replace('*', '(.+)')}$`, 'i').exec(key);
-      if (!match) continue;
-      if (text.startsWith('encrypted:')) {
-        throw new OperatorError(
-          `${placeOf(key, place)}: Leveret cannot decrypt values; use $(VARIABLE) or a plain one`,
-        );
-      }
-      return { setting, name: match[1]?.replaceAll('\\.', '.'), text, place: placeOf(key, place) };
+    for (const pattern of setting.keys ?? []) {
+      const wildcard = wildcardIn(key, pattern);
+      if (wildcard !== undefined) return { setting, wildcard, text, name: key, place };
     }
   }
   return undefined;
@@ -76,22 +104,63 @@ function fromEnvironment(setting: ConfigOption, environment: Environment): Assig
     if (text === '' && setting.neverEmpty) throw emptyVariable(variable);
     // Kubernetes gives every pod LEVERET_PORT=tcp://… once there is a service called leveret.
     if (!text || (variable.endsWith('_PORT') && text.startsWith('tcp://'))) return [];
-    return [{ setting, text, place: variable }];
+    return [{ setting, wildcard: '', text, name: environment[variable] ? variable : `${variable}_FILE`, place: '' }];
   });
 }
 
-function fromFlag(setting: ConfigOption, flags: ReadonlyMap<string, string>): Assignment | undefined {
+function fromFlag(setting: ConfigOption, flags: Flags): Assignment[] | undefined {
   const name = flagName(setting.flag ?? '');
   const text = flags.get(name);
-  return text === undefined ? undefined : { setting, text, place: `--${name}` };
+  return text === undefined ? undefined : [{ setting, wildcard: '', text, name: `--${name}`, place: '' }];
 }
 
-function apply(earlier: ServeConfig, { setting, name = '', text, place }: Assignment): ServeConfig {
-  try {
-    return { ...earlier, ...setting.read(text, name, earlier) };
-  } catch (error) {
-    throw error instanceof BadValue ? new OperatorError(`${place}: ${error.message}`) : error;
+function applyAll(assignments: readonly Assignment[], findings: Finding[]): ServeConfig {
+  const lastOf = new Map(assignments.map((assignment) => [assignment.setting, assignment]));
+  let config: ServeConfig = {};
+  for (const assignment of assignments) {
+    const { setting, wildcard, text, name, place } = assignment;
+    try {
+      if (place && text.startsWith('encrypted:')) {
+        throw new BadValue('Leveret cannot decrypt values; use $(VARIABLE) or a plain one');
+      }
+      config = { ...config, ...setting.read(text, wildcard, config) };
+    } catch (error) {
+      if (!(error instanceof BadValue)) throw error;
+      findings.push({ verdict: 'refused', name, place, why: error.message });
+      continue;
+    }
+    const last = setting.keys?.some((key) => key.includes('*')) ? assignment : (lastOf.get(setting) ?? assignment);
+    if (last === assignment) findings.push({ verdict: 'used', name, place });
+    else findings.push({ verdict: 'overridden', name, place, why: `${last.name} comes after it` });
   }
+  return config;
+}
+
+function judgeKey({ key: name, text, place }: ConfEntry, config: ServeConfig): Finding {
+  const refusal = whyKeyIsRefused(name, text, config);
+  if (refusal) return { verdict: 'refused', name, place, why: refusal };
+  const isDefault = asksForWhatLeveretDoes(name, text, config);
+  const fallback = isDefault ? 'Leveret does that anyway' : 'Leveret does not know this key; is it misspelt?';
+  return { verdict: 'ignored', name, place, why: whyKeyHasNoEffect(name) ?? fallback };
+}
+
+function judgeVariables(environment: Environment, config: ServeConfig): Finding[] {
+  const known = new Set(SETTINGS.flatMap((setting) => variablesOf(setting).flatMap((name) => [name, `${name}_FILE`])));
+  return Object.entries(environment).flatMap(([name, text]): Finding[] => {
+    if (!text || known.has(name)) return [];
+    const refusal = whyVariableIsRefused(name, text, config);
+    const why = refusal ?? whyVariableHasNoEffect(name);
+    return why ? [{ verdict: refusal ? 'refused' : 'ignored', name, place: '', why }] : [];
+  });
+}
+
+function judgePlugins({ names, place }: PluginList): Finding[] {
+  return names.map((name) => {
+    const why = whyPluginIsRefused(name);
+    if (why) return { verdict: 'refused', name, place, why };
+    if (BUILT_IN_PLUGINS.includes(name)) return { verdict: 'used', name, place };
+    return { verdict: 'ignored', name, place, why: 'nothing in Leveret does the work of this plugin' };
+  });
 }
 
 function checkCombination(config: ServeConfig): void {

@@ -19,8 +19,8 @@ const narrower = (own: string | undefined, general: string | undefined): string 
 export const isPlainAmqpOff = ({ listeners }: ServeConfig): boolean => listeners?.length === 0;
 
 /** Gives each listener its own address, so that `host` and `port` are no longer needed. */
-export function resolveListeners(given: ServeConfig, plugins: readonly string[] | undefined): ServeConfig {
-  const { host, port, nodeAddress, ...config } = { ...given, ...managementPorts(given, plugins) };
+export function resolveListeners(given: ServeConfig): ServeConfig {
+  const { host, port, nodeAddress, ...config } = { ...given, ...managementPorts(given) };
   const { listeners = [{ port: AMQP_PORT }], tlsListeners = [] } = config;
   const amqp = (address: Address): Address => ({ ...address, host: narrower(address.host, host ?? nodeAddress) });
   const http = (own: string | undefined): string | undefined => narrower(own, host) ?? nodeAddress;
@@ -36,7 +36,7 @@ export function resolveListeners(given: ServeConfig, plugins: readonly string[] 
   };
 }
 
-function managementPorts(config: ServeConfig, plugins: readonly string[] | undefined): ServeConfig {
+function managementPorts(config: ServeConfig): ServeConfig {
   const hasPlainPort = 'managementPort' in config;
   if (config.managementPortHasTls) {
     if (config.managementTlsPort !== undefined) {
@@ -47,7 +47,7 @@ function managementPorts(config: ServeConfig, plugins: readonly string[] | undef
   }
   if (hasPlainPort || config.managementTlsPort !== undefined) return {};
   if (config.managementTls) return { managementTlsPort: MANAGEMENT_TLS_PORT };
-  if (plugins && !plugins.some((name) => /_(management|top|tracing)$/.test(name))) return {};
+  if (config.plugins?.includes('rabbitmq_management') === false) return {};
   // A second broker, started with only another AMQP port, is not kept from running by a port it never asked for.
   return { managementPort: MANAGEMENT_PORT, managementPortOptional: true };
 }

@@ -51,6 +51,8 @@ export interface ServerConfig extends Partial<BrokerSettings> {
   readonly metricsTlsHost?: string;
   readonly metricsTlsPort?: number;
   readonly metricsTls?: TlsConfig;
+  /** The names in RabbitMQ's list of enabled plugins, and those that they depend on. Undefined without a list. */
+  readonly plugins?: readonly string[];
   /** Listen for leveretctl on a socket in `dataDir`. */
   readonly controlSocket?: boolean;
 

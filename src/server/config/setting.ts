@@ -57,6 +57,15 @@ export function toggle(field: 'loopbackUsers' | 'defaultUserTags', initial: read
   };
 }
 
+/** What the `*` of a setting's key stands for in `key`: empty if it has none, and undefined if `key` is another. */
+export function wildcardIn(key: string, pattern: string): string | undefined {
+  const [start = '', end] = pattern.toLowerCase().split('*');
+  const lowerKey = key.toLowerCase();
+  if (end === undefined) return lowerKey === start ? '' : undefined;
+  if (key.length < pattern.length || !lowerKey.startsWith(start) || !lowerKey.endsWith(end)) return undefined;
+  return key.slice(start.length, key.length - end.length).replaceAll('\\.', '.');
+}
+
 /** `--data-dir <folder>` gives `data-dir`. */
 export const flagName = (flag: string): string => flag.replace(/^--| .*/g, '');
 

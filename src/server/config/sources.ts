@@ -1,14 +1,21 @@
 /** Finds the configuration's files, and puts their entries in the order in which they apply. */
-import { existsSync, readdirSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { isAtom } from '../../base/erlang-terms.ts';
-import { attempt } from '../operator-error.ts';
-import { type ConfEntry, type Environment, readConfFile } from './conf-file.ts';
+import { OperatorError } from '../operator-error.ts';
+import { type ConfEntry, type Environment, filesMatching, readConfFile } from './conf-file.ts';
 import { emptyVariable } from './environment.ts';
-import { readErlangArguments, readErlangConfig, readTermFile } from './erlang-config.ts';
+import { readErlangArguments, readErlangConfig } from './erlang-config.ts';
+import type { Finding } from './findings.ts';
+import { type PluginList, readPluginList, withDependencies } from './plugins.ts';
 
 /** The image's own file in `conf.d`. It holds defaults, so every other file beats it. */
 const IMAGE_DEFAULTS = '10-defaults.conf';
+
+const MAX_ENTRIES = 5000;
+
+/** They say where the configuration and the data are. */
+const PLACE_VARIABLES =
+  /^(RABBITMQ_((ADVANCED_)?CONFIG_FILES?|CONF_ENV_FILE|ENABLED_PLUGINS_FILE|MNESIA_(DIR|BASE))|LEVERET_CONFIG)$/;
 
 const ARGUMENT_VARIABLES = [
   'RABBITMQ_SERVER_ERL_ARGS',
@@ -19,7 +26,9 @@ const ARGUMENT_VARIABLES = [
 export interface Sources {
   readonly entries: readonly ConfEntry[];
   /** Undefined where no list of plugins is given. */
-  readonly plugins: readonly string[] | undefined;
+  readonly plugins: PluginList | undefined;
+  /** About what is not among the entries. */
+  readonly findings: readonly Finding[];
 }
 
 export function readSources(configFlag: string | undefined, environment: Environment): Sources {
@@ -37,16 +46,29 @@ export function readSources(configFlag: string | undefined, environment: Environ
     return path === advanced || path.endsWith('.config') ? readErlangConfig(path) : readConfFile(path, environment);
   };
   const defaults = extras.find((path) => basename(path) === IMAGE_DEFAULTS);
+  const inArguments = ARGUMENT_VARIABLES.map((variable) => readErlangArguments(environment[variable] ?? '', variable));
   const given = [
     ...[main, ...extras.filter((path) => path !== defaults), advanced].flatMap(read),
-    ...ARGUMENT_VARIABLES.flatMap((variable) => readErlangArguments(environment[variable] ?? '', variable)),
+    ...inArguments.flatMap(({ entries }) => entries),
   ];
-  const plugins = enabledPlugins(environment);
+  if (given.length > MAX_ENTRIES) throw new OperatorError(`the configuration has more than ${MAX_ENTRIES} settings`);
+  const plugins = readPluginList(environment, beside('enabled_plugins'));
+  const hasMetrics = !plugins || withDependencies(plugins.names).includes('rabbitmq_prometheus');
   // The image's metrics port has no login, so it stays shut if the user has TLS for them or leaves their plugin out.
-  const wantsPlainMetrics =
-    plugins?.includes('rabbitmq_prometheus') !== false && !given.some(({ key }) => /^prometheus\.ssl\./i.test(key));
+  const wantsPlainMetrics = hasMetrics && !given.some(({ key }) => /^prometheus\.ssl\./i.test(key));
   const fallbacks = read(defaults).filter(({ key }) => wantsPlainMetrics || key !== 'prometheus.tcp.port');
-  return { entries: lastValues([...fallbacks, ...given]), plugins };
+  const entries = lastValues([...fallbacks, ...given]);
+  const counting = new Set(entries);
+  const findings = [
+    ...Object.keys(environment)
+      .filter((name) => PLACE_VARIABLES.test(name) && environment[name])
+      .map((name): Finding => ({ verdict: 'used', name, place: '' })),
+    ...given
+      .filter((entry) => !counting.has(entry))
+      .map(({ key, place }): Finding => ({ verdict: 'overridden', name: key, place, why: 'it is set again later' })),
+    ...inArguments.flatMap(({ otherFlags }) => otherFlags),
+  ];
+  return { entries, plugins, findings };
 }
 
 const existing = (path: string): string | undefined => (existsSync(path) ? path : undefined);
@@ -62,18 +84,9 @@ function mainFile(configFlag: string | undefined, environment: Environment): str
   return path && withExtension(path, '.conf', '.config');
 }
 
-function filesIn(folder: string | undefined): string[] {
-  if (folder === undefined) return [];
-  const names = attempt(`read ${folder}`, () => readdirSync(folder)).filter((name) => /\.conf$/i.test(name));
-  return names.sort().map((name) => join(folder, name));
-}
-
-function enabledPlugins(environment: Environment): string[] | undefined {
-  const { RABBITMQ_ENABLED_PLUGINS: names, RABBITMQ_ENABLED_PLUGINS_FILE: path } = environment;
-  if (names) return names === 'ALL' ? undefined : names.split(/[\s,]+/);
-  // RabbitMQ makes this file when the first plugin is enabled.
-  if (!path || !existsSync(path)) return undefined;
-  return [readTermFile(path)].flat().flatMap((term) => (isAtom(term) ? term.atom : []));
+function filesIn(folderOrPattern: string | undefined): string[] {
+  if (folderOrPattern === undefined) return [];
+  return filesMatching(folderOrPattern.includes('*') ? folderOrPattern : join(folderOrPattern, '*.conf'));
 }
 
 /** Only a key's last value counts, or a repeated `listeners.tcp.default` would open two ports. */

@@ -3,7 +3,6 @@
  * variables that `SETTINGS` does not have. To honour one, add it there and take its row out here.
  */
 import { relative } from 'node:path';
-import type { Environment } from './conf-file.ts';
 import type { ServeConfig } from './setting.ts';
 
 interface Rule {
@@ -54,7 +53,7 @@ const KEY_RULES: readonly Rule[] = [
 
   // Connections that Leveret never makes or accepts: Erlang's, peer discovery's and those of a remote log
   { names: /^(cluster_formation|distribution|erlang|kernel|log|lager|aws|sysmon_handler|credentials_obfuscation)\./ },
-  { names: /^(distributed_cookie|config_entry_decoder\..*)$/ },
+  { names: /^(distributed_cookie|config_entry_decoder\..*|credentials_obfuscation_\w+|ssl_apps\..*|track_auth_\w+)$/ },
 
   // Tuning, whose names only look like those below
   { names: /(^|\.)(num_acceptors\.\w+|num_(tcp|ssl)_acceptors|login_timeout|max_packet_size_\w+|advertised_\w+)$/ },
@@ -115,13 +114,12 @@ function refusalBy(rules: readonly Rule[], name: string, text: string, config: S
 export const whyKeyIsRefused = (key: string, text: string, config: ServeConfig): string | undefined =>
   refusalBy(KEY_RULES, key.toLowerCase(), text, config);
 
-export function environmentRefusals(environment: Environment, config: ServeConfig): string[] {
-  return Object.entries(environment).flatMap(([variable, text]) => {
-    const why = text && refusalBy(VARIABLE_RULES, variable, text, config);
-    return why ? [`${variable}: ${why}`] : [];
-  });
-}
+export const asksForWhatLeveretDoes = (key: string, text: string, config: ServeConfig): boolean =>
+  KEY_RULES.find(({ names }) => names.test(key.toLowerCase()))?.unless?.(text, config) === true;
+
+export const whyVariableIsRefused = (variable: string, text: string, config: ServeConfig): string | undefined =>
+  refusalBy(VARIABLE_RULES, variable, text, config);
 
 /** The trust store acts without any key. Other plugins need a key for what matters here, or only add features. */
-export const pluginRefusals = (plugins: readonly string[] = []): string[] =>
-  plugins.includes('rabbitmq_trust_store') ? ['enabled_plugins: Leveret has no rabbitmq_trust_store'] : [];
+export const whyPluginIsRefused = (name: string): string | undefined =>
+  name === 'rabbitmq_trust_store' ? 'Leveret trusts the authorities in cacertfile, and has no trust store' : undefined;

@@ -11,7 +11,10 @@ import { type ApiRoute, route, scatterGather } from '../../api/route.ts';
 
 const role = 'administrator';
 const definitions = z.looseObject({}).describe("A definitions file in RabbitMQ's format");
-const importQuery = z.object({ report: flag.default(false).describe('Answer 200 with what went where') });
+const importQuery = z.object({
+  report: flag.default(false).describe('Answer 200 with what went where'),
+  dry_run: flag.default(false).describe('Change nothing, and answer 200 with what would go where'),
+});
 
 async function upload(
   { broker, control, pacer, userInLog, query, body }: RequestContext<z.infer<typeof importQuery>, object>,
@@ -23,8 +26,9 @@ async function upload(
     atOwner: (...args) => atOwner(control, ...args),
     vhost,
     user: userInLog,
+    dryRun: query.dry_run,
   });
-  return query.report || report.skipped.length > 0 ? report : undefined;
+  return query.report || query.dry_run || report.skipped.length > 0 ? report : undefined;
 }
 
 const EXPORT = { role, bulky: true, answer: definitions } as const;
