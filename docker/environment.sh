@@ -18,11 +18,14 @@ for node_folder in "$rabbitmq_home"/mnesia/*@*; do
   fi
 done
 
-# name_file VARIABLE NAME: points the variable at that file of /etc/rabbitmq, if the file exists and the variable is
-# set neither here nor in rabbitmq-env.conf.
-name_file() {
-  [ -e "$rabbitmq_etc/$2" ] && [ -z "$(printenv "$1")" ] || return 0
+# name_place VARIABLE NAME: points the variable at that file of /etc/rabbitmq, unless it is set here or in
+# rabbitmq-env.conf. name_file does so only if the file exists.
+name_place() {
+  [ -z "$(printenv "$1")" ] || return 0
   grep -Eqs "^\s*(export\s+)?(RABBITMQ_)?${1#RABBITMQ_}=" "${RABBITMQ_CONF_ENV_FILE:-}" || export "$1=$rabbitmq_etc/$2"
+}
+name_file() {
+  [ ! -e "$rabbitmq_etc/$2" ] || name_place "$@"
 }
 name_file RABBITMQ_CONF_ENV_FILE rabbitmq-env.conf
 name_file RABBITMQ_CONFIG_FILE rabbitmq.conf

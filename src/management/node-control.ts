@@ -16,6 +16,10 @@ export interface NodeControl {
   /** False between `stopApp` and `startApp`. */
   isRunning(): boolean;
   listeners(): readonly ListenerAddress[];
+  /** The names of RabbitMQ's plugins whose work is being done. */
+  runningPlugins(): string[];
+  /** Takes a new list of enabled plugins, with their dependencies, and opens the ports that it asks for. */
+  setPlugins(names: readonly string[]): Promise<void>;
   stopApp(): Promise<void>;
   startApp(): Promise<void>;
   /** Called once the answer has been sent. */

@@ -32,24 +32,14 @@ export class ManagementHost {
   }
 
   async open(config: ServerConfig, certificates: HttpCertificates): Promise<void> {
-    const { host, managementPort, managementTlsPort, metricsPort, metricsTlsPort, dataDir } = config;
-    if (managementPort !== undefined) {
-      const address = { host: host ?? config.managementHost, port: managementPort };
-      await this.listeners.open('http', await this.server('network'), address).catch((error) => {
-        if (!(config.managementPortOptional && error instanceof OperatorError)) throw error;
-        this.log.warn({ cause: error.message }, 'Running without the console and the HTTP API; set --management-port');
-      });
-    }
+    const { host, managementTlsPort, metricsTlsPort, dataDir } = config;
+    await this.openPlainPorts(config);
     if (certificates.management && managementTlsPort !== undefined) {
       const server = certificates.management.httpsServer().on('request', this.answer('network'));
       await this.listeners.open('https', server, { host: host ?? config.managementTlsHost, port: managementTlsPort });
     }
     // Whoever opens the console, here or on another node, finds the last minutes in its charts.
-    if (this.listeners.addresses.length > 0 || this.control.peers) this.statistics.startSampling();
-    if (metricsPort !== undefined) {
-      const address = { host: host ?? config.metricsHost, port: metricsPort };
-      await this.listeners.open('http/prometheus', await this.server('metrics'), address);
-    }
+    if (this.isOpen('http') || this.isOpen('https') || this.control.peers) this.statistics.startSampling();
     if (certificates.metrics && metricsTlsPort !== undefined) {
       const server = certificates.metrics.httpsServer().on('request', this.answer('metrics'));
       await this.listeners.open('https/prometheus', server, {
@@ -64,6 +54,21 @@ export class ManagementHost {
     }
   }
 
+  /** Leaves a port that is open as it is. */
+  async openPlainPorts({ host, managementPort, metricsPort, ...config }: ServerConfig): Promise<void> {
+    if (managementPort !== undefined && !this.isOpen('http')) {
+      const address = { host: host ?? config.managementHost, port: managementPort };
+      await this.listeners.open('http', await this.server('network'), address).catch((error) => {
+        if (!(config.managementPortOptional && error instanceof OperatorError)) throw error;
+        this.log.warn({ cause: error.message }, 'Running without the console and the HTTP API; set --management-port');
+      });
+    }
+    if (metricsPort !== undefined && !this.isOpen('http/prometheus')) {
+      const address = { host: host ?? config.metricsHost, port: metricsPort };
+      await this.listeners.open('http/prometheus', await this.server('metrics'), address);
+    }
+  }
+
   async answerPeer(request: string): Promise<string> {
     return (await this.load()).answerPeer(request);
   }
@@ -71,6 +76,10 @@ export class ManagementHost {
   close(): void {
     this.listeners.close();
     this.statistics.stop();
+  }
+
+  private isOpen(wanted: string): boolean {
+    return this.listeners.addresses.some(({ protocol }) => protocol === wanted);
   }
 
   private async server(kind: ListenerKind): Promise<Server> {

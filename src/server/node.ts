@@ -5,10 +5,12 @@ import { Broker } from '../broker/broker.ts';
 import type { ImportReport } from '../definitions/report.ts';
 import type { ListenerAddress, NodeControl, Peers } from '../management/node-control.ts';
 import { type BrokerSettings, DEFAULT_SETTINGS } from '../model/broker-settings.ts';
+import { runningPlugins } from '../model/plugins.ts';
 import type { Engine } from '../store/kv/engine.ts';
 import type { LmdbEngine } from '../store/kv/lmdb.ts';
 import { MemoryEngine } from '../store/kv/memory.ts';
 import type { ClusterStore } from './cluster.ts';
+import { withPluginPorts } from './config/resolve-listeners.ts';
 import { AMQP_PORT, type ServerConfig, type TlsConfig } from './config/server-config.ts';
 import { firstUserSettings } from './first-user.ts';
 import type { Certificates } from './listeners/certificates.ts';
@@ -127,6 +129,15 @@ export class Node implements NodeControl {
 
   listeners(): ListenerAddress[] {
     return [...this.service.listeners.addresses, ...this.management.listeners.addresses];
+  }
+
+  runningPlugins(): string[] {
+    const open = this.listeners().map(({ protocol }) => protocol);
+    return runningPlugins(this.config.plugins ?? [], open);
+  }
+
+  setPlugins(plugins: readonly string[]): Promise<void> {
+    return this.inTurn(() => this.management.openPlainPorts(withPluginPorts({ ...this.config, plugins })));
   }
 
   startApp(): Promise<void> {

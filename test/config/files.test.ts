@@ -33,6 +33,16 @@ test('includes, files as values, earlier keys and fenced values', () => {
   expect(() => load({ 'rabbitmq.conf': 'include rabbitmq.conf' })).toThrow('included more than once');
 });
 
+test('the metrics plugin opens its usual port, unless a key shuts it', () => {
+  const portWith = (line: string) =>
+    load({ 'rabbitmq.conf': line, enabled_plugins: '[rabbitmq_prometheus].' }).metricsPort;
+  expect(['', 'prometheus.tcp.listener = none', 'prometheus.ssl.port = 1'].map(portWith)).toEqual([
+    15692,
+    undefined,
+    undefined,
+  ]);
+});
+
 test("a plugin's dependencies count as enabled", () => {
   const { plugins, managementPort } = load({ 'rabbitmq.conf': '', enabled_plugins: '[rabbitmq_shovel_management].' });
   expect(plugins).toEqual(expect.arrayContaining(['rabbitmq_shovel', 'rabbitmq_management']));

@@ -105,22 +105,35 @@ test('a start-up script enables plugins, starts the broker in the background and
   expect(await output(ENTRY_POINT, ['sh', '-ec', script], container())).toContain('shop\n');
 });
 
-test('set and enable keep the list that decides which ports open', async () => {
+test('enable, disable and set keep the list, which list -E -m gives as bare names', async () => {
   const { root, env } = container();
-  const listAfter = async (...args: string[]) => {
-    await output(ENTRY_POINT, ['rabbitmq-plugins', ...args], { env });
-    return readFileSync(join(root, 'etc/rabbitmq/enabled_plugins'), 'utf8');
-  };
-  expect(await listAfter('set', '--offline', 'rabbitmq_prometheus')).toBe('[rabbitmq_prometheus].\n');
-  expect(await listAfter('enable', 'rabbitmq_management')).toBe('[rabbitmq_management,rabbitmq_prometheus].\n');
-  expect(await listAfter('set')).toBe('[].\n');
+  const plugins = (words: string) => output(ENTRY_POINT, ['rabbitmq-plugins', ...words.split(' ')], { env });
+  const saved = () => readFileSync(join(root, 'etc/rabbitmq/enabled_plugins'), 'utf8');
+  await plugins('enable --offline rabbitmq_consistent_hash_exchange');
+  expect(saved()).toBe('[rabbitmq_consistent_hash_exchange,rabbitmq_management,rabbitmq_prometheus].\n');
+  await plugins('disable rabbitmq_prometheus');
+  expect(await plugins('list -E -m')).toBe('rabbitmq_consistent_hash_exchange\nrabbitmq_management\n');
+  await expect(plugins('is_enabled rabbitmq_prometheus')).rejects.toThrow('ended with 69');
+  await expect(plugins('enable --online rabbitmq_prometheus')).rejects.toThrow('no broker answers');
+  await plugins('set');
+  expect(saved()).toBe('[].\n');
+});
+
+test('a running broker says which plugins run, whatever the list says', async () => {
+  const { env } = container();
+  await serveWith(ENTRY_POINT, ['rabbitmq-server'], { env });
+  const plugins = (words: string) => output(ENTRY_POINT, ['rabbitmq-plugins', ...words.split(' ')], { env });
+  expect(await plugins('disable --online rabbitmq_prometheus')).toContain(
+    'rabbitmq_prometheus runs until the next start',
+  );
+  expect(await plugins('-s list prometheus$')).toContain('[ *] rabbitmq_prometheus ');
 });
 
 test('a plugin whose work is not built in fails, by name', async () => {
   expect(
-    await run(ENTRY_POINT, ['rabbitmq-plugins', 'enable', 'rabbitmq_management', 'rabbitmq_mqtt'], container()),
+    await run(ENTRY_POINT, ['rabbitmq-plugins', 'enable', 'rabbitmq_management', 'rabbitmq_top'], container()),
   ).toMatchObject({
     code: 69,
-    stderr: expect.stringContaining('rabbitmq_mqtt'),
+    stderr: expect.stringContaining('rabbitmq_top'),
   });
 });

@@ -4,7 +4,7 @@ import { ALL, basic, names, test } from './support.ts';
 
 /** Written apart from the routes' own declarations. The first line that matches says who may; the rest is for `management`. */
 const WHO_MAY: [RegExp, string[]][] = [
-  [/^POST \/node\/backup/, []],
+  [/ \/node\/(backup|plugins)/, []],
   [/^GET \/nodes?\b/, ['monitoring', 'administrator']],
   [/^GET \/user-limits\/:user/, ['monitoring', 'administrator']],
   [/^GET \/vhosts(\/:vhost\/(connections|channels))?$/, ['management', 'policymaker', 'monitoring', 'administrator']],

@@ -1,5 +1,6 @@
 import { text } from 'node:stream/consumers';
 import { parseExactJson } from '../../base/exact-json.ts';
+import type { Environment } from '../../server/config/conf-file.ts';
 import { BadValue, integer, type Parse } from '../../server/config/values.ts';
 import { causeOf } from '../../server/operator-error.ts';
 import type { ApiClient } from './api-client.ts';
@@ -9,6 +10,8 @@ import type { Output } from './output.ts';
 export interface Context {
   readonly api: ApiClient;
   readonly out: Output;
+  /** With the variables of `rabbitmq-env.conf`. */
+  readonly environment: Environment;
   readonly vhost: string;
   /** False if `vhost` is only the default. */
   readonly namesVhost: boolean;

@@ -9,3 +9,9 @@ export class CtlFailure extends Error {
     this.kind = kind;
   }
 }
+
+/** For a `catch`: gives undefined if no broker answers, and throws any other failure on. */
+export function unlessUnavailable(error: unknown): undefined {
+  if (error instanceof CtlFailure && error.kind === 'unavailable') return undefined;
+  throw error;
+}

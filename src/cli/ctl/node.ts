@@ -4,18 +4,14 @@ import type { Node } from '../../management/api-types.ts';
 import type { Watermark } from '../../model/broker-settings.ts';
 import { bytes, decimal, oneOf, type Parse } from '../../server/config/values.ts';
 import type { Context, CtlCommand } from './command.ts';
-import { CtlFailure } from './failure.ts';
+import { CtlFailure, unlessUnavailable } from './failure.ts';
 
 const POLL_INTERVAL_MS = 100;
 
 /** Asks until `isDone`, which is given undefined while nothing answers. */
 async function pollNode({ api, timeoutMs }: Context, goal: string, isDone: (node?: Node) => boolean): Promise<void> {
   const deadlineMs = performance.now() + timeoutMs;
-  const absent = (error: unknown): undefined => {
-    if (error instanceof CtlFailure && error.kind === 'unavailable') return undefined;
-    throw error;
-  };
-  while (!isDone(await api.get<Node>('/node').catch(absent))) {
+  while (!isDone(await api.get<Node>('/node').catch(unlessUnavailable))) {
     if (performance.now() > deadlineMs) {
       throw new CtlFailure('timeout', `the broker did not ${goal} within ${timeoutMs / 1000} seconds`);
     }

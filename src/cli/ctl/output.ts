@@ -50,8 +50,12 @@ export class Output {
 
   /** An outcome in words, or `data` when JSON is asked for. */
   result(lines: string | readonly string[], data: object = { result: 'ok' }): void {
-    if (this.options.formatter === 'json') print([exactJson(data)]);
-    else if (!this.options.silent) print([lines].flat().map(printable));
+    this.data(this.options.silent ? [] : lines, data);
+  }
+
+  /** What was asked for, which `--silent` leaves in. */
+  data(lines: string | readonly string[], data: unknown): void {
+    print(this.options.formatter === 'json' ? [exactJson(data)] : [lines].flat().map(printable));
   }
 
   table(columns: readonly string[], rows: readonly (readonly unknown[])[]): void {

@@ -17,6 +17,7 @@ import { NODE_COMMANDS } from './node.ts';
 import { FORMATTERS, Output, type OutputOptions } from './output.ts';
 import { PARAMETER_COMMANDS } from './parameters.ts';
 import { PERMISSION_COMMANDS } from './permissions.ts';
+import { PLUGINS_COMMAND } from './plugins.ts';
 import { POLICY_COMMANDS } from './policies.ts';
 import { TOPOLOGY_COMMANDS } from './topology.ts';
 import { USER_COMMANDS } from './users.ts';
@@ -24,7 +25,7 @@ import { VHOST_COMMANDS } from './vhosts.ts';
 
 const COMMAND_GROUPS: Readonly<Record<string, readonly CtlCommand[]>> = {
   'Health:': DIAGNOSTIC_COMMANDS,
-  'The node:': NODE_COMMANDS,
+  'The node:': [...NODE_COMMANDS, PLUGINS_COMMAND],
   'Users:': USER_COMMANDS,
   'Permissions:': PERMISSION_COMMANDS,
   'Vhosts:': VHOST_COMMANDS,
@@ -86,7 +87,8 @@ function register(program: Command, { usage, help, options = {}, run }: CtlComma
     const isDefaultTarget = 'dataDir' in target && globals.dataDir === undefined;
     const nodeName = globals.node ?? ((isDefaultTarget && environment.RABBITMQ_NODENAME) || undefined);
     const api = new ApiClient(target, timeoutMs, nodeName);
-    const context = { api, out: new Output(globals), vhost: globals.vhost, timeoutMs, option: flags.get.bind(flags) };
+    const out = new Output(globals);
+    const context = { api, out, environment, vhost: globals.vhost, timeoutMs, option: flags.get.bind(flags) };
     return run({ ...context, namesVhost: program.getOptionValueSource('vhost') === 'cli' }, ...command.args);
   });
 }

@@ -1,10 +1,11 @@
+import { BUILT_IN_PLUGINS, withDependencies } from '../../model/plugins.ts';
 import { OperatorError } from '../operator-error.ts';
 import type { ConfEntry, Environment } from './conf-file.ts';
 import { implicitDataDir } from './data-dir.ts';
 import { emptyVariable, readSecret, withEnvFile } from './environment.ts';
 import { describeFinding, type Finding } from './findings.ts';
 import { whyKeyHasNoEffect, whyVariableHasNoEffect } from './no-effect.ts';
-import { BUILT_IN_PLUGINS, type PluginList, withDependencies } from './plugins.ts';
+import type { PluginList } from './plugins.ts';
 import { isPlainAmqpOff, resolveListeners } from './resolve-listeners.ts';
 import { type ConfigOption, flagName, type ServeConfig, variablesOf, wildcardIn } from './setting.ts';
 import { checkDefinitionsSource } from './settings/definitions.ts';

@@ -1,31 +1,11 @@
 /** RabbitMQ's list of enabled plugins. Leveret loads no plugins, but the list decides which ports open by default. */
 import { existsSync } from 'node:fs';
 import { isAtom } from '../../base/erlang-terms.ts';
+import { BUILT_IN_PLUGINS } from '../../model/plugins.ts';
 import { OperatorError } from '../operator-error.ts';
 import type { Environment } from './conf-file.ts';
 import { readTermFile } from './erlang-config.ts';
 import type { ServerConfig } from './server-config.ts';
-
-/** The plugins whose work Leveret does itself. */
-export const BUILT_IN_PLUGINS: readonly string[] = [
-  'rabbitmq_auth_mechanism_ssl',
-  'rabbitmq_consistent_hash_exchange',
-  'rabbitmq_delayed_message_exchange',
-  'rabbitmq_management',
-  'rabbitmq_management_agent',
-  'rabbitmq_message_deduplication',
-  'rabbitmq_prometheus',
-  'rabbitmq_web_dispatch',
-];
-
-/** A plugin that matches also enables the one that the replacement names. */
-const DEPENDENCIES: readonly (readonly [RegExp, string])[] = [
-  [/^(rabbitmq_web_\w+)_examples$/, '$1'],
-  [/^rabbitmq_web_(mqtt|stomp)(_examples)?$/, 'rabbitmq_$1'],
-  [/^(rabbitmq_\w+)_(management|prometheus)$/, '$1'],
-  [/^rabbitmq_\w+_(management|prometheus)$/, 'rabbitmq_$1'],
-  [/^rabbitmq_(top|tracing)$/, 'rabbitmq_management'],
-];
 
 export interface PluginList {
   readonly names: readonly string[];
@@ -48,11 +28,6 @@ export function readPluginList(environment: Environment, usualFile: string | und
     throw new OperatorError(`${path}: expected a list of names, such as [rabbitmq_management].`);
   }
   return { names: list.map(({ atom }) => atom), place: path };
-}
-
-export function withDependencies(names: readonly string[]): string[] {
-  const implied = names.flatMap((name) => DEPENDENCIES.map(([plugin, needed]) => name.replace(plugin, needed)));
-  return [...new Set([...names, ...implied])];
 }
 
 /** False where no list is given. */

@@ -4,6 +4,7 @@ import { type Address, AMQP_PORT, isAllInterfaces, MANAGEMENT_PORT } from './ser
 import type { ServeConfig } from './setting.ts';
 
 const MANAGEMENT_TLS_PORT = 15_671;
+const METRICS_PORT = 15_692;
 const METRICS_TLS_PORT = 15_691;
 
 /** Who can reach an address: this machine, one network, or all. */
@@ -24,7 +25,7 @@ export function resolveListeners(given: ServeConfig): ServeConfig {
   const { listeners = [{ port: AMQP_PORT }], tlsListeners = [] } = config;
   const amqp = (address: Address): Address => ({ ...address, host: narrower(address.host, host ?? nodeAddress) });
   const http = (own: string | undefined): string | undefined => narrower(own, host) ?? nodeAddress;
-  return {
+  return withPluginPorts({
     ...config,
     listeners: (port === undefined ? listeners : listeners.slice(0, 1).map((first) => ({ ...first, port }))).map(amqp),
     tlsListeners: tlsListeners.map(amqp),
@@ -33,6 +34,20 @@ export function resolveListeners(given: ServeConfig): ServeConfig {
     metricsHost: http(config.metricsHost),
     metricsTlsHost: http(config.metricsTlsHost),
     metricsTlsPort: config.metricsTlsPort ?? (config.metricsTls && METRICS_TLS_PORT),
+  });
+}
+
+/** Adds the plain HTTP ports that the list of plugins opens, where no key has set, shut or replaced them. */
+export function withPluginPorts(config: ServeConfig): ServeConfig {
+  const { plugins = ['rabbitmq_management'], managementTlsPort, metricsTlsPort } = config;
+  const hasConsole = plugins.includes('rabbitmq_management') && managementTlsPort === undefined;
+  const hasMetrics = plugins.includes('rabbitmq_prometheus') && metricsTlsPort === undefined;
+  return {
+    // A second broker, started with only another AMQP port, is not kept from running by a port it never asked for.
+    ...(hasConsole &&
+      !('managementPort' in config) && { managementPort: MANAGEMENT_PORT, managementPortOptional: true }),
+    ...(hasMetrics && { metricsPort: METRICS_PORT }),
+    ...config,
   };
 }
 
@@ -46,8 +61,5 @@ function managementPorts(config: ServeConfig): ServeConfig {
     return { managementPort: undefined, managementTlsPort, managementTlsHost: config.managementHost };
   }
   if (hasPlainPort || config.managementTlsPort !== undefined) return {};
-  if (config.managementTls) return { managementTlsPort: MANAGEMENT_TLS_PORT };
-  if (config.plugins?.includes('rabbitmq_management') === false) return {};
-  // A second broker, started with only another AMQP port, is not kept from running by a port it never asked for.
-  return { managementPort: MANAGEMENT_PORT, managementPortOptional: true };
+  return config.managementTls ? { managementTlsPort: MANAGEMENT_TLS_PORT } : {};
 }

@@ -1,12 +1,13 @@
 /** Finds the configuration's files, and puts their entries in the order in which they apply. */
 import { existsSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
+import { withDependencies } from '../../model/plugins.ts';
 import { OperatorError } from '../operator-error.ts';
 import { type ConfEntry, type Environment, filesMatching, readConfFile } from './conf-file.ts';
 import { emptyVariable } from './environment.ts';
 import { readErlangArguments, readErlangConfig } from './erlang-config.ts';
 import type { Finding } from './findings.ts';
-import { type PluginList, readPluginList, withDependencies } from './plugins.ts';
+import { type PluginList, readPluginList } from './plugins.ts';
 
 /** The image's own file in `conf.d`. It holds defaults, so every other file beats it. */
 const IMAGE_DEFAULTS = '10-defaults.conf';

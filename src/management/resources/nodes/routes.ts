@@ -89,6 +89,17 @@ export const NODE_ROUTES: readonly ApiRoute[] = [
       context.audit('Free disk limit set', context.body);
     },
   }),
+  route('PUT /node/plugins', {
+    summary: "Open the ports that a list of RabbitMQ's plugins asks for, until the next start",
+    role,
+    localOnly: true,
+    runsOn: 'process',
+    body: z.object({ names: z.array(z.string()) }),
+    async handle(context) {
+      await orRefuse(context.control.setPlugins(context.body.names));
+      context.audit('Plugins set', context.body);
+    },
+  }),
   route('POST /node/backup', {
     summary: 'Copy the data to a new folder',
     role,

@@ -24,15 +24,6 @@ export const PRODUCT = {
   exchange_types: EXCHANGE_TYPES.map((name) => ({ name, description: EXCHANGE_DESCRIPTIONS[name], enabled: true })),
 };
 
-/** The plugins whose work is built in. */
-const PLUGINS = [
-  'rabbitmq_management',
-  'rabbitmq_prometheus',
-  'rabbitmq_consistent_hash_exchange',
-  'rabbitmq_delayed_message_exchange',
-  'rabbitmq_auth_mechanism_ssl',
-];
-
 export const alarmsOf = ({ broker, nodeName }: RequestContext): Alarm[] =>
   broker.alarms.all().map((alarm) => ({ node: nodeName, ...alarm }));
 
@@ -55,6 +46,8 @@ export async function describeNode(context: RequestContext): Promise<Node> {
   const { broker, control, statistics } = context;
   const { settings } = broker.context;
   const alarms = alarmsOf(context);
+  // `shutdown` asks until the process ends, and the store closes before that.
+  const disk = control.isRunning() ? broker.engine.disk : undefined;
   return {
     ...PRODUCT,
     name: context.nodeName,
@@ -64,8 +57,8 @@ export async function describeNode(context: RequestContext): Promise<Node> {
     partitions: [],
     vhosts: broker.vhosts.loaded().map(({ name }) => name),
     store: control.store,
-    store_size: broker.engine.disk?.fileBytes() ?? 0,
-    store_free: broker.engine.disk?.reusableBytes() ?? 0,
+    store_size: disk?.fileBytes() ?? 0,
+    store_free: disk?.reusableBytes() ?? 0,
     os_pid: String(process.pid),
     uptime: Math.round(process.uptime() * 1000),
     processors: availableParallelism(),
@@ -82,7 +75,7 @@ export async function describeNode(context: RequestContext): Promise<Node> {
     run_queue: 0,
     proc_used: 0,
     proc_total: 0,
-    enabled_plugins: PLUGINS,
+    enabled_plugins: control.runningPlugins(),
     listeners: listenersOf(context),
   };
 }

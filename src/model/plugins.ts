@@ -1,0 +1,48 @@
+/** RabbitMQ's plugins whose work is built in. Leveret loads none, but RabbitMQ's list of them switches some on. */
+export interface Plugin {
+  readonly work: string;
+  /** The protocols of its listeners. It runs while one of them is open, which the list or a key brings about. */
+  readonly protocols?: readonly string[];
+  /** It has no port, and runs only if the list names it. A plugin with neither of the two always runs. */
+  readonly needsListing?: boolean;
+}
+
+export const PLUGINS: Readonly<Record<string, Plugin>> = {
+  rabbitmq_auth_mechanism_ssl: { work: 'Logins by certificate' },
+  rabbitmq_consistent_hash_exchange: { work: 'The exchange type x-consistent-hash' },
+  rabbitmq_delayed_message_exchange: { work: 'The exchange type x-delayed-message' },
+  rabbitmq_management: { work: 'The console and the HTTP API', protocols: ['http', 'https'] },
+  rabbitmq_management_agent: { work: 'Statistics for the HTTP API' },
+  rabbitmq_message_deduplication: { work: 'Deduplication of messages' },
+  rabbitmq_prometheus: { work: 'A port for metrics', protocols: ['http/prometheus', 'https/prometheus'] },
+  rabbitmq_web_dispatch: { work: 'The HTTP server' },
+};
+
+export const BUILT_IN_PLUGINS: readonly string[] = Object.keys(PLUGINS).sort();
+
+/** A plugin that matches also enables the one that the replacement names. */
+const DEPENDENCIES: readonly (readonly [RegExp, string])[] = [
+  [/^(rabbitmq_web_\w+)_examples$/, '$1'],
+  [/^rabbitmq_web_(mqtt|stomp)(_examples)?$/, 'rabbitmq_$1'],
+  [/^(rabbitmq_\w+)_(management|prometheus)$/, '$1'],
+  [/^rabbitmq_\w+_(management|prometheus)$/, 'rabbitmq_$1'],
+  [/^rabbitmq_(top|tracing)$/, 'rabbitmq_management'],
+];
+
+export function withDependencies(names: readonly string[]): string[] {
+  const implied = names.flatMap((name) => DEPENDENCIES.map(([plugin, needed]) => name.replace(plugin, needed)));
+  return [...new Set([...names, ...implied])];
+}
+
+/** True unless the list of plugins, or a port's key, decides whether it runs. */
+export function alwaysRuns(name: string): boolean {
+  const plugin = PLUGINS[name];
+  return plugin !== undefined && !plugin.protocols && !plugin.needsListing;
+}
+
+export function runningPlugins(listed: readonly string[], openProtocols: readonly string[]): string[] {
+  return BUILT_IN_PLUGINS.filter((name) => {
+    const { protocols, needsListing } = PLUGINS[name] ?? {};
+    return protocols ? protocols.some((open) => openProtocols.includes(open)) : !needsListing || listed.includes(name);
+  });
+}
