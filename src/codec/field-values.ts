@@ -76,8 +76,17 @@ export type JsonValue =
   null | boolean | number | bigint | string | readonly JsonValue[] | { readonly [name: string]: JsonValue };
 
 /** RabbitMQ's way to put bytes into JSON without losing any. */
+const BYTES_PREFIX = 'Not UTF-8, base64 is: ';
+
 const bytesToJson = (bytes: Buffer): string =>
-  isUtf8(bytes) ? bytes.toString() : `Not UTF-8, base64 is: ${bytes.toString('base64')}`;
+  isUtf8(bytes) ? bytes.toString() : BYTES_PREFIX + bytes.toString('base64');
+
+/** Takes back exactly what `bytesToJson` writes, so that an exported binding still matches after an import. */
+function textFromJson(text: string): Field {
+  if (!text.startsWith(BYTES_PREFIX)) return textField(text);
+  const bytes = Buffer.from(text.slice(BYTES_PREFIX.length), 'base64');
+  return bytesToJson(bytes) === text ? { type: 'x', value: bytes } : textField(text);
+}
 
 export function fieldToJson(field: Field): JsonValue {
   switch (field.type) {
@@ -105,7 +114,7 @@ export function tableToJson(table: FieldTable): Record<string, JsonValue> {
 export function fieldFromJson(value: JsonValue): Field {
   if (value === null) return { type: 'V', value };
   if (typeof value === 'boolean') return booleanField(value);
-  if (typeof value === 'string') return textField(value);
+  if (typeof value === 'string') return textFromJson(value);
   if (typeof value === 'bigint') return { type: 'l', value };
   if (typeof value === 'number') return Number.isSafeInteger(value) ? longField(value) : { type: 'd', value };
   if (Array.isArray(value)) return arrayField(value.map(fieldFromJson));

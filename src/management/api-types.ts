@@ -1,7 +1,7 @@
 /**
  * The answers of the HTTP API, for the console and the command line. Import them with `import type`.
  *
- * Paths are under /api. Each `:segment` is passed through `encodeURIComponent`; the default exchange is `amq.default`
+ * Paths are under /api. Each `:segment` is passed through `pathSegment`; the default exchange is `amq.default`
  * in a path and `''` in an answer. PUT answers 201 or 204 and DELETE 204, with no body. Every refusal is a `Failure`.
  *
  * Lists answer an array, or a `Page` when `page` is given. They take `page`, `page_size` (to 500), `name`,

@@ -95,6 +95,23 @@ describe.skipIf(noChromium)('destructive steps in the console (needs Chromium)',
     expect(await tab.api('GET', `${list}/brief`)).toBeUndefined();
   });
 
+  test('a vhost that holds less than was shown is deleted without a second question', async ({ tab, channel }) => {
+    await channel.assertQueue('orders');
+    await tab.open('vhosts/~');
+    await tab.press('Delete');
+    await tab.sees('Its 1 queue', tab.dialog);
+    await channel.deleteQueue('orders');
+    await tab.submit('Delete vhost');
+    expect(await tab.api('GET', 'vhosts/~')).toBeUndefined();
+  });
+
+  test('an exclusive queue offers no step that the broker would refuse', async ({ tab, channel }) => {
+    await channel.assertQueue('replies', { exclusive: true });
+    await tab.open('queues/~/replies');
+    await tab.sees('Only its own connection');
+    expect(await tab.page.getByRole('button', { name: /Purge|Delete/ }).count()).toBe(0);
+  });
+
   test('limits are saved together or not at all', async ({ tab }) => {
     await tab.open('vhosts/~');
     await tab.press('Edit limits');

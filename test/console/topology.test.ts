@@ -173,5 +173,15 @@ describe.skipIf(noChromium)('topology in the console (needs Chromium)', () => {
     await tab.sees('queues 1 written');
     await tab.sees('queue log:');
     expect(await tab.api('GET', 'queues/~?columns=name')).toEqual([{ name: 'billing' }]);
+
+    await tab.choose('Import into', tab.vhost);
+    await tab.page.getByLabel('File').setInputFiles({
+      name: 'again.json',
+      mimeType: 'application/json',
+      buffer: Buffer.from('{"queues": [{"name": "billing", "durable": false}]}'),
+    });
+    await tab.press('Import');
+    await tab.sees('The file changed nothing');
+    await tab.sees("it differs in 'durable'");
   });
 });

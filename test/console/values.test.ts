@@ -63,6 +63,15 @@ describe.skipIf(noChromium)('values in the console (needs Chromium)', () => {
     expect(await tab.page.getByText('DLX missing').getAttribute('data-tone')).toBe('danger');
   });
 
+  test.for(['.', '..'])('a queue named %s can be opened and deleted', async (name, { tab, channel }) => {
+    for (const queue of [name, `${name};`]) await channel.assertQueue(queue);
+    await tab.open('queues');
+    await tab.follow(name);
+    await tab.press('Delete');
+    await tab.submit('Delete queue');
+    expect(await tab.api('GET', 'queues/~?columns=name')).toEqual([{ name: `${name};` }]);
+  });
+
   test('names that differ only in spaces look different, and a user may have any name', async ({ tab, channel }) => {
     for (const name of ['a b', 'a  b', ' a b', 'a b ', 'a\u00a0b']) await channel.assertQueue(name);
     await tab.open('queues');

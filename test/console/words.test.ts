@@ -20,6 +20,11 @@ test.for([
     'invalid expiration: it must be a whole number of milliseconds',
   ],
   ['not_json: Unexpected end near line 2', 'That is not valid JSON: Unexpected end near line 2'],
+  [
+    "which stay: inequivalent arg 'x-expires' for queue 'q': received the value '5' of type 'longstr' but current is the value '5' of type 'signedint'",
+    "which stay: it differs in 'x-expires' for queue 'q': received '5' (text) but current is '5' (an integer)",
+  ],
+  ["invalid property 'non-durable' for queue 'q' in vhost '/'", 'A quorum queue cannot be non-durable.'],
   ['Not monitor user', 'That needs the monitoring tag.'],
 ])('%s is put in plain words', ([reason, plain]) => {
   expect(plainWords(reason)).toBe(plain);

@@ -199,6 +199,19 @@ test('64-bit integers are exact in an import, the store, routing and an export',
   expect(await countIn('/queues/%2F/q/messages')).toBe(1);
 });
 
+test('a binding on bytes that are not text still matches after an export and an import', async ({ api, channel }) => {
+  const headers = { id: Buffer.from([0xff, 0xfe]), lookalike: 'Not UTF-8, base64 is: YQ==' };
+  await channel.assertQueue('q');
+  await channel.bindQueue('q', 'amq.match', '', headers);
+  const exported = await api.get('/definitions');
+  await channel.deleteQueue('q');
+  await api.post('/definitions', exported);
+
+  channel.publish('amq.match', '', Buffer.from('order'), { headers });
+  await channel.waitForConfirms();
+  expect((await channel.checkQueue('q')).messageCount).toBe(1);
+});
+
 test('an entry without `durable` is durable', async ({ api }) => {
   await api.post('/definitions', {
     queues: [{ name: 'q' }, { name: 'gone', durable: false }],

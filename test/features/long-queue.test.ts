@@ -40,7 +40,7 @@ test.for([true, false])(
   '600 pages cost a few objects, and browse from anywhere (persistent: %s)',
   async (persistent) => {
     const { queue, visit } = await longQueue(persistent);
-    expect([...queue.backlog.runs()].length).toBeLessThan(20);
+    expect([...queue.backlog.walk()].length).toBeLessThan(20);
     for (const offset of [701, 511, 512, 0, 1197])
       expect(await visit(offset, 5)).toEqual(IDS.slice(offset, offset + 5));
     expect(await visit(0, Infinity)).toEqual(IDS);
@@ -49,7 +49,7 @@ test.for([true, false])(
 
 test('a read ahead leaves room in a small cache for the page that was asked for', async () => {
   const { server, channel } = await longQueue(true);
-  const load = vi.spyOn(server.broker.vhosts.get('/').runs, 'load');
+  const load = vi.spyOn(server.broker.vhosts.get('/').segments, 'load');
   for (const id of IDS.slice(0, 2)) {
     expect(String((await channel.get('long', { noAck: true })).content).trimEnd()).toBe(id);
     await server.idle();

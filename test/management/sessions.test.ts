@@ -97,6 +97,8 @@ test.for([
   { 'x-forwarded-for': '127.0.0.1' },
   { 'x-real-ip': '192.0.2.7' },
   { via: '1.1 proxy' },
+  { 'cf-connecting-ip': '192.0.2.7' },
+  { 'x-envoy-external-address': '192.0.2.7' },
   { host: 'broker.example' },
   { host: 'localhost.example:15672' },
   { host: '127.0.0.1.example' },

@@ -14,7 +14,13 @@ const ALL = { configure: '.*', write: '.*', read: '.*' };
 const EVERY_TYPE_AS_JSON = {
   ...{ boolean: true, int8: -8, uint8: 200, int16: -1600, uint16: 60_000, int32: -320_000, uint32: 4_000_000_000 },
   ...{ int64: -6_400_000_000, float: 1.5, double: 0.1, decimal: 12.34, timestamp: 1_600_000_000, text: 'größe' },
-  ...{ 'not-utf-8': '\ufffd\ufffd', bytes: '\0\x01\x02', array: [1, 'two'], table: { inner: false }, void: null },
+  ...{
+    'not-utf-8': 'Not UTF-8, base64 is: //4=',
+    bytes: '\0\x01\x02',
+    array: [1, 'two'],
+    table: { inner: false },
+    void: null,
+  },
 };
 
 function expectSameItems(actual: unknown[], expected: object[]) {

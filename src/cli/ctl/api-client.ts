@@ -1,6 +1,7 @@
 import { type IncomingHttpHeaders, type IncomingMessage, request as requestHttp } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { exactJson, parseExactJson } from '../../base/exact-json.ts';
+import { pathSegment } from '../../base/path-segment.ts';
 import type { Failure, Node } from '../../management/api-types.ts';
 import { controlSocketPath } from '../../server/config/data-dir.ts';
 import { causeOf } from '../../server/operator-error.ts';
@@ -27,10 +28,9 @@ interface Answer {
 
 /** A template for paths that escapes each name in it. */
 export function path(parts: TemplateStringsArray, ...names: string[]): string {
-  // A URL drops such segments, so the request would reach another object.
-  const lost = names.find((name) => /^\.{0,2}$/.test(name));
-  if (lost !== undefined) throw new CtlFailure('usage', `the name "${lost}" cannot be used over the HTTP API`);
-  return String.raw(parts, ...names.map(encodeURIComponent));
+  // With an empty segment, the request would reach another object.
+  if (names.includes('')) throw new CtlFailure('usage', 'the name "" cannot be used over the HTTP API');
+  return String.raw(parts, ...names.map(pathSegment));
 }
 
 /** Speaks the HTTP API, to a URL or over the socket in a data folder. */

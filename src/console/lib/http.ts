@@ -1,4 +1,5 @@
 import { signal } from '@preact/signals';
+import { pathSegment } from '../../base/path-segment.ts';
 import type { Failure, Session } from './api.ts';
 import { exactJson, parseExactJson } from './json.ts';
 import { plainWords } from './plain-words.ts';
@@ -31,7 +32,7 @@ export const isGone = (error: unknown): boolean => error instanceof Refusal && e
 
 /** A template for API paths: each value becomes exactly one segment. */
 export function path(literals: TemplateStringsArray, ...segments: string[]): string {
-  return String.raw(literals, ...segments.map(encodeURIComponent));
+  return String.raw(literals, ...segments.map(pathSegment));
 }
 
 function brokerLost(method: string): never {
@@ -50,11 +51,6 @@ export async function send<T = void>(
   body?: unknown,
   headers: Readonly<Record<string, string>> = {},
 ): Promise<Answer<T>> {
-  // The browser would resolve such a segment, escaped or not, and send the request to some other object.
-  if (/^[^?]*\/\.\.?(\/|\?|$)/.test(target)) {
-    throw new Refusal(400, { error: 'bad_request', reason: 'A browser cannot address a name that is “.” or “..”.' });
-  }
-
   const sender = session.peek();
   const response = await fetch(`api/${target}`, {
     method,

@@ -1,9 +1,12 @@
 /** The broker refuses in RabbitMQ's words, which programs match on. These rules reword the Erlang terms for people. */
 
+const INTEGER_TYPES = ['byte', 'unsignedbyte', 'short', 'unsignedshort', 'signedint', 'unsignedint', 'long'];
+
 const TYPES: Readonly<Record<string, string>> = {
   longstr: 'text',
   bool: 'true or false',
-  long: 'an integer',
+  ...Object.fromEntries(INTEGER_TYPES.map((type) => [type, 'an integer'])),
+  float: 'a fraction',
   double: 'a fraction',
   array: 'a list',
   table: 'a table',
@@ -25,6 +28,9 @@ const RULES: readonly (readonly [RegExp, (...groups: string[]) => string])[] = [
   [/routing_key_but_no_dlx_defined/, () => 'it needs a dead-letter exchange too'],
   [/ of queue type rabbit_(\w+)_queue/, (type) => `: a ${type} queue does not take it`],
   [/^inequivalent arg '/, () => "It exists with another value of '"],
+  [/inequivalent arg '/, () => "it differs in '"],
+  [/the value ('.*?') of type '(\w+)'/g, (value, type) => `${value} (${typeName(type)})`],
+  [/^invalid property '([\w-]+)' for queue .*/s, (flag) => `A quorum queue cannot be ${flag}.`],
   [/^Not (management|policymaker|administrator) user$/, (tag) => `That needs the ${tag} tag.`],
   [/^Not monitor user$/, () => 'That needs the monitoring tag.'],
   [/^User not authorised to access virtual host$/, () => 'You have no permission in this vhost.'],

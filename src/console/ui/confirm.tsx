@@ -38,7 +38,7 @@ function ConfirmDialog<Facts>(props: Confirmation<Facts>): VNode {
     const [shown, page] = [resource.data as Facts, String(route.value.segments)];
     if (!form.has(REGARDLESS) && hasGrown(shown, await request<Facts>(body ? 'POST' : 'GET', path, body))) {
       setOvertaken(true);
-      throw new Error('Nothing was done, since more is at stake than you were shown. Read the new figures above.');
+      throw new Error('Nothing was done, since what is at stake has changed. Read the new figures above.');
     }
     const outcome = await run(shown, form).catch((error) => {
       if (error.code === 'precondition_failed') setOvertaken(true);

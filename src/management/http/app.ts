@@ -2,6 +2,7 @@ import { Hono } from 'hono';
 import { secureHeaders } from 'hono/secure-headers';
 import type { ContentfulStatusCode, StatusCode } from 'hono/utils/http-status';
 import { z } from 'zod';
+import { restoreDotSegments } from '../../base/path-segment.ts';
 import { checkRunning, dispatch } from '../api/dispatch.ts';
 import { ApiError, explainFailure, NOT_ALLOWED, notAllowed, notFound, SessionEnded } from '../api/errors.ts';
 import { estimateBytes, jsonChunks, validateBody } from '../api/json.ts';
@@ -34,7 +35,10 @@ const OWN_FILES_ONLY = {
 
 /** Routes match the path while it is still escaped, so no character of a name can change which one is taken. */
 function pathOf({ url }: Request): string {
-  return new URL(url).pathname.replace(/^(\/api\/exchanges\/[^/]+)\/\//, '$1/amq.default/').replace(/(?<=.)\/$/, '');
+  const path = new URL(url).pathname
+    .replace(/^(\/api\/exchanges\/[^/]+)\/\//, '$1/amq.default/')
+    .replace(/(?<=.)\/$/, '');
+  return path.startsWith('/api/') ? restoreDotSegments(path) : path;
 }
 
 export function createApp(node: ManagedNode): Hono<HttpEnv> {

@@ -3,6 +3,7 @@ import type { VNode } from 'preact';
 import type { ImportReport } from '../../lib/api.ts';
 import { count } from '../../lib/format.ts';
 import { visible } from '../../lib/names.ts';
+import { plainWords } from '../../lib/plain-words.ts';
 import { Notice } from '../../ui/notice.tsx';
 
 /** Kept outside the view, since an import that changes the user's own password ends their login. */
@@ -28,9 +29,10 @@ export function LastImport(): VNode | null {
   const totals = Object.entries(imported).flatMap(([kind, total]) =>
     total > 0 ? `${kind.replace('_', ' ')} ${count(total)}` : [],
   );
+  const isAnyWritten = vhosts.some((vhost) => CONTENTS.some((kind) => vhost[kind].written > 0));
   return (
     <Notice tone={skipped.length > 0 ? 'warning' : 'good'}>
-      <strong>The file was imported.</strong>
+      <strong>{totals.length > 0 || isAnyWritten ? 'The file was imported.' : 'The file changed nothing.'}</strong>
       <ul>
         {totals.length > 0 && <li>For the broker: {totals.join('; ')}</li>}
         {vhosts.map((vhost) => (
@@ -46,7 +48,7 @@ export function LastImport(): VNode | null {
             <strong>
               {kind} {visible(name)}:
             </strong>{' '}
-            {reason} {vhost !== undefined && <span class="muted">(vhost {visible(vhost)})</span>}
+            {plainWords(reason)} {vhost !== undefined && <span class="muted">(vhost {visible(vhost)})</span>}
           </li>
         ))}
       </ul>

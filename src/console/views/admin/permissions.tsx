@@ -98,7 +98,8 @@ function GrantDialog({ kind, known }: { kind: GrantKind; known: Partial<Grant> }
 
 function Actions({ kind, grant }: { kind: GrantKind; grant: Grant }): VNode {
   // Without the exchange, even an empty one, the request would be about all of the user's topic permissions.
-  const target = grantPath(kind, grant) + (grant.exchange === undefined ? '' : path`?exchange=${grant.exchange}`);
+  const target =
+    grantPath(kind, grant) + (grant.exchange === undefined ? '' : `?exchange=${encodeURIComponent(grant.exchange)}`);
   const confirmRemove = (): void =>
     confirmLoss({
       title: `Remove this ${kind.noun}?`,

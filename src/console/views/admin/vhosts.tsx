@@ -93,13 +93,17 @@ export function VhostList(): VNode {
   );
 }
 
-function lossOf(vhost: string, { object_totals: objects, queue_totals: backlog }: Overview): string {
+function stakesOf({ object_totals: objects, queue_totals: backlog }: Overview): [number, number, number] {
+  return [objects.queues, backlog.messages + backlog.messages_delayed, objects.connections];
+}
+
+function lossOf(vhost: string, overview: Overview): string {
+  const [queues, messages, connections] = stakesOf(overview);
   const rest = 'will be lost for good, with its exchanges, policies and permissions.';
   // Every vhost that is served has its built-in exchanges.
-  if (objects.exchanges === 0)
+  if (overview.object_totals.exchanges === 0)
     return say`No node serves ${vhost}, so its queues and messages cannot be counted. All ${rest}`;
-  const messages = plural(backlog.messages + backlog.messages_delayed, 'message');
-  return `Its ${plural(objects.queues, 'queue')} and ${messages} ${rest} ${plural(objects.connections, 'connection')} will be closed.`;
+  return `Its ${plural(queues, 'queue')} and ${plural(messages, 'message')} ${rest} ${plural(connections, 'connection')} will be closed.`;
 }
 
 function ProtectionDialog({ vhost: { name, protected_from_deletion: isProtected } }: { vhost: Vhost }): VNode {
@@ -123,6 +127,7 @@ function Actions({ vhost }: { vhost: Vhost }): VNode {
       action: 'Delete vhost',
       path: withQuery('overview', { vhost: vhost.name }),
       loss: (overview) => [lossOf(vhost.name, overview)],
+      hasGrown: (shown, now) => stakesOf(now).some((figure, at) => figure > (stakesOf(shown)[at] ?? 0)),
       run: () => request('DELETE', path`vhosts/${vhost.name}`).then(() => say`Deleted ${vhost.name}.`),
       leaveTo: listHref('vhosts', vhostScope.value === vhost.name ? '' : vhostScope.value),
     });

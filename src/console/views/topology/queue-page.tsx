@@ -66,12 +66,12 @@ function Actions({ queue }: { queue: QueueDetail }): VNode {
   return (
     <>
       <MapLink kind="queue" {...queue} />
-      {may('read', queue) && (
+      {!queue.exclusive && may('read', queue) && (
         <Button icon={Eraser} onClick={() => confirmPurge(queue)}>
           Purge
         </Button>
       )}
-      {may('configure', queue) && (
+      {!queue.exclusive && may('configure', queue) && (
         <Button icon={Trash2} onClick={() => confirmDelete(queue)}>
           Delete
         </Button>
@@ -121,6 +121,9 @@ export function QueuePage({ vhost, name }: Named): VNode {
   return (
     <Page
       title={name}
+      description={
+        data?.exclusive && 'Only its own connection can purge or delete it. Closing that connection deletes it.'
+      }
       within={{ list: 'Queues', vhost }}
       badges={data && <Features of={data} />}
       actions={data && <Actions queue={data} />}

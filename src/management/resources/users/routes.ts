@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { INTERNAL_BACKEND } from '../../../broker/auth/internal-backend.ts';
 import { passwordMatches } from '../../../broker/auth/passwords.ts';
@@ -5,6 +6,7 @@ import type { User } from '../../../broker/auth/users.ts';
 import type { Broker } from '../../../broker/broker.ts';
 import { describeUser, userChanges } from '../../../definitions/conversions.ts';
 import * as entries from '../../../definitions/entries.ts';
+import { WriteConflict } from '../../../store/metadata/metadata-store.ts';
 import type { Actor } from '../../api/actor.ts';
 import { badRequest, found } from '../../api/errors.ts';
 import type { RequestContext } from '../../api/request-context.ts';
@@ -24,6 +26,16 @@ export function describeSession(
 
 function deleteUser(context: RequestContext, name: string): void {
   if (context.broker.users.delete(name)) context.audit('User deleted', { targetUser: name });
+}
+
+/** Two nodes that create the same user give it different ids. To whoever asked, that is no conflict. */
+async function putUser(broker: Broker, name: string, changes: Partial<User>): Promise<void> {
+  const stateOf = (): object => ({ ...broker.users.get(name), id: undefined });
+  const saved = broker.change(() => broker.users.put(name, changes));
+  const wanted = stateOf();
+  await saved.catch((error: unknown) => {
+    if (!(error instanceof WriteConflict && isDeepStrictEqual(stateOf(), wanted))) throw error;
+  });
 }
 
 const role = 'administrator';
@@ -81,13 +93,13 @@ export const USER_ROUTES: readonly ApiRoute[] = [
     summary: 'Create a user, or change what is given',
     role,
     body: entries.user,
-    handle(context) {
+    async handle(context) {
       const { broker, body } = context;
       const current = broker.users.get(context.param('user'));
       checkPrecondition(context, current !== undefined);
       if (body.password && body.password_hash) throw badRequest('give password or password_hash, not both');
       const changes = userChanges(body, current);
-      broker.users.put(context.param('user'), changes);
+      await putUser(broker, context.param('user'), changes);
       const fields = { targetUser: context.param('user'), tags: changes.tags, passwordSet: 'passwordHash' in changes };
       context.audit(current ? 'User changed' : 'User created', fields);
       return stored(current !== undefined);
