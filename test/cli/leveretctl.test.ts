@@ -241,7 +241,7 @@ test.concurrent.for([
   ['clear_user_limits guest max-chanels', 64, 'expected one of max-connections, max-channels, all'],
   ['import_definitions', 65, 'standard input is empty'],
   ['list_parameters -p nowhere', 65, "Virtual host 'nowhere' does not exist"],
-  ['purge_queue .', 64, 'cannot be used'],
+  ['purge_queue .', 65, "No queue '.' in vhost '/'"],
   ['-n rabbit@elsewhere.example stop_app', 64, 'not rabbit@elsewhere.example'],
   ['set_policy p .* {"max-length":"many"}', 65, 'max-length'],
   ['list_queues -p nowhere', 65, "Virtual host 'nowhere' does not exist"],

@@ -48,7 +48,9 @@ export class LmdbEngine implements Engine {
     this.disk = {
       folder: folder.path,
       fileBytes: (): number => statSync(this.location).size,
-      reusableBytes: (): number => Math.max(0, this.disk.fileBytes() - this.whileOpen().database.usedBytes()),
+      // The node's status is also asked for during a stop, by whoever waits for its end.
+      reusableBytes: (): number =>
+        this.closing ? 0 : Math.max(0, this.disk.fileBytes() - this.logged.database.usedBytes()),
       withheldBytes: (): number => this.reserve.withheldBytes,
     };
     this.folder = folder;

@@ -185,6 +185,13 @@ test.skipIf(spawnSync('prlimit', ['--version']).error)(
   },
 );
 
+test('the sizes of a store can be asked for while it closes, as the status of a stopping node does', async () => {
+  const engine = await openLmdb((await filledFolder()).dir);
+  const closed = engine.close();
+  expect(engine.disk.reusableBytes()).toBeLessThan(engine.disk.fileBytes());
+  await closed;
+});
+
 test('a backup taken among commits holds whole commits only', async () => {
   const { dir, records } = await filledFolder();
   const target = join(tempFolder(), 'backup');
