@@ -7,13 +7,14 @@ import { build } from 'rolldown';
 import { compile, writeBytecode } from '../bin/load-bundle.js';
 
 /** The last two find their native halves in the installed packages, so package.json pins their versions. */
-const BUNDLED = ['commander', 'pino', 'lmdb', 'fs-native-extensions'];
+const BUNDLED = ['commander', 'pino', 'zod', 'hono', '@hono/node-server', 'lmdb', 'fs-native-extensions'];
 
 const pathOf = (id) => relative('.', id).replaceAll('\\', '/');
 const specifierOf = (id) => pathOf(id).split('node_modules/').at(-1);
 const packageOf = (id) => /^.*node_modules\/(?:@[^/]+\/)?[^/]+/.exec(pathOf(id))?.[0];
 const isPackage = (id) => /^[@\w][^:]/.test(id);
-const isExternal = (id, importer = '') => isPackage(id) && !BUNDLED.includes(id) && !packageOf(importer);
+const isExternal = (id, importer = '') =>
+  isPackage(id) && !BUNDLED.some((name) => `${id}/`.startsWith(`${name}/`)) && !packageOf(importer);
 
 /** A module that finds files from its own place goes on finding them from where tsc or npm has put it. */
 const keepPlaces = {

@@ -2,6 +2,7 @@ import type { RequestListener, Server } from 'node:http';
 import type { Clock } from '../base/clock.ts';
 import type { Logger } from '../base/logger.ts';
 import type { ListenerKind } from '../management/http/context.ts';
+import { loadManagement } from '../management/load.ts';
 import type { Management } from '../management/management.ts';
 import type { NodeControl } from '../management/node-control.ts';
 import { Statistics } from '../management/stats/statistics.ts';
@@ -104,7 +105,7 @@ export class ManagementHost {
   private load(): Promise<Management> {
     this.statistics.startSampling();
     const node = { control: this.control, statistics: this.statistics };
-    this.management ??= import('../management/management.ts').then(({ Management }) => new Management(node));
+    this.management ??= loadManagement(node);
     return this.management;
   }
 }

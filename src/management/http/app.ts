@@ -1,4 +1,5 @@
 import { Hono } from 'hono';
+import { TrieRouter } from 'hono/router/trie-router';
 import { secureHeaders } from 'hono/secure-headers';
 import type { ContentfulStatusCode, StatusCode } from 'hono/utils/http-status';
 import { z } from 'zod';
@@ -46,7 +47,8 @@ export function createApp(node: ManagedNode): Hono<HttpEnv> {
   const authentication = new Authentication(control);
   const budget = new AnswerBudget(control);
   const series = new RisingSeries();
-  const app = new Hono<HttpEnv>({ getPath: pathOf });
+  // The default router would first compile all routes into one expression, and only then find that they overlap.
+  const app = new Hono<HttpEnv>({ getPath: pathOf, router: new TrieRouter() });
   app.onError((error, context) => refuse(context, explainFailure(error, control.broker.context.log)));
   app.notFound((context) => refuse(context, notFound()));
   const { httpHeaders, metricsNeedLogin } = control.broker.context.settings;
