@@ -111,10 +111,21 @@ describe('variables', () => {
     { LEVERET_HOST: '' },
     { LEVERET_DATA_DIR: '' },
     { LEVERET_DEFINITIONS: '' },
+    { RABBITMQ_DEFAULT_PASSWORD: 'secret', RABBITMQ_DEFAULT_USER: 'app' },
+    { LEVERET_DATADIR: '/volume' },
+    { LEVERET_STORE_URL: 'postgres://db/leveret' },
     { RABBITMQ_SSL_CERTFILE: '/server.pem' },
     { RABBITMQ_QUORUM_DIR: '/mnt/quorum' },
   ])('%j stops the start', (environment) => {
     expect(() => load('', environment)).toThrow(Object.keys(environment)[0]);
+  });
+
+  test.for([
+    { RABBITMQ_DEFAULT_PASSWORD: 'secret', RABBITMQ_DEFAULT_PASS: 'secret' },
+    { LEVERET_STORE_PASSWORD: 'secret', LEVERET_STORE: 'postgres://db/leveret' },
+    { LEVERET_STORE_SERVICE_HOST: '10.0.0.1', LEVERET_DATA_PORT: 'tcp://10.0.0.1:5432' },
+  ])('%j is not taken for a misspelling', (environment) => {
+    expect(() => load('', environment)).not.toThrow();
   });
 
   test("the data goes into RabbitMQ's folder, unless that would leave earlier data behind", () => {

@@ -71,6 +71,11 @@ test.for(PAGES)('every link in %s leads to a file and a heading', (page) => {
   expect(broken).toEqual([]);
 });
 
+test.for(PAGES)('every path of the repository that %s names exists', (page) => {
+  const paths = captures(proseOf(page), /`((?:src|test|scripts|docker)\/[\w./-]*)`/g);
+  expect(paths.filter((path) => !existsSync(join(ROOT, path)))).toEqual([]);
+});
+
 test('the README lists every page', () => {
   expect(linksOf('README.md')).toEqual(expect.arrayContaining(MANUAL));
 });

@@ -97,6 +97,7 @@ test.for([
   { 'x-forwarded-for': '127.0.0.1' },
   { 'x-real-ip': '192.0.2.7' },
   { via: '1.1 proxy' },
+  { 'x-original-forwarded-for': '192.0.2.7' },
   { 'cf-connecting-ip': '192.0.2.7' },
   { 'x-envoy-external-address': '192.0.2.7' },
   { host: 'broker.example' },

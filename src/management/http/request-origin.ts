@@ -4,7 +4,7 @@ import { isLoopback, type PeerInfo, plainAddress } from '../../broker/auth/backe
 import { ApiError } from '../api/errors.ts';
 import type { HttpContext } from './context.ts';
 
-const PROXY_HEADER = /^(forwarded|via|.+-(real|client|connecting)-ip|x-(forwarded|envoy)-.+)$/;
+const PROXY_HEADER = /^(forwarded|via|.+-(real|client|connecting)-ip|.+-forwarded-.+|x-envoy-.+)$/;
 const LOCAL_HOST = /^(([\w.-]+\.)?localhost\.?|127(\.\d+){3}|0\.0\.0\.0|\[::1?\])(:\d*)?$/i;
 
 /** Another site cannot add a header to a request, so the cookie counts only beside this one. */

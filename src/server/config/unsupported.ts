@@ -98,6 +98,17 @@ const KEY_RULES: readonly Rule[] = [
 ];
 
 const VARIABLE_RULES: readonly Rule[] = [
+  // Misspellings that would leave the password `guest`, or put the data elsewhere. Kubernetes sets the excepted names.
+  {
+    names: /^RABBITMQ_DEFAULT_P(ASS|WD)/,
+    why: 'the password comes from RABBITMQ_DEFAULT_PASS, and would be "guest"',
+    unless: (_text, { defaultPassword }) => defaultPassword !== undefined,
+  },
+  {
+    names: /^LEVERET_(DATA|STOR)(?!.*_(PORT|SERVICE))/,
+    why: 'the place of the data comes from LEVERET_DATA_DIR or LEVERET_STORE',
+    unless: (text, config) => isClustered(config) || text === config.dataDir,
+  },
   { names: /^RABBITMQ_(QUORUM|STREAM)_DIR$/, ...ONE_FOLDER },
   {
     names: /^RABBITMQ_(MANAGEMENT_)?SSL_(CACERTFILE|CERTFILE|KEYFILE|DEPTH|VERIFY|FAIL_IF_NO_PEER_CERT)$/,
