@@ -20,14 +20,14 @@ const RELATIVE_IMPORT = /(?:^(?:import|export)(?<typeOnly> type)?\b[^;']*|\bimpo
 const partOf = (path) => path.split(sep)[0];
 const rowOf = (part) => ROWS.findIndex((row) => row.includes(part));
 
-/** It uses nothing of Node's, and both ends of the API must agree on it. */
-const SHARED_WITH_CONSOLE = join('base', 'exact-json.ts');
+/** They use nothing of Node's, and both ends of the API must agree on them. */
+const SHARED_WITH_CONSOLE = ['exact-json.ts', 'path-segment.ts'].map((name) => join('base', name));
 
 function objection(from, target, typeOnly) {
   const to = partOf(target);
   if (from === to) return undefined;
   if (from === 'console') {
-    if (target === SHARED_WITH_CONSOLE) return undefined;
+    if (SHARED_WITH_CONSOLE.includes(target)) return undefined;
     return to === 'management' && typeOnly ? undefined : "the console shares only the HTTP API's types";
   }
   if (rowOf(from) === -1) return `${from} has no row`;
