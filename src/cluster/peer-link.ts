@@ -30,10 +30,14 @@ export type ClientCertificate = Pick<ConnectionOptions, 'cert' | 'key' | 'passph
 export const linkKey = (secret: Buffer, calledId: string): Buffer =>
   createHmac('sha256', secret).update(`link to ${calledId}`).digest();
 
-export function dial({ host, port, tls }: NodeAddress, certificate: ClientCertificate): Socket {
+/** Version 2 of the PROXY protocol, with the command for a connection that is the sender's own. */
+const LOCAL_PROXY_HEADER = Buffer.from('\r\n\r\n\0\r\nQUIT\n\x20\0\0\0');
+
+export function dial({ host, port, tls, proxyProtocol }: NodeAddress, certificate: ClientCertificate): Socket {
+  const socket = tuned(connect({ host, port }));
+  if (proxyProtocol) socket.write(LOCAL_PROXY_HEADER);
   // The link inside vouches for the other end, so the listener's certificate need not name the node's address.
-  const socket = tls ? connectTls({ host, port, ...certificate, rejectUnauthorized: false }) : connect({ host, port });
-  return tuned(socket);
+  return tls ? tuned(connectTls({ socket, ...certificate, rejectUnauthorized: false })) : socket;
 }
 
 /** The caller's half of the handshake. The link closes with the socket, and the socket with the link. */

@@ -18,6 +18,8 @@ export interface NodeAddress {
   readonly host: string;
   readonly port: number;
   readonly tls: boolean;
+  /** The listener demands a header of the PROXY protocol. */
+  readonly proxyProtocol?: boolean;
 }
 
 export interface NodeIdentity {

@@ -15,6 +15,8 @@ export interface BrokerSettings {
   readonly frameMaxBytes: number;
   readonly heartbeatSeconds: number;
   readonly handshakeTimeoutMs: number;
+  /** Each AMQP connection begins with a header of the PROXY protocol. */
+  readonly proxyProtocol: boolean;
   readonly authMechanisms: readonly AuthMechanism[];
   /** Which part of a client's certificate is its user name under `EXTERNAL`. */
   readonly certificateLoginFrom: 'distinguished_name' | 'common_name';
@@ -49,6 +51,11 @@ export interface BrokerSettings {
   readonly sessionLifetimeMs: number;
   /** Set on every HTTP answer, over Leveret's own. */
   readonly httpHeaders: Readonly<Record<string, string>>;
+  /** Where the console and the API are on the management ports: empty, or a path with no slash at its end. */
+  readonly httpPathPrefix: string;
+  /** The origins whose pages may call the API. `*` stands for all. */
+  readonly corsOrigins: readonly string[];
+  readonly corsMaxAgeSeconds: number;
 }
 
 export const DEFAULT_SETTINGS: BrokerSettings = {
@@ -58,6 +65,7 @@ export const DEFAULT_SETTINGS: BrokerSettings = {
   frameMaxBytes: 131_072,
   heartbeatSeconds: 60,
   handshakeTimeoutMs: 10_000,
+  proxyProtocol: false,
   authMechanisms: ['AMQPLAIN', 'PLAIN'],
   certificateLoginFrom: 'distinguished_name',
   maxConnections: 65_536,
@@ -79,4 +87,7 @@ export const DEFAULT_SETTINGS: BrokerSettings = {
   metricsNeedLogin: false,
   sessionLifetimeMs: 8 * 60 * 60_000,
   httpHeaders: {},
+  httpPathPrefix: '',
+  corsOrigins: [],
+  corsMaxAgeSeconds: 1800,
 };

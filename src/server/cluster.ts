@@ -90,7 +90,9 @@ export class Cluster implements Peers {
     const listener = listeners.find(({ certificates }) => certificates) ?? listeners[0];
     if (!listener) throw new OperatorError('a node of a cluster needs an AMQP listener');
     this.certificates = listener.certificates;
-    return this.node.join({ ...reachableAddress(listener, this.advertise), tls: this.certificates !== undefined });
+    const { proxyProtocol } = this.broker.context.settings;
+    const tls = this.certificates !== undefined;
+    return this.node.join({ ...reachableAddress(listener, this.advertise), tls, proxyProtocol });
   }
 
   leave(): Promise<void> {

@@ -34,7 +34,7 @@ export async function launch(config: ServerConfig, options: LaunchOptions = {}):
     port: amqp?.port ?? 0,
     url: amqp ? amqpUrl(amqp, node.broker) : '',
     managementPort: http?.port,
-    managementUrl: http && `${http.protocol}://${localAddress(http)}`,
+    managementUrl: http && `${http.protocol}://${localAddress(http)}${config.httpPathPrefix ?? ''}`,
     get broker(): Broker {
       return node.broker;
     },

@@ -5,6 +5,7 @@ import type { Cluster, ClusterStore } from './cluster.ts';
 import type { Address } from './config/server-config.ts';
 import type { Certificates } from './listeners/certificates.ts';
 import { Listeners } from './listeners/listeners.ts';
+import { demandProxyHeader } from './listeners/proxy-protocol.ts';
 import { logStart } from './start-log.ts';
 import type { StartupDefinitions } from './startup-definitions.ts';
 
@@ -60,8 +61,9 @@ export class Service {
 
   private listen({ certificates, ...address }: AmqpPort): Promise<void> {
     const accept = (socket: Socket): void => this.amqp.accept(socket);
-    if (!certificates) return this.listeners.open('amqp', createServer(accept), address);
-    const server = certificates.tlsServer(this.broker.context.settings.handshakeTimeoutMs, accept);
-    return this.listeners.open('amqp/ssl', server, address);
+    const { context } = this.broker;
+    const server = certificates?.tlsServer(context.settings.handshakeTimeoutMs, accept) ?? createServer(accept);
+    if (context.settings.proxyProtocol) demandProxyHeader(server, context);
+    return this.listeners.open(certificates ? 'amqp/ssl' : 'amqp', server, address);
   }
 }

@@ -15,7 +15,7 @@ describe('keys', () => {
     'auth_backends.1.authz = ldap',
     'default_pass = encrypted:hunter2',
     'ssl_option.verify = verify_peer',
-    'proxy_protocol = true',
+    'stream.proxy_protocol = true',
     'credential_validator.min_length = 30',
     'raft.data_dir = /mnt/quorum',
     'cluster_formation.peer_discovery_backend = k8s',
@@ -30,7 +30,7 @@ describe('keys', () => {
   test('a value that asks for what Leveret does anyway is only a warning', () => {
     const lines = [
       'auth_backends.1 = internal',
-      'proxy_protocol = false',
+      'stream.proxy_protocol = false',
       'anonymous_login_user = none',
       'colour = red',
     ];

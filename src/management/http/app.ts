@@ -19,12 +19,16 @@ import { Authentication } from './authentication.ts';
 import { readJson, sendChunks } from './bodies.ts';
 import { serveConsole } from './console-files.ts';
 import type { HttpContext, HttpEnv } from './context.ts';
+import { allowOrigins, isAllowedOrigin } from './cross-origin.ts';
 import { isFromConsole, refuseCrossSite } from './request-origin.ts';
 
 const MiB = 1024 * 1024;
 const LOGIN_BODY_BYTES = 16 * 1024;
 const login = z.object({ username: z.string(), password: z.string() });
 const METRICS_PATHS = ['/metrics', '/metrics/per-object'];
+
+/** No route has it, and no request either, since a URL drops such a segment. */
+const OUTSIDE_PREFIX = '/..';
 
 const OWN_FILES_ONLY = {
   defaultSrc: ["'self'"],
@@ -35,8 +39,11 @@ const OWN_FILES_ONLY = {
 };
 
 /** Routes match the path while it is still escaped, so no character of a name can change which one is taken. */
-function pathOf({ url }: Request): string {
-  const path = new URL(url).pathname
+function pathOf({ url }: Request, prefix: string): string {
+  const { pathname } = new URL(url);
+  if (!pathname.startsWith(`${prefix}/`)) return OUTSIDE_PREFIX;
+  const path = pathname
+    .slice(prefix.length)
     .replace(/^(\/api\/exchanges\/[^/]+)\/\//, '$1/amq.default/')
     .replace(/(?<=.)\/$/, '');
   return path.startsWith('/api/') ? restoreDotSegments(path) : path;
@@ -47,11 +54,15 @@ export function createApp(node: ManagedNode): Hono<HttpEnv> {
   const authentication = new Authentication(control);
   const budget = new AnswerBudget(control);
   const series = new RisingSeries();
-  // The default router would first compile all routes into one expression, and only then find that they overlap.
-  const app = new Hono<HttpEnv>({ getPath: pathOf, router: new TrieRouter() });
+  const { settings } = control.broker.context;
+  const { httpHeaders, metricsNeedLogin, httpPathPrefix, corsOrigins } = settings;
+  const app = new Hono<HttpEnv>({
+    getPath: (request, options) => pathOf(request, options?.env?.listenerKind === 'network' ? httpPathPrefix : ''),
+    // The default router would first compile all routes into one expression, and only then find that they overlap.
+    router: new TrieRouter(),
+  });
   app.onError((error, context) => refuse(context, explainFailure(error, control.broker.context.log)));
   app.notFound((context) => refuse(context, notFound()));
-  const { httpHeaders, metricsNeedLogin } = control.broker.context.settings;
   app.use(async (context, next) => {
     await next();
     for (const [name, value] of Object.entries(httpHeaders)) context.res.headers.set(name, value);
@@ -62,8 +73,14 @@ export function createApp(node: ManagedNode): Hono<HttpEnv> {
   );
   app.use((context, next) => {
     if (context.env.listenerKind === 'metrics' && !METRICS_PATHS.includes(context.req.path)) throw notFound();
-    refuseCrossSite(context);
+    if (!isAllowedOrigin(corsOrigins, context.req.header('origin'))) refuseCrossSite(context);
     return next();
+  });
+  if (corsOrigins.length > 0) app.use('/api/*', allowOrigins(settings));
+  // The console finds its files and the API from its own address, which must therefore end in a slash.
+  app.get(OUTSIDE_PREFIX, (context) => {
+    if (!['/', httpPathPrefix].includes(new URL(context.req.url).pathname)) throw notFound();
+    return context.redirect(`${httpPathPrefix}/`);
   });
   serveConsole(app);
 

@@ -14,11 +14,13 @@ const cookieName = (context: HttpContext): string => `leveret_session_${new URL(
 export class Authentication {
   private readonly control: NodeControl;
   private readonly sessions: Sessions;
+  private readonly cookiePath: string;
 
   constructor(control: NodeControl) {
     this.control = control;
     const { networkClock, settings } = control.broker.context;
     this.sessions = new Sessions(networkClock, settings.sessionLifetimeMs);
+    this.cookiePath = `${settings.httpPathPrefix}/`;
   }
 
   async actorOf(context: HttpContext): Promise<Actor> {
@@ -33,6 +35,7 @@ export class Authentication {
     actor.require('management');
     this.sessions.close(getCookie(context, cookieName(context)) ?? '');
     setCookie(context, cookieName(context), this.sessions.open(principal), {
+      path: this.cookiePath,
       httpOnly: true,
       sameSite: 'Strict',
       secure: isOverTls(context),
@@ -42,7 +45,7 @@ export class Authentication {
   }
 
   logOut(context: HttpContext): void {
-    this.sessions.close(deleteCookie(context, cookieName(context)) ?? '');
+    this.sessions.close(deleteCookie(context, cookieName(context), { path: this.cookiePath }) ?? '');
   }
 
   private bySession(context: HttpContext): Principal {

@@ -7,8 +7,10 @@ import type { HttpContext } from './context.ts';
 const PROXY_HEADER = /^(forwarded|via|.+-(real|client|connecting)-ip|.+-forwarded-.+|x-envoy-.+)$/;
 const LOCAL_HOST = /^(([\w.-]+\.)?localhost\.?|127(\.\d+){3}|0\.0\.0\.0|\[::1?\])(:\d*)?$/i;
 
+export const CONSOLE_HEADER = 'x-leveret-console';
+
 /** Another site cannot add a header to a request, so the cookie counts only beside this one. */
-export const isFromConsole = (context: HttpContext): boolean => context.req.header('x-leveret-console') !== undefined;
+export const isFromConsole = (context: HttpContext): boolean => context.req.header(CONSOLE_HEADER) !== undefined;
 
 /**
  * A loopback address does not prove that the client is on this machine. A local proxy has one, and so has a browser

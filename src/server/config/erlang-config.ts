@@ -25,7 +25,7 @@ const RENAMES: readonly (readonly [RegExp, string])[] = [
   [/^definitions\.ssl_options$/, 'definitions.tls'],
   [/^management\.content_security_policy$/, 'management.csp.policy'],
   [/^management\.strict_transport_security$/, 'management.hsts.policy'],
-  [/^management\.cors_allow_origins$/, 'management.cors.allow_origins'],
+  [/^management\.cors_(allow_origins|max_age)$/, 'management.cors.$1'],
   [/^(classic|quorum|stream)_queues_enabled$/, 'queue_types.$1.enabled'],
   [/^permit_deprecated_features$/, 'deprecated_features.permit'],
   [/^disk_free_limit\.mem_relative$/, 'disk_free_limit.relative'],
@@ -47,7 +47,7 @@ const BARE_FORMS: Readonly<Record<string, string>> = {
   vm_memory_high_watermark: 'vm_memory_high_watermark.relative',
 };
 
-const LISTS = /(^|\.)(listeners\.(tcp|ssl)|auth_mechanisms|auth_backends|versions|ciphers)$/;
+const LISTS = /(^|\.)(listeners\.(tcp|ssl)|auth_mechanisms|auth_backends|allow_origins|versions|ciphers)$/;
 const SETS = /^(loopback_users|default_user_tags)$/;
 const WORD_LISTS = /^default_users\..*\.tags$/;
 /** The value of these keys is itself an Erlang term, in `rabbitmq.conf` too. */

@@ -39,7 +39,7 @@ export function set<K extends keyof ServeConfig>(field: K, parse: Parse<ServeCon
 }
 
 /** Numbered keys such as `auth_mechanisms.1` together replace the default list. */
-export function append<K extends 'listeners' | 'tlsListeners' | 'authMechanisms'>(
+export function append<K extends 'listeners' | 'tlsListeners' | 'authMechanisms' | 'corsOrigins'>(
   field: K,
   parse: Parse<Element<K>>,
 ): Read {

@@ -60,7 +60,7 @@ const KEY_RULES: readonly Rule[] = [
   { names: /\.(ssl|listener)\.(backlog|compress|max_keepalive|\w+_timeout|server\.\w+|cowboy_opts\.\w+)$/ },
   { names: /(ssl|tls|ssl_options|ssl_opts)\.(log_alert|log_level|bypass_pem_cache)$/ },
   { names: /^definitions\.(hashing[._]algorithm|tls\.(reuse_sessions?|secure_renegotiate|fail_if_no_peer_cert))$/ },
-  { names: /^management\.(require_auth_for_api_reference|cors[._]max_age|restrictions\.quorum_queue_replica.*)$/ },
+  { names: /^management\.(require_auth_for_api_reference|restrictions\.quorum_queue_replica.*)$/ },
 
   // Logins
   {
@@ -82,9 +82,8 @@ const KEY_RULES: readonly Rule[] = [
   { names: /^ssl_options\.crl_cache/, why: 'name a folder of revocation lists with ssl_options.crl_sources.1.path' },
 
   // Exposure
-  { names: /(^|\.)proxy_protocol$/, why: 'Leveret does not read the PROXY protocol', unless: OFF },
-  { names: /^management\.path_prefix$/, why: 'Leveret serves its API and console at the root', unless: is(/^\/?$/) },
-  { names: /^management\.cors\./, why: 'Leveret lets no other site use its API', unless: OFF },
+  { names: /(^|\.)proxy_protocol$/, why: 'Leveret does not read the PROXY protocol on that port', unless: OFF },
+  { names: /^management\.cors\./, why: 'Leveret has only allow_origins and max_age', unless: OFF },
   { names: /^tcp_listen_options\.(ip|ifaddr|port|fd)$/, why: 'give the address and the port in listeners.tcp' },
   { names: /^(web_)?(mqtt|stomp|stream)\.(listeners|ssl|(tcp\.)?(port|ip|listener)\b)/, why: NO_PROTOCOL, unless: OFF },
 

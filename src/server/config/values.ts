@@ -80,4 +80,20 @@ export const httpsUrl: Parse<string> = (text) => {
   return text;
 };
 
+/** As a browser sends it: in lower case, and without the scheme's usual port. */
+export const origin: Parse<string> = (text) => {
+  if (!/^[a-z][\w+.-]*:\/\/[^/*@?#]+\/?$/i.test(text) || !URL.canParse(text)) {
+    return refuse('an origin such as https://tools.example.com', text);
+  }
+  const { protocol, host } = new URL(text);
+  return `${protocol}//${host}`;
+};
+
+/** `mq`, `/mq` and `/mq/` all give `/mq`. */
+export const pathPrefix: Parse<string> = (text) => {
+  const segments = text.split('/').filter((segment) => segment !== '');
+  if (!segments.every((segment) => /^(?!\.\.?$)[\w.~@+-]+$/.test(segment))) return refuse('a path such as /mq', text);
+  return segments.map((segment) => `/${segment}`).join('');
+};
+
 export const headerValue: Parse<string> = (text) => (/^[ -~]+$/.test(text) ? text : refuse('a line of ASCII', text));

@@ -13,13 +13,13 @@ export class Certificates {
   private readonly config: TlsConfig;
   private readonly log: Logger;
   private current: TlsOptions;
-  private revocationStamp: string;
+  private stamp: string;
 
   constructor(keyPrefix: string, config: TlsConfig | undefined, log: Logger) {
     this.keyPrefix = keyPrefix;
     this.config = config ?? {};
     this.log = log;
-    this.revocationStamp = this.readRevocationStamp();
+    this.stamp = this.readStamp();
     this.current = readTlsOptions(keyPrefix, config);
   }
 
@@ -43,6 +43,7 @@ export class Certificates {
   /** Keeps the old files in use if the new ones are no good. */
   reload(): void {
     const setting = this.keyPrefix;
+    this.stamp = this.readStamp();
     try {
       this.current = readTlsOptions(setting, this.config);
     } catch (error) {
@@ -53,22 +54,21 @@ export class Certificates {
     this.log.info({ setting }, 'Reloaded the TLS certificates');
   }
 
-  private readRevocationStamp(): string {
-    return stampOf((this.config.checkRevocation && this.config.crlFolders) || []);
+  private readStamp(): string {
+    const { certFile, keyFile, caFile, checkRevocation, crlFolders = [] } = this.config;
+    const files = [certFile, keyFile, caFile].filter((path) => path !== undefined);
+    return stampOf(files, checkRevocation ? crlFolders : []);
   }
 
-  /** As in RabbitMQ, a new list counts from the next connection on, without a signal. */
-  private followRevocationLists(): void {
-    const stamp = this.readRevocationStamp();
-    if (stamp === this.revocationStamp) return;
-    this.revocationStamp = stamp;
-    this.reload();
+  /** As in RabbitMQ, a renewed certificate or a new revocation list counts from the next connection on, without a signal. */
+  private followFiles(): void {
+    if (this.readStamp() !== this.stamp) this.reload();
   }
 
   private watch<S extends Server>(server: S): S {
     this.servers.add(server);
     server.on('close', () => this.servers.delete(server));
-    if (this.config.checkRevocation) server.prependListener('connection', () => this.followRevocationLists());
+    server.prependListener('connection', () => this.followFiles());
     server.on('tlsClientError', (error: NodeJS.ErrnoException, socket) => {
       // A load balancer's check connects and leaves.
       const level = error.code === 'ECONNRESET' && !socket.authorizationError ? 'debug' : 'warn';

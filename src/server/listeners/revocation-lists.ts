@@ -35,13 +35,13 @@ function listsIn(path: string): string[] {
   return lists;
 }
 
-/** A text that changes whenever a file in the folders does. */
-export function stampOf(folders: readonly string[]): string {
+/** A text that changes whenever one of the files does, or a file in the folders. It follows symbolic links. */
+export function stampOf(files: readonly string[], folders: readonly string[]): string {
   try {
-    return filesIn(folders)
+    return [...files, ...filesIn(folders)]
       .map((path) => {
-        const { size, ctimeMs } = statSync(path);
-        return `${path} ${size} ${ctimeMs}`;
+        const { ino, size, ctimeMs } = statSync(path);
+        return `${path} ${ino} ${size} ${ctimeMs}`;
       })
       .join();
   } catch (error) {

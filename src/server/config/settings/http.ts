@@ -1,5 +1,5 @@
 import { DEFAULT_SETTINGS as DEFAULTS } from '../../../model/broker-settings.ts';
-import { type ConfigOption, set } from '../setting.ts';
+import { append, type ConfigOption, set } from '../setting.ts';
 import * as value from '../values.ts';
 
 const MINUTE_MS = 60_000;
@@ -24,6 +24,22 @@ export const HTTP: readonly ConfigOption[] = [
     help: 'Minutes that a login to the console lasts, up to a week',
     byDefault: DEFAULTS.sessionLifetimeMs / MINUTE_MS,
     read: set('sessionLifetimeMs', (text) => value.integer(1, 2 ** 31)(text) * MINUTE_MS),
+  },
+  {
+    keys: ['management.path_prefix'],
+    help: 'The path under which the management ports serve the console and the API, such as /mq',
+    read: set('httpPathPrefix', value.pathPrefix),
+  },
+  {
+    keys: ['management.cors.allow_origins.*', 'management.cors.allow_origins'],
+    help: 'The origins whose pages may call the API, such as https://tools.example.com; * is all',
+    read: append('corsOrigins', value.orWord(value.origin, '*', '*')),
+  },
+  {
+    keys: ['management.cors.max_age'],
+    help: 'Seconds for which a browser may remember that it is allowed to',
+    byDefault: DEFAULTS.corsMaxAgeSeconds,
+    read: set('corsMaxAgeSeconds', value.integer(0, 2 ** 31)),
   },
   {
     keys: ['prometheus.authentication.enabled'],

@@ -15,6 +15,12 @@ export const LISTENERS: readonly ConfigOption[] = [
     read: append('tlsListeners', value.address),
   },
   {
+    keys: ['proxy_protocol'],
+    help: 'true makes the AMQP listeners demand a PROXY header, and take the address of the client from it',
+    byDefault: 'false',
+    read: set('proxyProtocol', value.boolean),
+  },
+  {
     keys: ['management.tcp.ip', 'management.listener.ip'],
     help: 'The address of the management port',
     byDefault: 'all interfaces',
