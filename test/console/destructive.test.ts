@@ -95,6 +95,23 @@ describe.skipIf(noChromium)('destructive steps in the console (needs Chromium)',
     expect(await tab.api('GET', `${list}/brief`)).toBeUndefined();
   });
 
+  test('saving a dialog does not undo what someone else changed behind it', async ({ tab }) => {
+    await tab.addUser('leaver', 'monitoring,administrator');
+    await tab.open('users/leaver');
+    await tab.press('Edit user');
+    await tab.api('PUT', 'users/leaver', { tags: '' });
+    await tab.fill({ Password: 'another' });
+    await tab.submit('Save');
+    expect(await tab.api('GET', 'users/leaver')).toMatchObject({ tags: [] });
+
+    await tab.open('vhosts/~');
+    await tab.press('Edit vhost');
+    await tab.api('PUT', 'vhosts/~', { default_queue_type: 'quorum' });
+    await tab.fill({ Description: 'The shop' });
+    await tab.submit('Save');
+    expect(await tab.api('GET', 'vhosts/~')).toMatchObject({ description: 'The shop', default_queue_type: 'quorum' });
+  });
+
   test('a vhost that holds less than was shown is deleted without a second question', async ({ tab, channel }) => {
     await channel.assertQueue('orders');
     await tab.open('vhosts/~');

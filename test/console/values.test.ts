@@ -54,10 +54,12 @@ describe.skipIf(noChromium)('values in the console (needs Chromium)', () => {
 
   test('a queue shows its exact settings, its unknown arguments and its missing exchange', async ({ tab, channel }) => {
     const given = { 'x-message-ttl': 3_659_000, 'x-message-tll': 5, 'x-dead-letter-exchange': 'nowhere' };
-    await channel.assertQueue('typo', { arguments: given });
+    const huge = { 'x-max-length-bytes': typed('long', '1234567890123456789') };
+    await channel.assertQueue('typo', { arguments: { ...given, ...huge } });
     await tab.open('queues/~/typo');
 
     await tab.sees('3,659,000 ms', tab.row('message-ttl'));
+    await tab.sees('1234567890123456789', tab.row('max-length-bytes'));
     await tab.sees('Messages expire after 1 h 59 s.');
     await tab.sees('unknown argument', tab.row('x-message-tll'));
     expect(await tab.page.getByText('DLX missing').getAttribute('data-tone')).toBe('danger');

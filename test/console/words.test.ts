@@ -25,6 +25,11 @@ test.for([
     "which stay: it differs in 'x-expires' for queue 'q': received '5' (text) but current is '5' (an integer)",
   ],
   ["invalid property 'non-durable' for queue 'q' in vhost '/'", 'A quorum queue cannot be non-durable.'],
+  [
+    "invalid type 'long' for arg 'x-dead-letter-exchange' in queue 'q' in vhost '/'",
+    "'x-dead-letter-exchange' cannot be an integer",
+  ],
+  ['properties.priority: Too big: expected number to be <=255', 'properties.priority: it must be at most 255'],
   ['Not monitor user', 'That needs the monitoring tag.'],
 ])('%s is put in plain words', ([reason, plain]) => {
   expect(plainWords(reason)).toBe(plain);

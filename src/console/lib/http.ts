@@ -87,6 +87,12 @@ export async function create(target: string, body: unknown, taken: string, metho
   });
 }
 
+/** The fields that the user changed. Sending the others would undo what someone else has saved since the form opened. */
+export const changedFrom = (before: object, fields: object): object =>
+  Object.fromEntries(
+    Object.entries(fields).filter(([name, value]) => exactJson(value) !== exactJson(Reflect.get(before, name))),
+  );
+
 /** A form called "Edit" must not bring back what was deleted while it was open. */
 export async function update(target: string, body: unknown): Promise<void> {
   await send('PUT', target, body, { 'If-Match': '*' }).catch((error) => {

@@ -25,6 +25,8 @@ const RULES: readonly (readonly [RegExp, (...groups: string[]) => string])[] = [
   [/\{unacceptable_type_in_header,"(\w+)",(\w+)\}/, (name, type) => `the header ${name} cannot be ${typeName(type)}`],
   [/"expected integer, got (\w+)"/, (type) => `it must be an integer, not ${typeName(type)}`],
   [/\{error,no_integer\}|\{leftover_string,[^}]*\}|\bno_integer\b/, () => 'it must be a whole number of milliseconds'],
+  [/invalid type '(\w+)' for arg ('.*?') in queue .*/s, (type, name) => `${name} cannot be ${typeName(type)}`],
+  [/Too (big|small): expected number to be [<>]=/g, (size) => `it must be at ${size === 'big' ? 'most' : 'least'} `],
   [/routing_key_but_no_dlx_defined/, () => 'it needs a dead-letter exchange too'],
   [/ of queue type rabbit_(\w+)_queue/, (type) => `: a ${type} queue does not take it`],
   [/^inequivalent arg '/, () => "It exists with another value of '"],

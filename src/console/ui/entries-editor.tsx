@@ -108,7 +108,7 @@ function parseValue(key: string, text: string, type: string): unknown {
 export function entriesOf(form: FormData, name: string): Record<string, unknown> {
   const column = (part: string): string[] => form.getAll(`${name}.${part}`).map(String);
   const [texts, types] = [column('text'), column('type')];
-  const keys = column('key').map((key) => key.trim());
+  const keys = column('key');
   const repeated = keys.find((key, row) => keys.indexOf(key) < row);
   if (repeated !== undefined) throw new Error(`The key ${repeated} is given twice. Remove one of the two.`);
   return Object.fromEntries(keys.map((key, row) => [key, parseValue(key, texts[row] ?? '', types[row] ?? '')]));

@@ -2,7 +2,7 @@ import { Pencil, Plus, Trash2 } from 'lucide-preact';
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Permission, User } from '../../lib/api.ts';
-import { create, path, Refusal, request, session, update } from '../../lib/http.ts';
+import { changedFrom, create, path, Refusal, request, session, update } from '../../lib/http.ts';
 import { say, visible } from '../../lib/names.ts';
 import { listHref, withQuery } from '../../lib/router.ts';
 import { type Resource, useResource } from '../../lib/use-resource.ts';
@@ -69,14 +69,16 @@ function UserDialog({ user }: { user?: User }): VNode {
 
   async function save(form: FormData): Promise<string> {
     const name = user?.name ?? textOf(form, 'name');
-    const fields = { password: textOf(form, 'password') || undefined, tags: tagsIn(form) };
+    const fields = { password: textOf(form, 'password') || undefined, tags: tagsIn(form).sort() };
     if (!user) {
       await create(path`users/${name}`, fields, say`The name ${name} is taken.`);
       return say`Created ${name}. Give them a permission in a vhost next.`;
     }
+    const changes = changedFrom({ tags: user.tags.toSorted() }, fields);
     const [warning] = lockouts(await request<Tagged[]>('GET', TAGGED_USERS), name, fields.tags);
-    if (warning && !form.has('lockout')) throw new Error('Nothing was saved. Read the warning above first.');
-    await update(path`users/${name}`, fields);
+    if (warning && 'tags' in changes && !form.has('lockout'))
+      throw new Error('Nothing was saved. Read the warning above first.');
+    await update(path`users/${name}`, changes);
     return say`Saved ${name}.`;
   }
   return (

@@ -2,7 +2,7 @@ import { Lock, LockOpen, Pencil, Plus, Trash2 } from 'lucide-preact';
 import type { VNode } from 'preact';
 import type { Overview, Vhost } from '../../lib/api.ts';
 import { plural } from '../../lib/format.ts';
-import { create, path, request, update } from '../../lib/http.ts';
+import { changedFrom, create, path, request, update } from '../../lib/http.ts';
 import { say } from '../../lib/names.ts';
 import { listHref, vhostScope, withQuery } from '../../lib/router.ts';
 import { useResource } from '../../lib/use-resource.ts';
@@ -28,7 +28,9 @@ function VhostDialog({ vhost }: { vhost?: Vhost }): VNode {
       default_queue_type: textOf(form, 'default_queue_type'),
       tracing: form.has('tracing'),
     };
-    await (vhost ? update(target, fields) : create(target, fields, say`The name ${name} is taken.`));
+    await (vhost
+      ? update(target, changedFrom(vhost, fields))
+      : create(target, fields, say`The name ${name} is taken.`));
     return say`Saved the vhost ${name}.`;
   }
   return (

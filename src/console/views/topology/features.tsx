@@ -85,7 +85,9 @@ function sourceOf({ source, missing }: EffectiveSetting, object: Declared): VNod
 
 function rowOf(setting: EffectiveSetting, object: Declared): Row {
   const { name, value, source, argument = '', missing } = setting;
-  const { shown, meaning = '' } = describeSetting(name, value);
+  // The broker reckons with a double, which rounds the largest arguments.
+  const given = source === 'argument' ? object.arguments[argument] : undefined;
+  const { shown, meaning = '' } = describeSetting(name, typeof given === 'bigint' ? given : value);
   const outranked = source === 'argument' ? undefined : object.arguments[argument];
   const note = outranked === undefined ? '' : ` It outranks the argument ${argument} = ${fieldText(outranked)}.`;
   return { name, shown, meaning: (missing ? missingText(value) : meaning) + note, source: sourceOf(setting, object) };
