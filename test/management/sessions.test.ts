@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { request } from 'node:http';
+import { createConnection } from 'node:net';
 import { expect } from 'vitest';
 import { DEFAULT_SETTINGS } from '../../src/model/broker-settings.ts';
 import { ALL, type Api, basic, test } from './support.ts';
@@ -110,6 +111,16 @@ test.for([
   expect(await whoami(await logIn(api, 'guest'))).toBe(401);
   expect((await postLogin(api, 'guest', headers)).status).toBe(401);
   expect(await whoami({ authorization: basic('ann') })).toBe(200);
+});
+
+test('guest is refused over HTTP/1.0, which is how nginx passes a request on by default', async ({ api }) => {
+  const statusOver = async (version: string) => {
+    const socket = createConnection(Number(new URL(api.server.managementUrl).port), '127.0.0.1');
+    const headers = `Host: 127.0.0.1\r\nConnection: close\r\nAuthorization: ${basic('guest')}`;
+    socket.write(`GET /api/whoami HTTP/${version}\r\n${headers}\r\n\r\n`);
+    return (await socket.toArray()).join('').split(' ')[1];
+  };
+  expect([await statusOver('1.0'), await statusOver('1.1')]).toEqual(['401', '200']);
 });
 
 test("guest is let in under this machine's loopback names", async ({ api }) => {

@@ -17,9 +17,10 @@ export const isFromConsole = (context: HttpContext): boolean => context.req.head
  * that runs the page of a site whose name was pointed at 127.0.0.1. Both give themselves away in the headers.
  */
 export function peerOf(context: HttpContext): PeerInfo {
-  const { socket, headers } = context.env.incoming;
+  const { socket, headers, httpVersion } = context.env.incoming;
   const host = plainAddress(socket.remoteAddress);
-  const isProxied = Object.keys(headers).some((name) => PROXY_HEADER.test(name));
+  // Unless it is told otherwise, nginx adds no header and rewrites `Host`, but it speaks HTTP/1.0.
+  const isProxied = httpVersion === '1.0' || Object.keys(headers).some((name) => PROXY_HEADER.test(name));
   return { host, isLocal: isLoopback(host) && !isProxied && LOCAL_HOST.test(headers.host ?? '') };
 }
 
