@@ -39,6 +39,17 @@ export class Heap<T> {
     this.settle(this.items[position] as T, position);
   }
 
+  /** The items that pass `isEarly`, in no order. It must fail for all that come after one for which it fails. */
+  *earliest(isEarly: (item: T) => boolean): Generator<T> {
+    const positions = [0];
+    for (let position = positions.pop(); position !== undefined; position = positions.pop()) {
+      const item = this.items[position];
+      if (item === undefined || !isEarly(item)) continue;
+      yield item;
+      positions.push(2 * position + 1, 2 * position + 2);
+    }
+  }
+
   /** Empties the heap and returns its items, in no order. */
   clear(): T[] {
     const items = this.items;

@@ -11,6 +11,8 @@ interface ManualTimer {
 /** A clock that stands still until it is moved. */
 export class ManualClock implements Clock {
   private nowMs: number;
+  private wallOffsetMs = 0;
+  private readonly stepListeners = new Set<(stepMs: number) => void>();
   private timersSet = 0;
   private readonly timers = new Heap<ManualTimer>({
     before: (a, b) => (a.dueAtMs === b.dueAtMs ? a.order < b.order : a.dueAtMs < b.dueAtMs),
@@ -25,6 +27,21 @@ export class ManualClock implements Clock {
 
   now(): number {
     return this.nowMs;
+  }
+
+  wallNow(): number {
+    return this.nowMs + this.wallOffsetMs;
+  }
+
+  onWallStep(callback: (stepMs: number) => void): Timer {
+    this.stepListeners.add(callback);
+    return { cancel: () => this.stepListeners.delete(callback) };
+  }
+
+  /** Sets the wall clock, as an operator or a time server would. No time passes. */
+  stepWall(stepMs: number): void {
+    this.wallOffsetMs += stepMs;
+    for (const listener of this.stepListeners) listener(stepMs);
   }
 
   /** When the next timer fires, or Infinity. */

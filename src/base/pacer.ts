@@ -16,7 +16,7 @@ export class Pacer {
   private readonly nowMs: () => number;
 
   /** The time is real even where a test owns the broker's clocks, since those stand still while work is done. */
-  constructor(nowMs: () => number = systemClock.now) {
+  constructor(nowMs: () => number = () => systemClock.now()) {
     this.nowMs = nowMs;
   }
 

@@ -15,8 +15,10 @@ import { Logins } from './auth/logins.ts';
 import { hashPassword } from './auth/passwords.ts';
 import { Permissions } from './auth/permissions.ts';
 import { Users } from './auth/users.ts';
-import { type BrokerContext, HeapRoom, Probes } from './context.ts';
+import { type BrokerContext, HeapRoom } from './context.ts';
+import { Events } from './events.ts';
 import { Alarms } from './node/alarms.ts';
+import { auditLog } from './node/audit-log.ts';
 import { Clients } from './node/clients.ts';
 import { CommitWatch } from './node/commit-watch.ts';
 import { Resources } from './node/resources.ts';
@@ -47,12 +49,12 @@ const DEFAULT_USER_ID = 'default';
 
 export const SHUTDOWN_REASON = "broker forced connection closure with reason 'shutdown'";
 
-/** One node, without its sockets. It only joins its parts. A change to the catalog is stored after `saved()`. */
+/** One node, without its sockets. It only wires its parts. A change to the metadata is stored after `saved()`. */
 export class Broker {
   readonly context: BrokerContext;
   readonly engine: Engine;
   readonly metadata: MetadataStore;
-  readonly clients = new Clients();
+  readonly clients: Clients;
   readonly alarms: Alarms;
   readonly commits: CommitWatch;
   readonly resources: Resources;
@@ -65,17 +67,18 @@ export class Broker {
   /** By name. */
   readonly globalParameters: MetadataTable<GlobalParameter>;
   readonly vhosts: Vhosts;
-  private readonly clusterPlacement: (() => Placement) | undefined;
-  private readonly localPlacement: Placement = new LocalPlacement(this);
+  private readonly placementOf: () => Placement;
 
   constructor({ settings, engine, messageClock, networkClock, log, onFatal, clusterPlacement }: BrokerOptions) {
     const tasks = new Tasks(onFatal);
     this.engine = engine;
+    const events = new Events();
+    events.listen(auditLog(log));
     this.alarms = new Alarms(log, () => {
-      for (const connection of this.clients.all) connection.alarmsChanged();
+      for (const client of this.clients.all) client.throttle.alarmsChanged();
     });
+    this.clients = new Clients(events);
     this.commits = new CommitWatch(this.alarms);
-    this.clusterPlacement = clusterPlacement;
     const commitContext = { networkClock, tasks, pool: new BufferPool(), commits: this.commits };
     this.metadata = new MetadataStore(engine, commitContext, (feature) => this.placement.nodesLacking?.(feature) ?? []);
     this.context = {
@@ -86,7 +89,8 @@ export class Broker {
       log,
       location: engine.location,
       cache: new MessageCache(settings.messageCacheBytes, tasks),
-      probes: new Probes(),
+      events,
+      alarms: this.alarms,
       heapRoom: new HeapRoom(),
     };
     this.resources = new Resources(this.context, this.alarms, engine);
@@ -100,12 +104,14 @@ export class Broker {
     this.authBackend = this.internalBackend;
     this.logins = new Logins(this.authBackend, settings.loopbackUsers, networkClock);
     this.globalParameters = this.metadata.table('globalParameter');
-    this.vhosts = new Vhosts(this);
+    this.vhosts = new Vhosts(this.context, engine, this.metadata, this.clients, this.permissions, () => this.placement);
+    const localPlacement = new LocalPlacement(this.vhosts, engine, commitContext);
+    this.placementOf = clusterPlacement ?? (() => localPlacement);
     this.admission = new Admission(this.authBackend, this.vhosts, this.clients, settings.maxConnections);
   }
 
   get placement(): Placement {
-    return this.clusterPlacement?.() ?? this.localPlacement;
+    return this.placementOf();
   }
 
   get clusterName(): string {

@@ -1,16 +1,8 @@
-import type { Clock } from '../base/clock.ts';
 import type { BrokerSettings } from '../model/broker-settings.ts';
 import { connectionError } from '../model/errors.ts';
-import type { Message } from '../model/message.ts';
 import type { StoreContext } from '../store/context.ts';
-
-/** How `leveret/testing` watches and disturbs a broker. Nothing else sets these. */
-export class Probes {
-  /** This many of the next publishes are refused, as a full queue refuses them. */
-  refusalsToCome = 0;
-  /** Hears of each message that a queue takes. The message is borrowed. */
-  onEnqueued: ((vhost: string, queue: string, message: Message) => void) | undefined = undefined;
-}
+import type { Events } from './events.ts';
+import type { Alarms } from './node/alarms.ts';
 
 /** Queues, exchanges, bindings and consumers cannot go to disk, and V8 ends a process whose heap they have filled. */
 export class HeapRoom {
@@ -24,8 +16,7 @@ export class HeapRoom {
 /** What all parts of one broker share. */
 export interface BrokerContext extends StoreContext {
   readonly settings: BrokerSettings;
-  /** The clock of TTLs, delays and retries. */
-  readonly clock: Clock;
-  readonly probes: Probes;
+  readonly events: Events;
+  readonly alarms: Alarms;
   readonly heapRoom: HeapRoom;
 }

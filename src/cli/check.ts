@@ -1,6 +1,6 @@
 import { join, resolve } from 'node:path';
 import type { Command } from 'commander';
-import type { VhostSpec } from '../broker/vhost/core.ts';
+import type { VhostSpec } from '../broker/vhost/vhost-spec.ts';
 import type { StoreReport } from '../store/check/store.ts';
 import { type Engine, StoreUnusable } from '../store/kv/engine.ts';
 import { dataDirOption } from './data-dir-option.ts';

@@ -1,7 +1,8 @@
 import type { Socket } from 'node:net';
 import { SHUTDOWN_REASON } from '../broker/broker.ts';
-import { type Clients, type ConnectionInfo, closeAll } from '../broker/node/clients.ts';
-import type { VhostSpec } from '../broker/vhost/core.ts';
+import { type Clients, closeAll } from '../broker/node/clients.ts';
+import type { ConnectionInfo } from '../broker/session/connection-info.ts';
+import type { VhostSpec } from '../broker/vhost/vhost-spec.ts';
 import type { Placement, Vhosts } from '../broker/vhost/vhosts.ts';
 import { unusableDatabase } from '../store/kv/postgres/schema.ts';
 import type { MetadataStore } from '../store/metadata/metadata-store.ts';
@@ -20,7 +21,7 @@ interface ClusterNodeOptions extends Omit<MembershipOptions, 'onView' | 'onLapse
   readonly metadata: MetadataStore;
   readonly certificate: () => ClientCertificate;
   /** Goes on with a client's connection that another node has logged in. */
-  adopt(socket: Socket, session: ConnectionInfo): void;
+  adopt(socket: Socket, info: ConnectionInfo): void;
   /** Answers the management side of another node. */
   manage(request: string): Promise<string>;
 }
@@ -66,7 +67,7 @@ export class ClusterNode implements Placement {
         catchUp: () => this.membership.nextView(),
         dismiss(names): void {
           const dismissed = new Set(names);
-          const connections = [...clients.all].filter(({ session }) => dismissed.has(session.name));
+          const connections = [...clients.all].filter(({ info }) => dismissed.has(info.name));
           closeAll(connections, SHUTDOWN_REASON);
         },
       },

@@ -1,6 +1,6 @@
 import type { Socket } from 'node:net';
 import type { Clock } from '../base/clock.ts';
-import type { ConnectionInfo } from '../broker/node/clients.ts';
+import type { ConnectionInfo } from '../broker/session/connection-info.ts';
 import type { Vhosts } from '../broker/vhost/vhosts.ts';
 import { connectionError } from '../model/errors.ts';
 import { describeFailure } from '../store/kv/postgres/connections.ts';
@@ -36,14 +36,14 @@ export class Forwarding {
   }
 
   /** Resolves with false if the vhost has come to this node meanwhile, and with true once its owner has the client. */
-  async forward(client: Socket, session: ConnectionInfo): Promise<boolean> {
-    const { vhost, user } = session;
+  async forward(client: Socket, info: ConnectionInfo): Promise<boolean> {
+    const { vhost, user } = info;
     const deadlineMs = this.clock.now() + OWNER_WAIT_MS;
     for (;;) {
       const found = await this.directory.find(vhost, deadlineMs);
       if (this.vhosts.get(vhost)) return false;
       if (!this.vhosts.spec(vhost)) throw connectionError('NOT_ALLOWED', `vhost ${vhost} not found`);
-      const cause = found.owner ? await this.join(client, session, found.owner) : found.cause;
+      const cause = found.owner ? await this.join(client, info, found.owner) : found.cause;
       if (cause === undefined) return true;
       if (!found.owner || this.clock.now() >= deadlineMs) {
         const refusal = `access to vhost '${vhost}' refused for user '${user}'`;
@@ -65,15 +65,15 @@ export class Forwarding {
   }
 
   /** Resolves with the reason if the owner did not take the client. */
-  private async join(client: Socket, session: ConnectionInfo, owner: Member): Promise<string | undefined> {
-    const link = await this.peers.carry(owner, session).catch(describeFailure);
+  private async join(client: Socket, info: ConnectionInfo, owner: Member): Promise<string | undefined> {
+    const link = await this.peers.carry(owner, info).catch(describeFailure);
     if (typeof link !== 'object') return link ?? `node '${owner.name}' has given it up`;
     if (client.destroyed) {
       link.destroy();
       return undefined;
     }
     const closed = new Promise((resolve) => client.once('close', resolve));
-    const forwarded = { name: session.name, owner, client, closed };
+    const forwarded = { name: info.name, owner, client, closed };
     this.forwarded.add(forwarded);
     client.once('close', () => this.forwarded.delete(forwarded));
     relay(client, link, this.clock);

@@ -1,7 +1,7 @@
 import type { Clock } from '../base/clock.ts';
 import type { Logger } from '../base/logger.ts';
-import type { VhostSpec } from '../broker/vhost/core.ts';
 import type { Vhost } from '../broker/vhost/vhost.ts';
+import type { VhostSpec } from '../broker/vhost/vhost-spec.ts';
 import type { Vhosts } from '../broker/vhost/vhosts.ts';
 import type { Committer } from '../store/commit/committer.ts';
 import { StoreUnusable } from '../store/kv/engine.ts';

@@ -2,7 +2,7 @@ import type { Clock, Timer } from '../base/clock.ts';
 import type { Logger } from '../base/logger.ts';
 import type { Tasks } from '../base/tasks.ts';
 import type { Alarms } from '../broker/node/alarms.ts';
-import type { VhostSpec } from '../broker/vhost/core.ts';
+import type { VhostSpec } from '../broker/vhost/vhost-spec.ts';
 import type { Vhosts } from '../broker/vhost/vhosts.ts';
 import { StoreUnusable } from '../store/kv/engine.ts';
 import { describeFailure } from '../store/kv/postgres/connections.ts';

@@ -3,7 +3,7 @@ import type { Server } from 'node:tls';
 import type { Clock } from '../base/clock.ts';
 import type { Logger } from '../base/logger.ts';
 import { Multimap } from '../base/multimap.ts';
-import type { ConnectionInfo } from '../broker/node/clients.ts';
+import type { ConnectionInfo } from '../broker/session/connection-info.ts';
 import { describeFailure } from '../store/kv/postgres/connections.ts';
 import {
   type ClientCertificate,
@@ -42,7 +42,7 @@ interface PeerCallsOptions {
   readonly log: Logger;
   readonly calls: Calls;
   /** The socket carries the rest of a client's connection to a vhost that `serves` has just affirmed. */
-  adopt(socket: Socket, session: ConnectionInfo): void;
+  adopt(socket: Socket, info: ConnectionInfo): void;
 }
 
 /** Each call and each forwarded client has a link of its own, so none can hold up another. */
@@ -73,8 +73,8 @@ export class PeerCalls {
   }
 
   /** A link on which the node goes on with the client's connection, or undefined if it does not serve the vhost. */
-  async carry(node: NodeIdentity, session: ConnectionInfo): Promise<Socket | undefined> {
-    const [socket, isAdopted] = await this.send<boolean>(node, { caller: this.options.ownId, session });
+  async carry(node: NodeIdentity, info: ConnectionInfo): Promise<Socket | undefined> {
+    const [socket, isAdopted] = await this.send<boolean>(node, { caller: this.options.ownId, session: info });
     if (isAdopted) return socket;
     socket.destroy();
     return undefined;

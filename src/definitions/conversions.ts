@@ -10,13 +10,13 @@ import {
 } from '../broker/auth/passwords.ts';
 import type { User } from '../broker/auth/users.ts';
 import type { Broker } from '../broker/broker.ts';
-import type { VhostSpec } from '../broker/vhost/core.ts';
 import type { Vhost } from '../broker/vhost/vhost.ts';
+import type { VhostSpec } from '../broker/vhost/vhost-spec.ts';
 import type { VhostChanges } from '../broker/vhost/vhosts.ts';
 import { type JsonValue, tableToJson } from '../codec/field-values.ts';
 import type { PolicySpec } from '../model/policy.ts';
 import { QUEUE_TYPE_ARGUMENT } from '../model/queue-settings.ts';
-import type { Queue } from '../queue/classic/classic-queue.ts';
+import type { Queue } from '../queue/queue.ts';
 import type * as entries from './entries.ts';
 
 interface UserJson extends Pick<User, 'name' | 'tags' | 'limits'> {

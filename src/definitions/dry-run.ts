@@ -16,7 +16,7 @@ import { DELAYED_TYPE, EXCHANGE_SETTINGS, EXCHANGE_TYPES, type RoutingType } fro
 import { RESERVED_PREFIX } from '../model/names.ts';
 import { checkPolicy, isIgnoredPolicyKey, type PolicySpec } from '../model/policy.ts';
 import { QUEUE_TYPE_ARGUMENT } from '../model/queue-settings.ts';
-import type { QueueSpec } from '../queue/classic/classic-queue.ts';
+import type { QueueSpec } from '../queue/queue.ts';
 import { checkBinding } from '../routing/matchers.ts';
 import { checkEntry, type DefinitionsFile } from './file.ts';
 import type { Skipped, VhostReport } from './report.ts';

@@ -104,6 +104,8 @@ export type ReplayResult = z.infer<typeof messages.replayResult>;
  */
 export type DelayedMessage = z.infer<typeof messages.delayedMessage>;
 /** A `Page` of them, newest first, from GET /dropped/:vhost and /dropped */
+export type ReleaseResult = z.infer<typeof messages.releaseResult>;
+export type DropTotal = z.infer<typeof messages.dropTotal>;
 export type Drop = z.infer<typeof messages.drop>;
 
 /** GET /connections, /vhosts/:vhost/connections. GET and DELETE (header `X-Reason`) /connections/:name */

@@ -12,6 +12,8 @@ export function cleanName(name: string): string {
 
 export const RESERVED_PREFIX = 'amq.';
 
+export const DEDUPLICATION_HEADER = 'x-deduplication-header';
+
 export const TRACE_EXCHANGE = 'amq.rabbitmq.trace';
 
 /** The pseudo-queue of direct reply-to. A requester's own address is this, a dot and a token. */

@@ -1,5 +1,4 @@
 import type { FieldTable } from '../codec/field-table.ts';
-import { textOf } from '../codec/field-values.ts';
 import type { QueueType } from './broker-settings.ts';
 import { preconditionFailed } from './errors.ts';
 import {
@@ -67,16 +66,6 @@ export const QUEUE_SETTINGS = {
 export type QueueSettings = SettingsOf<typeof QUEUE_SETTINGS>;
 
 export const QUEUE_TYPE_ARGUMENT = 'x-queue-type';
-
-export function queueTypeOf(given: FieldTable, fallback: QueueType, label: string): QueueType {
-  const field = given.get(QUEUE_TYPE_ARGUMENT);
-  if (!field) return fallback;
-  const type = textOf(field);
-  if (type === 'classic' || type === 'quorum') return type;
-  const cause =
-    type === 'stream' ? 'stream queues are not supported' : `unsupported queue type '${type ?? field.value}'`;
-  throw invalidArgument(QUEUE_TYPE_ARGUMENT, label, `${cause}; use classic or quorum`);
-}
 
 export function checkQueueArguments(given: FieldTable, type: QueueType, label: string): void {
   if (given.size === 0) return;

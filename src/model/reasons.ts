@@ -13,6 +13,7 @@ export const DROP_REASONS = [
   'loop_guard',
   'duplicate',
   'damaged',
+  'queue_expired',
 ] as const;
 
 export type DropReason = (typeof DROP_REASONS)[number];

@@ -53,7 +53,8 @@ export class ConsistentHashMatcher<Binding extends BindingRule> implements Match
     if (destination.bindings.length === 0) this.destinations.delete(binding.destinationKey);
   }
 
-  match(routingKey: string, message: Message, found: Binding[]): void {
+  /** As in RabbitMQ, only the first key counts: `CC` keys do not. */
+  match([routingKey = '']: ReadonlySet<string>, message: Message): Iterable<Binding> {
     const hash = crc32(this.hashedText(routingKey, message));
     let winner: Binding | undefined;
     let highest = 0;
@@ -64,7 +65,7 @@ export class ConsistentHashMatcher<Binding extends BindingRule> implements Match
       highest = score;
       winner = binding;
     }
-    if (winner) found.push(winner);
+    return winner ? [winner] : [];
   }
 
   private hashedText(routingKey: string, message: Message): string {

@@ -13,7 +13,12 @@ export class DirectMatcher<Binding extends BindingRule> implements Matcher<Bindi
     this.byKey.delete(binding.routingKey, binding);
   }
 
-  match(routingKey: string, _message: unknown, found: Binding[]): void {
-    for (const binding of this.byKey.get(routingKey)) found.push(binding);
+  match(routingKeys: ReadonlySet<string>): Iterable<Binding> {
+    const { byKey } = this;
+    const found: Binding[] = [];
+    for (const key of routingKeys.size <= byKey.size ? routingKeys : byKey.keys()) {
+      if (routingKeys.has(key)) for (const binding of byKey.get(key)) found.push(binding);
+    }
+    return found;
   }
 }

@@ -12,7 +12,7 @@ export class FanoutMatcher<Binding extends BindingRule> implements Matcher<Bindi
     this.bindings.delete(binding);
   }
 
-  match(_routingKey: string, _message: unknown, found: Binding[]): void {
-    for (const binding of this.bindings) found.push(binding);
+  match(): Iterable<Binding> {
+    return this.bindings;
   }
 }

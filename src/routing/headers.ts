@@ -63,7 +63,7 @@ export class HeadersMatcher<Binding extends BindingRule> implements Matcher<Bind
     }
   }
 
-  match(_routingKey: string, message: Message, found: Binding[]): void {
+  match(_routingKeys: unknown, message: Message): Iterable<Binding> {
     const { headers } = message;
     const holds = ([name, value]: Condition): boolean => {
       const field = headers.get(name);
@@ -77,6 +77,6 @@ export class HeadersMatcher<Binding extends BindingRule> implements Matcher<Bind
         for (const rule of rules) if (rule.required.every(holds)) matched.add(rule.binding);
       }
     }
-    for (const binding of matched) found.push(binding);
+    return matched;
   }
 }

@@ -14,6 +14,6 @@ export interface Matcher<Binding extends BindingRule> {
   readonly readsMessage: boolean;
   add(binding: Binding): void;
   remove(binding: Binding): void;
-  /** Appends to `found`, each binding once. */
-  match(routingKey: string, message: Message, found: Binding[]): void;
+  /** The bindings that any of the keys match, each once. A message can have thousands of keys, through `CC`. */
+  match(routingKeys: ReadonlySet<string>, message: Message): Iterable<Binding>;
 }

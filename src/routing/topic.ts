@@ -46,7 +46,17 @@ export class TopicMatcher<Binding extends BindingRule> implements Matcher<Bindin
     }
   }
 
-  match(routingKey: string, _message: unknown, found: Binding[]): void {
+  match(routingKeys: ReadonlySet<string>): Iterable<Binding> {
+    const ends = new Set<TopicNode<Binding>>();
+    const found: Binding[] = [];
+    if (this.root.children || this.root.bindings) {
+      for (const key of routingKeys) for (const node of this.nodesReachedBy(key)) ends.add(node);
+    }
+    for (const node of ends) for (const binding of node.bindings ?? []) found.push(binding);
+    return found;
+  }
+
+  private nodesReachedBy(routingKey: string): TopicNode<Binding>[] {
     let reached: TopicNode<Binding>[] = [];
     this.step++;
     this.reach(this.root, reached);
@@ -60,7 +70,7 @@ export class TopicMatcher<Binding extends BindingRule> implements Matcher<Bindin
       }
       reached = next;
     }
-    for (const node of reached) for (const binding of node.bindings ?? []) found.push(binding);
+    return reached;
   }
 
   /** Reaching a node reaches the `#` after it too, since that may stand for no word. */

@@ -13,7 +13,7 @@ export function logStart(broker: Pick<Broker, 'context' | 'metadata' | 'vhosts'>
   const { log, location } = broker.context;
   const vhosts = broker.vhosts.loaded();
   const queues = vhosts.flatMap(({ topology }) => [...topology.queues.values()]);
-  const messages = queues.reduce((sum, queue) => sum + queue.queuedCount, 0);
+  const messages = queues.reduce((sum, queue) => sum + queue.stats().messages, 0);
   let state: keyof typeof MESSAGES = hasOtherNodes ? 'running' : 'clean';
   if (vhosts.some(({ store }) => store.wasRecovered)) state = 'recovered';
   if (broker.metadata.isNew) state = 'new';

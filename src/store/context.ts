@@ -25,6 +25,8 @@ export interface StoreContext extends CommitContext {
   /** Where the data lives, for messages to people. */
   readonly location: string;
   readonly log: Logger;
+  /** The clock of TTLs, delays and retries. A vhost reads it through its own `VhostClock`. */
+  readonly clock: Clock;
   readonly cache: MessageCache;
   readonly features: FormatFeatures;
 }

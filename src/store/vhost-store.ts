@@ -1,13 +1,16 @@
 import { NO_BYTES } from '../base/bytes.ts';
+import type { Timer } from '../base/clock.ts';
 import type { ResourceKind } from '../model/errors.ts';
 import type { Batch } from './commit/batch.ts';
 import { Committer } from './commit/committer.ts';
 import { FREED_PAGES_PER_BATCH, Garbage } from './commit/garbage.ts';
+import { WritePacer } from './commit/write-pacer.ts';
 import type { StoreContext } from './context.ts';
 import { KIND, keyOf, prefixesOwnedBy, under, unusedKeys } from './keys.ts';
 import { type Bounds, type Keyspace, OwnershipLost, type Write } from './kv/engine.ts';
 import { kindOf } from './record-kinds.ts';
 import { DamagedRecord, decodeJson, encodeJson, scan, verifyChecksum } from './records.ts';
+import { VhostClock } from './vhost-clock.ts';
 
 export interface StoredState {
   /** No id at or above this has been used. */
@@ -15,11 +18,15 @@ export interface StoredState {
   readonly cleanStop: boolean;
   /** Segments below this id have lived through a crash, so their messages may have been delivered. */
   readonly suspectBelowId: number;
+  /** What to add to the vhost's stored times to get the wall clock's. Absent for 0. */
+  readonly wallOffsetMs?: number;
 }
 
 const STATE_KEY = keyOf(KIND.state);
 const IDS_PER_RESERVATION = 65_536;
 const READ_RETRY_MS = 1000;
+/** A release that ignores the clock's offset misreads stored times by that much. Up to this, it may open the store. */
+const HARMLESS_OFFSET_MS = 60_000;
 
 /** One vhost's keyspace, with what all its kinds of records need: commits, ids, and freeing in slices. */
 export class VhostStore {
@@ -27,6 +34,8 @@ export class VhostStore {
   readonly context: StoreContext;
   readonly committer: Committer;
   readonly garbage: Garbage;
+  readonly pacer: WritePacer;
+  readonly clock: VhostClock;
   /** Every id below this one is from before this start. */
   readonly startId: number;
   readonly suspectBelowId: number;
@@ -35,6 +44,7 @@ export class VhostStore {
   closed = false;
   lastId: number;
   private idLimit: number;
+  private readonly wallSteps: Timer;
   private readonly onOwnershipLost: (error: OwnershipLost) => void;
 
   private constructor(
@@ -48,6 +58,9 @@ export class VhostStore {
     this.onOwnershipLost = onOwnershipLost;
     this.committer = new Committer({ commit: (writes) => this.commit(writes) }, context, onOwnershipLost);
     this.garbage = new Garbage(this.committer);
+    this.pacer = new WritePacer(context.tasks, this.committer);
+    this.clock = new VhostClock(context.clock, state.wallOffsetMs ?? 0);
+    this.wallSteps = context.clock.onWallStep((stepMs) => this.wallStepped(stepMs));
     this.wasRecovered = !state.cleanStop;
     this.startId = state.idLimit;
     this.lastId = state.idLimit;
@@ -127,6 +140,8 @@ export class VhostStore {
 
   /** Rejects if the last changes could not be written. */
   async close(): Promise<void> {
+    // Reading the clock notices a step that has just been made.
+    this.clock.now();
     this.writeState(true);
     this.closed = true;
     try {
@@ -138,6 +153,7 @@ export class VhostStore {
 
   abandon(reason: Error): void {
     this.closed = true;
+    this.wallSteps.cancel();
     this.committer.abandon(reason);
   }
 
@@ -155,8 +171,17 @@ export class VhostStore {
     this.writeState(false);
   }
 
+  private wallStepped(stepMs: number): void {
+    this.clock.wallOffsetMs += Math.round(stepMs);
+    const hasBegun = this.idLimit > this.startId;
+    if (hasBegun && !this.closed) this.writeState(false);
+  }
+
   private writeState(cleanStop: boolean): void {
-    const state: StoredState = { idLimit: this.idLimit, cleanStop, suspectBelowId: this.suspectBelowId };
+    const { idLimit, suspectBelowId } = this;
+    const { wallOffsetMs } = this.clock;
+    const state: StoredState = { idLimit, cleanStop, suspectBelowId, ...(wallOffsetMs !== 0 && { wallOffsetMs }) };
+    if (Math.abs(wallOffsetMs) > HARMLESS_OFFSET_MS) this.context.features.markUsed('clock-offset');
     this.committer.put(STATE_KEY, encodeJson(state));
   }
 

@@ -1,10 +1,8 @@
 import { exactJson } from '../base/exact-json.ts';
-import type { Vhost } from '../broker/vhost/vhost.ts';
 import { tableToJson } from '../codec/field-values.ts';
 import { decodeProperties } from '../codec/properties.ts';
 import type { Message } from '../model/message.ts';
-import type { Queue } from '../queue/classic/classic-queue.ts';
-import { visitQueued } from '../queue/classic/inspection.ts';
+import type { Queue } from '../queue/queue.ts';
 import type { TestMessage } from './types.ts';
 
 export function toTestMessage(message: Message): TestMessage {
@@ -19,9 +17,9 @@ export function toTestMessage(message: Message): TestMessage {
   };
 }
 
-export async function queuedIn(vhost: Vhost, queue: Queue): Promise<Message[]> {
+export async function queuedIn(queue: Queue): Promise<Message[]> {
   const messages: Message[] = [];
-  await visitQueued(queue, vhost.segments, 0, ({ message }) => {
+  await queue.browse(0, ({ message }) => {
     messages.push(message.detach());
     return true;
   });

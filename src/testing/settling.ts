@@ -31,8 +31,8 @@ export class Settling {
     const readBytes = sockets.reduce((sum, { bytesRead }) => sum + bytesRead, 0);
     if (readBytes === this.acknowledgedBytes) return;
     this.acknowledgedBytes = readBytes;
-    const open = [...broker.clients.all].filter(({ state, channels }) => state !== 'closing' && channels.size > 0);
-    const ports = new Set<number | undefined>(open.map(({ session }) => session.peerPort));
+    const open = [...broker.clients.all].filter(({ state, sessions }) => state !== 'closing' && sessions.size > 0);
+    const ports = new Set<number | undefined>(open.map(({ info }) => info.peerPort));
     for (const socket of sockets) if (socket.writable && ports.has(socket.remotePort)) socket.write(HEARTBEAT_FRAME);
   }
 }

@@ -13,8 +13,9 @@ import {
 } from '../server/config/check-options.ts';
 import { launch, type RunningServer } from '../server/launch.ts';
 import { ALL_KEYS, type Engine } from '../store/kv/engine.ts';
-import { Arrivals } from './arrivals.ts';
+import type { Arrivals } from './arrivals.ts';
 import { queuedIn, toTestMessage } from './messages.ts';
+import { Probe } from './probe.ts';
 import { Settling } from './settling.ts';
 import type { TestBroker, TestBrokerOptions, TestClock, TestMessage, WaitOptions } from './types.ts';
 import { whereabouts } from './whereabouts.ts';
@@ -37,15 +38,13 @@ const FUNCTION: Expectation = { words: 'a function', fits: (value) => typeof val
 export async function startTestBroker(options: TestBrokerOptions = {}): Promise<TestBroker> {
   checkOptions('startTestBroker', options, { definitions: DEFINITIONS, port: PORT, managementPort: PORT });
   const messageClock = new ManualClock(Math.floor(systemClock.now()));
-  const arrivals = new Arrivals();
-  const onBroker = ({ context }: Broker): void => {
-    context.probes.onEnqueued = (vhost, queue, message) => arrivals.add(vhost, queue, message);
-  };
+  const probe = new Probe();
+  const onBroker = (broker: Broker): void => probe.watch(broker);
   // `url` logs in as guest, whatever other users the definitions bring.
   const config = { ...options, host: '127.0.0.1', port: options.port ?? 0, seedDefaults: true };
   const server = await launch(config, { messageClock, onBroker });
   keepGuestLogin(server.broker);
-  return new RunningTestBroker(server, messageClock, arrivals);
+  return new RunningTestBroker(server, messageClock, probe);
 }
 
 /** Definitions may give guest another password. */
@@ -59,12 +58,13 @@ class RunningTestBroker implements TestBroker {
   readonly managementUrl: string | undefined;
   readonly clock: TestClock;
   readonly #server: RunningServer;
+  readonly #probe: Probe;
   readonly #arrivals: Arrivals;
   readonly #settling = new Settling();
   #lastStep: Promise<unknown> = Promise.resolve();
   #isClosed = false;
 
-  constructor(server: RunningServer, clock: ManualClock, arrivals: Arrivals) {
+  constructor(server: RunningServer, clock: ManualClock, probe: Probe) {
     this.url = server.url;
     this.port = server.port;
     this.managementUrl = server.managementUrl;
@@ -73,7 +73,8 @@ class RunningTestBroker implements TestBroker {
       advance: (durationMs) => this.#step(() => this.#advance(clock, durationMs)),
     };
     this.#server = server;
-    this.#arrivals = arrivals;
+    this.#probe = probe;
+    this.#arrivals = probe.arrivals;
   }
 
   async messages(queueName: string, options: { vhost?: string } = {}): Promise<TestMessage[]> {
@@ -84,7 +85,7 @@ class RunningTestBroker implements TestBroker {
       const vhost = vhosts.get(vhostName);
       const queue = vhost?.topology.queues.get(queueName);
       if (!vhost || !queue) throw new Error(`There is no queue '${queueName}' in vhost '${vhostName}'`);
-      return (await queuedIn(vhost, queue)).map(toTestMessage);
+      return (await queuedIn(queue)).map(toTestMessage);
     });
   }
 
@@ -101,9 +102,9 @@ class RunningTestBroker implements TestBroker {
   }
 
   nackNextPublishes(count = 1): Promise<void> {
-    return this.#step(({ context }) => {
+    return this.#step(() => {
       checkArgument('nackNextPublishes', 'the count', count, COUNT);
-      context.probes.refusalsToCome = count;
+      this.#probe.refusalsToCome = count;
     });
   }
 
@@ -181,7 +182,7 @@ class RunningTestBroker implements TestBroker {
     this.#arrivals.forget();
     for (const vhost of this.#server.broker.vhosts.loaded()) {
       for (const queue of vhost.topology.queues.values()) {
-        for (const message of await queuedIn(vhost, queue)) this.#arrivals.add(vhost.name, queue.name, message);
+        for (const message of await queuedIn(queue)) this.#arrivals.add(vhost.name, queue.name, message);
       }
     }
   }

@@ -45,7 +45,7 @@ function describeDrop(drop: Drop): string {
 }
 
 function describeDelays({ topology }: Vhost): string[] {
-  return [...topology.exchanges.values()].flatMap(({ name, scheduler }) =>
-    scheduler?.index.count ? [`${scheduler.index.count} in exchange '${name}'`] : [],
+  return [...topology.exchanges.values()].flatMap(({ name, heldCount }) =>
+    heldCount ? [`${heldCount} in exchange '${name}'`] : [],
   );
 }

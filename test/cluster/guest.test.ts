@@ -29,7 +29,7 @@ test.skipIf(!hasPostgres)('a remote guest is refused, though nodes reach each ot
 
   await expect(fromAfar('guest')).rejects.toThrow('403');
   const admitted = [await fromAfar('till'), await connect(other.url)];
-  expect([...owner.broker.clients.all].map(({ session }) => [session.user, session.peerHost])).toEqual([
+  expect([...owner.broker.clients.all].map(({ info }) => [info.user, info.peerHost])).toEqual([
     ['till', '192.0.2.7'],
     ['guest', '127.0.0.1'],
   ]);

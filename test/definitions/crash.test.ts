@@ -73,7 +73,8 @@ test('a crash at any commit of an import leaves nothing of it or all, and it is 
     outcomes.push(answered ? `answered, ${hasUser}` : `crashed, ${hasUser}`);
 
     const vhost = broker.vhosts.get('/');
-    for (const queue of [...(vhost?.topology.queues.values() ?? [])]) vhost?.queues.remove(queue);
+    for (const queue of [...(vhost?.topology.queues.values() ?? [])])
+      vhost?.topology.removeQueue(queue, undefined, 'request');
     await broker.stop();
     const next = await start(engine);
     expect(next.vhosts.get('/')?.topology.queues.size).toBe(0);

@@ -86,7 +86,7 @@ test('a damaged page is set aside, counted and logged, and check says as much', 
   const missing = EVERYTHING.filter((id) => !queues.get('orders')?.includes(id));
   expect(missing).toContain('order-40');
   expect(damagedCount).toBe(missing.length);
-  expect(errors).toMatchObject([{ store: file, vhost: '/', queue: 'orders', messages: missing.length }]);
+  expect(errors).toMatchObject([{ vhost: '/', queue: 'orders', messages: missing.length }]);
   expect(stdout).toContain(`vhost "/": queue "orders": ${missing.length} messages cannot be read`);
   expect(salvaged).toEqual(queues);
 });

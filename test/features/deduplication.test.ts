@@ -1,10 +1,11 @@
 import type { Channel } from 'amqplib';
 import { expect } from 'vitest';
-import { confirmed, deliveryCountOf, numbered, send } from '../support/messages.ts';
+import { confirmed, numbered, returnsOf, send, take } from '../support/messages.ts';
 import { channelError, theQueue } from '../support/refusals.ts';
 import { leveretTest as test } from '../support/target.ts';
 
 const deduplicating = { 'x-message-deduplication': true };
+const windowed = { ...deduplicating, 'x-cache-ttl': 60_000 };
 const keyed = (key: unknown) => ({ headers: { 'x-deduplication-header': key } });
 
 /** Each body is its own key. */
@@ -13,16 +14,50 @@ function sendKeyed(channel: Channel, queue: string, keys: string[]) {
 }
 
 test.for(['classic', 'quorum'])(
-  'on a %s queue a duplicate is confirmed and dropped, even once the first is gone',
+  'on a %s queue with a window a duplicate is confirmed and dropped, even once the first is gone',
   async (type, { broker }) => {
-    const { queue, dead } = await broker.deadLettering({ ...deduplicating, 'x-queue-type': type });
+    const { queue, dead } = await broker.deadLettering({ ...windowed, 'x-queue-type': type });
     const channel = await broker.confirmChannel();
-    const returned = deliveryCountOf(channel);
+    const returned = returnsOf(channel);
     const publish = (body: string) => confirmed(channel, '', queue, body, { ...keyed('k'), mandatory: true });
     expect(await Promise.all([publish('first'), publish('second')])).toEqual(['ack', 'ack']);
     expect(await broker.drain(queue)).toEqual(['first']);
     expect(await publish('third')).toBe('ack');
     expect([await broker.drain(queue), await broker.drain(dead), returned]).toEqual([[], [], []]);
+  },
+);
+
+test.for([false, true])(
+  'without a window a key is free once its message has left, restarted %s',
+  async (restart, { broker, channel }) => {
+    const queue = await broker.queue(deduplicating);
+    sendKeyed(channel, queue, ['acked', 'rejected', 'queued']);
+    send(channel, queue, 'expired', { ...keyed('expired'), expiration: 10 });
+    channel.ack(await take(channel, queue));
+    channel.reject(await take(channel, queue), false);
+    await broker.advance(10);
+    sendKeyed(restart ? await broker.restart() : channel, queue, ['acked', 'rejected', 'queued', 'expired', 'acked']);
+    expect(await broker.drain(queue)).toEqual(['queued', 'acked', 'rejected', 'expired']);
+  },
+);
+
+test.for([deduplicating, windowed])(
+  'a copy that a consumer publishes before its ack is no duplicate, with %j',
+  async (args, { broker, channel }) => {
+    const queue = await broker.queue(args);
+    const other = await broker.channel(await broker.connect());
+    sendKeyed(channel, queue, ['k']);
+    const original = await take(channel, queue);
+    send(other, queue, 'resend', keyed('k'));
+    await broker.settle();
+    send(channel, queue, 'copy', keyed('k'));
+    channel.ack(original);
+
+    const copy = await take(channel, queue);
+    send(other, queue, 'copy with a count', { headers: { ...keyed('k').headers, attempts: 1 } });
+    await broker.settle();
+    channel.ack(copy);
+    expect([String(copy.content), await broker.drain(queue)]).toEqual(['copy', ['copy with a count']]);
   },
 );
 
@@ -80,7 +115,7 @@ test('a key survives a restart, whether or not its message was acked before bein
   broker,
   channel,
 }) => {
-  const queue = await broker.queue(deduplicating);
+  const queue = await broker.queue(windowed);
   const { consumerTag } = await broker.consume(channel, queue, { noAck: true });
   sendKeyed(channel, queue, ['consumed']);
   await channel.cancel(consumerTag);

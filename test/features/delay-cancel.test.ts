@@ -1,5 +1,5 @@
 import { describe, expect } from 'vitest';
-import { confirmed, deliveryCountOf, numbered, publish, text } from '../support/messages.ts';
+import { confirmed, numbered, publish, returnsOf, text } from '../support/messages.ts';
 import { leveretTest as test } from '../support/target.ts';
 import { after, delayedExchange } from './delayed-exchange.ts';
 
@@ -20,7 +20,7 @@ describe('cancelling', () => {
     await broker.settle();
 
     const canceller = await broker.confirmChannel();
-    const returned = deliveryCountOf(canceller);
+    const returned = returnsOf(canceller);
     expect(await confirmed(canceller, exchange, 'key', 'cancel', cancelling('order-1'))).toBe('ack');
     await broker.advance(86_400_000);
     expect([await broker.drain(queue), await broker.drain(other.queue), returned]).toEqual([
@@ -33,7 +33,7 @@ describe('cancelling', () => {
   test('with mandatory it is returned if nothing was pending', async ({ broker }) => {
     const { exchange, queue } = await delayedExchange(broker);
     const channel = await broker.confirmChannel();
-    const returned = deliveryCountOf(channel);
+    const returned = returnsOf(channel);
     publish(channel, exchange, 'key', 'due', after(100, { messageId: 'due' }));
     publish(channel, exchange, 'key', 'pending', after(1000, { messageId: 'pending' }));
     await broker.advance(100);
@@ -110,7 +110,7 @@ describe('rescheduling', () => {
     'with x-delay %i it takes their place, less the cancel header, restarted %s',
     async ([delayMs, restart], { broker, channel }) => {
       const { exchange, queue } = await delayedExchange(broker);
-      const returned = deliveryCountOf(channel);
+      const returned = returnsOf(channel);
       for (const body of ['old', 'older']) publish(channel, exchange, 'key', body, after(1000, { messageId: 'id' }));
       await broker.advance(200);
       publish(channel, exchange, 'key', 'new', after(delayMs, { ...cancelling('id'), messageId: 'id' }));
@@ -130,7 +130,7 @@ describe('rescheduling', () => {
 
   test('it schedules nothing if nothing was pending', async ({ broker, channel }) => {
     const { exchange, queue } = await delayedExchange(broker);
-    const returned = deliveryCountOf(channel);
+    const returned = returnsOf(channel);
     publish(channel, exchange, 'key', 'too late', after(1000, cancelling('id')));
     await broker.advance(1000);
     expect([await broker.drain(queue), returned.map(text)]).toEqual([[], ['too late']]);

@@ -1,5 +1,5 @@
 import { describe, expect } from 'vitest';
-import { confirmed, deliveryCountOf, numbered, publish, text, typed } from '../support/messages.ts';
+import { confirmed, numbered, publish, returnsOf, text, typed } from '../support/messages.ts';
 import { channelError } from '../support/refusals.ts';
 import { leveretTest as test } from '../support/target.ts';
 import { after, delayedExchange } from './delayed-exchange.ts';
@@ -160,7 +160,7 @@ describe('where it goes', () => {
     const caught = await broker.boundQueue(alternate);
     const { exchange, queue } = await delayedExchange(broker, { 'alternate-exchange': alternate });
     const channel = await broker.confirmChannel();
-    const returned = deliveryCountOf(channel);
+    const returned = returnsOf(channel);
     for (const key of ['key', 'unbound'])
       expect(await confirmed(channel, exchange, key, key, after(1000, { mandatory: true }))).toBe('ack');
     expect(await broker.count(caught)).toBe(0);
@@ -170,7 +170,7 @@ describe('where it goes', () => {
 
   test('mandatory returns only an unroutable message that has no delay', async ({ broker, channel }) => {
     const { exchange } = await delayedExchange(broker);
-    const returned = deliveryCountOf(channel);
+    const returned = returnsOf(channel);
     publish(channel, exchange, 'unbound', 'delayed', after(1000, { mandatory: true }));
     publish(channel, exchange, 'unbound', 'undelayed', { mandatory: true });
     await broker.advance(1000);

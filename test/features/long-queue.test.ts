@@ -1,6 +1,5 @@
 // The middle of a long queue is folded in memory. Whatever reaches into it must find each message in its place.
 import { expect, test, vi } from 'vitest';
-import { visitQueued } from '../../src/queue/classic/inspection.ts';
 import { KIND, keyOf, under } from '../../src/store/keys.ts';
 import { MemoryEngine } from '../../src/store/kv/memory.ts';
 import { Client } from '../crash/client.ts';
@@ -24,7 +23,7 @@ async function longQueue(persistent: boolean) {
 
   const visit = async (offset: number, limit: number, act = (_queued, _id: string) => {}) => {
     const ids: string[] = [];
-    await visitQueued(queue, vhost.segments, offset, (queued) => {
+    await queue.browse(offset, (queued) => {
       ids.push(String(queued.message.body).trimEnd());
       act(queued, ids.at(-1));
       return ids.length < limit;

@@ -53,7 +53,8 @@ export async function brokerWith(config: ServerConfig = {}, engine?: Engine) {
     bystander.publish(1, { routingKey: 'bystander' }, 'still served');
     expect((await bystander.get('bystander')).body.toString()).toBe('still served');
   };
-  const progress = () => [...server.broker.clients.all].slice(1).map((each) => [each.receivedBytes, each.sentBytes]);
+  const progress = () =>
+    [...server.broker.clients.all].slice(1).map((each) => [each.transport.receivedBytes, each.output.sentBytes]);
 
   return {
     server,

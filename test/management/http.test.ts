@@ -106,6 +106,7 @@ test('every answer to a GET is what the OpenAPI document is made from', async ({
     component: 'operator_policy',
     port: api.server.port,
     protocols: 'amqp',
+    id: (await api.get('/queues/%2F/it/messages')).items[0].id,
   };
 
   const { paths } = await api.get('/openapi.json');

@@ -34,6 +34,8 @@ test('properties and binary bodies go from HTTP to AMQP and back', async ({ api,
   expect(await api.post('/exchanges/%2F//publish?explain=true', message)).toEqual({
     routed: true,
     queues: ['q'],
+    outcomes: [{ queue: 'q', outcome: 'took' }],
+    hidden: 0,
     delayed: false,
   });
   expect(await take(channel, 'q')).toMatchObject({
@@ -50,7 +52,7 @@ test.for([
   [{ properties: { user_id: 'ann' } }, 'user_id property'],
   [{ properties: { priority: 300 } }, 'properties.priority'],
   [{ properties: { headers: { a: 'x'.repeat(140_000) } } }, 'do not fit into a frame'],
-  [{ payload: 'x'.repeat(2 ** 24 + 1) }, 'more than the limit'],
+  [{ payload: 'x'.repeat(2 ** 24 + 1) }, 'larger than configured max size'],
   [{ payload: '%%', payload_encoding: 'base64' }, 'is not base64'],
   [{ routing_key: 'full' }, 'Check queue limits'],
 ] as const)('a publish is refused with its cause (%#)', async ([fields, cause], { api }) => {
@@ -124,17 +126,22 @@ test('replay moves the chosen dead letters back, and no other queue gets a copy'
   send(channel, 'dead', 'never died');
   await channel.waitForConfirms();
   const replay = (body: object) => api.post('/queues/%2F/dead/replay', body);
-  expect(await replay({ ids: [(await browse(api, 'dead'))[2].id] })).toEqual({ moved: 1, left: 4, unmovable: 0 });
+  expect(await replay({ ids: [(await browse(api, 'dead'))[2].id] })).toEqual({
+    moved: 1,
+    left: 4,
+    unmovable: 0,
+    full: [],
+  });
   await replay(null).catch(() => undefined);
   expect(await browse(api, 'dead'), 'a body of null moves nothing').toHaveLength(4);
   expect(await replay({ reason: 'expired' })).toMatchObject({ moved: 0 });
   expect(await replay({ count: 1 })).toMatchObject({ moved: 1 });
   expect(await api.status('POST', '/queues/%2F/dead/replay', { cuont: 1 })).toBe(400);
   expect(await api.status('POST', '/queues/%2F/dead/replay', { to: 'nowhere' })).toBe(404);
-  expect(await replay({})).toEqual({ moved: 2, left: 1, unmovable: 1 });
+  expect(await replay({})).toEqual({ moved: 2, left: 1, unmovable: 1, full: [] });
   expect(payloads(await browse(api, 'work'))).toEqual(['c', 'a', 'b', 'd']);
   expect(await browse(api, 'bystander')).toHaveLength(4);
-  expect(await replay({ to: 'work' })).toEqual({ moved: 1, left: 0, unmovable: 0 });
+  expect(await replay({ to: 'work' })).toEqual({ moved: 1, left: 0, unmovable: 0, full: [] });
 });
 
 test('delayed messages are listed in due order, cancelled and released', async ({ api, channel }) => {

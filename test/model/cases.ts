@@ -90,7 +90,11 @@ export const bodyOf = ({ serial, bodyBytes }: Letter): Buffer => Buffer.alloc(bo
 
 export function propertiesOf(letter: Letter, headers: Table = []): Fields {
   return {
-    headers: given([['x-deduplication-header', 'S', letter.deduplicationKey], ...headers]),
+    headers: given([
+      ['x-deduplication-header', 'S', letter.deduplicationKey],
+      ['serial', 'l', letter.serial],
+      ...headers,
+    ]),
     deliveryMode: letter.persistent ? 2 : 1,
     priority: letter.priority,
     correlationId: String(letter.serial),

@@ -23,6 +23,8 @@ export interface Letter {
   deduplicationKey?: string;
   /** As `x-death` has them, the latest first. */
   deaths: [queue: string, reason: string, count: number][];
+  /** It was delayed as a consumer's copy. */
+  isRetry?: boolean;
   /** For the loop guard. Only a dead letter has it. */
   diedIn?: string[];
 }
@@ -49,7 +51,7 @@ export class ModelQueue {
   readonly name: string;
   readonly settings: Settings;
   entries: Entry[] = [];
-  seen: { key: string; atMs: number; durable: boolean }[] = [];
+  seen: { key: string; entry: Entry; atMs: number; durable: boolean }[] = [];
   /** How many more messages a waiting consumer takes. */
   credit = 0;
   highTurns = 0;
@@ -108,6 +110,16 @@ export class ModelQueue {
     return letters.length > maxLength || letters.reduce((sum, { bodyBytes }) => sum + bodyBytes, 0) > maxBytes;
   }
 
+  sightingOf({ deduplicationKey }: Letter) {
+    return this.seen.findLast(({ key }) => key === deduplicationKey);
+  }
+
+  /** Every letter has headers of its own, so it counts as a consumer's copy while its key's message is unacked. */
+  isRetry(letter: Letter): boolean {
+    const original = this.sightingOf(letter)?.entry;
+    return original?.state === 'taken' && this.entries.includes(original);
+  }
+
   keeps(letter: Letter): boolean {
     return letter.persistent || this.settings.quorum;
   }
@@ -132,8 +144,9 @@ export class Model {
   publish(name: string, letter: Letter): boolean {
     const queue = this.queues.get(name) as ModelQueue;
     const { deduplication, overflow = 'drop-head', ttlMs = Infinity } = queue.settings;
-    const key = letter.diedIn ? undefined : letter.deduplicationKey;
-    if (deduplication && queue.seen.some((seen) => seen.key === key && seen.atMs + deduplication.ttlMs > this.nowMs)) {
+    const seen = queue.sightingOf(letter);
+    const mayRepeat = letter.diedIn || letter.isRetry || queue.isRetry(letter);
+    if (deduplication && seen && seen.atMs + deduplication.ttlMs > this.nowMs && !mayRepeat) {
       this.happened.add('duplicate');
       return true;
     }
@@ -141,9 +154,6 @@ export class Model {
       this.happened.add('refused');
       if (overflow === 'reject-publish-dlx') this.#deadLetter(queue, letter, 'maxlen');
       return false;
-    }
-    if (deduplication && key) {
-      queue.seen = [...queue.seen, { key, atMs: this.nowMs, durable: queue.keeps(letter) }].slice(-deduplication.size);
     }
     const deadlineMs = this.nowMs + Math.min(ttlMs, letter.expirationMs ?? Infinity);
     const entry: Entry = { letter, queue, state: 'ready', deadlineMs, retryAtMs: 0, returns: 0 };
@@ -181,6 +191,11 @@ export class Model {
       }
     }
     for (const queue of this.queues.values()) this.#tidy(queue);
+  }
+
+  delay(queue: string, letter: Letter, delayMs: number): void {
+    const isRetry = this.queues.get(queue)?.isRetry(letter);
+    this.delayed.push({ letter: { ...letter, isRetry }, queue, dueAtMs: this.nowMs + delayMs });
   }
 
   /** Returns how many were pending. */
@@ -226,6 +241,10 @@ export class Model {
     queue.lastArrival.anyOrder ||= anyOrder;
     entry.arrival = queue.lastArrival;
     queue.entries.push(entry);
+    const [{ deduplication }, key] = [queue.settings, entry.letter.deduplicationKey];
+    if (!deduplication || !key) return;
+    const sighting = { key, entry, atMs: this.nowMs, durable: queue.keeps(entry.letter) };
+    queue.seen = [...queue.seen, sighting].slice(-deduplication.size);
   }
 
   #tidy(queue: ModelQueue): void {

@@ -148,7 +148,7 @@ export class Walk {
       { exchange: 'later', routingKey: queue },
       [['x-delay', 'l', delayMs]],
       (letter) => {
-        this.model.delayed.push({ letter, queue, dueAtMs: this.model.nowMs + delayMs });
+        this.model.delay(queue, letter, delayMs);
         return true;
       },
     );
@@ -163,7 +163,7 @@ export class Walk {
     const wasPending = this.model.cancel(messageId) > 0;
     const to = { exchange: 'later', routingKey: queue, mandatory: true };
     const returned = await this.#send(this.#letters().slice(0, 1), to, headers, (letter) => {
-      if (wasPending && delayMs) this.model.delayed.push({ letter, queue, dueAtMs: this.model.nowMs + delayMs });
+      if (wasPending && delayMs) this.model.delay(queue, letter, delayMs);
       return true;
     });
     expect(returned.map(({ replyCode }) => replyCode)).toEqual(wasPending ? [] : [312]);
@@ -292,6 +292,9 @@ export class Walk {
       await this.#purge(queue);
     }
     await this.#compareCounts(true);
+    const { routes, topology } = this.#server.broker.vhosts.get('/');
+    routes.evict();
+    topology.exchanges.get('later').close();
     expect(this.#server.broker.context.cache.usedBytes, 'bytes in the message cache').toBe(0);
   }
 }

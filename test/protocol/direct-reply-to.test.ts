@@ -1,6 +1,6 @@
 import type { Channel } from 'amqplib';
 import { expect } from 'vitest';
-import { confirmed, deliveryCountOf, publish, send } from '../support/messages.ts';
+import { confirmed, publish, returnsOf, send } from '../support/messages.ts';
 import { channelError } from '../support/refusals.ts';
 import { type Target, test } from '../support/target.ts';
 
@@ -31,7 +31,7 @@ test('replies reach the requester that asked, as many as are sent', async ({ bro
 test('the address is a queue with one consumer until the requester leaves', async ({ broker, channel }) => {
   const { address, inbox } = await request(broker, channel);
   const responder = await broker.confirmChannel();
-  const returned = deliveryCountOf(responder);
+  const returned = returnsOf(responder);
   expect(await responder.checkQueue(address)).toEqual({ queue: address, messageCount: 0, consumerCount: 1 });
   expect(await confirmed(responder, '', address, 'in time', { mandatory: true })).toBe('ack');
   expect(await inbox.bodies()).toEqual(['in time']);

@@ -1,5 +1,5 @@
 import { describe, expect } from 'vitest';
-import { confirmed, deaths, deliveryCountOf, send, take } from '../support/messages.ts';
+import { confirmed, deaths, returnsOf, send, take } from '../support/messages.ts';
 import { leveretTest, type Target, test } from '../support/target.ts';
 
 async function verdicts(broker: Target, queue: string, bodies: string[]) {
@@ -63,7 +63,7 @@ describe('reject-publish', () => {
   test('one full queue does not spoil a fan-out, and the message is not returned', async ({ broker }) => {
     const [full, other] = [await broker.queue({ ...rejecting, 'x-max-length': 0 }), await broker.queue()];
     const channel = await broker.confirmChannel();
-    const returned = deliveryCountOf(channel);
+    const returned = returnsOf(channel);
     expect(await confirmed(channel, '', full, 'shared', { CC: other })).toBe('nack');
     expect(await confirmed(channel, '', full, 'alone', { mandatory: true })).toBe('nack');
     expect([await broker.drain(full), await broker.drain(other), returned]).toEqual([[], ['shared'], []]);

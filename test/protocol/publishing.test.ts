@@ -1,5 +1,5 @@
 import { describe, expect } from 'vitest';
-import { confirmed, deliveryCountOf, numbered, publish } from '../support/messages.ts';
+import { confirmed, numbered, publish, returnsOf } from '../support/messages.ts';
 import type { RawClient } from '../support/raw-client.ts';
 import { channelError } from '../support/refusals.ts';
 import { leveretTest, test } from '../support/target.ts';
@@ -35,7 +35,7 @@ describe('mandatory', () => {
 
   test('only a message that is both mandatory and unroutable comes back', async ({ broker, channel }) => {
     const [queue, missing] = [await broker.queue(), broker.name()];
-    const returned = deliveryCountOf(channel);
+    const returned = returnsOf(channel);
     publish(channel, '', missing, 'optional');
     publish(channel, '', queue, 'routed', { mandatory: true });
     publish(channel, '', missing, 'returned', { mandatory: true });

@@ -1,5 +1,5 @@
 import { describe, expect } from 'vitest';
-import { confirmed, deliveryCountOf, numbered, publish, typed } from '../support/messages.ts';
+import { confirmed, numbered, publish, returnsOf, typed } from '../support/messages.ts';
 import { channelError, theExchange } from '../support/refusals.ts';
 import { leveretTest, test } from '../support/target.ts';
 
@@ -162,7 +162,7 @@ describe('alternate exchanges', () => {
       await broker.boundQueue(middle, 'b'),
       await broker.boundQueue(last),
     ];
-    const returned = deliveryCountOf(channel);
+    const returned = returnsOf(channel);
     for (const key of ['a', 'b', 'c']) publish(channel, first, key, key, mandatory);
     for (const [index, routingKey] of ['a', 'b', 'c'].entries()) {
       expect(await broker.drainMessages(queues[index])).toMatchObject([{ fields: { exchange: first, routingKey } }]);
@@ -187,7 +187,7 @@ describe('alternate exchanges', () => {
     const caught = await broker.boundQueue(alternate);
     const source = await broker.exchange('direct', { alternateExchange: alternate });
     await channel.bindExchange(await broker.exchange('fanout'), source, 'key');
-    const returned = deliveryCountOf(channel);
+    const returned = returnsOf(channel);
     publish(channel, source, 'key', 'lost', mandatory);
     expect(await broker.drain(caught)).toEqual([]);
     expect(returned).toHaveLength(1);
@@ -197,7 +197,7 @@ describe('alternate exchanges', () => {
     const channel = await broker.confirmChannel();
     const alternate = broker.name();
     const source = await broker.exchange('direct', { alternateExchange: alternate });
-    const returned = deliveryCountOf(channel);
+    const returned = returnsOf(channel);
     await confirmed(channel, source, 'key', 'missing', mandatory);
     await channel.assertExchange(alternate, 'direct', { alternateExchange: source });
     await confirmed(channel, source, 'key', 'cycle', mandatory);
@@ -238,7 +238,7 @@ describe('CC and BCC', () => {
   });
 
   test('BCC is stripped from a return', async ({ broker, channel }) => {
-    const returned = deliveryCountOf(channel);
+    const returned = returnsOf(channel);
     publish(channel, await broker.exchange('direct'), 'to', 'lost', { mandatory: true, CC: 'cc', BCC: 'bcc' });
     await broker.settle();
     expect(returned.map(({ properties }) => properties.headers)).toEqual([{ CC: ['cc'] }]);

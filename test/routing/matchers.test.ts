@@ -19,9 +19,7 @@ const binding = (routingKey: string, given = EMPTY_TABLE, destinationKey = 'queu
 });
 
 function matches(matcher: Matcher<BindingRule>, key: string, headers = EMPTY_TABLE): BindingRule[] {
-  const found: BindingRule[] = [];
-  matcher.match(key, Message.from('exchange', key, { headers }, Buffer.alloc(0)), found);
-  return found;
+  return [...matcher.match(new Set([key]), Message.from('exchange', key, { headers }, Buffer.alloc(0)))];
 }
 
 function matcherWith(type: RoutingType, bindings: BindingRule[]): Matcher<BindingRule> {

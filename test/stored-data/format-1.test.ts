@@ -1,7 +1,7 @@
 // All that the data set of format 1 holds, as clients see it. format-1/contents.ts tells how it got there.
 import type { Message } from 'amqplib';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { confirmed, deaths, deliveryCountOf, take, text } from '../support/messages.ts';
+import { confirmed, deaths, returnsOf, take, text } from '../support/messages.ts';
 import { hasPostgres } from '../support/postgres.ts';
 import { RawClient } from '../support/raw-client.ts';
 import { BINDINGS, EVERY_PROPERTY, EVERY_TYPE, EXCHANGES, LARGE_BODY, LONG_KEY, QUEUES } from './format-1/values.ts';
@@ -231,7 +231,7 @@ describe.for(['LMDB', 'PostgreSQL'] as const)('format 1 in %s', (store) => {
     expect(await api.get('/exchanges/%2F/later')).toMatchObject({ messages_delayed: 3 });
     const { items } = await api.get('/delayed/%2F/later');
     expect(items.map(({ message_id }) => message_id ?? 'none')).toEqual(['none', 'cancel me', 'in pieces']);
-    const returned = deliveryCountOf(channel);
+    const returned = returnsOf(channel);
     await confirmed(channel, 'later', '', '', { mandatory: true, headers: { 'x-delay-cancel': 'cancel me' } });
     expect(returned).toEqual([]);
     const shown = (message: Message) => {

@@ -34,7 +34,7 @@ export function confirmed(
 }
 
 /** Collects the messages that the broker returns on a channel. */
-export function deliveryCountOf(channel: Channel): Message[] {
+export function returnsOf(channel: Channel): Message[] {
   const returned: Message[] = [];
   channel.on('return', (message) => returned.push(message));
   return returned;

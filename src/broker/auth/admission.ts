@@ -1,5 +1,7 @@
 import { connectionError } from '../../model/errors.ts';
-import type { ClientConnection, Clients, ConnectionInfo } from '../node/clients.ts';
+import type { Clients } from '../node/clients.ts';
+import type { Client } from '../session/client.ts';
+import type { ConnectionInfo } from '../session/connection-info.ts';
 import type { Vhost } from '../vhost/vhost.ts';
 import type { Vhosts } from '../vhost/vhosts.ts';
 import type { Authorizer } from './authorizer.ts';
@@ -69,7 +71,7 @@ export class Admission {
   checkChannelLimit(principal: Principal): void {
     const limit = this.backend.limitsOf(principal)['max-channels'];
     if (limit === undefined) return;
-    const open = [...this.clients.ofUser(principal.name)].reduce((count, { channels }) => count + channels.size, 0);
+    const open = [...this.clients.ofUser(principal.name)].reduce((count, { sessions }) => count + sessions.size, 0);
     if (!isReached(limit, open)) return;
     throw connectionError(
       'NOT_ALLOWED',
@@ -78,11 +80,11 @@ export class Admission {
   }
 
   /** Call when users or permissions may have changed. A new password leaves a connection open, as in RabbitMQ. */
-  review(connections: Iterable<ClientConnection>): void {
-    for (const connection of [...connections]) {
-      const { principal } = connection.session;
-      if (this.isDeleted(principal)) connection.close(`user '${principal.name}' is deleted`);
-      else connection.permissionsChanged();
+  review(clients: Iterable<Client>): void {
+    for (const client of [...clients]) {
+      const { principal } = client.info;
+      if (this.isDeleted(principal)) client.close(`user '${principal.name}' is deleted`);
+      else client.permissionsChanged();
     }
   }
 

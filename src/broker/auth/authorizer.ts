@@ -10,6 +10,8 @@ export interface Authorizer {
   mayImpersonate(): boolean;
   allows(access: Access, kind: ResourceKind, name: string): boolean;
   check(access: Access, kind: ResourceKind, name: string): void;
+  /** False if `allowsTopic` is sure to allow every key of this exchange. */
+  restrictsTopics(exchange: string): boolean;
   allowsTopic(access: TopicAccess, exchange: string, routingKey: string): boolean;
   checkTopic(access: TopicAccess, exchange: string, routingKey: string): void;
 }
@@ -27,6 +29,7 @@ export const OPERATOR: Caller = {
     mayImpersonate: () => true,
     allows: () => true,
     check: () => undefined,
+    restrictsTopics: () => false,
     allowsTopic: () => true,
     checkTopic: () => undefined,
   },
@@ -52,6 +55,10 @@ export class BaseAuthorizer implements Authorizer {
 
   allows(_access: Access, _kind: ResourceKind, _name: string): boolean {
     return false;
+  }
+
+  restrictsTopics(_exchange: string): boolean {
+    return true;
   }
 
   allowsTopic(_access: TopicAccess, _exchange: string, _routingKey: string): boolean {

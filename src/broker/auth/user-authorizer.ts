@@ -58,6 +58,10 @@ export class UserAuthorizer extends BaseAuthorizer {
     return this.current()[access].covers(permissionName(kind, name));
   }
 
+  override restrictsTopics(exchange: string): boolean {
+    return this.current().topics.has(exchange);
+  }
+
   override allowsTopic(access: TopicAccess, exchange: string, routingKey: string): boolean {
     const { topics } = this.current();
     return topics.size === 0 || (topics.get(exchange)?.[access].covers(routingKey) ?? true);

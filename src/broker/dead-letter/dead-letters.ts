@@ -1,12 +1,11 @@
+import type { Clock } from '../../base/clock.ts';
 import type { Message } from '../../model/message.ts';
 import type { DeathReason, DropReason } from '../../model/reasons.ts';
-import type { Queue } from '../../queue/classic/classic-queue.ts';
+import type { DeadLetterSink, Queue } from '../../queue/queue.ts';
 import type { Drops } from '../router/drops.ts';
-import { route } from '../router/route.ts';
 import type { Router } from '../router/router.ts';
-import { routingKeysOf } from '../router/routing-keys.ts';
-import type { VhostCore } from '../vhost/core.ts';
-import { withDeathRecorded } from './death-headers.ts';
+import type { Topology } from '../topology/topology.ts';
+import { asDeadLetter } from './death-headers.ts';
 
 const AS_DROP: Record<DeathReason, DropReason> = {
   rejected: 'rejected',
@@ -16,59 +15,64 @@ const AS_DROP: Record<DeathReason, DropReason> = {
 };
 
 /** Sends what dies in a queue on to its dead-letter exchange. Leaving and arriving are one turn, and so one commit. */
-export class DeadLetters {
+export class DeadLetters implements DeadLetterSink {
   /** Those that were sent on, since the start. */
   readonly totals: Record<DeathReason, number> = { rejected: 0, expired: 0, maxlen: 0, delivery_limit: 0 };
-  private readonly vhost: VhostCore;
+  private readonly topology: Topology;
   private readonly router: Router;
   private readonly drops: Drops;
+  private readonly clock: Clock;
 
-  constructor(vhost: VhostCore, router: Router, drops: Drops) {
-    this.vhost = vhost;
+  constructor(topology: Topology, router: Router, drops: Drops, clock: Clock) {
+    this.topology = topology;
     this.router = router;
     this.drops = drops;
+    this.clock = clock;
   }
 
-  /** Returns false if the queue has to keep the message and offer it again. */
-  accept(queue: Queue, message: Message, reason: DeathReason): boolean {
-    const { topology } = this.vhost;
-    const { settings, holdsDeadLetters } = queue.rules;
-    if (settings.deadLetterExchange === undefined) {
-      this.drops.note(AS_DROP[reason], message, queue.name);
-      return true;
-    }
-    const exchange = topology.exchanges.get(settings.deadLetterExchange);
-    if (this.router.isOverworked || (!exchange && holdsDeadLetters)) return false;
-    if (!exchange) {
-      const routingKey = settings.deadLetterRoutingKey ?? message.routingKey;
-      const place = { exchange: settings.deadLetterExchange, routingKey, queue: queue.name };
-      this.drops.count({ reason: 'missing_dead_letter_exchange', ...place }, 1);
+  get isFull(): boolean {
+    return this.router.isFull;
+  }
+
+  get isIdle(): boolean {
+    return this.router.isIdle;
+  }
+
+  send(queue: Queue, message: Message, reason: DeathReason, mustArrive: boolean): boolean {
+    const { drops, router } = this;
+    const { deadLetterExchange, deadLetterRoutingKey } = queue.settings;
+    const exchange = deadLetterExchange === undefined ? undefined : this.topology.exchanges.get(deadLetterExchange);
+    if (!exchange || router.isRunaway) {
+      if (mustArrive) return false;
+      if (exchange) drops.note('loop_guard', message, queue.name);
+      else if (deadLetterExchange === undefined) drops.note(AS_DROP[reason], message, queue.name);
+      else this.countMissing(deadLetterExchange, deadLetterRoutingKey ?? message.routingKey, queue);
       return true;
     }
 
-    const letter = this.letterFor(queue, message, reason, exchange.name);
-    const targets = route(topology, exchange, routingKeysOf(letter), letter);
+    const letter = asDeadLetter(message, queue, exchange.name, reason, this.clock.wallNow());
+    const targets = router.route(exchange, letter);
     const { diedIn = [] } = letter.annotations ?? {};
     const looping = targets.queues.filter(({ name }) => diedIn.includes(name));
-    if (looping.length > 0) targets.queues = targets.queues.filter((target) => !looping.includes(target));
-    const isUnroutable = targets.isEmpty && looping.length === 0;
-    if (holdsDeadLetters && (isUnroutable || targets.queues.some((target) => target.wouldRefuse(letter)))) return false;
+    if (looping.length > 0) targets.queues = targets.queues.filter(({ name }) => !diedIn.includes(name));
+    if (mustArrive) {
+      // An expired message that could only go round in a circle may end there. One that no consumer could handle may not.
+      const mayEnd = looping.length > 0 && reason !== 'delivery_limit';
+      if ((targets.isEmpty && !mayEnd) || targets.queues.some((target) => target.wouldRefuse(letter))) return false;
+    }
 
-    for (const { name } of looping) this.drops.note('loop_guard', letter, name);
-    if (isUnroutable) this.router.noteUnroutable(letter, targets, queue.name);
-    if (!targets.isEmpty) this.router.sendLater(letter.detach(), targets);
+    for (const { name } of looping) drops.note('loop_guard', letter, name);
+    if (!targets.isEmpty) router.sendLater(letter.detach(), targets);
+    else if (looping.length === 0) drops.unroutable(letter, targets, queue.name);
     this.totals[reason]++;
     return true;
   }
 
-  private letterFor(queue: Queue, message: Message, reason: DeathReason, exchange: string): Message {
-    const routingKey = queue.rules.settings.deadLetterRoutingKey;
-    const letter = withDeathRecorded(message, queue.name, reason, this.vhost.context.clock.now());
-    letter.setAddress(exchange, routingKey ?? message.routingKey);
-    // A rejection shows that a client drives the cycle, so the loop guard starts afresh.
-    const diedIn = reason === 'rejected' ? [] : [...(message.annotations?.diedIn ?? []), queue.name];
-    letter.annotations =
-      routingKey === undefined ? { ...message.annotations, diedIn } : { diedIn, ignoresCopyKeys: true };
-    return letter;
+  flush(): void {
+    this.router.flush();
+  }
+
+  private countMissing(exchange: string, routingKey: string, queue: Queue): void {
+    this.drops.count({ reason: 'missing_dead_letter_exchange', exchange, routingKey, queue: queue.name }, 1);
   }
 }

@@ -1,18 +1,49 @@
 import type { Field, FieldTable } from '../../codec/field-table.ts';
 import { arrayField, integerOf, longField, tableField, textField, textOf } from '../../codec/field-values.ts';
 import { headerOf, propertyOf } from '../../codec/properties.ts';
+import { cutToShortString } from '../../codec/wire.ts';
 import type { Message } from '../../model/message.ts';
 import type { DeathReason } from '../../model/reasons.ts';
+import type { Queue } from '../../queue/queue.ts';
 import { visibleKeysOf } from '../router/routing-keys.ts';
 
+/** Where and why a message has died, and the address that it had then. */
+export interface Death {
+  readonly queue: string;
+  readonly reason: string;
+  readonly exchange: string;
+  readonly routingKey: string;
+}
+
+/** Undefined unless this broker has dead-lettered it. Only then was the first entry of `x-death` not written by a client. */
+export function lastDeathOf(message: Message): Death | undefined {
+  const { diedIn, diedAs } = message.annotations ?? {};
+  const [entry] = diedIn ? deathsOf(message) : [];
+  if (!entry) return undefined;
+  const keys = entry.get('routing-keys');
+  const [exchange = message.exchange, routingKey = message.routingKey] = diedAs ?? [
+    textOf(entry.get('exchange')),
+    keys?.type === 'A' ? textOf(keys.value[0]) : undefined,
+  ];
+  const [queue = '', reason = ''] = [textOf(entry.get('queue')), textOf(entry.get('reason'))];
+  return { queue, reason, exchange: cutToShortString(exchange), routingKey };
+}
+
 /** The entries of `x-death`, most recent first. A client may have published anything under that name. */
-export function deathsOf(message: Message): FieldTable[] {
+function deathsOf(message: Message): FieldTable[] {
   const history = headerOf(message, 'x-death');
   return history?.type === 'A' ? history.value.flatMap((entry) => (entry.type === 'F' ? [entry.value] : [])) : [];
 }
 
-/** A copy whose headers tell of this death, and which has lost its `expiration`. It borrows the body. */
-export function withDeathRecorded(message: Message, queue: string, reason: DeathReason, nowMs: number): Message {
+/** A copy for the dead-letter exchange, whose headers tell of this death. It has no `expiration`, and borrows the body. */
+export function asDeadLetter(
+  message: Message,
+  source: Queue,
+  exchange: string,
+  reason: DeathReason,
+  nowMs: number,
+): Message {
+  const queue = source.name;
   const facts = { reason: textField(reason), queue: textField(queue), exchange: textField(message.exchange) };
   const deaths = deathsOf(message);
   const earlier = deaths.find(
@@ -31,7 +62,18 @@ export function withDeathRecorded(message: Message, queue: string, reason: Death
   headers.set('x-last-death-exchange', facts.exchange);
   headers.set('x-last-death-queue', facts.queue);
   headers.set('x-last-death-reason', facts.reason);
-  return message.edited({ headers, expiration: null });
+
+  const letter = message.edited({ headers, expiration: null });
+  const routingKey = source.settings.deadLetterRoutingKey;
+  const { hiddenKeys, ignoresCopyKeys, diedIn = [] } = message.annotations ?? {};
+  letter.setAddress(exchange, routingKey ?? message.routingKey);
+  letter.annotations = {
+    ...(routingKey === undefined ? { hiddenKeys, ignoresCopyKeys } : { ignoresCopyKeys: true }),
+    // A rejection shows that a client drives the cycle, so the loop guard starts afresh.
+    diedIn: reason === 'rejected' ? [] : [...diedIn, queue],
+    diedAs: earlier && [message.exchange, message.routingKey],
+  };
+  return letter;
 }
 
 function firstEntry(

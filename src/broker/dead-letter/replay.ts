@@ -1,13 +1,10 @@
-import type { FieldTable } from '../../codec/field-table.ts';
-import { textOf } from '../../codec/field-values.ts';
-import { cutToShortString } from '../../codec/wire.ts';
 import { notFound } from '../../model/errors.ts';
 import type { Message } from '../../model/message.ts';
-import { type QueuedMessage, visitQueued } from '../../queue/classic/inspection.ts';
+import type { Queue, QueuedMessage } from '../../queue/queue.ts';
 import type { Caller } from '../auth/authorizer.ts';
 import { RouteResult } from '../router/route.ts';
 import type { Vhost } from '../vhost/vhost.ts';
-import { deathsOf } from './death-headers.ts';
+import { type Death, lastDeathOf } from './death-headers.ts';
 
 export interface ReplayRequest {
   /** At most this many are moved. */
@@ -18,6 +15,8 @@ export interface ReplayRequest {
   readonly reason?: string | undefined;
   /** Instead of the queue that each last died in. */
   readonly to?: string | undefined;
+  /** With `to`, leaves the messages that never died. */
+  readonly onlyDead?: boolean | undefined;
 }
 
 export interface ReplayResult {
@@ -26,56 +25,75 @@ export interface ReplayResult {
   readonly left: number;
   /** Of those, the ones that were chosen, but whose queue is unknown, gone or full. */
   readonly unmovable: number;
+  /** The queues at whose length limit the replay stopped. */
+  readonly full: string[];
 }
 
-/** Moves dead letters straight into a queue, each in one commit, and resolves when all of that is on disk. */
+/**
+ * Moves dead letters and parked messages straight into a queue, each in one commit, and resolves when all of that is on
+ * disk. It takes only what the source held at the start.
+ */
 export async function replay(
   vhost: Vhost,
   caller: Caller,
   name: string,
   request: ReplayRequest,
 ): Promise<ReplayResult> {
+  const { queues } = vhost.topology;
   const source = vhost.queues.findToRead(caller, name);
-  const { count = Infinity, reason, to } = request;
+  const { count = Infinity, reason, to, onlyDead } = request;
   caller.authorizer.check('write', 'exchange', '');
-  if (to !== undefined && !vhost.topology.queues.has(to)) throw notFound('queue', to, vhost.name);
+  if (to !== undefined && !queues.has(to)) throw notFound('queue', to, vhost.name);
   const unseenIds = request.ids && new Set(request.ids);
+  const reached = new Set<string>();
+  // A queue that has been full gets no more, so that its dead letters keep their order.
+  const full = new Set<string>();
   let moved = 0;
   let unmovable = 0;
 
-  await visitQueued(source, vhost.segments, 0, (queued) => {
+  const visit = (queued: QueuedMessage): boolean => {
     if (moved >= count || unseenIds?.size === 0 || vhost.stopping) return false;
     if (unseenIds && !unseenIds.delete(queued.id)) return true;
-    const [death] = deathsOf(queued.message);
-    if (reason !== undefined && textOf(death?.get('reason')) !== reason) return true;
-    if (move(vhost, queued, death, to ?? textOf(death?.get('queue')))) moved++;
-    else unmovable++;
+    const death = deathOf(queued, source);
+    if ((onlyDead && !death) || (reason !== undefined && death?.reason !== reason)) return true;
+    const targetName = to ?? death?.queue;
+    const target = targetName === undefined ? undefined : queues.get(targetName);
+    if (target && !target.hasRoomFor(queued.message)) full.add(target.name);
+    if (!target || full.has(target.name)) {
+      unmovable++;
+      return true;
+    }
+    const message = revived(queued.message, death, target);
+    queued.remove();
+    vhost.router.sendOwn(message, new RouteResult([target]));
+    reached.add(target.name);
+    moved++;
     return true;
-  });
-  await vhost.store.committer.whenDurable();
-  return { moved, left: source.queuedCount, unmovable };
+  };
+  try {
+    await source.browse(0, visit);
+  } finally {
+    const { user } = caller.authorizer;
+    vhost.topology.announce({ type: 'queue.replayed', user, queue: source, messages: moved, to: [...reached] });
+  }
+  await vhost.whenDurable();
+  const { messages, unacked } = source.stats();
+  return { moved, left: messages - unacked, unmovable, full: [...full] };
 }
 
-function move(vhost: Vhost, queued: QueuedMessage, death: FieldTable | undefined, to: string | undefined): boolean {
-  const target = to === undefined ? undefined : vhost.topology.queues.get(to);
-  if (!target || target.wouldRefuse(queued.message)) return false;
-  const message = revived(queued.message, death);
-  const targets = new RouteResult();
-  targets.queues.push(target);
-  queued.remove();
-  vhost.router.send(message, targets, vhost.clock.now());
-  return true;
+/** A parked message has died where it is. */
+function deathOf({ state, message }: QueuedMessage, source: Queue): Death | undefined {
+  if (state !== 'parked') return lastDeathOf(message);
+  return { queue: source.name, reason: 'delivery_limit', exchange: message.exchange, routingKey: message.routingKey };
 }
 
 /** Consumers often switch on the routing key, so it gets back the address that it had before its death. */
-function revived(letter: Message, death: FieldTable | undefined): Message {
+function revived(letter: Message, death: Death | undefined, target: Queue): Message {
   const message = letter.detach();
-  const exchange = textOf(death?.get('exchange'));
-  const keys = death?.get('routing-keys');
-  const routingKey = keys?.type === 'A' ? textOf(keys.value[0]) : undefined;
-  if (exchange !== undefined && routingKey !== undefined) {
-    message.setAddress(cutToShortString(exchange), cutToShortString(routingKey));
-  }
-  message.annotations = { ...letter.annotations, diedIn: [] };
+  const { diedIn, diedAs, ...others } = letter.annotations ?? {};
+  if (death) message.setAddress(death.exchange, death.routingKey);
+  // Anywhere but back home it is still a dead letter, and can be replayed from there.
+  const isStillDead = diedIn !== undefined && target.name !== death?.queue;
+  message.annotations = { ...others, skipsDeduplication: true, ...(isStillDead && { diedIn: [], diedAs }) };
   return message;
 }

@@ -1,140 +1,197 @@
-import type { Clock } from '../../base/clock.ts';
+import { yieldTurn } from '../../base/clock.ts';
 import { Wakeup } from '../../base/tasks.ts';
 import type { Message } from '../../model/message.ts';
 import { MAX_DURATION_MS } from '../../model/settings.ts';
-import { type DamageListener, DelayIndex } from '../../store/delays/delay-index.ts';
-import type { Delayed } from '../../store/delays/delay-records.ts';
+import { type DamageListener, DelayIndex, type IdLookup } from '../../store/delays/delay-index.ts';
 import { unpack } from '../../store/messages/message-format.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
-import { delayMsOf, withDelayServed } from './delay-headers.ts';
+import type { Outcome } from '../router/outcome.ts';
 
 export interface DelayListener {
-  due(message: Message): void;
+  due(message: Message): Outcome;
   readonly damaged: DamageListener;
 }
 
-const DUE_PER_TURN = 256;
+export interface PendingMessage {
+  readonly messageId: string | undefined;
+  readonly routingKey: string;
+  /** By the wall clock. */
+  readonly dueAtMs: number;
+}
 
-/** Sends a delayed exchange's messages on when they are due. Leaving the timeline and arriving are one commit. */
+/** Chooses pending messages by their routing keys. */
+export type KeyFilter = (routingKey: string) => boolean;
+
+/** For the pacer: sending one on costs about as much as this many plain messages. */
+const DUE_WORK = 16;
+
+/** Sends a delayed exchange's messages on when they are due. Leaving the index and arriving are one commit. */
 export class DelayScheduler {
-  readonly index: DelayIndex;
   /** Since the start. */
   readonly totals = { scheduled: 0, released: 0, cancelled: 0 };
-  private stopped = false;
-  /** The next one due is being read, or the disk is behind. */
-  private waiting = false;
-  private refilling = false;
+  private isStopped = false;
+  /** The next one due is being read, or has been put off by the pacer. */
+  private isWaiting = false;
+  private isRefilling = false;
+  private readonly index: DelayIndex;
   private readonly wakeup: Wakeup;
   private readonly durable: boolean;
   private readonly store: VhostStore;
-  private readonly clock: Clock;
-  private readonly host: DelayListener;
+  private readonly listener: DelayListener;
 
-  constructor(store: VhostStore, clock: Clock, exchange: { id: number; durable: boolean }, host: DelayListener) {
+  constructor(store: VhostStore, exchange: { id: number; durable: boolean }, listener: DelayListener) {
     this.store = store;
-    this.clock = clock;
-    this.host = host;
+    this.listener = listener;
     this.durable = exchange.durable;
-    this.index = new DelayIndex(store, exchange.id, host.damaged);
-    this.wakeup = new Wakeup(clock, store.context.tasks, () => this.advance());
+    this.index = new DelayIndex(store, exchange.id, listener.damaged);
+    this.wakeup = new Wakeup(store.clock, store.context.tasks, () => this.advance());
   }
 
-  /** Returns whether the message outlives a restart. */
-  add(message: Message, nowMs: number): boolean {
-    if (this.stopped) return false;
+  get count(): number {
+    return this.index.count;
+  }
+
+  /** Returns whether the message outlives a restart. It works after `stop` too, for the dead letters of closing clients. */
+  add(message: Message, delayMs: number): boolean {
     const durable = this.durable && message.persistent;
-    const dueAtMs = Math.ceil(nowMs + Math.min(delayMsOf(message), MAX_DURATION_MS));
-    this.index.add(withDelayServed(message), dueAtMs, durable);
+    const dueAtMs = Math.ceil(this.store.clock.now() + Math.min(delayMs, MAX_DURATION_MS));
+    this.index.add(message, dueAtMs, durable);
     this.totals.scheduled++;
-    this.wakeup.noLaterThan(dueAtMs);
+    if (!this.isStopped) this.wakeup.noLaterThan(dueAtMs);
     return durable;
   }
 
-  /** For entries from `index.withMessageId`. Returns how many were still pending. */
-  remove(entries: readonly Delayed[]): number {
-    const count = entries.filter((entry) => this.index.remove(entry)).length;
+  lookUp(messageId: string): Promise<IdLookup> {
+    return this.index.lookUp(messageId);
+  }
+
+  /** Returns how many were still pending. */
+  cancelFound(lookup: IdLookup, isChosen: KeyFilter): number {
+    const count = lookup.pending().filter((entry) => isChosen(entry.routingKey) && this.index.remove(entry)).length;
     this.totals.cancelled += count;
     this.refill();
     return count;
   }
 
-  /** Resolves with how many were pending, once their cancellation is on disk. */
-  async cancel(messageId: string): Promise<number> {
-    const count = await this.index.withMessageId(messageId, (pending) => this.remove(pending()));
-    await this.store.committer.whenDurable();
-    return count;
+  cancel(messageId: string, isChosen: KeyFilter): Promise<number> {
+    return this.change(messageId, async (lookup) => this.cancelFound(lookup, isChosen));
   }
 
-  /** Sends them on now. Resolves with how many were pending, once that is on disk. */
-  async release(messageId: string): Promise<number> {
-    let count = 0;
-    await this.index.withMessageId(messageId, async (pending) => {
-      for (const entry of pending()) {
-        await this.index.take(entry, (message) => {
-          count++;
-          this.send(message);
-        });
+  release(messageId: string, isChosen: KeyFilter): Promise<Outcome[]> {
+    return this.change(messageId, async (lookup) => {
+      const outcomes: Outcome[] = [];
+      for (const entry of lookup.pending()) {
+        if (this.store.pacer.mustWait(DUE_WORK)) await this.store.pacer.rest();
+        if (isChosen(entry.routingKey)) await this.index.take(entry, (message) => outcomes.push(this.send(message)));
       }
+      this.refill();
+      return outcomes;
     });
-    this.refill();
-    await this.store.committer.whenDurable();
-    return count;
+  }
+
+  /** In due order. With a filter, all are read in order to count them. */
+  async page(offset: number, limit: number, isChosen?: KeyFilter): Promise<{ items: PendingMessage[]; total: number }> {
+    const items: PendingMessage[] = [];
+    let chosen = 0;
+    if (offset >= this.count && !isChosen) return { items, total: this.count };
+    await this.index.browse(({ messageId, routingKey, dueAtMs }) => {
+      if (isChosen?.(routingKey) !== false && chosen++ >= offset && items.length < limit) {
+        items.push({ messageId, routingKey, dueAtMs: dueAtMs + this.store.clock.wallOffsetMs });
+      }
+      return isChosen !== undefined || items.length < limit;
+    });
+    return { items, total: isChosen ? chosen : this.count };
   }
 
   /** Sends on what is due, and sets the timer for the rest. */
   advance(): void {
     const { index, store } = this;
-    const nowMs = this.clock.now();
-    for (let sent = 0; !this.stopped && !this.waiting; sent++) {
+    const nowMs = store.clock.now();
+    while (!this.isStopped && !this.isWaiting) {
       const entry = index.first();
-      if (!entry) break;
-      if (entry.dueAtMs > nowMs || sent === DUE_PER_TURN) {
-        this.wakeup.noLaterThan(entry.dueAtMs);
+      if (!entry || entry.dueAtMs > nowMs) {
+        if (index.nextDueAtMs > nowMs) this.wakeup.noLaterThan(index.nextDueAtMs);
         break;
       }
-      if (store.committer.congested) this.waitFor(new Promise((resolve) => store.committer.onDrain(resolve)));
-      else if (!entry.packed) this.waitFor(index.take(entry, (message) => this.send(message)));
+      if (store.pacer.mustWait(DUE_WORK)) this.waitForPacer();
+      else if (!entry.packed) this.waitForRead(() => index.take(entry, (message) => this.send(message)));
       else if (index.remove(entry)) this.send(unpack(entry.packed));
     }
     this.refill();
   }
 
+  recover(): Promise<void> {
+    return this.index.recover();
+  }
+
+  deleteAtNextStart(): void {
+    this.index.deleteAtNextStart();
+  }
+
+  /** Nothing falls due any more. */
   stop(): void {
-    this.stopped = true;
+    this.isStopped = true;
     this.wakeup.cancel();
+  }
+
+  close(): void {
+    this.stop();
     this.index.close();
   }
 
   delete(): void {
-    this.stop();
     this.index.delete();
   }
 
-  private send(message: Message): void {
-    this.totals.released++;
-    this.host.due(message);
+  /** Resolves once the change is on disk. */
+  private async change<Result>(messageId: string, make: (lookup: IdLookup) => Promise<Result>): Promise<Result> {
+    const lookup = await this.lookUp(messageId);
+    const result = await make(lookup).finally(lookup.close);
+    await this.store.committer.whenDurable();
+    return result;
   }
 
-  private waitFor(event: Promise<void>): void {
-    this.waiting = true;
-    this.advanceAfter(event, () => {
-      this.waiting = false;
+  private send(message: Message): Outcome {
+    this.totals.released++;
+    return this.listener.due(message);
+  }
+
+  private waitForPacer(): void {
+    this.isWaiting = true;
+    this.store.pacer.later(() => {
+      this.isWaiting = false;
+      this.advance();
+    });
+  }
+
+  private waitForRead(read: () => Promise<void>): void {
+    this.isWaiting = true;
+    this.advanceAfter(read, () => {
+      this.isWaiting = false;
     });
   }
 
   private refill(): void {
-    if (this.refilling || this.stopped || !this.index.wantsRefill) return;
-    this.refilling = true;
-    this.advanceAfter(this.index.refill(), () => {
-      this.refilling = false;
-    });
+    if (this.isRefilling || this.isStopped || !this.index.wantsRefill(this.store.clock.now())) return;
+    this.isRefilling = true;
+    this.advanceAfter(
+      () => this.index.refill(),
+      () => {
+        this.isRefilling = false;
+      },
+    );
   }
 
-  private advanceAfter(event: Promise<void>, ended: () => void): void {
+  /**
+   * LMDB answers without leaving the event loop, so the other clients get a turn before the read. They get none after
+   * it, since a full cache would evict what has just been read.
+   */
+  private advanceAfter(read: () => Promise<void>, ended: () => void): void {
     const goOn = (): void => {
       ended();
-      this.store.context.tasks.soon(() => this.advance());
+      this.store.context.tasks.now(() => this.advance());
     };
-    this.store.readInBackground(event.then(goOn), goOn);
+    const reading = yieldTurn().then(() => (this.isStopped ? undefined : read()));
+    this.store.readInBackground(reading.then(goOn), goOn);
   }
 }

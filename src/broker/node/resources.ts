@@ -116,7 +116,7 @@ export class Resources {
     const { cache, pool, networkClock, tasks } = this.context;
     if (networkClock.now() < this.nextCollectionAtMs) return;
     this.nextCollectionAtMs = Infinity;
-    cache.evictDownTo(0);
+    cache.relieve(this.memoryLimitBytes * CACHE_SHARE);
     pool.clear();
     const startedAtMs = networkClock.now();
     const collected = collectGarbage().then(() => {

@@ -1,6 +1,9 @@
 import type { Clock } from '../../base/clock.ts';
+import type { Logger } from '../../base/logger.ts';
+import { type Tasks, Wakeup } from '../../base/tasks.ts';
 import type { Message } from '../../model/message.ts';
 import { DROP_REASONS, type DropReason } from '../../model/reasons.ts';
+import type { RouteResult } from './route.ts';
 
 export interface DropKind {
   readonly reason: DropReason;
@@ -11,49 +14,98 @@ export interface DropKind {
 
 export interface Drop extends DropKind {
   count: number;
+  /** By the wall clock. */
   lastAtMs: number;
+  /** Rises with each drop, since many share a millisecond. */
+  order: number;
 }
 
+/** For each reason, so that a flood of one cannot push out the others. */
 const REMEMBERED_KINDS = 1000;
+const LOG_INTERVAL_MS = 10_000;
 
-/** Counts every message that a vhost lets go of, and remembers the most recent kinds. */
+/** Counts every message that a vhost lets go of, remembers the most recent kinds, and logs their sums. */
 export class Drops {
   readonly totals = Object.fromEntries(DROP_REASONS.map((reason) => [reason, 0])) as Record<DropReason, number>;
-  /** Least recent first. */
-  private readonly byKind = new Map<string, Drop>();
+  /** When the counting began, by the wall clock. */
+  readonly sinceMs: number;
+  /** Each least recent first. */
+  private readonly kinds = new Map<DropReason, Map<string, Drop>>();
   private latest: Drop | undefined = undefined;
+  private readonly unlogged = new Map<DropReason, number>();
+  private loggedAtMs = -Infinity;
+  private readonly logging: Wakeup;
+  private readonly vhost: string;
   private readonly clock: Clock;
+  private readonly logClock: Clock;
+  private readonly log: Logger;
 
-  constructor(clock: Clock) {
+  constructor(vhost: string, clock: Clock, logClock: Clock, tasks: Tasks, log: Logger) {
+    this.vhost = vhost;
     this.clock = clock;
+    this.logClock = logClock;
+    this.log = log;
+    this.sinceMs = Math.round(clock.wallNow());
+    this.logging = new Wakeup(logClock, tasks, () => this.writeLog());
   }
 
   /** Most recent first. */
   recent(): Drop[] {
-    return [...this.byKind.values()].reverse();
+    return [...this.kinds.values()].flatMap((kinds) => [...kinds.values()]).sort((a, b) => b.order - a.order);
   }
 
   note(reason: DropReason, { exchange, routingKey }: Message, queue: string | undefined): void {
     this.count({ reason, exchange, routingKey, queue }, 1);
   }
 
+  unroutable(message: Message, targets: RouteResult, queue: string | undefined): void {
+    this.note(targets.missedAlternate ? 'missing_alternate_exchange' : 'unroutable', message, queue);
+  }
+
+  damaged(place: Pick<DropKind, 'queue' | 'exchange'>, error: Error, count: number): void {
+    this.count({ reason: 'damaged', routingKey: '', ...place }, count);
+    const fields = { vhost: this.vhost, ...place, messages: count, cause: error.message };
+    this.log.error(fields, 'Stored messages are damaged and will not be delivered');
+  }
+
   count(kind: DropKind, count: number): void {
+    const { latest, unlogged } = this;
+    const order = (latest?.order ?? 0) + 1;
     // A bounded queue drops as fast as it is filled, and nearly always the same kind.
-    const drop = this.latest && isSameKind(this.latest, kind) ? this.latest : this.moveToFront(kind);
+    const drop = latest && isSameKind(latest, kind) ? latest : this.moveToFront(kind);
     this.latest = drop;
     drop.count += count;
-    drop.lastAtMs = this.clock.now();
+    drop.order = order;
+    drop.lastAtMs = this.clock.wallNow();
     this.totals[kind.reason] += count;
+    // Publishing to an exchange that nobody listens to is normal. A dead letter that finds no queue is not.
+    if (kind.reason === 'unroutable' && kind.queue === undefined) return;
+    if (unlogged.size === 0) this.logging.noLaterThan(this.loggedAtMs + LOG_INTERVAL_MS);
+    unlogged.set(kind.reason, (unlogged.get(kind.reason) ?? 0) + count);
+  }
+
+  /** Logs one line for each reason with drops since the last call. */
+  writeLog(): void {
+    this.logging.cancel();
+    this.loggedAtMs = this.logClock.now();
+    for (const [reason, messages] of this.unlogged) {
+      const { queue, exchange, routingKey } = [...(this.kinds.get(reason)?.values() ?? [])].at(-1) as Drop;
+      const latest = { queue, exchange, routingKey };
+      this.log.warn({ vhost: this.vhost, reason, messages, latest }, 'Messages dropped');
+    }
+    this.unlogged.clear();
   }
 
   private moveToFront(kind: DropKind): Drop {
     const { reason, exchange, routingKey, queue } = kind;
+    const kinds = this.kinds.get(reason) ?? new Map<string, Drop>();
     // Names of queues and exchanges hold no line breaks.
-    const key = `${reason}\n${queue ?? ''}\n${exchange}\n${routingKey}`;
-    const drop = this.byKind.get(key) ?? { reason, exchange, routingKey, queue, count: 0, lastAtMs: 0 };
-    this.byKind.delete(key);
-    this.byKind.set(key, drop);
-    if (this.byKind.size > REMEMBERED_KINDS) this.byKind.delete(this.byKind.keys().next().value as string);
+    const key = `${queue ?? ''}\n${exchange}\n${routingKey}`;
+    const drop = kinds.get(key) ?? { reason, exchange, routingKey, queue, count: 0, lastAtMs: 0, order: 0 };
+    this.kinds.set(reason, kinds);
+    kinds.delete(key);
+    kinds.set(key, drop);
+    if (kinds.size > REMEMBERED_KINDS) kinds.delete(kinds.keys().next().value as string);
     return drop;
   }
 }

@@ -4,27 +4,25 @@ import { decodeProperties } from '../../codec/properties.ts';
 import { cutToShortString } from '../../codec/wire.ts';
 import { Message } from '../../model/message.ts';
 import { TRACE_EXCHANGE } from '../../model/names.ts';
+import type { Queue } from '../../queue/queue.ts';
+import type { Origin } from '../session/connection-info.ts';
 import type { Exchange } from '../topology/exchange.ts';
-import type { VhostCore } from '../vhost/core.ts';
-import { type RouteResult, route } from './route.ts';
+import type { Topology } from '../topology/topology.ts';
+import type { MessageObserver } from './observers.ts';
+import type { RouteResult } from './route.ts';
 import type { Router } from './router.ts';
 import { visibleKeysOf } from './routing-keys.ts';
 
-/** Where a publish came in, or a delivery went out. */
-export interface Origin {
-  readonly connection: string;
-  readonly channel: number;
-  readonly user: string;
-}
-
 /** While a vhost is traced, a copy of each publish and each delivery goes to its trace exchange. */
-export class Firehose {
-  private readonly vhost: VhostCore;
+export class Firehose implements MessageObserver {
+  private readonly topology: Topology;
   private readonly router: Router;
+  private readonly nodeName: string;
 
-  constructor(vhost: VhostCore, router: Router) {
-    this.vhost = vhost;
+  constructor(topology: Topology, router: Router, nodeName: string) {
+    this.topology = topology;
     this.router = router;
+    this.nodeName = nodeName;
   }
 
   published(message: Message, targets: RouteResult, origin: Origin): void {
@@ -32,13 +30,13 @@ export class Firehose {
     this.trace(`publish.${message.exchange}`, message, origin, { routed_queues: queues });
   }
 
-  delivered(message: Message, queue: string, redelivered: boolean, origin: Origin): void {
+  delivered(message: Message, queue: Queue, redelivered: boolean, origin: Origin): void {
     if (message.exchange === TRACE_EXCHANGE) return;
-    this.trace(`deliver.${queue}`, message, origin, { redelivered: { type: 'I', value: Number(redelivered) } });
+    this.trace(`deliver.${queue.name}`, message, origin, { redelivered: { type: 'I', value: Number(redelivered) } });
   }
 
   private trace(key: string, message: Message, origin: Origin, particulars: Record<string, Field>): void {
-    const { topology, context, name } = this.vhost;
+    const { topology, router } = this;
     const properties = Object.entries(decodeProperties(message)).map(([property, value]): [string, Field] => [
       property.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`),
       typeof value === 'object' ? tableField(value) : fieldFromJson(value),
@@ -47,15 +45,15 @@ export class Firehose {
       exchange_name: textField(message.exchange),
       routing_keys: arrayField(visibleKeysOf(message).map(textField)),
       properties: tableField(new Map(properties)),
-      node: textField(context.settings.nodeName),
-      vhost: textField(name),
-      connection: textField(origin.connection),
-      channel: { type: 'I', value: origin.channel },
-      user: textField(origin.user),
+      node: textField(this.nodeName),
+      vhost: textField(topology.vhost),
+      connection: textField(origin.info.name),
+      channel: { type: 'I', value: origin.number },
+      user: textField(origin.info.user),
       ...particulars,
     });
     const copy = Message.from(TRACE_EXCHANGE, cutToShortString(key), {}, message.body).edited({ headers });
-    const targets = route(topology, topology.exchanges.get(TRACE_EXCHANGE) as Exchange, [copy.routingKey], copy);
-    if (!targets.isEmpty) this.router.sendLater(copy.detach(), targets);
+    const targets = router.route(topology.exchanges.get(TRACE_EXCHANGE) as Exchange, copy);
+    if (!targets.isEmpty) router.sendLater(copy.detach(), targets);
   }
 }

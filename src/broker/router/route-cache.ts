@@ -1,12 +1,13 @@
 import type { Message } from '../../model/message.ts';
+import type { Cached, MessageCache } from '../../store/messages/message-cache.ts';
 import type { Exchange } from '../topology/exchange.ts';
 import type { Topology } from '../topology/topology.ts';
 import { type RouteResult, route } from './route.ts';
 import { routingKeysOf } from './routing-keys.ts';
 
-/** A route weighs this, and one more for each of its queues. The most is about 40 MB. */
-const ROUTE_WEIGHT = 40;
-const MOST_WEIGHT = 5_000_000;
+const ROUTE_BYTES = 320;
+const BYTES_PER_QUEUE = 8;
+const MOST_BYTES = 40 * 1024 * 1024;
 
 /** What an address, the bytes of an exchange's name and a routing key, stood for in one version of the topology. */
 export interface Route {
@@ -19,24 +20,28 @@ export interface Route {
 }
 
 /** Finds routes by the address's bytes, since decoding them into strings costs a third of a small publish. */
-export class RouteCache {
+export class RouteCache implements Cached {
+  cachedBytes = 0;
+  previous: Cached | undefined = undefined;
+  next: Cached | undefined = undefined;
   private readonly byHash = new Map<number, Route>();
-  private weight = 0;
+  private bytes = 0;
   private version = 0;
   private readonly topology: Topology;
+  private readonly budget: MessageCache;
 
-  constructor(topology: Topology) {
+  constructor(topology: Topology, budget: MessageCache) {
     this.topology = topology;
+    this.budget = budget;
   }
 
   /** Undefined if the exchange does not exist. `likely` is the publisher's last route. */
   find(message: Message, likely: Route | undefined): Route | undefined {
     const topologyVersion = this.topology.version;
     if (likely?.topologyVersion === topologyVersion && hasAddress(message, likely.address)) return likely;
-    if (this.version !== topologyVersion || this.weight > MOST_WEIGHT) {
+    if (this.version !== topologyVersion || this.bytes > MOST_BYTES) {
       this.version = topologyVersion;
-      this.weight = 0;
-      this.byHash.clear();
+      this.evict();
     }
     const hash = hashOfAddress(message);
     const known = this.byHash.get(hash);
@@ -47,18 +52,29 @@ export class RouteCache {
     const address = message.addressBytes.toString('latin1', message.addressStart, message.addressEnd);
     const found = { address, topologyVersion, exchange, routingKey: message.routingKey, targets: undefined };
     this.byHash.set(hash, found);
-    this.weight += ROUTE_WEIGHT;
+    this.grow(ROUTE_BYTES + 2 * address.length);
     return found;
   }
 
   targetsOf(found: Route, message: Message): RouteResult {
     if (message.hasCopyKeys) return route(this.topology, found.exchange, routingKeysOf(message), message);
     if (found.targets) return found.targets;
-    const targets = route(this.topology, found.exchange, [found.routingKey], message);
+    const targets = route(this.topology, found.exchange, new Set([found.routingKey]), message);
     if (targets.readsMessage) return targets;
     found.targets = targets;
-    this.weight += targets.queues.length;
+    this.grow(targets.queues.length * BYTES_PER_QUEUE);
     return targets;
+  }
+
+  evict(): void {
+    this.bytes = 0;
+    this.byHash.clear();
+    this.budget.release(this);
+  }
+
+  private grow(bytes: number): void {
+    this.bytes += bytes;
+    this.budget.hold(this, this.bytes);
   }
 }
 

@@ -1,34 +1,37 @@
 import type { Message } from '../../model/message.ts';
 import { REPLY_QUEUE } from '../../model/names.ts';
-import type { Queue } from '../../queue/classic/classic-queue.ts';
-import { delayMsOf } from '../delay/delay-headers.ts';
-import { type Binding, Exchange } from '../topology/exchange.ts';
+import type { Queue } from '../../queue/queue.ts';
+import { type Binding, Exchange, type HoldingExchange } from '../topology/exchange.ts';
 import type { Topology } from '../topology/topology.ts';
 
 /** Where a message goes. */
 export class RouteResult {
-  queues: Queue[] = [];
-  /** The delayed exchanges that hold it until it is due. */
-  delayedIn: Exchange[] | undefined = undefined;
+  queues: readonly Queue[];
+  /** The exchanges that keep it, to route it later. */
+  heldBy: HoldingExchange[] | undefined = undefined;
   replyAddresses: string[] | undefined = undefined;
   /** More than the exchange and the key decided, so this holds for the one message only. */
   readsMessage = false;
   /** An exchange on the way names an alternate exchange that does not exist. */
   missedAlternate = false;
 
+  constructor(queues: readonly Queue[] = []) {
+    this.queues = queues;
+  }
+
   get isEmpty(): boolean {
-    return this.queues.length === 0 && !this.delayedIn && !this.replyAddresses;
+    return this.queues.length === 0 && !this.heldBy && !this.replyAddresses;
   }
 }
 
 /** What happened at one exchange, for explaining a route. */
-export interface Step {
+export interface RouteStep {
   readonly exchange: Exchange;
   readonly via: 'publish' | 'binding' | 'alternate';
   /** Empty for the default exchange, whose bindings are implicit. */
   readonly matched: readonly Binding[];
-  /** It holds the message, and routes it when it is due. */
-  readonly delayed: boolean;
+  /** It keeps the message, and routes it later. */
+  readonly isHeld: boolean;
   /** Where it sent the message since nothing matched. That exchange may not exist. */
   readonly alternate: string | undefined;
 }
@@ -37,45 +40,49 @@ export interface Step {
 export function route(
   topology: Topology,
   start: Exchange,
-  keys: readonly string[],
+  keys: ReadonlySet<string>,
   message: Message,
-  steps?: Step[],
+  steps?: RouteStep[],
 ): RouteResult {
   const targets = new RouteResult();
+  const queues = new Set<Queue>();
   // A map's iterator also visits what is added on the way, so this is the work list and the record of visits.
-  const reached = new Map<Exchange, Step['via']>().set(start, 'publish');
+  const reached = new Map<Exchange, RouteStep['via']>().set(start, 'publish');
   for (const [exchange, via] of reached) {
-    const matched: Binding[] = [];
-    const delayed = exchange.scheduler !== undefined && delayMsOf(message) > 0;
-    targets.readsMessage ||= exchange.scheduler !== undefined || exchange.matcher.readsMessage;
-    if (delayed) targets.delayedIn = [...(targets.delayedIn ?? []), exchange];
-    else if (exchange.name === '') routeByName(topology, keys, targets);
-    else for (const key of keys) exchange.matcher.match(key, message, matched);
+    const holder = exchange.holderOf(message);
+    const isDefault = exchange.name === '';
+    const matched = holder || isDefault ? [] : [...exchange.matcher.match(keys, message)];
+    targets.readsMessage ||= exchange.readsMessage;
+    if (isDefault) routeByName(topology, keys, queues, targets);
+    if (holder) {
+      targets.heldBy ??= [];
+      targets.heldBy.push(holder);
+    }
 
     for (const { destination } of matched) {
-      if (!(destination instanceof Exchange)) targets.queues.push(destination);
+      if (!(destination instanceof Exchange)) queues.add(destination);
       else if (!reached.has(destination)) reached.set(destination, 'binding');
     }
-    const isDeadEnd = matched.length === 0 && !delayed && exchange.name !== '';
-    const alternate = isDeadEnd ? exchange.settings.alternateExchange : undefined;
+    const alternate = matched.length === 0 && !holder && !isDefault ? exchange.settings.alternateExchange : undefined;
     if (alternate !== undefined) {
       const next = topology.exchanges.get(alternate);
       if (!next) targets.missedAlternate = true;
       else if (!reached.has(next)) reached.set(next, 'alternate');
     }
-    steps?.push({ exchange, via, matched: [...new Set(matched)], delayed, alternate });
+    steps?.push({ exchange, via, matched, isHeld: holder !== undefined, alternate });
   }
-  // A copy in any case: an array that has been pushed to has room for 17, and the route cache keeps many.
-  targets.queues = targets.queues.length > 1 ? [...new Set(targets.queues)] : targets.queues.slice();
+  targets.queues = [...queues];
   return targets;
 }
 
-function routeByName(topology: Topology, keys: readonly string[], targets: RouteResult): void {
+function routeByName(topology: Topology, keys: ReadonlySet<string>, queues: Set<Queue>, targets: RouteResult): void {
   for (const key of keys) {
     const queue = topology.queues.get(key);
-    if (queue) targets.queues.push(queue);
-    else if (key.startsWith(`${REPLY_QUEUE}.`) && !targets.replyAddresses?.includes(key)) {
-      targets.replyAddresses = [...(targets.replyAddresses ?? []), key];
+    if (queue) {
+      queues.add(queue);
+    } else if (key.startsWith(`${REPLY_QUEUE}.`)) {
+      targets.replyAddresses ??= [];
+      targets.replyAddresses.push(key);
     }
   }
 }

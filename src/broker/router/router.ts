@@ -1,98 +1,141 @@
 import { Deque } from '../../base/deque.ts';
 import type { Message } from '../../model/message.ts';
-import type { Queue } from '../../queue/classic/classic-queue.ts';
+import type { Producer, Queue } from '../../queue/queue.ts';
+import type { VhostClock } from '../../store/vhost-clock.ts';
 import type { Exchange } from '../topology/exchange.ts';
-import type { VhostCore } from '../vhost/core.ts';
+import type { Topology } from '../topology/topology.ts';
 import type { DirectReplies } from './direct-replies.ts';
 import type { Drops } from './drops.ts';
+import type { Observers } from './observers.ts';
 import { AWAITS_COMMIT, NO_ROUTE, type Outcome, REFUSED } from './outcome.ts';
 import { type RouteResult, route } from './route.ts';
 import { routingKeysOf } from './routing-keys.ts';
 
-/** Full queues that dead-letter to each other can make one message into millions. This many are made in one go. */
+/** With this many copies waiting for `flush`, queues put off the dead letters that can wait. */
+const MOST_PENDING_COPIES = 1024;
+/** Full queues that dead-letter what they refuse to each other can make one message into millions. */
 const LONGEST_CHAIN = 20_000;
-/** Up to this many queues, the size of a read bounds a turn well enough, and resting would only cost speed. */
+/** Up to this many queues, the size of a read bounds a turn well enough, and asking the pacer would only cost speed. */
 const WIDE_FAN_OUT = 32;
 
-/** Puts routed messages into their queues. */
+interface Pending {
+  readonly message: Message;
+  readonly targets: RouteResult;
+}
+
+/**
+ * Puts messages into their queues. A client's publish comes through `send`. All that the broker sends itself, such as
+ * dead letters, due delays, replays and traces, comes through `sendOwn` or `sendLater`, which count what cannot arrive.
+ */
 export class Router {
   /** How many copies it has made of messages that fan out widely. */
   wideCopies = 0;
-  /** How many publishers have made their share of those, and wait for the next turn. */
-  restingPublishers = 0;
-  private readonly waiting = new Deque<{ readonly message: Message; readonly targets: RouteResult }>();
+  private isSending = false;
+  private readonly pending = new Deque<Pending>();
+  private pendingCopies = 0;
   private chainLength = 0;
-  private readonly vhost: VhostCore;
+  private readonly topology: Topology;
+  private readonly clock: VhostClock;
   private readonly drops: Drops;
   private readonly replies: DirectReplies;
+  private readonly observers: Observers;
 
-  constructor(vhost: VhostCore, drops: Drops, replies: DirectReplies) {
-    this.vhost = vhost;
+  constructor(topology: Topology, clock: VhostClock, drops: Drops, replies: DirectReplies, observers: Observers) {
+    this.topology = topology;
+    this.clock = clock;
     this.drops = drops;
     this.replies = replies;
+    this.observers = observers;
   }
 
-  /** Whether `sendLater` should be left for another turn. */
-  get isOverworked(): boolean {
+  /** Nothing is being sent, or waits to be. */
+  get isIdle(): boolean {
+    return !this.isSending && this.pending.size === 0;
+  }
+
+  /** Whatever can wait for another turn should not call `sendLater` now. */
+  get isFull(): boolean {
+    return this.pendingCopies > MOST_PENDING_COPIES || this.chainLength > LONGEST_CHAIN / 2;
+  }
+
+  /** The messages that one publish has caused go on and on, so the chain has to be cut. */
+  get isRunaway(): boolean {
     return this.chainLength > LONGEST_CHAIN;
   }
 
-  send(message: Message, targets: RouteResult, nowMs: number): Outcome {
-    let outcome = targets.queues.length > 0 ? 0 : NO_ROUTE;
-    if (targets.queues.length > WIDE_FAN_OUT) this.wideCopies += targets.queues.length;
-    for (const queue of targets.queues) outcome |= this.enqueue(queue, message, nowMs);
-    if (targets.delayedIn || targets.replyAddresses) outcome = this.sendAside(message, targets, nowMs, outcome);
-    this.flush();
+  route(exchange: Exchange, message: Message): RouteResult {
+    return route(this.topology, exchange, routingKeysOf(message), message);
+  }
+
+  /** Also sends all that the message causes. It must not be called while a queue is at work. */
+  send(message: Message, targets: RouteResult, producer: Producer | undefined): Outcome {
+    this.isSending = true;
+    try {
+      const outcome = this.distribute(message, targets, producer);
+      if (this.pending.size > 0) this.sendPending();
+      return outcome;
+    } finally {
+      this.isSending = false;
+    }
+  }
+
+  /** As `send`, for a message that has no publisher to be returned to. */
+  sendOwn(message: Message, targets: RouteResult): Outcome {
+    const outcome = this.send(message, targets, undefined);
+    if (outcome & NO_ROUTE) this.drops.unroutable(message, targets, undefined);
     return outcome;
   }
 
-  /** For a message that arises while a queue is at work, and may come back to it. It must own its bytes. */
+  /** As `sendOwn` at the next `flush`, for a message that arises while a queue is at work. It must own its bytes. */
   sendLater(message: Message, targets: RouteResult): void {
-    this.waiting.push({ message, targets });
+    this.pending.push({ message, targets });
+    this.pendingCopies += targets.queues.length + 1;
   }
 
-  /** A loop and not a recursion, so a chain of dead letters can be of any length. */
+  /** Within a `send` it does nothing, since that flushes at its end. So a chain of dead letters needs no stack. */
   flush(): void {
-    if (this.waiting.size === 0 || this.chainLength > 0) return;
+    if (this.pending.size === 0 || this.isSending) return;
+    this.isSending = true;
     try {
-      const nowMs = this.vhost.context.clock.now();
-      for (let next = this.waiting.shift(); next; next = this.waiting.shift()) {
-        this.chainLength++;
-        this.send(next.message, next.targets, nowMs);
-      }
+      this.sendPending();
     } finally {
-      this.chainLength = 0;
+      this.isSending = false;
     }
   }
 
-  /** Routes a delayed message whose time has come. */
-  sendDue(exchange: Exchange, message: Message): void {
-    const targets = route(this.vhost.topology, exchange, routingKeysOf(message), message);
-    if (this.send(message, targets, this.vhost.context.clock.now()) & NO_ROUTE) this.noteUnroutable(message, targets);
-  }
-
-  noteUnroutable(message: Message, targets: RouteResult, queue?: string): void {
-    this.drops.note(targets.missedAlternate ? 'missing_alternate_exchange' : 'unroutable', message, queue);
-  }
-
-  private enqueue(queue: Queue, message: Message, nowMs: number): Outcome {
-    if (queue.deleted) return 0;
-    const admission = queue.publish(message, nowMs);
-    const { onEnqueued } = this.vhost.context.probes;
-    if (onEnqueued && (admission === 'accepted' || admission === 'stored')) {
-      onEnqueued(this.vhost.name, queue.name, message);
+  private sendPending(): void {
+    for (let next = this.pending.shift(); next; next = this.pending.shift()) {
+      const { message, targets } = next;
+      this.pendingCopies -= targets.queues.length + 1;
+      this.chainLength++;
+      if (this.distribute(message, targets, undefined) & NO_ROUTE) this.drops.unroutable(message, targets, undefined);
     }
+    this.chainLength = 0;
+  }
+
+  private distribute(message: Message, targets: RouteResult, producer: Producer | undefined): Outcome {
+    const { queues } = targets;
+    const nowMs = this.clock.eventNow();
+    let outcome = NO_ROUTE;
+    if (queues.length > WIDE_FAN_OUT) this.wideCopies += queues.length;
+    for (const queue of queues) {
+      if (!queue.isClosed) outcome = (outcome & ~NO_ROUTE) | this.offer(queue, message, nowMs, producer);
+    }
+    return targets.heldBy || targets.replyAddresses ? this.sendAside(message, targets, producer, outcome) : outcome;
+  }
+
+  /** A queue reports what it drops itself. */
+  private offer(queue: Queue, message: Message, nowMs: number, producer: Producer | undefined): Outcome {
+    const admission = queue.publish(message, nowMs, producer);
+    if (this.observers.isActive) this.observers.offered(message, queue, admission);
     if (admission === 'accepted') return 0;
-    if (admission !== 'refused') return AWAITS_COMMIT;
-    if (queue.rules.settings.overflow !== 'reject-publish-dlx') this.drops.note('overflow', message, queue.name);
-    return REFUSED;
+    return admission === 'refused' ? REFUSED : AWAITS_COMMIT;
   }
 
-  private sendAside(message: Message, targets: RouteResult, nowMs: number, outcomeSoFar: Outcome): Outcome {
-    let outcome = outcomeSoFar;
-    for (const { scheduler } of targets.delayedIn ?? []) {
-      outcome &= ~NO_ROUTE;
-      if (scheduler?.add(message, nowMs)) outcome |= AWAITS_COMMIT;
+  private sendAside(message: Message, targets: RouteResult, producer: Producer | undefined, soFar: Outcome): Outcome {
+    let outcome = soFar;
+    for (const exchange of targets.heldBy ?? []) {
+      if (!exchange.isClosed) outcome = (outcome & ~NO_ROUTE) | exchange.hold(message, producer);
     }
     for (const address of targets.replyAddresses ?? []) {
       const requester = this.replies.find(address);

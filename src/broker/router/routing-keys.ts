@@ -15,6 +15,6 @@ export function visibleKeysOf(message: Message): string[] {
     : [message.routingKey, ...keysInHeader(message, 'CC')];
 }
 
-export function routingKeysOf(message: Message): string[] {
-  return [...visibleKeysOf(message), ...(message.annotations?.hiddenKeys ?? [])];
+export function routingKeysOf(message: Message): Set<string> {
+  return new Set([...visibleKeysOf(message), ...(message.annotations?.hiddenKeys ?? [])]);
 }

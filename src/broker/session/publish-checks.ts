@@ -1,12 +1,12 @@
-import { TYPE_NAMES, textOf } from '../../codec/field-values.ts';
+import { TYPE_NAMES } from '../../codec/field-values.ts';
+import { CONTENT_HEAD_BYTES, FRAME_OVERHEAD_BYTES } from '../../codec/frames.ts';
 import { editProperties, headerOf, PROPERTY_FLAGS, propertyOf } from '../../codec/properties.ts';
-import { fitsShortString } from '../../codec/wire.ts';
+import type { BrokerSettings } from '../../model/broker-settings.ts';
 import { preconditionFailed } from '../../model/errors.ts';
 import type { Message } from '../../model/message.ts';
 import { REPLY_QUEUE } from '../../model/names.ts';
 import { MAX_DURATION_MS } from '../../model/settings.ts';
 import type { Authorizer } from '../auth/authorizer.ts';
-import { CANCEL_HEADER, DELAY_HEADER, delayMsOf } from '../delay/delay-headers.ts';
 import { keysInHeader } from '../router/routing-keys.ts';
 import type { Exchange } from '../topology/exchange.ts';
 
@@ -37,7 +37,7 @@ function faultOfExpiration(expiration: string): string | undefined {
   return Number(digits) > MAX_DURATION_MS ? `{value_too_large,${digits}}` : undefined;
 }
 
-/** Moves `BCC` out of the headers and into the broker's own notes. */
+/** Moves `BCC` out of the headers and into its annotations. */
 export function checkCopyKeys(message: Message, authorizer: Authorizer, exchange: Exchange): void {
   for (const name of ['CC', 'BCC'] as const) {
     const field = headerOf(message, name);
@@ -52,15 +52,17 @@ export function checkCopyKeys(message: Message, authorizer: Authorizer, exchange
   message.setProperties(editProperties(message, { headers: new Map([['BCC', null]]) }));
 }
 
-/** For a publish straight to a delayed exchange. */
-export function checkDelayHeaders(message: Message, authorizer: Authorizer, exchange: Exchange): void {
-  if (delayMsOf(message) > MAX_DURATION_MS) {
-    throw preconditionFailed(`invalid ${DELAY_HEADER} ${delayMsOf(message)}: the maximum is ${MAX_DURATION_MS} ms`);
+/** For a message that has not come in AMQP's frames, whose limits would have kept it within these. */
+export function checkSize(message: Message, { maxMessageBytes, frameMaxBytes }: BrokerSettings): void {
+  checkBodySize(message.bodySize, maxMessageBytes);
+  // Properties cannot be split over frames, so no consumer could be given larger ones.
+  const frameBytes = FRAME_OVERHEAD_BYTES + CONTENT_HEAD_BYTES + message.propertiesEnd - message.propertiesStart;
+  if (frameBytes > (frameMaxBytes || Infinity)) {
+    throw preconditionFailed(`the properties do not fit into a frame of ${frameMaxBytes} bytes`);
   }
-  const cancel = headerOf(message, CANCEL_HEADER);
-  if (!cancel) return;
-  authorizer.check('read', 'exchange', exchange.name);
-  if (textOf(cancel) === undefined || !fitsShortString(cancel.value as string | Buffer)) {
-    throw preconditionFailed(`invalid ${CANCEL_HEADER}: it must be a message id, a string of at most 255 bytes`);
-  }
+}
+
+export function checkBodySize(bodySize: number, maxMessageBytes: number): void {
+  if (bodySize <= maxMessageBytes) return;
+  throw preconditionFailed(`message size ${bodySize} is larger than configured max size ${maxMessageBytes}`);
 }

@@ -3,12 +3,14 @@ import { fitsShortString } from '../../codec/wire.ts';
 import { preconditionFailed, type ResourceKind } from '../../model/errors.ts';
 import { cleanName } from '../../model/names.ts';
 import { checkBinding } from '../../routing/matchers.ts';
+import type { VhostStore } from '../../store/vhost-store.ts';
 import { type Caller, OPERATOR } from '../auth/authorizer.ts';
-import type { VhostCore } from '../vhost/core.ts';
+import type { HeapRoom } from '../context.ts';
 import { checkNotDefaultExchange } from './declaration-rules.ts';
 import { Binding } from './exchange.ts';
 import type { Exchanges } from './exchanges.ts';
 import type { Queues } from './queues.ts';
+import type { Topology } from './topology.ts';
 
 export interface BindingRequest {
   readonly source: string;
@@ -20,68 +22,62 @@ export interface BindingRequest {
 
 /** The commands on a vhost's bindings. A reply to one waits for `definitions.saved()`. */
 export class Bindings {
-  private readonly vhost: VhostCore;
+  private readonly topology: Topology;
   private readonly exchanges: Exchanges;
   private readonly queues: Queues;
+  private readonly store: VhostStore;
+  private readonly heapRoom: HeapRoom;
 
-  constructor(vhost: VhostCore, exchanges: Exchanges, queues: Queues) {
-    this.vhost = vhost;
+  constructor(topology: Topology, exchanges: Exchanges, queues: Queues, store: VhostStore, heapRoom: HeapRoom) {
+    this.topology = topology;
     this.exchanges = exchanges;
     this.queues = queues;
+    this.store = store;
+    this.heapRoom = heapRoom;
   }
 
   bind(caller: Caller, request: BindingRequest): Binding {
-    this.authorise(caller, request);
+    this.authorize(caller, request);
     const binding = this.resolve(caller, request);
-    const { source, destination, destinationKind, routingKey } = binding;
+    const { source, destination, routingKey } = binding;
     const existing = source.bindings.get(binding.identity);
     if (existing) return existing;
     if (!fitsShortString(routingKey)) throw preconditionFailed('the routing key is longer than 255 bytes');
     checkBinding(source.routingType, routingKey, binding.arguments);
-    this.vhost.context.heapRoom.checkRoomFor('binding');
+    this.heapRoom.checkRoomFor('binding');
 
-    if (source.isStored && destination.isStored) {
-      binding.id = this.vhost.store.nextId();
-      this.vhost.definitions.put(binding.id, {
-        kind: 'binding',
-        source: source.name,
-        destinationKind,
-        destination: destination.name,
-        routingKey,
-        arguments: binding.arguments,
-      });
-    }
-    this.vhost.topology.addBinding(binding);
+    if (source.isStored && destination.isStored) binding.id = this.store.nextId();
+    this.topology.createBinding(binding, caller.authorizer.user);
     return binding;
   }
 
   /** Returns whether there was such a binding. */
   unbind(caller: Caller, request: BindingRequest): boolean {
-    const { topology } = this.vhost;
-    this.authorise(caller, request);
+    const { topology } = this;
+    this.authorize(caller, request);
     const destinations = request.destinationKind === 'queue' ? topology.queues : topology.exchanges;
     if (!topology.exchanges.has(cleanName(request.source)) || !destinations.has(cleanName(request.destination))) {
       return false;
     }
     const { source, identity } = this.resolve(caller, request);
     const existing = source.bindings.get(identity);
-    if (existing) topology.removeBindings([existing]);
+    if (existing) topology.removeBindings([existing], caller.authorizer.user);
     return existing !== undefined;
   }
 
   restore(id: number, request: BindingRequest): void {
     const binding = this.resolve(OPERATOR, request);
     binding.id = id;
-    this.vhost.topology.addBinding(binding);
+    this.topology.addBinding(binding);
   }
 
-  private authorise({ authorizer }: Caller, request: BindingRequest): void {
+  private authorize({ authorizer }: Caller, request: BindingRequest): void {
     const [source, destination] = [cleanName(request.source), cleanName(request.destination)];
     authorizer.check('write', request.destinationKind, destination);
     checkNotDefaultExchange(source);
     if (request.destinationKind === 'exchange') checkNotDefaultExchange(destination);
     authorizer.check('read', 'exchange', source);
-    if (this.vhost.topology.exchanges.get(source)?.routingType === 'topic') {
+    if (this.topology.exchanges.get(source)?.routingType === 'topic') {
       authorizer.checkTopic('read', source, request.routingKey);
     }
   }

@@ -6,9 +6,10 @@ import { Differences } from '../../model/equivalence.ts';
 import { accessRefused, preconditionFailed, type ResourceKind } from '../../model/errors.ts';
 import { DELAYED_TYPE, EXCHANGE_SETTINGS, EXCHANGE_TYPES, type ExchangeType } from '../../model/exchange-settings.ts';
 import { RESERVED_PREFIX } from '../../model/names.ts';
-import { checkQueueArguments, QUEUE_SETTINGS, QUEUE_TYPE_ARGUMENT, queueTypeOf } from '../../model/queue-settings.ts';
+import { checkQueueArguments, QUEUE_SETTINGS, QUEUE_TYPE_ARGUMENT } from '../../model/queue-settings.ts';
 import { checkArguments, type Setting } from '../../model/settings.ts';
-import type { QueueSpec } from '../../queue/classic/classic-queue.ts';
+import type { QueueSpec } from '../../queue/queue.ts';
+import { QUEUE_TYPES, queueTypeIn } from '../../queue/queue-types.ts';
 import type { ExchangeSpec } from './exchange.ts';
 
 // What may be declared, as functions that change nothing, so that an import can check a whole file first.
@@ -42,18 +43,18 @@ export function checkNotDefaultExchange(name: string): void {
   if (name === '') throw accessRefused('operation not permitted on the default exchange');
 }
 
-/** A default of `quorum` holds only for the queues that can be of that type. */
+/** Only a classic queue can be temporary, so a vhost's default type holds for the others alone. */
 export function requestedQueueType(request: QueueRequest, byDefault: QueueType, label: string): QueueType {
-  const canBeQuorum = request.name !== '' && notForQuorum(request) === undefined;
-  return queueTypeOf(request.arguments, canBeQuorum ? byDefault : 'classic', label);
+  const isLasting = request.name !== '' && temporaryProperty(request) === undefined;
+  return queueTypeIn(request.arguments, label) ?? (isLasting ? byDefault : 'classic');
 }
 
 export function checkNewQueue(request: QueueRequest, type: QueueType, label: string): void {
   checkNamesExchange(QUEUE_SETTINGS.deadLetterExchange, request.arguments, label);
   checkQueueArguments(request.arguments, type, label);
-  if (type !== 'quorum') return;
-  if (request.name === '') throw preconditionFailed('Cannot declare a server-named queue of type quorum');
-  const property = notForQuorum(request);
+  if (!QUEUE_TYPES[type].isAlwaysDurable) return;
+  if (request.name === '') throw preconditionFailed(`Cannot declare a server-named queue of type ${type}`);
+  const property = temporaryProperty(request);
   if (property) throw preconditionFailed(`invalid property '${property}' for ${label}`);
 }
 
@@ -95,7 +96,7 @@ export function checkSameExchange(request: ExchangeRequest, current: ExchangeSpe
     .refuseIfAny(label);
 }
 
-function notForQuorum({ durable, exclusive, autoDelete }: QueueRequest): string | undefined {
+function temporaryProperty({ durable, exclusive, autoDelete }: QueueRequest): string | undefined {
   if (autoDelete) return 'auto-delete';
   if (exclusive) return 'exclusive-owner';
   return durable ? undefined : 'non-durable';

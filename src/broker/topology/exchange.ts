@@ -1,16 +1,13 @@
 import type { FieldTable } from '../../codec/field-table.ts';
 import { fingerprint, tableField } from '../../codec/field-values.ts';
 import type { ResourceKind } from '../../model/errors.ts';
-import {
-  DELAYED_TYPE,
-  type ExchangeSettings,
-  type ExchangeType,
-  type RoutingType,
-} from '../../model/exchange-settings.ts';
-import type { Queue } from '../../queue/classic/classic-queue.ts';
+import type { ExchangeSettings, ExchangeType, RoutingType } from '../../model/exchange-settings.ts';
+import type { Message } from '../../model/message.ts';
+import type { Producer, Queue } from '../../queue/queue.ts';
 import type { BindingRule, Matcher } from '../../routing/matcher.ts';
 import { matcherFor } from '../../routing/matchers.ts';
-import type { DelayScheduler } from '../delay/delay-scheduler.ts';
+import type { Authorizer } from '../auth/authorizer.ts';
+import type { Outcome } from '../router/outcome.ts';
 
 export interface ExchangeSpec {
   readonly name: string;
@@ -21,11 +18,27 @@ export interface ExchangeSpec {
   readonly arguments: FieldTable;
 }
 
+/** An exchange that keeps a message instead of passing it on. */
+export interface HoldingExchange {
+  /** It has been deleted, or its vhost unloaded. */
+  readonly isClosed: boolean;
+  hold(message: Message, producer: Producer | undefined): Outcome;
+}
+
+/** A publish that asks something of its exchange, with all that it needs read from the store. */
+export interface ExchangeCommand {
+  /** Carries it out at once. `send` publishes a message in its place. */
+  run(send: (message: Message) => Outcome): Outcome;
+  /** Called in any case, also if it is never run. */
+  close(): void;
+}
+
+/** An exchange that only matches. A type that does more overrides the methods that do nothing here. */
 export class Exchange implements ExchangeSpec {
   readonly id: number;
   readonly name: string;
   readonly type: ExchangeType;
-  /** How it matches. Only a delayed exchange has another than its own type. */
+  /** The type by which it matches. For a plain exchange that is its own. */
   readonly routingType: RoutingType;
   readonly durable: boolean;
   readonly autoDelete: boolean;
@@ -35,16 +48,14 @@ export class Exchange implements ExchangeSpec {
   readonly bindings = new Map<string, Binding>();
   readonly matcher: Matcher<Binding>;
   settings: ExchangeSettings;
-  /** The pending messages of a delayed exchange. */
-  scheduler: DelayScheduler | undefined = undefined;
   publishedIn = 0;
   publishedOut = 0;
 
-  constructor(id: number, spec: ExchangeSpec, settings: ExchangeSettings) {
+  constructor(id: number, spec: ExchangeSpec, settings: ExchangeSettings, routingType: RoutingType) {
     this.id = id;
     this.name = spec.name;
     this.type = spec.type;
-    this.routingType = spec.type === DELAYED_TYPE ? (settings.delayedType as RoutingType) : spec.type;
+    this.routingType = routingType;
     this.durable = spec.durable;
     this.autoDelete = spec.autoDelete;
     this.internal = spec.internal;
@@ -56,6 +67,40 @@ export class Exchange implements ExchangeSpec {
   get isStored(): boolean {
     return this.durable;
   }
+
+  /** How many messages it keeps. Undefined for a type that keeps none. */
+  get heldCount(): number | undefined {
+    return undefined;
+  }
+
+  /** False if the routing key alone decides where a message goes, so that the route can be cached. */
+  get readsMessage(): boolean {
+    return this.matcher.readsMessage;
+  }
+
+  /** Throws the refusal of a client's publish to this exchange. */
+  checkPublish(_message: Message, _authorizer: Authorizer): void {}
+
+  /** Itself, if it keeps this message. */
+  holderOf(_message: Message): HoldingExchange | undefined {
+    return undefined;
+  }
+
+  /** Whether a client's publish goes through `prepareCommand` instead of being routed. */
+  isCommand(_message: Message): boolean {
+    return false;
+  }
+
+  prepareCommand?(message: Message, authorizer: Authorizer): Promise<ExchangeCommand>;
+
+  /** It has just been declared. A stored one gets `recover` and then `start` instead. */
+  created(): void {}
+  async recover(): Promise<void> {}
+  start(): void {}
+  /** The next three are as for a `Queue`. */
+  stop(): void {}
+  close(): void {}
+  delete(): void {}
 }
 
 export type Destination = Queue | Exchange;

@@ -1,11 +1,10 @@
 import { EMPTY_TABLE } from '../../codec/field-table.ts';
 import { textOf } from '../../codec/field-values.ts';
 import { accessRefused, notFound, preconditionFailed, resourceLabel } from '../../model/errors.ts';
-import { DELAYED_TYPE, EXCHANGE_SETTINGS, type ExchangeType } from '../../model/exchange-settings.ts';
+import { EXCHANGE_SETTINGS, type ExchangeType } from '../../model/exchange-settings.ts';
 import { cleanName, RESERVED_PREFIX, TRACE_EXCHANGE } from '../../model/names.ts';
 import type { Caller } from '../auth/authorizer.ts';
-import type { DelayScheduler } from '../delay/delay-scheduler.ts';
-import type { VhostCore } from '../vhost/core.ts';
+import type { HeapRoom } from '../context.ts';
 import {
   checkNewExchange,
   checkNewName,
@@ -14,8 +13,10 @@ import {
   type ExchangeRequest,
   exchangeTypeOf,
 } from './declaration-rules.ts';
-import { Exchange, type ExchangeSpec } from './exchange.ts';
+import type { Exchange, ExchangeSpec } from './exchange.ts';
+import { createExchange, type ExchangeServices } from './exchange-types.ts';
 import type { Policies } from './policies.ts';
+import type { Topology } from './topology.ts';
 
 function builtIn(name: string, type: ExchangeType, internal = false): ExchangeSpec {
   return { name, type, internal, durable: true, autoDelete: false, arguments: EMPTY_TABLE };
@@ -34,31 +35,33 @@ export const BUILT_IN_EXCHANGES: readonly ExchangeSpec[] = [
 
 /** The commands on a vhost's exchanges. A reply to one waits for `definitions.saved()`. */
 export class Exchanges {
-  private readonly vhost: VhostCore;
+  private readonly topology: Topology;
   private readonly policies: Policies;
-  private readonly scheduleFor: (exchange: Exchange) => DelayScheduler;
+  private readonly services: ExchangeServices;
+  private readonly heapRoom: HeapRoom;
 
-  constructor(vhost: VhostCore, policies: Policies, scheduleFor: (exchange: Exchange) => DelayScheduler) {
-    this.vhost = vhost;
+  constructor(topology: Topology, policies: Policies, services: ExchangeServices, heapRoom: HeapRoom) {
+    this.topology = topology;
     this.policies = policies;
-    this.scheduleFor = scheduleFor;
+    this.services = services;
+    this.heapRoom = heapRoom;
   }
 
   /** Throws 404 if it is missing. Checks no permission. */
   find(name: string): Exchange {
-    const exchange = this.vhost.topology.exchanges.get(cleanName(name));
-    if (!exchange) throw notFound('exchange', cleanName(name), this.vhost.name);
+    const exchange = this.topology.exchanges.get(cleanName(name));
+    if (!exchange) throw notFound('exchange', cleanName(name), this.topology.vhost);
     return exchange;
   }
 
   declare({ authorizer }: Caller, request: ExchangeRequest): Exchange {
     const type = exchangeTypeOf(request);
     const name = cleanName(request.name);
-    const label = resourceLabel('exchange', name, this.vhost.name);
+    const label = resourceLabel('exchange', name, this.topology.vhost);
     checkNotDefaultExchange(name);
     authorizer.check('configure', 'exchange', name);
 
-    const existing = this.vhost.topology.exchanges.get(name);
+    const existing = this.topology.exchanges.get(name);
     if (existing) {
       checkSameExchange(request, existing, label);
       return existing;
@@ -70,37 +73,29 @@ export class Exchanges {
       authorizer.check('read', 'exchange', name);
       authorizer.check('write', 'exchange', alternate);
     }
-    this.vhost.context.heapRoom.checkRoomFor('exchange');
-    return this.create({ ...request, name, type });
+    this.heapRoom.checkRoomFor('exchange');
+    const exchange = this.build(this.services.store.nextId(), { ...request, name, type });
+    this.topology.createExchange(exchange, authorizer.user);
+    return exchange;
   }
 
   delete({ authorizer }: Caller, givenName: string, ifUnused = false): void {
     const name = cleanName(givenName);
-    const label = resourceLabel('exchange', name, this.vhost.name);
+    const label = resourceLabel('exchange', name, this.topology.vhost);
     checkNotDefaultExchange(name);
     if (name.startsWith(RESERVED_PREFIX)) throw accessRefused(`deletion of system ${label} not allowed`);
     authorizer.check('configure', 'exchange', name);
-    const exchange = this.vhost.topology.exchanges.get(name);
+    const exchange = this.topology.exchanges.get(name);
     if (!exchange) return;
     if (ifUnused && exchange.bindings.size > 0) throw preconditionFailed(`${label} in use`);
-    this.vhost.topology.removeExchange(exchange);
+    this.topology.removeExchange(exchange, authorizer.user);
   }
 
-  restore(id: number, spec: ExchangeSpec): Exchange {
-    const exchange = new Exchange(id, spec, this.policies.exchangeSettings(spec));
-    if (spec.type === DELAYED_TYPE) exchange.scheduler = this.scheduleFor(exchange);
-    this.vhost.topology.addExchange(exchange);
-    return exchange;
+  restore(id: number, spec: ExchangeSpec): void {
+    this.topology.addExchange(this.build(id, spec));
   }
 
-  private create(spec: ExchangeSpec): Exchange {
-    const exchange = this.restore(this.vhost.store.nextId(), spec);
-    const { id, name, type, autoDelete, internal } = exchange;
-    if (exchange.isStored) {
-      this.vhost.definitions.put(id, { kind: 'exchange', name, type, autoDelete, internal, arguments: spec.arguments });
-    } else {
-      exchange.scheduler?.index.deleteAtNextStart();
-    }
-    return exchange;
+  private build(id: number, spec: ExchangeSpec): Exchange {
+    return createExchange(id, spec, this.policies.exchangeSettings(spec), this.services);
   }
 }

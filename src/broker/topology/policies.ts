@@ -11,8 +11,10 @@ import {
 } from '../../model/policy.ts';
 import { QUEUE_SETTINGS, type QueueSettings } from '../../model/queue-settings.ts';
 import { resolveSettings, type SettingSources } from '../../model/settings.ts';
-import type { QueueSpec } from '../../queue/classic/classic-queue.ts';
-import type { VhostCore } from '../vhost/core.ts';
+import type { QueueSpec } from '../../queue/queue.ts';
+import type { Definitions } from '../../store/metadata/definitions.ts';
+import type { VhostStore } from '../../store/vhost-store.ts';
+import type { Topology } from './topology.ts';
 
 interface Policy extends CompiledPolicy {
   readonly id: number;
@@ -28,10 +30,14 @@ export class Policies {
   /** Highest priority first. */
   private policies: Policy[] = [];
   private nextRound: Promise<void> | undefined = undefined;
-  private readonly vhost: VhostCore;
+  private readonly topology: Topology;
+  private readonly definitions: Definitions;
+  private readonly store: VhostStore;
 
-  constructor(vhost: VhostCore) {
-    this.vhost = vhost;
+  constructor(topology: Topology, definitions: Definitions, store: VhostStore) {
+    this.topology = topology;
+    this.definitions = definitions;
+    this.store = store;
   }
 
   all(): PolicySpec[] {
@@ -71,9 +77,10 @@ export class Policies {
   /** Throws a 406 at once if it is invalid. Resolves when it has reached every queue and exchange. */
   set(spec: PolicySpec): Promise<void> {
     const pattern = checkPolicy(spec);
-    const id = this.find(spec.name, spec.operator)?.id ?? this.vhost.store.nextId();
+    const id = this.find(spec.name, spec.operator)?.id ?? this.store.nextId();
     this.insert({ id, spec, pattern });
-    this.vhost.definitions.put(id, { kind: 'policy', ...spec });
+    this.definitions.put(id, { kind: 'policy', ...spec });
+    this.topology.announce({ type: 'policy.set', policy: spec });
     return this.apply();
   }
 
@@ -81,7 +88,8 @@ export class Policies {
     const policy = this.find(name, operator);
     if (!policy) return Promise.resolve();
     this.policies = this.policies.filter((other) => other !== policy);
-    this.vhost.definitions.delete(policy.id);
+    this.definitions.delete(policy.id);
+    this.topology.announce({ type: 'policy.cleared', policy: policy.spec });
     return this.apply();
   }
 
@@ -103,7 +111,7 @@ export class Policies {
   private apply(): Promise<void> {
     if (!this.nextRound) {
       this.nextRound = this.round();
-      this.vhost.context.tasks.track(this.nextRound);
+      this.store.context.tasks.track(this.nextRound);
     }
     return this.nextRound;
   }
@@ -111,11 +119,11 @@ export class Policies {
   private async round(): Promise<void> {
     await yieldTurn();
     this.nextRound = undefined;
-    const { topology, context } = this.vhost;
-    const { pacer } = context.tasks;
+    const { topology, store } = this;
+    const { pacer } = store.context.tasks;
     for (const owner of [...topology.exchanges.values(), ...topology.queues.values()]) {
       if (pacer.mustRest()) await pacer.rest();
-      if (this.vhost.stopping) return;
+      if (store.closed) return;
       if ('configure' in owner) {
         owner.configure(this.queueSettings(owner));
       } else {

@@ -1,11 +1,17 @@
 import { Multimap } from '../../base/multimap.ts';
 import { textOf } from '../../codec/field-values.ts';
+import type { QueueType } from '../../model/broker-settings.ts';
 import { channelError, connectionError, notFound, preconditionFailed, resourceLabel } from '../../model/errors.ts';
+import type { Message } from '../../model/message.ts';
 import { cleanName, generatedName } from '../../model/names.ts';
 import { QUEUE_SETTINGS } from '../../model/queue-settings.ts';
-import { Queue, type QueueHost, type QueueSpec } from '../../queue/classic/classic-queue.ts';
+import type { DropReason } from '../../model/reasons.ts';
+import type { Queue, QueueListener, QueueServices, QueueSpec } from '../../queue/queue.ts';
+import { QUEUE_TYPES } from '../../queue/queue-types.ts';
 import type { Caller } from '../auth/authorizer.ts';
-import type { VhostCore } from '../vhost/core.ts';
+import type { HeapRoom } from '../context.ts';
+import type { Initiator, QueueDeletionCause } from '../events.ts';
+import type { Drops } from '../router/drops.ts';
 import {
   checkNewName,
   checkNewQueue,
@@ -14,33 +20,55 @@ import {
   requestedQueueType,
 } from './declaration-rules.ts';
 import type { Policies } from './policies.ts';
+import type { Topology } from './topology.ts';
 
 export interface DeleteConditions {
   readonly ifUnused?: boolean;
   readonly ifEmpty?: boolean;
 }
 
+/** What a vhost's own settings say of new queues. A negative limit is none. */
+export interface VhostQueueRules {
+  readonly defaultType: QueueType;
+  readonly maxQueues: number;
+}
+
 /** The commands on a vhost's queues. A reply to one waits for `definitions.saved()`. */
-export class Queues {
+export class Queues implements QueueListener {
   /** Since the start. */
   readonly totals = { declared: 0, created: 0, deleted: 0 };
   private readonly byOwner = new Multimap<object, Queue>();
-  private readonly vhost: VhostCore & QueueHost;
+  private readonly topology: Topology;
   private readonly policies: Policies;
+  private readonly services: QueueServices;
+  private readonly drops: Drops;
+  private readonly heapRoom: HeapRoom;
+  private readonly vhostRules: () => VhostQueueRules;
 
-  constructor(vhost: VhostCore & QueueHost, policies: Policies) {
-    this.vhost = vhost;
+  constructor(
+    topology: Topology,
+    policies: Policies,
+    services: Omit<QueueServices, 'listener'>,
+    drops: Drops,
+    heapRoom: HeapRoom,
+    vhostRules: () => VhostQueueRules,
+  ) {
+    this.topology = topology;
     this.policies = policies;
+    this.services = { ...services, listener: this };
+    this.drops = drops;
+    this.heapRoom = heapRoom;
+    this.vhostRules = vhostRules;
   }
 
   labelOf(name: string): string {
-    return resourceLabel('queue', name, this.vhost.name);
+    return resourceLabel('queue', name, this.topology.vhost);
   }
 
   /** Throws 404 if it is missing and 405 if it is another connection's. Checks no permission. */
   find(caller: Caller, name: string): Queue {
-    const queue = this.vhost.topology.queues.get(cleanName(name));
-    if (!queue) throw notFound('queue', cleanName(name), this.vhost.name);
+    const queue = this.topology.queues.get(cleanName(name));
+    if (!queue) throw notFound('queue', cleanName(name), this.topology.vhost);
     if (queue.owner && queue.owner !== caller.connection) throw this.locked(queue);
     return queue;
   }
@@ -53,22 +81,21 @@ export class Queues {
   /** As `findToRead`, for `basic.get`. */
   findToGet(caller: Caller, name: string): Queue {
     const queue = this.findToRead(caller, name);
-    if (queue.type !== 'quorum' || !queue.rules.settings.singleActiveConsumer) return queue;
-    const cause = 'basic.get operations are not supported by quorum queues with single active consumer';
+    if (!queue.settings.singleActiveConsumer || QUEUE_TYPES[queue.type].allowsGetWithSingleActiveConsumer) return queue;
+    const cause = `basic.get operations are not supported by ${queue.type} queues with single active consumer`;
     throw channelError('RESOURCE_LOCKED', `cannot obtain access to locked ${this.labelOf(queue.name)}. ${cause}`);
   }
 
   declare(caller: Caller, request: QueueRequest): Queue {
-    const { topology, spec, context } = this.vhost;
     const name = cleanName(request.name) || generatedName('amq.gen-');
     const label = this.labelOf(name);
     checkNewName('queue', cleanName(request.name));
     caller.authorizer.check('configure', 'queue', name);
-    const type = requestedQueueType(request, spec.defaultQueueType ?? context.settings.defaultQueueType, label);
+    const type = requestedQueueType(request, this.vhostRules().defaultType, label);
     const owner = request.exclusive ? caller.connection : undefined;
     this.totals.declared++;
 
-    const existing = topology.queues.get(name);
+    const existing = this.topology.queues.get(name);
     if (existing) {
       if (existing.owner !== owner) throw this.locked(existing);
       checkSameQueue(request, type, existing, label);
@@ -81,70 +108,83 @@ export class Queues {
       caller.authorizer.check('read', 'queue', name);
       caller.authorizer.check('write', 'exchange', deadLetterExchange);
     }
-    context.heapRoom.checkRoomFor('queue');
+    this.heapRoom.checkRoomFor('queue');
     if (!request.ignoresQueueLimit) this.checkQueueLimit(name);
-    return this.create({ ...request, name, type, owner });
+    return this.create({ ...request, name, type, owner }, caller.authorizer.user);
   }
 
   /** Returns how many messages it held. */
   delete(caller: Caller, name: string, { ifUnused, ifEmpty }: DeleteConditions = {}): number {
     caller.authorizer.check('configure', 'queue', cleanName(name));
-    if (!this.vhost.topology.queues.has(cleanName(name))) return 0;
+    if (!this.topology.queues.has(cleanName(name))) return 0;
     const queue = this.find(caller, name);
     const label = this.labelOf(queue.name);
-    if (queue.type === 'quorum' && (ifUnused || ifEmpty)) {
+    if ((ifUnused || ifEmpty) && !QUEUE_TYPES[queue.type].allowsConditionalDelete) {
       const cause = `queue.delete operations with ${ifUnused ? 'if-unused' : 'if-empty'} flag set`;
-      throw connectionError('NOT_IMPLEMENTED', `cannot delete ${label}. ${cause} are not supported by quorum queues`);
+      throw connectionError(
+        'NOT_IMPLEMENTED',
+        `cannot delete ${label}. ${cause} are not supported by ${queue.type} queues`,
+      );
     }
-    const count = queue.queuedCount;
-    if (ifEmpty && count > 0) throw preconditionFailed(`${label} not empty`);
-    if (ifUnused && queue.consumers.all.size > 0) throw preconditionFailed(`${label} in use`);
-    this.remove(queue);
-    return count;
+    const { messages, unacked } = queue.stats();
+    if (ifEmpty && messages > unacked) throw preconditionFailed(`${label} not empty`);
+    if (ifUnused && queue.consumers.size > 0) throw preconditionFailed(`${label} in use`);
+    this.remove(queue, caller.authorizer.user, 'request');
+    return messages - unacked;
   }
 
   /** Returns how many messages it removed. */
   purge(caller: Caller, name: string): number {
-    const queue = this.findToRead(caller, name);
-    const count = queue.purge();
-    if (queue.isStored) this.vhost.definitions.changed();
-    return count;
+    return this.topology.purgeQueue(this.findToRead(caller, name), caller.authorizer.user);
   }
 
-  /** Without any check. */
-  remove(queue: Queue): void {
-    if (queue.deleted) return;
-    if (queue.owner) this.byOwner.delete(queue.owner, queue);
-    this.totals.deleted++;
-    this.vhost.topology.removeQueue(queue);
+  /** Deletes the exclusive queues of a client that has gone. */
+  removeAllOf(owner: object): void {
+    for (const queue of [...this.byOwner.get(owner)]) this.remove(queue, undefined, 'owner-gone');
   }
 
-  removeAllOf(connection: object): void {
-    for (const queue of [...this.byOwner.get(connection)]) this.remove(queue);
+  restore(id: number, spec: QueueSpec): void {
+    this.topology.addQueue(this.build(id, spec));
   }
 
-  restore(id: number, spec: QueueSpec): Queue {
-    const queue = new Queue(id, spec, this.policies.queueSettings(spec), this.vhost);
-    this.vhost.topology.addQueue(queue);
-    return queue;
+  dropped(queue: Queue, message: Message, reason: DropReason): void {
+    this.drops.note(reason, message, queue.name);
   }
 
-  private create(spec: QueueSpec): Queue {
-    const queue = this.restore(this.vhost.store.nextId(), spec);
-    const { name, type, autoDelete } = queue;
-    if (queue.isStored) {
-      this.vhost.definitions.put(queue.id, { kind: 'queue', name, type, autoDelete, arguments: queue.arguments });
-    }
+  damaged(queue: Queue, error: Error, messageCount: number): void {
+    this.drops.damaged({ queue: queue.name, exchange: '' }, error, messageCount);
+  }
+
+  abandoned(queue: Queue, cause: 'auto-delete' | 'expired'): void {
+    const lost = cause === 'expired' ? queue.stats().messages : 0;
+    if (lost > 0) this.drops.count({ reason: 'queue_expired', queue: queue.name, exchange: '', routingKey: '' }, lost);
+    this.remove(queue, undefined, cause);
+  }
+
+  private build(id: number, spec: QueueSpec): Queue {
+    return QUEUE_TYPES[spec.type].create(id, spec, this.policies.queueSettings(spec), this.services);
+  }
+
+  private create(spec: QueueSpec, user: Initiator): Queue {
+    const queue = this.build(this.services.store.nextId(), spec);
     if (queue.owner) this.byOwner.add(queue.owner, queue);
     this.totals.created++;
+    this.topology.createQueue(queue, user);
     queue.touch();
     return queue;
   }
 
+  private remove(queue: Queue, user: Initiator, cause: QueueDeletionCause): void {
+    if (queue.isClosed) return;
+    if (queue.owner) this.byOwner.delete(queue.owner, queue);
+    this.totals.deleted++;
+    this.topology.removeQueue(queue, user, cause);
+  }
+
   private checkQueueLimit(name: string): void {
-    const limit = this.vhost.spec.limits['max-queues'] ?? -1;
-    if (limit < 0 || this.vhost.topology.queues.size < limit) return;
-    const cause = `queue limit in vhost '${this.vhost.name}' (${limit}) is reached`;
+    const limit = this.vhostRules().maxQueues;
+    if (limit < 0 || this.topology.queues.size < limit) return;
+    const cause = `queue limit in vhost '${this.topology.vhost}' (${limit}) is reached`;
     throw preconditionFailed(`cannot declare queue '${name}': ${cause}`);
   }
 

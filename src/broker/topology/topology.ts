@@ -1,23 +1,27 @@
 import { Multimap } from '../../base/multimap.ts';
-import type { Queue } from '../../queue/classic/classic-queue.ts';
+import type { Queue } from '../../queue/queue.ts';
+import type { Definitions } from '../../store/metadata/definitions.ts';
+import type { Announce, Initiator, QueueDeletionCause } from '../events.ts';
 import type { Binding, Destination, Exchange } from './exchange.ts';
 
-/** Where the topology's changes are stored. */
-export interface DefinitionEraser {
-  delete(id: number): void;
-}
-
-/** A vhost's exchanges, queues and bindings. It refuses nothing: the rules are in the classes that call it. */
+/**
+ * A vhost's exchanges, queues and bindings. `add…` takes one that is stored already; `create…` and `remove…` also store
+ * and announce the change. It refuses nothing: the rules are in the classes that call it.
+ */
 export class Topology {
+  readonly vhost: string;
   readonly exchanges = new Map<string, Exchange>();
   readonly queues = new Map<string, Queue>();
+  readonly announce: Announce;
   /** Rises with every change that could alter a route. */
   version = 0;
   private readonly incoming = new Multimap<Destination, Binding>();
-  private readonly definitions: DefinitionEraser;
+  private readonly definitions: Definitions;
 
-  constructor(definitions: DefinitionEraser) {
+  constructor(vhost: string, definitions: Definitions, announce: Announce) {
+    this.vhost = vhost;
     this.definitions = definitions;
+    this.announce = announce;
   }
 
   /** Without the default exchange's implicit one. */
@@ -42,19 +46,53 @@ export class Topology {
     this.version++;
   }
 
-  removeQueue(queue: Queue): void {
-    this.queues.delete(queue.name);
-    if (queue.isStored) this.definitions.delete(queue.id);
-    this.removeBindings([...this.bindingsTo(queue)]);
-    queue.delete();
+  createExchange(exchange: Exchange, user: Initiator): void {
+    const { id, name, type, autoDelete, internal, arguments: given } = exchange;
+    if (exchange.isStored)
+      this.definitions.put(id, { kind: 'exchange', name, type, autoDelete, internal, arguments: given });
+    this.addExchange(exchange);
+    exchange.created();
+    this.announce({ type: 'exchange.created', user, exchange });
   }
 
-  removeExchange(exchange: Exchange): void {
-    this.removeBindings(this.takeOut(exchange));
+  createQueue(queue: Queue, user: Initiator): void {
+    const { id, name, type, autoDelete, arguments: given } = queue;
+    if (queue.isStored) this.definitions.put(id, { kind: 'queue', name, type, autoDelete, arguments: given });
+    this.addQueue(queue);
+    this.announce({ type: 'queue.created', user, queue });
+  }
+
+  createBinding(binding: Binding, user: Initiator): void {
+    const { id, source, destination, destinationKind, routingKey, arguments: given } = binding;
+    const ends = { source: source.name, destinationKind, destination: destination.name };
+    if (id !== undefined) this.definitions.put(id, { kind: 'binding', ...ends, routingKey, arguments: given });
+    this.addBinding(binding);
+    this.announce({ type: 'binding.created', user, binding });
+  }
+
+  /** Returns how many messages it removed. */
+  purgeQueue(queue: Queue, user: Initiator): number {
+    const messages = queue.purge();
+    if (queue.isStored) this.definitions.changed();
+    this.announce({ type: 'queue.purged', user, queue, messages });
+    return messages;
+  }
+
+  removeQueue(queue: Queue, user: Initiator, cause: QueueDeletionCause): void {
+    const { messages } = queue.stats();
+    this.queues.delete(queue.name);
+    if (queue.isStored) this.definitions.delete(queue.id);
+    this.removeBindings([...this.bindingsTo(queue)], user);
+    queue.delete();
+    this.announce({ type: 'queue.deleted', user, queue, messages, cause });
+  }
+
+  removeExchange(exchange: Exchange, user: Initiator): void {
+    this.removeBindings(this.takeOut(exchange, user), user);
   }
 
   /** An auto-delete exchange goes with its last binding, and takes those that lead to it along. */
-  removeBindings(bindings: Binding[]): void {
+  removeBindings(bindings: Binding[], user: Initiator): void {
     this.version++;
     for (let binding = bindings.pop(); binding; binding = bindings.pop()) {
       const { source } = binding;
@@ -62,17 +100,20 @@ export class Topology {
       source.matcher.remove(binding);
       this.incoming.delete(binding.destination, binding);
       if (binding.id !== undefined) this.definitions.delete(binding.id);
+      this.announce({ type: 'binding.deleted', user, binding });
       if (source.autoDelete && source.bindings.size === 0 && this.exchanges.get(source.name) === source) {
-        for (const upstream of this.takeOut(source)) bindings.push(upstream);
+        for (const upstream of this.takeOut(source, user)) bindings.push(upstream);
       }
     }
   }
 
   /** Returns the bindings that it leaves loose. */
-  private takeOut(exchange: Exchange): Binding[] {
+  private takeOut(exchange: Exchange, user: Initiator): Binding[] {
+    const messages = exchange.heldCount ?? 0;
     this.exchanges.delete(exchange.name);
     if (exchange.isStored) this.definitions.delete(exchange.id);
-    exchange.scheduler?.delete();
+    exchange.delete();
+    this.announce({ type: 'exchange.deleted', user, exchange, messages });
     return [...exchange.bindings.values(), ...this.bindingsTo(exchange)];
   }
 }

@@ -1,39 +1,37 @@
 import { Committer } from '../../store/commit/committer.ts';
+import type { CommitContext } from '../../store/context.ts';
 import { ALL_KEYS, type Engine } from '../../store/kv/engine.ts';
 import { deleteSlice } from '../../store/vhost-store.ts';
-import type { BrokerContext } from '../context.ts';
-import type { VhostSpec } from './core.ts';
+import type { VhostSpec } from './vhost-spec.ts';
 import type { Placement, Vhosts } from './vhosts.ts';
-
-export interface LoneNode {
-  readonly context: BrokerContext;
-  readonly engine: Engine;
-  readonly vhosts: Vhosts;
-}
 
 /** A broker that has its store to itself loads every vhost. */
 export class LocalPlacement implements Placement {
   private readonly sweeps = new Set<Committer>();
   private stopped = false;
-  private readonly node: LoneNode;
+  private readonly vhosts: Vhosts;
+  private readonly engine: Engine;
+  private readonly context: CommitContext;
 
-  constructor(node: LoneNode) {
-    this.node = node;
+  constructor(vhosts: Vhosts, engine: Engine, context: CommitContext) {
+    this.vhosts = vhosts;
+    this.engine = engine;
+    this.context = context;
   }
 
   async start(): Promise<void> {
-    const { vhosts } = this.node;
+    const { vhosts } = this;
     for (const spec of vhosts.specs()) await vhosts.load(spec);
     // A store from a cluster can list a keyspace as both, if one node deleted a vhost while another edited it.
     for (const id of vhosts.abandonedKeyspaces.values()) if (!vhosts.usesKeyspace(id)) this.deleted(id);
   }
 
   created(spec: VhostSpec): Promise<void> {
-    return this.node.vhosts.load(spec);
+    return this.vhosts.load(spec);
   }
 
   deleted(keyspaceId: number): void {
-    this.node.context.tasks.track(
+    this.context.tasks.track(
       this.empty(keyspaceId).catch((error) => {
         if (!this.stopped) throw error;
       }),
@@ -51,7 +49,7 @@ export class LocalPlacement implements Placement {
 
   /** In slices. After a stop or a crash the next start takes it up again. */
   private async empty(keyspaceId: number): Promise<void> {
-    const { context, engine, vhosts } = this.node;
+    const { context, engine, vhosts } = this;
     const keyspace = engine.keyspace(keyspaceId);
     const committer = new Committer(keyspace, context, () => undefined);
     this.sweeps.add(committer);

@@ -6,20 +6,20 @@ import type { Permissions } from '../auth/permissions.ts';
 import { checkName } from '../auth/users.ts';
 import type { BrokerContext } from '../context.ts';
 import { type Clients, closeAll } from '../node/clients.ts';
-import type { VhostSpec } from './core.ts';
 import { PendingImports } from './pending-imports.ts';
 import { recoverVhost } from './recovery.ts';
 import type { Vhost } from './vhost.ts';
+import type { VhostSpec } from './vhost-spec.ts';
 
 /** Decides which vhosts this node loads. Alone it loads all; in a cluster, those whose lease it holds. */
 export interface Placement {
-  /** The catalog has been read. */
+  /** The metadata has been read. */
   start(): Promise<void>;
-  /** The catalog is stored. Resolves once the other nodes have taken in its changes. */
+  /** The metadata is stored. Resolves once the other nodes have taken in its changes. */
   saved?(): Promise<void>;
-  /** The vhost is in the stored catalog. Resolves once some node serves it. */
+  /** The vhost is in the stored metadata. Resolves once some node serves it. */
   created(spec: VhostSpec): Promise<void>;
-  /** A keyspace has joined `Vhosts.abandonedKeyspaces` in the stored catalog, and is to be emptied. */
+  /** A keyspace has joined `Vhosts.abandonedKeyspaces` in the stored metadata, and is to be emptied. */
   deleted(keyspaceId: number): void;
   /** A commit has shown that another node owns the vhost, and it has been unloaded. */
   lost(spec: VhostSpec): void;
@@ -27,15 +27,6 @@ export interface Placement {
   nodesLacking?(feature: string): string[];
   /** Called before the loaded vhosts are unloaded. */
   stop(): Promise<void>;
-}
-
-export interface VhostsHost {
-  readonly context: BrokerContext;
-  readonly engine: Engine;
-  readonly metadata: MetadataStore;
-  readonly clients: Clients;
-  readonly permissions: Permissions;
-  readonly placement: Placement;
 }
 
 export type VhostChanges = Partial<Omit<VhostSpec, 'name' | 'keyspaceId'>>;
@@ -47,19 +38,36 @@ export class Vhosts {
   /** The ids of deleted vhosts' keyspaces, until their records are gone. */
   readonly abandonedKeyspaces: MetadataTable<number>;
   readonly pendingImports: PendingImports;
-  private readonly unloadListeners: ((vhost: Vhost) => void)[] = [];
   private readonly table: MetadataTable<VhostSpec>;
   private readonly loadedByName = new Map<string, Vhost>();
   private readonly arriving = new Map<string, Promise<unknown>>();
   /** Built on demand, and dropped by `refresh`. */
   private usedKeyspaceIds: Set<number> | undefined = undefined;
-  private readonly host: VhostsHost;
+  private readonly context: BrokerContext;
+  private readonly engine: Engine;
+  private readonly metadata: MetadataStore;
+  private readonly clients: Clients;
+  private readonly permissions: Permissions;
+  private readonly placement: () => Placement;
 
-  constructor(host: VhostsHost) {
-    this.host = host;
-    this.table = host.metadata.table('vhost');
-    this.abandonedKeyspaces = host.metadata.table('abandonedKeyspace');
-    this.pendingImports = new PendingImports(host.metadata);
+  /** `placement` is a function since a placement is itself made from this object. */
+  constructor(
+    context: BrokerContext,
+    engine: Engine,
+    metadata: MetadataStore,
+    clients: Clients,
+    permissions: Permissions,
+    placement: () => Placement,
+  ) {
+    this.context = context;
+    this.engine = engine;
+    this.metadata = metadata;
+    this.clients = clients;
+    this.permissions = permissions;
+    this.placement = placement;
+    this.table = metadata.table('vhost');
+    this.abandonedKeyspaces = metadata.table('abandonedKeyspace');
+    this.pendingImports = new PendingImports(metadata);
   }
 
   specs(): VhostSpec[] {
@@ -79,10 +87,6 @@ export class Vhosts {
     return [...this.loadedByName.values()];
   }
 
-  onUnloaded(listener: (vhost: Vhost) => void): void {
-    this.unloadListeners.push(listener);
-  }
-
   /** Undefined unless it is loaded here. */
   get(name: string): Vhost | undefined {
     return this.loadedByName.get(name);
@@ -96,23 +100,23 @@ export class Vhosts {
 
   /** Creates the vhost or changes what is given. Resolves when that is stored and the vhost is served. */
   async put(name: string, changes: VhostChanges = {}): Promise<void> {
-    const { metadata, placement } = this.host;
+    const { metadata } = this;
     const isNew = !this.spec(name);
     const spec = this.record(name, changes);
     if (isNew) {
-      const arrival = metadata.committer.whenDurable().then(() => placement.created(spec));
+      const arrival = metadata.committer.whenDurable().then(() => this.placement().created(spec));
       this.arriving.set(name, arrival);
       await arrival.finally(() => this.arriving.get(name) === arrival && this.arriving.delete(name));
     }
     await Promise.all([metadata.committer.whenDurable(), this.whenReady(name)]);
   }
 
-  /** Writes the catalog's entry and no more. */
+  /** Writes the metadata's entry and no more. */
   record(name: string, changes: VhostChanges, keyspaceId?: number): VhostSpec {
     checkName('vhost', name);
     const current = this.spec(name) ?? { name, keyspaceId: keyspaceId ?? this.freeKeyspaceId(), ...NEW_VHOST };
     const spec = { ...current, ...changes };
-    if (spec.protectedFromDeletion) this.host.metadata.features.use('deletion-protection');
+    if (spec.protectedFromDeletion) this.metadata.features.use('deletion-protection');
     this.table.set([name], spec);
     this.usedKeyspaceIds?.add(spec.keyspaceId);
     const loaded = this.get(name);
@@ -126,15 +130,15 @@ export class Vhosts {
     if (!spec) return false;
     this.table.delete(name);
     this.abandonedKeyspaces.set([String(spec.keyspaceId)], spec.keyspaceId);
-    this.host.permissions.deleteAllOf('vhost', name);
+    this.permissions.deleteAllOf('vhost', name);
     this.pendingImports.discard(name);
     this.refresh();
-    await this.host.metadata.committer.whenDurable();
-    this.host.placement.deleted(spec.keyspaceId);
+    await this.metadata.committer.whenDurable();
+    this.placement().deleted(spec.keyspaceId);
     return true;
   }
 
-  /** Brings the loaded vhosts in line with the catalog. */
+  /** Brings the loaded vhosts in line with the metadata. */
   refresh(): void {
     this.usedKeyspaceIds = undefined;
     for (const vhost of this.loaded()) this.align(vhost);
@@ -142,11 +146,11 @@ export class Vhosts {
   }
 
   async load(spec: VhostSpec): Promise<void> {
-    const { context, engine, placement } = this.host;
+    const { context, engine } = this;
     let vhost: Vhost | undefined;
     const lost = (): void => {
       if (vhost) this.abandon(vhost, `vhost '${spec.name}' has moved to another node`);
-      placement.lost(spec);
+      this.placement().lost(spec);
     };
     try {
       vhost = await recoverVhost(spec, engine.keyspace(spec.keyspaceId), context, lost);
@@ -158,6 +162,7 @@ export class Vhosts {
     }
     if (this.spec(spec.name)?.keyspaceId === spec.keyspaceId) this.loadedByName.set(spec.name, vhost);
     this.align(vhost);
+    if (!vhost.stopping) context.events.announce(vhost.name, { type: 'vhost.loaded', vhost });
     await this.pendingImports.resume(vhost);
   }
 
@@ -167,7 +172,7 @@ export class Vhosts {
     try {
       await vhost.store.close();
     } finally {
-      vhost.unload();
+      vhost.close();
     }
   }
 
@@ -175,12 +180,12 @@ export class Vhosts {
   abandon(vhost: Vhost, reason: string): void {
     vhost.store.abandon(new Error(reason));
     this.withdraw(vhost, reason);
-    vhost.unload();
+    vhost.close();
   }
 
   private align(vhost: Vhost): void {
     const spec = this.spec(vhost.name);
-    if (spec?.keyspaceId === vhost.spec.keyspaceId) vhost.spec = spec;
+    if (spec?.keyspaceId === vhost.spec.keyspaceId) vhost.update(spec);
     else this.abandon(vhost, `vhost '${vhost.name}' is deleted`);
   }
 
@@ -191,11 +196,10 @@ export class Vhosts {
   }
 
   private withdraw(vhost: Vhost, reason: string): void {
-    vhost.stopping = true;
-    for (const { scheduler } of vhost.topology.exchanges.values()) scheduler?.stop();
+    vhost.stop();
     if (this.get(vhost.name) !== vhost) return;
     this.loadedByName.delete(vhost.name);
-    closeAll(this.host.clients.inVhost(vhost.name), reason);
-    for (const listener of this.unloadListeners) listener(vhost);
+    closeAll(this.clients.inVhost(vhost.name), reason);
+    this.context.events.announce(vhost.name, { type: 'vhost.unloaded', vhost });
   }
 }

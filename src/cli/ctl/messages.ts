@@ -5,6 +5,7 @@ import type {
   ExplainStep,
   Explanation,
   Page,
+  ReleaseResult,
   ReplayResult,
 } from '../../management/api-types.ts';
 import { path } from './api-client.ts';
@@ -57,6 +58,7 @@ export const MESSAGE_COMMANDS: readonly CtlCommand[] = [
       '--count <count>': 'At most this many',
       '--reason <reason>': 'Only those that died as rejected, expired, maxlen or delivery_limit',
       '--to <queue>': 'To this queue instead',
+      '--only-dead': 'With --to, leave the messages that never died',
     },
     async run(context, queue, ...ids) {
       const { api, out, vhost, option } = context;
@@ -65,14 +67,13 @@ export const MESSAGE_COMMANDS: readonly CtlCommand[] = [
         count: countOption(context, 'count', 1),
         reason: option('reason'),
         to: option('to'),
+        only_dead: option('only-dead') === undefined ? undefined : true,
       };
       out.banner(`Replaying messages of queue '${queue}' in vhost '${vhost}' ...`);
       const refusals = noObject('queue', queue, vhost);
       const result = await api.post<ReplayResult>(path`/queues/${vhost}/${queue}/replay`, { body, refusals });
-      out.result(
-        `Moved ${result.moved} messages; ${result.unmovable} could not be moved; ${result.left} are left`,
-        result,
-      );
+      const counts = `Moved ${result.moved} messages; ${result.unmovable} could not be moved; ${result.left} are left`;
+      out.result([counts, ...result.full.map((name) => `queue '${name}' is full`)].join('; '), result);
     },
   },
   listing<DelayedMessage>({
@@ -99,7 +100,11 @@ export const MESSAGE_COMMANDS: readonly CtlCommand[] = [
     async run({ api, out, vhost }, exchange, id) {
       out.banner(`Releasing delayed message '${id}' ...`);
       const refusals = nothingPending(id, exchange);
-      await api.send('POST', path`/delayed/${vhost}/${exchange}/${id}/release`, { refusals });
+      const result = await api.post<ReleaseResult>(path`/delayed/${vhost}/${exchange}/${id}/release?explain=true`, {
+        refusals,
+      });
+      const { released, unroutable, refused } = result;
+      out.result(`Released ${released} messages; ${unroutable} reached no queue; ${refused} met a full queue`, result);
     },
   },
   {

@@ -1,9 +1,13 @@
 import { z } from 'zod';
 import type { Pacer } from '../../base/pacer.ts';
 import type { Caller } from '../../broker/auth/authorizer.ts';
+import type { Principal } from '../../broker/auth/backend.ts';
 import type { Broker } from '../../broker/broker.ts';
-import type { VhostSpec } from '../../broker/vhost/core.ts';
+import { userInLog } from '../../broker/node/audit-log.ts';
+import { inLocalSession } from '../../broker/session/local-session.ts';
+import type { Session } from '../../broker/session/session.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
+import type { VhostSpec } from '../../broker/vhost/vhost-spec.ts';
 import { VhostNotServed } from '../../model/errors.ts';
 import { positive, validate } from '../../model/inputs.ts';
 import type { NodeControl } from '../node-control.ts';
@@ -28,6 +32,8 @@ export interface ManagedNode {
   readonly control: NodeControl;
   readonly statistics: Statistics;
 }
+
+const OPERATOR_PRINCIPAL: Principal = { name: '', tags: ['administrator'], backend: 'operator' };
 
 const spanQuery = z.record(z.string(), positive.optional());
 
@@ -60,8 +66,8 @@ export class RequestContext<Query = unknown, Body = unknown> implements ManagedN
     return this.broker.context.tasks.pacer;
   }
 
-  get userInLog(): string {
-    return this.actor.name ?? '(control socket)';
+  get userInLog(): string | undefined {
+    return userInLog(this.actor.name ?? '');
   }
 
   /** Logs an administrative act, with who did it and the path's vhost, once the request has succeeded and is stored. */
@@ -96,6 +102,17 @@ export class RequestContext<Query = unknown, Body = unknown> implements ManagedN
 
   get caller(): Caller {
     return { authorizer: this.actor.rightsIn(this.param('vhost')) };
+  }
+
+  /** Publishes and gets go through a session, and so by the same rules as a client's. */
+  inSession<Result>(work: (session: Session) => Promise<Result>): Promise<Result> {
+    return inLocalSession(
+      'HTTP API',
+      this.actor.principal ?? OPERATOR_PRINCIPAL,
+      this.vhost,
+      this.caller.authorizer,
+      work,
+    );
   }
 
   /** The vhost in the path, or without one all on this node that the user may enter. */

@@ -1,25 +1,38 @@
-import type { DelayScheduler } from '../../broker/delay/delay-scheduler.ts';
-import { ApiError, notFound } from '../api/errors.ts';
+import { z } from 'zod';
+import { DelayedExchange } from '../../broker/delay/delayed-exchange.ts';
+import { NO_ROUTE, REFUSED } from '../../broker/router/outcome.ts';
+import { fitsShortString } from '../../codec/wire.ts';
+import { flag } from '../../model/inputs.ts';
+import { ApiError } from '../api/errors.ts';
 import { pageQuery, pageStart, toPage } from '../api/listing.ts';
 import type { RequestContext } from '../api/request-context.ts';
 import { type ApiRoute, IN_VHOST, route } from '../api/route.ts';
 import { pageOf } from '../api/schemas.ts';
-import type { DelayedMessage, Page } from '../api-types.ts';
+import type { DelayedMessage, Page, ReleaseResult } from '../api-types.ts';
 import { exchangeInPath } from './exchanges/routes.ts';
-import { delayedMessage } from './messages/schemas.ts';
+import { delayedMessage, releaseResult } from './messages/schemas.ts';
 
-function scheduleInPath(context: RequestContext): DelayScheduler {
+const notPending = (): ApiError =>
+  new ApiError(404, 'not_found', 'No message with this id is pending. It may just have fallen due.');
+
+function exchangeToRead(context: RequestContext): DelayedExchange {
   context.caller.authorizer.check('read', 'exchange', context.param('name'));
-  const { scheduler, name } = exchangeInPath(context);
-  if (!scheduler) throw new ApiError(404, 'not_found', `exchange '${name}' is not of type x-delayed-message`);
-  return scheduler;
+  const exchange = exchangeInPath(context);
+  if (exchange instanceof DelayedExchange) return exchange;
+  throw new ApiError(404, 'not_found', `exchange '${exchange.name}' is not of type x-delayed-message`);
 }
 
 /** It needs what a cancellation by publishing needs. */
-async function change(context: RequestContext, action: 'cancel' | 'release'): Promise<void> {
+function exchangeToChange(context: RequestContext): DelayedExchange {
   context.caller.authorizer.check('write', 'exchange', context.param('name'));
-  const [scheduler, id] = [scheduleInPath(context), context.param('id')];
-  if (Buffer.byteLength(id) > 255 || (await scheduler[action](id)) === 0) throw notFound();
+  const exchange = exchangeToRead(context);
+  if (!fitsShortString(context.param('id'))) throw notPending();
+  return exchange;
+}
+
+function noteChange(context: RequestContext, act: string, messages: number): void {
+  if (messages === 0) throw notPending();
+  context.audit(act, { exchange: context.param('name'), messageId: context.param('id'), messages });
 }
 
 export const DELAYED_ROUTES: readonly ApiRoute[] = [
@@ -30,25 +43,35 @@ export const DELAYED_ROUTES: readonly ApiRoute[] = [
     bulky: true,
     answer: pageOf(delayedMessage),
     async handle(context): Promise<Page<DelayedMessage>> {
-      const { index } = scheduleInPath(context);
-      const start = pageStart(context.query);
-      const entries = start < index.count ? await index.page(start, context.query.page_size) : [];
-      const items = entries.map(({ messageId = null, routingKey, dueAtMs }) => ({
+      const { caller, query } = context;
+      const { items, total } = await exchangeToRead(context).list(caller.authorizer, pageStart(query), query.page_size);
+      const shown = items.map(({ messageId = null, routingKey, dueAtMs }) => ({
         message_id: messageId,
         routing_key: routingKey,
         due_at: dueAtMs,
       }));
-      return toPage(items, index.count, context.query);
+      return toPage(shown, total, query);
     },
   }),
   route('DELETE /delayed/:vhost/:name/:id', {
     ...IN_VHOST,
     summary: 'Cancel the pending messages with this message-id',
-    handle: (context) => change(context, 'cancel'),
+    async handle(context) {
+      const count = await exchangeToChange(context).cancel(context.param('id'), context.caller.authorizer);
+      noteChange(context, 'Delayed messages cancelled', count);
+    },
   }),
   route('POST /delayed/:vhost/:name/:id/release', {
     ...IN_VHOST,
-    summary: 'Deliver the pending messages with this message-id now',
-    handle: (context) => change(context, 'release'),
+    summary: 'Deliver the pending messages with this message-id now. With `?explain=true` it tells what became of them',
+    query: z.object({ explain: flag.default(false) }),
+    answer: releaseResult.optional(),
+    async handle(context): Promise<ReleaseResult | undefined> {
+      const outcomes = await exchangeToChange(context).release(context.param('id'), context.caller.authorizer);
+      noteChange(context, 'Delayed messages released', outcomes.length);
+      if (!context.query.explain) return undefined;
+      const countOf = (kind: number): number => outcomes.filter((outcome) => outcome & kind).length;
+      return { released: outcomes.length, unroutable: countOf(NO_ROUTE), refused: countOf(REFUSED) };
+    },
   }),
 ];

@@ -1,10 +1,11 @@
+import { z } from 'zod';
 import { flag, integer } from '../../model/inputs.ts';
-import type { DropReason } from '../../model/reasons.ts';
+import { DROP_REASONS, type DropReason } from '../../model/reasons.ts';
 import { listQuery } from '../api/listing.ts';
 import type { RequestContext } from '../api/request-context.ts';
 import { type ApiRoute, list, plainView } from '../api/route.ts';
-import type { Drop } from '../api-types.ts';
-import { drop } from './messages/schemas.ts';
+import type { Drop, DropTotal } from '../api-types.ts';
+import { drop, dropTotal } from './messages/schemas.ts';
 
 const DESCRIPTIONS: Record<DropReason, string> = {
   unroutable: 'No binding led it to a queue.',
@@ -16,14 +17,17 @@ const DESCRIPTIONS: Record<DropReason, string> = {
   missing_alternate_exchange: 'No binding matched, and the alternate exchange does not exist.',
   loop_guard: 'Dead-lettering would have sent it round in a circle for ever.',
   duplicate: 'The queue had seen its deduplication header before.',
+  queue_expired: 'Its queue was unused for too long, and was deleted with it.',
   damaged: 'Its stored bytes are damaged.',
 };
 
-function* dropsOf({ vhosts, actor }: RequestContext): Generator<Drop> {
+function* dropsOf({ vhosts, actor, request }: RequestContext): Generator<Drop> {
   for (const vhost of vhosts) {
     const authorizer = actor.rightsIn(vhost.name);
     for (const { reason, exchange, routingKey, queue, count, lastAtMs } of vhost.drops.recent()) {
+      if (reason !== (request.query.reason ?? reason)) continue;
       if (!authorizer.allows('read', queue === undefined ? 'exchange' : 'queue', queue ?? exchange)) continue;
+      if (!authorizer.allowsTopic('read', exchange, routingKey)) continue;
       const place = { vhost: vhost.name, exchange, routing_key: routingKey, queue: queue ?? null };
       yield { reason, description: DESCRIPTIONS[reason], ...place, count, last_at: Math.round(lastAtMs) };
     }
@@ -35,6 +39,7 @@ const DROPS = {
   role: 'management',
   item: drop,
   query: listQuery.extend({
+    reason: z.enum(DROP_REASONS).optional(),
     page: integer.default(1),
     sort: listQuery.shape.sort.default('last_at'),
     sort_reverse: flag.default(true),
@@ -43,4 +48,23 @@ const DROPS = {
   view: () => plainView(drop),
 } as const;
 
-export const DROP_ROUTES: readonly ApiRoute[] = [list('/dropped', DROPS), list('/dropped/:vhost', DROPS)];
+function totalsOf({ vhosts }: RequestContext): DropTotal[] {
+  return vhosts.flatMap(({ name: vhost, drops: { totals, sinceMs: since } }) =>
+    DROP_REASONS.map((reason) => ({ vhost, reason, description: DESCRIPTIONS[reason], count: totals[reason], since })),
+  );
+}
+
+const TOTALS = {
+  summary: 'Count all drops, for each vhost and reason',
+  role: 'management',
+  item: dropTotal,
+  items: totalsOf,
+  view: () => plainView(dropTotal),
+} as const;
+
+export const DROP_ROUTES: readonly ApiRoute[] = [
+  list('/dropped', DROPS),
+  list('/dropped/:vhost', DROPS),
+  list('/dropped-totals', TOTALS),
+  list('/dropped-totals/:vhost', TOTALS),
+];

@@ -1,12 +1,11 @@
 /** This node's figures in Prometheus's text format. They are written as they are read, so many queues stall nothing. */
 
 import type { Broker } from '../../broker/broker.ts';
-import type { DelayScheduler } from '../../broker/delay/delay-scheduler.ts';
+import { DelayedExchange } from '../../broker/delay/delayed-exchange.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
 import { PRODUCT_VERSION, RABBITMQ_VERSION } from '../../model/product.ts';
 import { DROP_REASONS } from '../../model/reasons.ts';
-import type { Queue } from '../../queue/classic/classic-queue.ts';
-import { countsOf } from '../../queue/classic/inspection.ts';
+import type { Queue } from '../../queue/queue.ts';
 import { type Chunks, inChunks } from '../api/chunks.ts';
 import type { ManagedNode } from '../api/request-context.ts';
 import { oldestAgeMs } from '../resources/queues/view.ts';
@@ -31,10 +30,11 @@ function sum<Item>(items: Iterable<Item>, read: (item: Item) => number): number 
 const NODE_METRICS: Record<string, [help: string, read: (broker: Broker) => number | undefined]> = {
   rabbitmq_queues: ['Queues', ({ vhosts }) => sum(vhosts.loaded(), ({ topology }) => topology.queues.size)],
   rabbitmq_connections: ['Open connections', ({ clients }) => clients.all.size],
-  rabbitmq_channels: ['Open channels', ({ clients }) => sum(clients.all, ({ channels }) => channels.size)],
+  rabbitmq_channels: ['Open channels', ({ clients }) => sum(clients.all, ({ sessions }) => sessions.size)],
   rabbitmq_consumers: [
     'Consumers',
-    ({ clients }) => sum(clients.all, ({ channels }) => sum(channels.values(), ({ consumers }) => consumers.size)),
+    ({ clients }) =>
+      sum(clients.all, ({ sessions }) => sum(sessions.values(), ({ subscriptions }) => subscriptions.size)),
   ],
   rabbitmq_process_resident_memory_bytes: ['Anonymous memory in use', ({ resources }) => resources.memoryUsedBytes],
   rabbitmq_resident_memory_limit_bytes: [
@@ -60,10 +60,10 @@ const NODE_METRICS: Record<string, [help: string, read: (broker: Broker) => numb
 
 /** By name: what it counts, and the node's counters that add up to it. */
 const NODE_TOTALS: Record<string, [help: string, ...counters: CounterName[]]> = {
-  rabbitmq_connections_opened_total: ['Connections opened', 'connectionsOpened'],
-  rabbitmq_connections_closed_total: ['Connections closed', 'connectionsClosed'],
-  rabbitmq_channels_opened_total: ['Channels opened', 'channelsOpened'],
-  rabbitmq_channels_closed_total: ['Channels closed', 'channelsClosed'],
+  rabbitmq_connections_opened_total: ['Connections opened', 'connection.created'],
+  rabbitmq_connections_closed_total: ['Connections closed', 'connection.closed'],
+  rabbitmq_channels_opened_total: ['Channels opened', 'channel.created'],
+  rabbitmq_channels_closed_total: ['Channels closed', 'channel.closed'],
   leveret_commit_failures_total: ['Attempts to commit that failed', 'commitFailures'],
   rabbitmq_queues_declared_total: ['Declarations of queues', 'declared'],
   rabbitmq_queues_created_total: ['Queues created', 'created'],
@@ -85,19 +85,20 @@ const NODE_TOTALS: Record<string, [help: string, ...counters: CounterName[]]> = 
 const QUEUE_METRICS: Metrics<Queue> = {
   rabbitmq_queue_messages: ['All messages in the queue', messagesIn],
   rabbitmq_queue_messages_ready: ['Messages ready for delivery', (queue) => queue.readyCount],
-  rabbitmq_queue_messages_unacked: ['Messages delivered and not yet settled', (queue) => countsOf(queue).unacked],
-  rabbitmq_queue_messages_ready_bytes: ['Body bytes of the ready messages', (queue) => countsOf(queue).readyBytes],
-  rabbitmq_queue_consumers: ["The queue's consumers", (queue) => queue.consumers.all.size],
+  rabbitmq_queue_messages_unacked: ['Messages delivered and not yet settled', (queue) => queue.stats().unacked],
+  rabbitmq_queue_messages_ready_bytes: ['Body bytes of the ready messages', (queue) => queue.stats().readyBytes],
+  rabbitmq_queue_consumers: ["The queue's consumers", (queue) => queue.consumers.size],
   rabbitmq_queue_messages_published_total: ['Messages that entered the queue', (queue) => queue.traffic.published],
-  leveret_queue_messages_waiting: ['Messages that wait for a retry', (queue) => countsOf(queue).waiting],
+  leveret_queue_messages_waiting: ['Messages that wait for a retry', (queue) => queue.stats().waiting],
+  leveret_queue_messages_parked: ['Messages kept after the default delivery limit', (queue) => queue.stats().parked],
   leveret_queue_oldest_message_age_seconds: [
     'Age of the oldest ready message, or 0',
     (queue, vhost) => (oldestAgeMs(queue, vhost) ?? 0) / 1000,
   ],
 };
 
-const DELAY_METRICS: Metrics<DelayScheduler> = {
-  leveret_delayed_messages: ['Messages that wait in a delayed exchange', ({ index }) => index.count],
+const DELAY_METRICS: Metrics<DelayedExchange> = {
+  leveret_delayed_messages: ['Messages that wait in a delayed exchange', ({ heldCount }) => heldCount],
   leveret_delayed_messages_scheduled_total: ['Messages delayed', ({ totals }) => totals.scheduled],
   leveret_delayed_messages_released_total: ['Delayed messages sent on', ({ totals }) => totals.released],
   leveret_delayed_messages_cancelled_total: ['Delayed messages cancelled', ({ totals }) => totals.cancelled],
@@ -160,8 +161,9 @@ function* vhostLines(vhosts: readonly Vhost[], rising: RisingSeries): Generator<
   for (const [name, [help, read]] of Object.entries(DELAY_METRICS)) {
     yield heading(name, help);
     for (const vhost of vhosts) {
-      for (const { name: exchange, scheduler } of vhost.topology.exchanges.values()) {
-        if (scheduler) yield line(name, vhost, 'exchange', exchange, read(scheduler, vhost));
+      for (const exchange of vhost.topology.exchanges.values()) {
+        if (exchange instanceof DelayedExchange)
+          yield line(name, vhost, 'exchange', exchange.name, read(exchange, vhost));
       }
     }
   }
@@ -170,7 +172,7 @@ function* vhostLines(vhosts: readonly Vhost[], rising: RisingSeries): Generator<
     for (const vhost of vhosts) {
       // A copy, since a queue that is declared anew meanwhile would come twice, and Prometheus refuses that.
       for (const queue of [...vhost.topology.queues.values()]) {
-        if (!queue.deleted) yield line(name, vhost, 'queue', queue.name, read(queue, vhost));
+        if (!queue.isClosed) yield line(name, vhost, 'queue', queue.name, read(queue, vhost));
       }
     }
   }

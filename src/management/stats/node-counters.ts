@@ -1,16 +1,13 @@
 import type { Broker } from '../../broker/broker.ts';
+import type { BrokerEvent } from '../../broker/events.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
 import type { Traffic } from '../../model/traffic.ts';
 
 type TrafficName = { [Name in keyof Traffic]: Traffic[Name] extends number ? Name : never }[keyof Traffic];
-export type CounterName =
-  TrafficName | keyof Broker['clients']['totals'] | keyof Vhost['queues']['totals'] | 'commitFailures';
+export type CounterName = TrafficName | BrokerEvent['type'] | keyof Vhost['queues']['totals'] | 'commitFailures';
 
 const countersOfVhost = ({ traffic, queues }: Vhost): object => ({ ...traffic, ...queues.totals });
-const countersOfBroker = ({ clients, commits }: Broker): object => ({
-  ...clients.totals,
-  commitFailures: commits.failureCount,
-});
+const countersOfBroker = ({ commits }: Broker): object => ({ commitFailures: commits.failureCount });
 
 /** The process's running totals. They keep what was counted by vhosts that are gone and by brokers that have stopped. */
 export class NodeCounters {
@@ -21,7 +18,10 @@ export class NodeCounters {
   watch(broker: Broker): void {
     if (this.broker) this.keep(countersOfBroker(this.broker));
     this.broker = broker;
-    broker.vhosts.onUnloaded((vhost) => this.keep(countersOfVhost(vhost)));
+    broker.context.events.listen((event) => {
+      this.keep({ [event.type]: 1 });
+      if (event.type === 'vhost.unloaded') this.keep(countersOfVhost(event.vhost));
+    });
   }
 
   get(name: CounterName): number {

@@ -1,12 +1,12 @@
 import type { Clock, Timer } from '../../base/clock.ts';
 import { allOf } from '../../base/iterables.ts';
 import type { Broker } from '../../broker/broker.ts';
-import type { ClientChannel, ClientConnection } from '../../broker/node/clients.ts';
+import type { Client } from '../../broker/session/client.ts';
+import type { Session } from '../../broker/session/session.ts';
 import type { Exchange } from '../../broker/topology/exchange.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
 import type { Traffic } from '../../model/traffic.ts';
-import type { Queue } from '../../queue/classic/classic-queue.ts';
-import { countsOf } from '../../queue/classic/inspection.ts';
+import type { Queue } from '../../queue/queue.ts';
 import type { NodeControl } from '../node-control.ts';
 import { Histogram } from './histogram.ts';
 import { History, SAMPLE_INTERVAL_MS } from './history.ts';
@@ -14,8 +14,7 @@ import { NodeCounters } from './node-counters.ts';
 
 type Counted = { readonly traffic: Traffic };
 
-/** Ready, waiting for a retry, or delivered and not yet settled. */
-export const messagesIn = (queue: Queue): number => queue.queuedCount + countsOf(queue).unacked;
+export const messagesIn = (queue: Queue): number => queue.stats().messages;
 
 export const deliveriesOf = ({ traffic }: Counted): number =>
   traffic.delivered + traffic.deliveredNoAck + traffic.got + traffic.gotNoAck;
@@ -40,10 +39,10 @@ const TRAFFIC = {
 };
 
 const CHURN = {
-  connection_created: 'connectionsOpened',
-  connection_closed: 'connectionsClosed',
-  channel_created: 'channelsOpened',
-  channel_closed: 'channelsClosed',
+  connection_created: 'connection.created',
+  connection_closed: 'connection.closed',
+  channel_created: 'channel.created',
+  channel_closed: 'channel.closed',
   queue_declared: 'declared',
   queue_created: 'created',
   queue_deleted: 'deleted',
@@ -69,6 +68,7 @@ export class VhostTotals implements Counted {
   ready = 0;
   unacked = 0;
   waiting = 0;
+  parked = 0;
   delayed = 0;
   consumers = 0;
   readonly traffic: Traffic;
@@ -88,8 +88,8 @@ export class Statistics {
   readonly queues: History<Queue, keyof typeof QUEUE_TRAFFIC | LengthName>;
   readonly vhosts: History<VhostTotals, keyof typeof TRAFFIC | LengthName>;
   readonly exchanges: History<Exchange, 'publish_in' | 'publish_out'>;
-  readonly channels: History<ClientChannel, keyof typeof TRAFFIC>;
-  readonly connections: History<ClientConnection, 'recv_oct' | 'send_oct'>;
+  readonly channels: History<Session, keyof typeof TRAFFIC>;
+  readonly connections: History<Client, 'recv_oct' | 'send_oct'>;
   readonly node: History<NodeControl, ChurnName | 'mem_used' | 'disk_free'>;
   readonly counters = new NodeCounters();
   readonly commitSeconds = new Histogram(COMMIT_BUCKETS_SECONDS);
@@ -106,11 +106,11 @@ export class Statistics {
       ...QUEUE_TRAFFIC,
       messages: messagesIn,
       messages_ready: (queue: Queue) => queue.readyCount,
-      messages_unacknowledged: (queue: Queue) => countsOf(queue).unacked,
+      messages_unacknowledged: (queue: Queue) => queue.stats().unacked,
     });
     this.vhosts = new History(clock, {
       ...TRAFFIC,
-      messages: ({ ready, unacked, waiting }: VhostTotals) => ready + unacked + waiting,
+      messages: ({ ready, unacked, waiting, parked }: VhostTotals) => ready + unacked + waiting + parked,
       messages_ready: ({ ready }: VhostTotals) => ready,
       messages_unacknowledged: ({ unacked }: VhostTotals) => unacked,
     });
@@ -120,8 +120,8 @@ export class Statistics {
     });
     this.channels = new History(clock, TRAFFIC);
     this.connections = new History(clock, {
-      recv_oct: ({ receivedBytes }: ClientConnection) => receivedBytes,
-      send_oct: ({ sentBytes }: ClientConnection) => sentBytes,
+      recv_oct: ({ transport }: Client) => transport.receivedBytes,
+      send_oct: ({ output }: Client) => output.sentBytes,
     });
     this.node = new History(clock, {
       ...churnOf(this.counters),
@@ -146,14 +146,15 @@ export class Statistics {
   async tally(vhost: Vhost): Promise<VhostTotals> {
     const sums = new VhostTotals(vhost.traffic);
     await vhost.tasks.pacer.each(vhost.topology.queues.values(), (queue) => {
-      const { ready, unacked, waiting } = countsOf(queue);
+      const { ready, unacked, waiting, parked } = queue.stats();
       sums.ready += ready;
       sums.unacked += unacked;
       sums.waiting += waiting;
-      sums.consumers += queue.consumers.all.size;
+      sums.parked += parked;
+      sums.consumers += queue.consumers.size;
     });
-    await vhost.tasks.pacer.each(vhost.topology.exchanges.values(), ({ scheduler }) => {
-      sums.delayed += scheduler?.index.count ?? 0;
+    await vhost.tasks.pacer.each(vhost.topology.exchanges.values(), ({ heldCount }) => {
+      sums.delayed += heldCount ?? 0;
     });
     // History is kept by object, so a vhost's first `VhostTotals` is updated in place.
     const totals = Object.assign(this.totals.get(vhost) ?? sums, sums);
@@ -193,7 +194,7 @@ export class Statistics {
     );
     await this.connections.record(clients.all, pacer);
     await this.channels.record(
-      allOf(clients.all, ({ channels }) => channels.values()),
+      allOf(clients.all, ({ sessions }) => sessions.values()),
       pacer,
     );
     await this.node.record([this.control], pacer);

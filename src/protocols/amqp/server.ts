@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import { systemClock } from '../../base/clock.ts';
 import type { Broker } from '../../broker/broker.ts';
-import type { ConnectionInfo, Forwarder } from '../../broker/node/clients.ts';
+import type { ConnectionInfo, Forwarder } from '../../broker/session/connection-info.ts';
 import { methodCode } from '../../codec/methods.ts';
 import { AmqpError, connectionError } from '../../model/errors.ts';
 import { Connection } from './connection/connection.ts';
@@ -48,22 +48,22 @@ export class AmqpServer {
       return;
     }
     new Handshake(transport, context.settings, logins, context.log, (negotiated) => {
-      const session = { ...negotiated, connectedAtMs: Math.floor(context.networkClock.now()) };
-      this.open(transport, session, this.cluster?.forward);
+      const info = { ...negotiated, connectedAtMs: Math.floor(context.networkClock.wallNow()) };
+      this.open(transport, info, this.cluster?.forward);
     }).begin(clusterName, (header) => this.handOver(transport, header));
   }
 
   /** Takes a client whose handshake another node has done, up to the answer to `connection.open`. */
-  adopt(socket: Socket, session: ConnectionInfo): void {
+  adopt(socket: Socket, info: ConnectionInfo): void {
     const transport = this.track(socket);
     transport.pause('handshake');
     transport.startReading();
     if (this.count(transport)) {
-      this.open(transport, session, undefined);
+      this.open(transport, info, undefined);
       return;
     }
     const cause = `node connection limit (${this.broker.context.settings.maxConnections}) is reached`;
-    this.refuse(transport, session, connectionError('NOT_ALLOWED', `connection refused: ${cause}`));
+    this.refuse(transport, info, connectionError('NOT_ALLOWED', `connection refused: ${cause}`));
   }
 
   /** Closes every socket without a word, as a failing network would. */
@@ -126,17 +126,17 @@ export class AmqpServer {
     return true;
   }
 
-  private open(transport: Transport, session: ConnectionInfo, forwarder: Forwarder<Socket> | undefined): void {
+  private open(transport: Transport, info: ConnectionInfo, forwarder: Forwarder<Socket> | undefined): void {
     const { broker } = this;
     broker.admission
       .admit(
-        session,
+        info,
         (vhost, authorizer) => {
-          if (!transport.socket.destroyed) new Connection(transport, session, vhost, authorizer, broker).begin();
+          if (!transport.socket.destroyed) new Connection(transport, info, vhost, authorizer, broker).begin();
         },
-        forwarder && (() => this.forward(transport, session, forwarder)),
+        forwarder && (() => this.forward(transport, info, forwarder)),
       )
-      .catch((error) => this.refuse(transport, session, error));
+      .catch((error) => this.refuse(transport, info, error));
   }
 
   private refuse(transport: Transport, { name, user, vhost }: ConnectionInfo, error: unknown): void {
@@ -146,12 +146,12 @@ export class AmqpServer {
     transport.beginClose();
   }
 
-  private async forward(transport: Transport, session: ConnectionInfo, forwarder: Forwarder<Socket>): Promise<boolean> {
+  private async forward(transport: Transport, info: ConnectionInfo, forwarder: Forwarder<Socket>): Promise<boolean> {
     let isForwarded = false;
     transport.cancelTimer();
     transport.stopReading();
     try {
-      isForwarded = await forwarder(transport.socket, session);
+      isForwarded = await forwarder(transport.socket, info);
     } finally {
       if (!isForwarded) transport.startReading();
     }

@@ -1,17 +1,31 @@
 import { Heap } from '../../base/heap.ts';
-import { READY, SETTLED, type State, stateOf, UNACKED, WAITING } from '../../store/segments/entry-state.ts';
+import {
+  isAtRest,
+  PARKED,
+  READY,
+  SETTLED,
+  STATE_COUNT,
+  type State,
+  stateOf,
+  UNACKED,
+  WAITING,
+} from '../../store/segments/entry-state.ts';
 import type { SegmentOwner } from '../../store/segments/recovery.ts';
 import type { Segment, SegmentState } from '../../store/segments/segment.ts';
 import type { NewEntry, SegmentStore } from '../../store/segments/segment-store.ts';
 import { PriorityLevel, SOONEST_FIRST } from './priority-level.ts';
 
+const NONE = Array.from({ length: STATE_COUNT }, () => 0);
+
 const levelOf = (segment: Segment): PriorityLevel => segment.level as PriorityLevel;
 
-/** The order and the counts of a queue's messages. A message never moves: only the state of its slot changes. */
+/** The order and the counts of a queue's messages. A message never moves: only the state of its entry changes. */
 export class Backlog implements SegmentOwner {
+  /** The queue is being deleted or unloaded, and delivers no more. */
+  isStopped = false;
   /** Messages and their body bytes, by state. */
-  readonly counts = [0, 0, 0, 0, 0, 0, 0, 0];
-  readonly bytes = [0, 0, 0, 0, 0, 0, 0, 0];
+  private readonly counts: number[] = NONE.slice();
+  private readonly bytes: number[] = NONE.slice();
   /** Highest priority first. Only the priorities that have been used. */
   private readonly levels: PriorityLevel[] = [];
   private readonly due = new Heap(SOONEST_FIRST);
@@ -25,6 +39,16 @@ export class Backlog implements SegmentOwner {
 
   get ready(): number {
     return this.counts[READY] as number;
+  }
+
+  /** In any state. */
+  get length(): number {
+    return this.counts.reduce((sum, count, state) => (state === SETTLED ? sum : sum + count), 0);
+  }
+
+  /** Of the oldest segment, or Infinity. */
+  get oldestId(): number {
+    return Math.min(...this.levels.map(({ segments }) => segments.first?.id ?? Infinity));
   }
 
   countOf(state: State): number {
@@ -43,7 +67,7 @@ export class Backlog implements SegmentOwner {
     return level;
   }
 
-  /** The message is the last slot of the segment that is returned. */
+  /** The message is the last entry of the segment that is returned. */
   append(priority: number, entry: NewEntry): Segment {
     const level = this.levelFor(priority);
     const segment = this.segments.append(level, level.segments.last, entry);
@@ -87,9 +111,58 @@ export class Backlog implements SegmentOwner {
     for (const level of [...this.levels]) yield* level.walk(lastId);
   }
 
-  /** The oldest segment of each priority that holds a ready message. */
-  heads(): Segment[] {
-    return this.levels.flatMap((level) => level.ready.first() ?? []);
+  /** How many messages the last segment of each priority holds now. Only those segments can grow. */
+  tailLengths(): Map<Segment | undefined, number | undefined> {
+    return new Map(this.levels.map(({ segments: { last } }) => [last, last?.states?.entries.length]));
+  }
+
+  /** That segment, or the folded one that stands for it. */
+  segmentWithId(id: number): Segment | undefined {
+    for (const level of this.levels) {
+      const segment = level.segmentWithId(id);
+      if (segment) return segment;
+    }
+    return undefined;
+  }
+
+  /** The first segment, in the order of service, with a message that is ready or waiting. */
+  firstQueued(): Segment | undefined {
+    for (const segment of this.walk()) {
+      if (segment.ready > 0 || segment.states?.entries.some((entry) => stateOf(entry) === WAITING)) return segment;
+    }
+    return undefined;
+  }
+
+  /** How many of a segment's messages are ready, waiting or parked. */
+  atRestIn({ states, ready }: Segment): number {
+    const allAreReady = !states || this.countOf(WAITING) + this.countOf(PARKED) === 0;
+    return allAreReady ? ready : states.entries.filter((entry) => isAtRest(stateOf(entry))).length;
+  }
+
+  /** When the oldest ready message was enqueued. If its page is on disk, the second in which that page was begun. */
+  oldestReadyAtMs(): number {
+    const enqueuedAtMs = ({ states, startedAtSeconds }: Segment): number =>
+      states?.page?.enqueuedAtMs(this.firstReady(states)) ?? startedAtSeconds * 1000;
+    return Math.min(...this.levels.flatMap((level) => level.ready.first() ?? []).map(enqueuedAtMs));
+  }
+
+  /** Whether the segment's messages may have been delivered before a crash. */
+  maybeDelivered(segment: Segment): boolean {
+    return this.segments.maybeDelivered(segment);
+  }
+
+  /** Whether this many ready messages may have expired without having been marked. For a page on disk, all count. */
+  mayHaveExpired(count: number, nowMs: number): boolean {
+    let found = 0;
+    for (const { states, ready } of this.due.earliest(({ dueAtMs }) => dueAtMs <= nowMs)) {
+      if (states && states.earliestDeadlineMs > nowMs) continue;
+      const page = states?.page;
+      const hasExpired = (entry: number, index: number): boolean =>
+        stateOf(entry) === READY && (page?.deadlineMs(index) ?? 0) <= nowMs;
+      found += states?.entries.filter(hasExpired).length ?? ready;
+      if (found >= count) return true;
+    }
+    return false;
   }
 
   firstDue(): Segment | undefined {
@@ -127,7 +200,7 @@ export class Backlog implements SegmentOwner {
       states.firstReady = Math.min(states.firstReady, index);
       if (segment.ready++ === 0) levelOf(segment).ready.add(segment);
     }
-    // Deliveries are not written: to a restart, taken is the same as ready.
+    // Deliveries are not written: to a restart, unacked is the same as ready.
     if (to !== UNACKED) this.segments.entryChanged(segment, states, index);
   }
 
@@ -145,10 +218,10 @@ export class Backlog implements SegmentOwner {
       states.entries.forEach((entry, index) => {
         if (stateOf(entry) !== SETTLED && !isSpared(entry)) this.move(segment, states, index, SETTLED);
       });
-      // The purge voids all stored marks, so these are written anew.
+      // The purge voids all stored states, so these are written anew.
       if (segment.home === 'durable') this.segments.records.markChanged(segment, states);
     }
-    for (let state = READY; state <= SETTLED; state++) {
+    for (let state = READY; state < STATE_COUNT; state++) {
       if (spared.includes(state as State)) continue;
       this.counts[state] = 0;
       this.bytes[state] = 0;
@@ -158,7 +231,7 @@ export class Backlog implements SegmentOwner {
   /** Takes a segment whose page cannot be read out of service. Its records stay. Returns how many messages it held. */
   setAside(segment: Segment): number {
     const { states } = segment;
-    // Without marks the sizes were in the page, so the average stands in for them.
+    // Without states the sizes were in the page, so the average stands in for them.
     if (!states) this.tally(READY, -segment.ready, -Math.round((this.bytesOf(READY) * segment.ready) / this.ready));
     states?.entries.forEach((entry, index) => {
       this.tally(stateOf(entry), -1, -states.bodySizeAt(index));
@@ -168,8 +241,16 @@ export class Backlog implements SegmentOwner {
     return states?.unsettled ?? segment.ready;
   }
 
-  /** Empties the backlog and returns its segments. */
-  unlinkAll(): Segment[] {
+  /** Frees the memory of all messages, and leaves the disk as it is. */
+  unload(): void {
+    for (const segment of this.unlinkAll()) {
+      for (const large of segment.states?.large ?? []) large?.forget();
+      this.segments.drop(segment);
+    }
+    this.counts.fill(0);
+  }
+
+  private unlinkAll(): Segment[] {
     const segments: Segment[] = [];
     this.due.clear();
     for (const level of this.levels) {
@@ -180,11 +261,6 @@ export class Backlog implements SegmentOwner {
       }
     }
     return segments;
-  }
-
-  /** How many of a segment's messages are ready or waiting. */
-  queuedIn({ states, ready }: Segment): number {
-    return ready + (states?.retryAtMs ? states.entries.filter((entry) => stateOf(entry) === WAITING).length : 0);
   }
 
   private tally(state: State, count: number, bytes: number): void {

@@ -5,143 +5,233 @@ import {
   deliveryCountOf,
   EXPIRED,
   GOING_TO_BACK,
+  isAtRest,
   isLeaving,
+  isQueued,
   ONE_DELIVERY,
   OVER_DELIVERY_LIMIT,
+  PARKED,
   READY,
   REJECTED,
+  RELEASED,
   SETTLED,
   type State,
   stateOf,
-  UNACKED,
   WAITING,
 } from '../../store/segments/entry-state.ts';
 import type { Page } from '../../store/segments/page.ts';
 import type { Segment, SegmentState } from '../../store/segments/segment.ts';
+import type { VhostStore } from '../../store/vhost-store.ts';
+import type { DeadLetterSink, Disposition, Queue } from '../queue.ts';
 import type { Backlog } from './backlog.ts';
 import type { Pager } from './pager.ts';
 import type { QueueRules } from './rules.ts';
 
-export interface DepartingQueue {
-  readonly rules: QueueRules;
-  readonly backlog: Backlog;
-  readonly pager: Pager;
-  /** Returns false if the queue has to hold on to the message. */
-  deadLetter(message: Message, reason: DeathReason): boolean;
-}
+/** `loading`: the pager wakes the queue when it has read a page. `paced`: the rest is left for a later turn. */
+export type Progress = 'done' | 'loading' | 'paced';
 
-/** `loading`: it goes on when the pager resumes the queue. `more`: call again. */
-export type Progress = 'done' | 'loading' | 'more';
+/** The queue that the messages leave. */
+export interface Source extends Queue {
+  readonly rules: QueueRules;
+  /** A requeued message has become the last of this segment. */
+  movedToBack(message: Message, segment: Segment, durable: boolean): void;
+}
 
 const REASONS = { [REJECTED]: 'rejected', [OVER_DELIVERY_LIMIT]: 'delivery_limit', [EXPIRED]: 'expired' } as const;
 export const DEAD_STATES: readonly State[] = [REJECTED, OVER_DELIVERY_LIMIT, EXPIRED];
 
-/** How often held dead letters are offered again. */
+/** How often dead letters that no queue has taken are offered again. */
 const HOLD_RETRY_MS = 1000;
-const TRIM_SLICE_MESSAGES = 512;
+/** For the pacer: a dead letter costs about as much as this many plain messages. */
+const DEAD_LETTER_WORK = 8;
 
-// The ways out of a queue other than an ack: expiry, rejection and overflow.
+/**
+ * The ways out of a queue other than an ack: rejection, requeueing, expiry and overflow. A message that is to leave is
+ * first marked in its place, and that mark is stored. So the leaving itself can wait for the disk, the pacer or a restart.
+ */
+export class Departures {
+  private readonly queue: Source;
+  private readonly backlog: Backlog;
+  private readonly pager: Pager;
+  private readonly store: VhostStore;
+  private readonly deadLetters: DeadLetterSink;
 
-/** Whether the queue would be over a limit with this much more in it. */
-export function exceedsLimits({ rules, backlog }: DepartingQueue, extraCount: number, extraBytes: number): boolean {
-  let count = backlog.ready + backlog.countOf(WAITING) + extraCount;
-  let bytes = backlog.bytesOf(READY) + backlog.bytesOf(WAITING) + extraBytes;
-  if (rules.holdsDeadLetters) {
-    for (const state of DEAD_STATES) {
-      count += backlog.countOf(state);
-      bytes += backlog.bytesOf(state);
+  constructor(queue: Source, backlog: Backlog, pager: Pager, store: VhostStore, deadLetters: DeadLetterSink) {
+    this.queue = queue;
+    this.backlog = backlog;
+    this.pager = pager;
+    this.store = store;
+    this.deadLetters = deadLetters;
+  }
+
+  /** Takes back a delivery that was not acked. */
+  takeBack(segment: Segment, states: SegmentState, index: number, how: Exclude<Disposition, 'ack'>): void {
+    if (how === 'reject') {
+      this.mark(segment, states, index, REJECTED);
+      return;
+    }
+    const { backlog } = this;
+    const { rules } = this.queue;
+    const entry = states.entryAt(index);
+    backlog.dueBy(segment, states.earliestDeadlineMs);
+    if (how === 'released') {
+      if (!(entry & RELEASED)) states.entries[index] = entry + RELEASED;
+      backlog.move(segment, states, index, READY);
+      return;
+    }
+    states.entries[index] = entry + ONE_DELIVERY;
+    const deliveryCount = deliveryCountOf(entry) + 1;
+    const waitMs = rules.retryWaitMs(deliveryCount, how);
+    if (deliveryCount > rules.deliveryLimit) {
+      this.mark(segment, states, index, OVER_DELIVERY_LIMIT);
+    } else if (waitMs > 0) {
+      states.retryAtMs ??= [];
+      states.retryAtMs[index] = this.store.clock.now() + waitMs;
+      backlog.dueBy(segment, states.retryAtMs[index]);
+      backlog.move(segment, states, index, WAITING);
+    } else if (rules.requeuesToBack && !backlog.isStopped) {
+      this.mark(segment, states, index, GOING_TO_BACK);
+    } else {
+      backlog.move(segment, states, index, READY);
     }
   }
-  return count > rules.maxLength || bytes > rules.maxBytes;
-}
 
-/** Drops from the head until the queue is within its limits. */
-export function trim(queue: DepartingQueue): Progress {
-  const { backlog, pager } = queue;
-  for (let dropped = 0; exceedsLimits(queue, 0, 0); dropped++) {
-    if (dropped === TRIM_SLICE_MESSAGES) return 'more';
-    const anyWaiting = backlog.countOf(WAITING) > 0;
-    const segment = anyWaiting ? firstQueued(backlog) : backlog.head();
-    if (!segment) break;
-    const states = pager.open(segment);
-    if (!states) return 'loading';
-    const index = anyWaiting ? states.entries.findIndex(isQueued) : backlog.firstReady(states);
-    const message = pager.message(segment, index);
-    if (!message) return 'loading';
-    if (!queue.deadLetter(message, 'maxlen')) return 'more';
-    backlog.move(segment, states, index, SETTLED);
+  /** Whether the queue would be over a length limit with this much more in it. */
+  exceedsLimits(extraCount: number, extraBytes: number): boolean {
+    const { backlog } = this;
+    const { rules } = this.queue;
+    let count = backlog.ready + backlog.countOf(WAITING) + extraCount;
+    let bytes = backlog.bytesOf(READY) + backlog.bytesOf(WAITING) + extraBytes;
+    if (rules.holdsDeadLetters) {
+      for (const state of DEAD_STATES) {
+        count += backlog.countOf(state);
+        bytes += backlog.bytesOf(state);
+      }
+    }
+    if (count <= rules.maxLength && bytes <= rules.maxBytes) return false;
+    if (!backlog.firstDue() || rules.holdsDeadLetters) return true;
+    // Messages whose time has run out, but whose pages the sweep has yet to read, must not push live ones out.
+    const surplus = Math.max(count - rules.maxLength, ((bytes - rules.maxBytes) * count) / (bytes || 1));
+    return !backlog.mayHaveExpired(surplus, this.store.clock.now());
   }
-  return 'done';
-}
 
-export const isQueued = (entry: number): boolean => stateOf(entry) === READY || stateOf(entry) === WAITING;
+  /** Drops from the head until the queue is within its limits. */
+  trim(): Progress {
+    const { backlog, pager } = this;
+    for (let dropped = 0; this.exceedsLimits(0, 0); dropped++) {
+      // Without a dead-letter exchange, the one drop that a publish causes is no more work than the publish.
+      if ((dropped > 0 || this.queue.settings.deadLetterExchange !== undefined) && this.mustWait()) return 'paced';
+      const anyWaiting = backlog.countOf(WAITING) > 0;
+      const segment = anyWaiting ? backlog.firstQueued() : backlog.head();
+      if (!segment) break;
+      const states = pager.open(segment);
+      if (!states) return 'loading';
+      const index = anyWaiting
+        ? states.entries.findIndex((entry) => isQueued(stateOf(entry)))
+        : backlog.firstReady(states);
+      const message = pager.message(segment, index);
+      if (!message) return 'loading';
+      this.deadLetters.send(this.queue, message, 'maxlen', false);
+      backlog.move(segment, states, index, SETTLED);
+      if (this.deadLetters.isFull) this.deadLetters.flush();
+    }
+    return 'done';
+  }
 
-function firstQueued(backlog: Backlog): Segment | undefined {
-  for (const segment of backlog.walk()) if (backlog.queuedIn(segment) > 0) return segment;
-  return undefined;
-}
+  /** Does all that is due in one segment, and works out when that is due next. */
+  sweep(segment: Segment, nowMs: number): Progress {
+    const states = this.pager.open(segment, (next) => next.dueAtMs <= nowMs);
+    if (!states) return 'loading';
+    this.markDue(segment, states, nowMs);
+    for (let index = 0; index < states.entries.length && !segment.gone; index++) {
+      const state = stateOf(states.entryAt(index));
+      if (!isLeaving(state)) continue;
+      if (this.mustWait() || (this.mustArrive(state) && !this.deadLetters.isIdle)) return 'paced';
+      if (!this.leave(segment, states, index)) return 'loading';
+      // At once, since whether the next one fits in its target can depend on this one having arrived.
+      this.deadLetters.flush();
+    }
+    if (!segment.gone) this.setNextDue(segment, states, nowMs);
+    return 'done';
+  }
 
-/** Takes a message in a leaving state out of its place. `held`: its dead-letter exchange does not take it yet. */
-export function leave(
-  queue: DepartingQueue,
-  segment: Segment,
-  states: SegmentState,
-  index: number,
-): 'left' | 'loading' | 'held' {
-  const message = queue.pager.message(segment, index);
-  if (!message) return 'loading';
-  const entry = states.entryAt(index);
-  const state = stateOf(entry);
-  if (state === GOING_TO_BACK) {
+  private mustWait(): boolean {
+    if (this.queue.settings.deadLetterExchange === undefined) return this.store.context.tasks.pacer.isDue();
+    return this.deadLetters.isFull || this.store.pacer.mustWait(DEAD_LETTER_WORK);
+  }
+
+  /** Whether the message stays here unless a queue takes it. */
+  private mustArrive(state: State): boolean {
+    const { rules, isClosed } = this.queue;
+    return !isClosed && (rules.holdsDeadLetters || (state === OVER_DELIVERY_LIMIT && rules.parksAtDeliveryLimit));
+  }
+
+  /** The message leaves at once if it can, so that dead letters keep the order in which they were rejected. */
+  private mark(segment: Segment, states: SegmentState, index: number, state: State): void {
+    const { backlog } = this;
+    const isFirst = backlog.countOf(state) === 0 && !this.mustArrive(state);
+    backlog.move(segment, states, index, state);
+    if (!isFirst || this.mustWait() || !this.leave(segment, states, index)) backlog.dueBy(segment, 0);
+  }
+
+  /** Marks the expired messages, and makes those ready whose retry wait is over. */
+  markDue(segment: Segment, states: SegmentState, nowMs: number): void {
     const page = states.page as Page;
-    const tail = queue.backlog.append(segment.level.priority, {
-      message: message.detach(),
-      durable: (entry & DURABLE) !== 0,
-      nowMs: page.enqueuedAtMs(index),
-      deadlineMs: page.deadlineMs(index),
-    });
+    for (let index = 0; index < states.entries.length; index++) {
+      const state = stateOf(states.entryAt(index));
+      if (!isAtRest(state)) continue;
+      if (page.deadlineMs(index) <= nowMs) this.backlog.move(segment, states, index, EXPIRED);
+      else if (state === WAITING && (states.retryAtMs?.[index] ?? 0) <= nowMs) {
+        this.backlog.move(segment, states, index, READY);
+      }
+    }
+  }
+
+  private setNextDue(segment: Segment, states: SegmentState, nowMs: number): void {
+    const page = states.page as Page;
+    let dueAtMs = Infinity;
+    states.earliestDeadlineMs = Infinity;
+    for (let index = 0; index < states.entries.length; index++) {
+      const state = stateOf(states.entryAt(index));
+      if (isLeaving(state)) dueAtMs = Math.min(dueAtMs, nowMs + HOLD_RETRY_MS);
+      if (isLeaving(state) || state === SETTLED) continue;
+      const deadlineMs = page.deadlineMs(index);
+      states.earliestDeadlineMs = Math.min(states.earliestDeadlineMs, deadlineMs);
+      if (isAtRest(state)) dueAtMs = Math.min(dueAtMs, deadlineMs);
+      if (state === WAITING) dueAtMs = Math.min(dueAtMs, states.retryAtMs?.[index] ?? 0);
+    }
+    this.backlog.setDue(segment, dueAtMs);
+  }
+
+  /** Takes a marked message out of its place, unless it must stay. Returns false while its bytes are being read. */
+  private leave(segment: Segment, states: SegmentState, index: number): boolean {
+    const { backlog, queue } = this;
+    const message = this.pager.message(segment, index);
+    if (!message) return false;
+    const state = stateOf(states.entryAt(index));
+    if (state === GOING_TO_BACK) {
+      this.appendAgain(message.detach(), segment, states, index);
+      backlog.move(segment, states, index, SETTLED);
+      return true;
+    }
+    const reason: DeathReason = REASONS[state as keyof typeof REASONS];
+    if (this.deadLetters.send(queue, message, reason, this.mustArrive(state))) {
+      backlog.move(segment, states, index, SETTLED);
+    } else if (!queue.rules.holdsDeadLetters) {
+      this.store.context.features.markUsed('parked-messages');
+      backlog.move(segment, states, index, PARKED);
+    }
+    return true;
+  }
+
+  private appendAgain(message: Message, segment: Segment, states: SegmentState, index: number): void {
+    const page = states.page as Page;
+    const entry = states.entryAt(index);
+    const durable = (entry & DURABLE) !== 0;
+    const times = { nowMs: page.enqueuedAtMs(index), deadlineMs: page.deadlineMs(index) };
+    const tail = this.backlog.append(segment.level.priority, { message, durable, ...times });
     const { entries } = tail.states as SegmentState;
     (entries[entries.length - 1] as number) += deliveryCountOf(entry) * ONE_DELIVERY;
-  } else if (!queue.deadLetter(message, REASONS[state as keyof typeof REASONS])) {
-    return 'held';
+    this.queue.movedToBack(message, tail, durable);
   }
-  queue.backlog.move(segment, states, index, SETTLED);
-  return 'left';
-}
-
-/** Does all that is due in one segment, and works out when it is due next. */
-export function sweep(queue: DepartingQueue, segment: Segment, nowMs: number): Progress {
-  const { backlog } = queue;
-  const states = queue.pager.open(segment, (next) => next.dueAtMs <= nowMs);
-  const page = states?.page;
-  if (!states || !page) return 'loading';
-
-  let progress: Progress = 'done';
-  let dueAtMs = Infinity;
-  let earliestDeadlineMs = Infinity;
-  for (let index = 0; index < states.entries.length; index++) {
-    const entry = states.entryAt(index);
-    let state = stateOf(entry);
-    if (state === SETTLED) continue;
-    const deadlineMs = page.deadlineMs(index);
-    const retryAtMs = state === WAITING ? (states.retryAtMs?.[index] ?? 0) : Infinity;
-    if (Math.min(deadlineMs, retryAtMs) <= nowMs && isQueued(entry)) {
-      state = deadlineMs <= nowMs ? EXPIRED : READY;
-      backlog.move(segment, states, index, state);
-    }
-
-    if (!isLeaving(state)) {
-      earliestDeadlineMs = Math.min(earliestDeadlineMs, deadlineMs);
-      if (state !== UNACKED) dueAtMs = Math.min(dueAtMs, deadlineMs, state === WAITING ? retryAtMs : Infinity);
-    } else if (progress === 'done') {
-      const outcome = leave(queue, segment, states, index);
-      if (outcome === 'held') dueAtMs = Math.min(dueAtMs, nowMs + HOLD_RETRY_MS);
-      else if (outcome === 'loading') progress = 'loading';
-      // Whether the next one fits in its target depends on this one having arrived.
-      else if (queue.rules.holdsDeadLetters) progress = 'more';
-    }
-  }
-  states.earliestDeadlineMs = earliestDeadlineMs;
-  backlog.setDue(segment, progress === 'done' ? dueAtMs : Math.min(segment.dueAtMs, nowMs));
-  return progress;
 }

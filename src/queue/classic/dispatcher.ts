@@ -1,105 +1,108 @@
-import type { Clock } from '../../base/clock.ts';
-import { type Tasks, Wakeup } from '../../base/tasks.ts';
+import { Wakeup } from '../../base/tasks.ts';
 import { longField } from '../../codec/field-values.ts';
 import type { Message } from '../../model/message.ts';
-import { deliveryCountOf, SETTLED, UNACKED } from '../../store/segments/entry-state.ts';
+import { deliveryCountOf, SETTLED, UNACKED, wasDelivered } from '../../store/segments/entry-state.ts';
 import type { Page } from '../../store/segments/page.ts';
 import type { Segment, SegmentState } from '../../store/segments/segment.ts';
-import type { SegmentStore } from '../../store/segments/segment-store.ts';
-import type { Consumers, Receiver } from '../consumers.ts';
-import { type DepartingQueue, sweep, trim } from './departures.ts';
+import type { VhostStore } from '../../store/vhost-store.ts';
+import type { Consumers } from '../consumers.ts';
+import type { Consumer, Receiver } from '../queue.ts';
+import type { Backlog } from './backlog.ts';
+import type { Departures, Progress } from './departures.ts';
+import type { Pager } from './pager.ts';
+import type { QueueRules } from './rules.ts';
 
-export interface DispatchContext {
-  readonly clock: Clock;
-  readonly tasks: Tasks;
-  readonly segments: SegmentStore;
-  /** The vhost is shutting down: nothing more is delivered, and queues outlive their last consumer. */
-  readonly stopping: boolean;
-  /** Routes the dead letters so far. A queue calls it whenever its own state is whole again. */
-  flush(): void;
+/** The queue whose messages a dispatcher moves. */
+export interface Dispatched {
+  readonly rules: QueueRules;
+  wake(): void;
 }
 
-export interface DispatchedQueue extends DepartingQueue {
-  readonly type: string;
-  readonly consumers: Consumers;
-  readonly deleted: boolean;
-}
+/** A client that has just made room gets this many at once, however busy the turn has been. */
+const UNPACED_DELIVERIES = 64;
+/** With two priorities, this many high ones are served for each normal one. */
+const HIGH_PRIORITY_TURNS = 2;
 
-const DISPATCH_SLICE_MESSAGES = 4096;
-const SWEEP_SLICE_MS = 4;
-const SWEEP_SLICE_SEGMENTS = 8;
-const EXPIRED_HEADS_PER_CALL = 4;
-/** A quorum queue serves this many high-priority messages for each normal one. */
-const QUORUM_HIGH_TURNS = 2;
-
-/** Moves a queue's messages on: to consumers, or out when they are due. Long work goes in slices. */
+/** Decides what a queue does next: sweep what is due, trim, or deliver. It also owns the queue's one timer. */
 export class Dispatcher {
-  /** The queue is over its limit and its head has yet to be dropped, so the head must not be served. */
-  private trimming = false;
-  private continuing = false;
-  private awaitingDisk = false;
+  /** The queue is over its limit and its head has yet to be dropped. */
+  private isTrimming = false;
+  private isSweeping = false;
+  private awaitsTurn = false;
+  private awaitsWritePacer = false;
   private highTurns = 0;
   private wakeup: Wakeup | undefined = undefined;
   private waiters: (() => void)[] | undefined = undefined;
-  private readonly queue: DispatchedQueue;
-  private readonly context: DispatchContext;
+  private readonly queue: Dispatched;
+  private readonly backlog: Backlog;
+  private readonly pager: Pager;
+  private readonly departures: Departures;
+  private readonly consumers: Consumers;
+  private readonly store: VhostStore;
 
-  constructor(queue: DispatchedQueue, context: DispatchContext) {
+  constructor(
+    queue: Dispatched,
+    backlog: Backlog,
+    pager: Pager,
+    departures: Departures,
+    consumers: Consumers,
+    store: VhostStore,
+  ) {
     this.queue = queue;
-    this.context = context;
+    this.backlog = backlog;
+    this.pager = pager;
+    this.departures = departures;
+    this.consumers = consumers;
+    this.store = store;
   }
 
-  /** Takes up whatever can be done now. */
-  resume(): void {
-    if (!this.queue.deleted) {
-      // What has expired makes room before anything live is dropped.
-      this.sweepDue();
-      this.trim();
-      this.dispatch();
-    }
-    const waiters = this.waiters ?? [];
+  /** The one gate that every delivery passes: from the backlog, straight from a publisher, or to a get. */
+  private get mayDeliver(): boolean {
+    return !this.isTrimming && !this.backlog.isStopped;
+  }
+
+  run(): void {
+    // What has expired makes room before anything live is dropped.
+    if (this.backlog.firstDue()) this.sweepDue();
+    if (this.isTrimming || this.queue.rules.hasLengthLimit) this.trim();
+    if (this.backlog.ready > 0) this.dispatch();
+    const { waiters } = this;
+    if (!waiters) return;
     this.waiters = undefined;
     for (const waiter of waiters) waiter();
   }
 
-  /** Resolves at the next `resume`. One is sure to come after `deliverHead` or the pager has said "not now". */
-  resumed(): Promise<void> {
+  /** Resolves after the next `run`. One is sure to come after `deliverHead` or the pager has said "not now". */
+  nextRun(): Promise<void> {
     return new Promise((resolve) => {
       this.waiters ??= [];
       this.waiters.push(resolve);
     });
   }
 
-  dispatch(): void {
-    const { backlog, consumers } = this.queue;
-    for (let budget = DISPATCH_SLICE_MESSAGES; backlog.ready > 0 && !this.context.stopping; budget--) {
-      const consumer = consumers.next();
-      if (!consumer) break;
-      if (budget === 0) this.continueSoon();
-      if (budget === 0 || !this.deliverHead(consumer)) break;
-      consumers.served(consumer);
-    }
-    this.context.flush();
+  /** The consumer that takes a new message at once, if nothing is ahead of that message. */
+  takeIdleConsumer(): Consumer | undefined {
+    const consumer = this.backlog.ready === 0 && this.mayDeliver ? this.consumers.next() : undefined;
+    if (consumer) this.consumers.served(consumer);
+    return consumer;
   }
 
   /** Returns false if there is nothing ready, or not yet. */
   deliverHead(receiver: Receiver): boolean {
-    const { backlog, pager } = this.queue;
-    for (let expired = 0; !this.trimming; expired++) {
-      const segment = backlog.head(this.highTurns >= QUORUM_HIGH_TURNS);
+    const { backlog, pager } = this;
+    while (this.mayDeliver) {
+      const segment = backlog.head(this.highTurns >= HIGH_PRIORITY_TURNS);
       const states = segment && pager.open(segment);
       if (!segment || !states) break;
       const index = backlog.firstReady(states);
-      if (segment.dueAtMs !== Infinity && (states.page as Page).deadlineMs(index) <= this.context.clock.now()) {
-        sweep(this.queue, segment, this.context.clock.now());
-        this.watchDue();
-        if (expired < EXPIRED_HEADS_PER_CALL) continue;
-        this.continueSoon();
+      if (segment.dueAtMs !== Infinity && (states.page as Page).deadlineMs(index) <= this.store.clock.now()) {
+        if (this.expireHead(segment, states)) continue;
         break;
       }
       const message = pager.message(segment, index);
       if (!message) break;
-      if (this.queue.type === 'quorum') this.highTurns = segment.level.priority > 0 ? this.highTurns + 1 : 0;
+      if (this.queue.rules.traits.hasTwoPriorities)
+        this.highTurns = segment.level.priority > 0 ? this.highTurns + 1 : 0;
       this.deliver(receiver, message, segment, states, index);
       return true;
     }
@@ -107,67 +110,88 @@ export class Dispatcher {
   }
 
   deliver(receiver: Receiver, message: Message, segment: Segment, states: SegmentState, index: number): void {
-    const returns = deliveryCountOf(states.entryAt(index));
+    const entry = states.entryAt(index);
+    const deliveryCount = deliveryCountOf(entry);
     const shown =
-      returns > 0 && this.queue.rules.showsDeliveryCount
-        ? message.edited({ headers: new Map([['x-delivery-count', longField(returns)]]) })
+      deliveryCount > 0 && this.queue.rules.showsDeliveryCount
+        ? message.edited({ headers: new Map([['x-delivery-count', longField(deliveryCount)]]) })
         : message;
-    receiver.deliver(shown, returns > 0 || this.context.segments.maybeDelivered(segment), segment, index);
-    this.queue.backlog.move(segment, states, index, receiver.noAck ? SETTLED : UNACKED);
+    receiver.deliver(shown, wasDelivered(entry) || this.backlog.maybeDelivered(segment), segment, index);
+    this.backlog.move(segment, states, index, receiver.noAck ? SETTLED : UNACKED);
   }
 
   trim(): void {
-    const progress = this.queue.rules.dropsHead ? trim(this.queue) : 'done';
-    this.trimming = progress !== 'done';
-    if (progress === 'more') this.continueSoon();
+    const progress = this.queue.rules.dropsHead ? this.departures.trim() : 'done';
+    this.isTrimming = progress !== 'done';
+    if (progress === 'paced') this.runWhenWritable();
   }
 
-  /** Sets the queue's one timer for the segment that is due first. */
+  /** Sweeps the segments that are due, and sets the timer for the next. */
+  sweepDue(): void {
+    // A dead letter has come back to this queue. The sweep that sent it goes on afterwards.
+    if (this.isSweeping) return;
+    const { backlog } = this;
+    const nowMs = this.store.clock.eventNow();
+    let progress: Progress = 'done';
+    this.isSweeping = true;
+    for (let due = backlog.firstDue(); due && due.dueAtMs <= nowMs && progress === 'done'; due = backlog.firstDue()) {
+      progress = this.departures.sweep(due, nowMs);
+      if (progress === 'done' && this.store.context.tasks.pacer.isDue(4)) progress = 'paced';
+    }
+    this.isSweeping = false;
+    if (progress === 'paced') this.runWhenWritable();
+    else if (progress === 'done') this.watchDue();
+  }
+
+  /** Sets the timer for the segment that is due first. */
   watchDue(): void {
-    const segment = this.queue.backlog.firstDue();
-    if (!segment) return;
-    this.wakeup ??= new Wakeup(this.context.clock, this.context.tasks, () => this.resume());
+    const segment = this.backlog.firstDue();
+    if (!segment || this.backlog.isStopped) return;
+    this.wakeup ??= new Wakeup(this.store.clock, this.store.context.tasks, () => this.queue.wake());
     this.wakeup.noLaterThan(segment.dueAtMs);
   }
 
-  sweepDue(): void {
-    const { backlog } = this.queue;
-    const { clock, segments } = this.context;
-    if (!backlog.firstDue() || this.context.stopping) return;
-    const nowMs = clock.now();
-    for (let swept = 0; (backlog.firstDue()?.dueAtMs ?? Infinity) <= nowMs; swept++) {
-      if (swept > 0 && (swept === SWEEP_SLICE_SEGMENTS || clock.now() - nowMs > SWEEP_SLICE_MS)) break;
-      if (segments.store.committer.congested) {
-        this.continueOnDrain();
+  cancelTimer(): void {
+    this.wakeup?.cancel();
+  }
+
+  private dispatch(): void {
+    const { backlog, consumers } = this;
+    const { pacer } = this.store.context.tasks;
+    for (let delivered = 0; backlog.ready > 0; delivered++) {
+      const consumer = consumers.next();
+      if (!consumer) return;
+      if (delivered >= UNPACED_DELIVERIES && pacer.isDue()) {
+        this.runLater();
         return;
       }
-      const progress = sweep(this.queue, backlog.firstDue() as Segment, nowMs);
-      this.context.flush();
-      if (progress === 'loading') return;
+      if (!this.deliverHead(consumer)) return;
+      consumers.served(consumer);
     }
-    this.watchDue();
   }
 
-  stop(): void {
-    this.wakeup?.cancel();
-    this.resume();
+  /** The head has expired before its timer fired. Returns false if there is no time left to look behind it. */
+  private expireHead(segment: Segment, states: SegmentState): boolean {
+    this.departures.markDue(segment, states, this.store.clock.now());
+    this.runLater();
+    return !this.store.context.tasks.pacer.isDue(states.entries.length >> 3);
   }
 
-  private continueSoon(): void {
-    if (this.continuing) return;
-    this.continuing = true;
-    this.context.tasks.soon(() => {
-      this.continuing = false;
-      this.resume();
+  private runLater(): void {
+    if (this.awaitsTurn) return;
+    this.awaitsTurn = true;
+    this.store.context.tasks.later(() => {
+      this.awaitsTurn = false;
+      this.queue.wake();
     });
   }
 
-  private continueOnDrain(): void {
-    if (this.awaitingDisk) return;
-    this.awaitingDisk = true;
-    this.context.segments.store.committer.onDrain(() => {
-      this.awaitingDisk = false;
-      this.resume();
+  private runWhenWritable(): void {
+    if (this.awaitsWritePacer) return;
+    this.awaitsWritePacer = true;
+    this.store.pacer.later(() => {
+      this.awaitsWritePacer = false;
+      this.queue.wake();
     });
   }
 }

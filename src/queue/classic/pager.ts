@@ -13,26 +13,26 @@ const FAST_READ_AHEAD_SEGMENTS = 64;
 /** A read that overfills the cache would evict its own first page, which is the one that was asked for. */
 const MOST_OF_CACHE = 1 / 4;
 
-export interface PagerClient {
+export interface PagerListener {
   /** Something has been loaded, or can be asked for again. */
-  resume(): void;
+  wake(): void;
   /** The segment's page is damaged or, with `index`, one large message of it. */
   damaged(error: DamagedRecord, segment: Segment, index: number | undefined): void;
 }
 
-/** Brings a queue's messages back from the disk. A miss starts the read, and the queue resumes when it has ended. */
+/** Brings a queue's messages back from the disk. A miss starts the read, and the queue is woken when it has ended. */
 export class Pager {
   private reading: Set<Segment | LargeMessage> | undefined = undefined;
   private lastMissAtMs = -Infinity;
   private readonly segments: SegmentStore;
-  private readonly client: PagerClient;
+  private readonly listener: PagerListener;
 
-  constructor(segments: SegmentStore, client: PagerClient) {
+  constructor(segments: SegmentStore, listener: PagerListener) {
     this.segments = segments;
-    this.client = client;
+    this.listener = listener;
   }
 
-  /** The segment's marks, if its page is in memory. `follows` says which of the next segments are worth reading too. */
+  /** The segment's states, if its page is in memory. `follows` says which of the next segments are worth reading too. */
   open(segment: Segment, follows: (next: Segment) => boolean = always): SegmentState | undefined {
     if (segment.states?.page) return segment.states;
     if (!this.reading?.has(segment)) this.readPages(segment, follows);
@@ -48,7 +48,7 @@ export class Pager {
     return message;
   }
 
-  /** Apart from `open`, since a function with a closure in it allocates on every call, a hit too. */
+  /** Kept out of `open`, because a function that contains a closure allocates on every call, also on a hit. */
   private readPages(segment: Segment, follows: (next: Segment) => boolean): void {
     segment.level.unfold(segment);
     const { networkClock, cache } = this.segments.store.context;
@@ -65,7 +65,7 @@ export class Pager {
     this.read(segment, segment, undefined, () => this.segments.load(segments));
   }
 
-  /** A delivery needs the page too. In a cache too small for both, they would evict each other for ever. */
+  /** Reads a large body together with its page. Read apart into a small cache, they would evict each other for ever. */
   private readLarge(large: LargeMessage, segment: Segment, index: number): void {
     const loadPage = (): Promise<void> | undefined =>
       segment.gone || segment.states?.page ? undefined : this.segments.load([segment]);
@@ -83,7 +83,7 @@ export class Pager {
     this.reading = reading.add(what);
     const done = (): void => {
       reading.delete(what);
-      this.client.resume();
+      this.listener.wake();
     };
     const read = async (): Promise<void> => {
       // LMDB answers without leaving the event loop, so without this a long drain would never let others in.
@@ -95,7 +95,7 @@ export class Pager {
         if (!(error instanceof DamagedRecord)) throw error;
         // What was settled during the read may be gone from the store, which is no damage.
         const stillWanted = index === undefined ? !segment.gone : segment.states?.large?.[index] === what;
-        if (stillWanted) this.client.damaged(error, segment, index);
+        if (stillWanted) this.listener.damaged(error, segment, index);
       }
       store.context.tasks.now(done);
     };

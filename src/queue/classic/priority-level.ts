@@ -9,7 +9,7 @@ const OLDEST_FIRST: HeapOrder<Segment> = {
   },
 };
 
-/** The order of the heap that a queue's lanes share. */
+/** The order of the heap that a queue's priority levels share. */
 export const SOONEST_FIRST: HeapOrder<Segment> = {
   before: (a, b) => (a.dueAtMs === b.dueAtMs ? a.id < b.id : a.dueAtMs < b.dueAtMs),
   placed: (segment, position) => {
@@ -24,6 +24,8 @@ export class PriorityLevel implements SegmentList {
   readonly segments = new LinkedList<Segment>();
   /** The segments that hold a ready message. A requeue puts its segment back here, and so in its old place. */
   readonly ready = new Heap(OLDEST_FIRST);
+  /** Where the last search by id ended. The next one usually ends close behind. */
+  private lastFound: Segment | undefined = undefined;
   private readonly due: Heap<Segment>;
 
   constructor(queueId: number, priority: number, due: Heap<Segment>) {
@@ -68,6 +70,16 @@ export class PriorityLevel implements SegmentList {
       this.link(follower, previous);
       previous = follower;
     }
+  }
+
+  segmentWithId(id: number): Segment | undefined {
+    const { first, last } = this.segments;
+    if (!first || !last || id < first.id) return undefined;
+    const shortcut = id >= last.id ? last : this.lastFound;
+    let segment = shortcut && !shortcut.gone && shortcut.id <= id ? shortcut : first;
+    while (segment.next && segment.next.id <= id) segment = segment.next;
+    this.lastFound = segment;
+    return segment.standsFor(id) ? segment : undefined;
   }
 
   /** The segments up to `lastId`. It keeps its place while they come and go between its steps. */

@@ -1,29 +1,21 @@
-import { createHash } from 'node:crypto';
-import { Deque } from '../../base/deque.ts';
+import { hash, randomUUID } from 'node:crypto';
 import { KIND, keyOf, numberIn, under } from '../keys.ts';
 import { decodeJson, encodeJson, scan } from '../records.ts';
 import type { VhostStore } from '../vhost-store.ts';
+import { type DedupKey, type KeyHash, KeyTable } from './key-table.ts';
 
-interface DedupKey {
-  readonly key: string;
-  readonly seenAtMs: number;
-  /** Undefined if it is in memory only. */
-  readonly recordId: number | undefined;
-}
+/** The position of a message that went straight to a consumer, and so was never in the queue. */
+export const NOWHERE = 0;
+/** The position in a record of format 1, which has none. */
+export const UNKNOWN_POSITION = -1;
 
-export interface DedupWindow {
-  readonly ttlMs: number;
-  readonly size: number;
-}
+const LONGEST_STORED_KEY = 64;
 
-const LONGEST_KEPT_KEY = 64;
-/** Keeps a publish short after a long quiet time, or after the window was made smaller. */
-const FORGOTTEN_PER_CALL = 64;
-
-/** The deduplication keys that one queue has seen. A durable key is written in the commit of its message. */
+/** The deduplication keys of one queue, oldest first. A durable key is written in the commit of its message. */
 export class DedupCache {
-  private readonly byKey = new Map<string, DedupKey>();
-  private readonly oldestFirst = new Deque<DedupKey>();
+  private readonly table = new KeyTable();
+  /** Keeps a publisher from choosing keys that all fall into one bucket. */
+  private readonly salt = randomUUID();
   private hasRecords = false;
   private readonly store: VhostStore;
   private readonly queueId: number;
@@ -33,46 +25,69 @@ export class DedupCache {
     this.queueId = queueId;
   }
 
-  /** By queue id. */
+  /** Returns the caches by queue id. */
   static async recover(store: VhostStore): Promise<Map<number, DedupCache>> {
-    const found = new Map<number, DedupCache>();
+    const caches = new Map<number, DedupCache>();
     await scan(store.keyspace, under(keyOf(KIND.dedupKey)), (recordKey, payload) => {
       const queueId = numberIn(recordKey, 0);
-      const keys = found.get(queueId) ?? new DedupCache(store, queueId);
-      found.set(queueId, keys);
-      const [key, seenAtMs] = decodeJson<[string, number]>(payload);
-      keys.remember({ key, seenAtMs, recordId: numberIn(recordKey, 1) });
+      const cache = caches.get(queueId) ?? new DedupCache(store, queueId);
+      const [key, seenAtMs, position = UNKNOWN_POSITION] = decodeJson<[string, number, number?]>(payload);
+      caches.set(queueId, cache);
+      cache.table.add({ ...cache.hashOf(key), seenAtMs, recordId: numberIn(recordKey, 1), position });
+      cache.hasRecords = true;
     });
-    return found;
+    return caches;
   }
 
-  has(key: string, window: DedupWindow, nowMs: number): boolean {
-    const seen = this.byKey.get(shortened(key));
-    return seen !== undefined && seen.seenAtMs + window.ttlMs > nowMs;
+  get size(): number {
+    return this.table.size;
   }
 
-  add(key: string, window: DedupWindow, nowMs: number, durable: boolean): void {
-    const seen = { key: shortened(key), seenAtMs: nowMs, recordId: durable ? this.store.nextId() : undefined };
-    this.remember(seen);
-    if (seen.recordId) this.store.committer.put(this.recordKey(seen.recordId), encodeJson([seen.key, nowMs]));
+  get bytes(): number {
+    return this.table.bytes;
+  }
 
-    for (let forgotten = 0; forgotten < FORGOTTEN_PER_CALL; forgotten++) {
-      const oldest = this.oldestFirst.first() as DedupKey;
-      if (this.oldestFirst.size <= window.size && oldest.seenAtMs + window.ttlMs > nowMs) break;
-      this.oldestFirst.shift();
-      if (this.byKey.get(oldest.key) === oldest) this.byKey.delete(oldest.key);
-      if (oldest.recordId) this.store.committer.delete(this.recordKey(oldest.recordId));
+  /** The latest sighting of the key. */
+  find(key: string): DedupKey | undefined {
+    return this.table.find(this.hashOf(shortened(key)));
+  }
+
+  add(key: string, seenAtMs: number, position: number, durable: boolean): void {
+    const stored = shortened(key);
+    const recordId = durable ? this.store.nextId() : 0;
+    this.table.add({ ...this.hashOf(stored), seenAtMs, recordId, position });
+    if (durable) this.store.committer.put(this.recordKey(recordId), encodeJson([stored, seenAtMs, position]));
+    this.hasRecords ||= durable;
+  }
+
+  oldest(): DedupKey | undefined {
+    return this.table.oldest();
+  }
+
+  forgetOldest(): void {
+    const { recordId } = this.table.oldest() as DedupKey;
+    this.table.removeOldest();
+    if (recordId > 0) this.store.committer.delete(this.recordKey(recordId));
+  }
+
+  /** Moves the oldest key to the end, so that those behind it can be forgotten. A later sighting replaces it instead. */
+  skipOldest(): void {
+    const oldest = this.table.oldest() as DedupKey;
+    if (this.table.find(oldest)?.position !== oldest.position) {
+      this.forgetOldest();
+      return;
     }
+    this.table.removeOldest();
+    this.table.add(oldest);
   }
 
   delete(): void {
     if (this.hasRecords) this.store.deleteRecordsOf('queue', this.queueId);
   }
 
-  private remember(seen: DedupKey): void {
-    this.byKey.set(seen.key, seen);
-    this.oldestFirst.push(seen);
-    this.hasRecords ||= seen.recordId !== undefined;
+  private hashOf(storedKey: string): KeyHash {
+    const digest = hash('sha256', this.salt + storedKey, 'hex');
+    return { high: Number.parseInt(digest.slice(0, 12), 16), low: Number.parseInt(digest.slice(12, 24), 16) };
   }
 
   private recordKey(recordId: number): Buffer {
@@ -81,5 +96,5 @@ export class DedupCache {
 }
 
 function shortened(key: string): string {
-  return key.length <= LONGEST_KEPT_KEY ? key : `#${createHash('sha256').update(key).digest('base64')}`;
+  return key.length <= LONGEST_STORED_KEY ? key : `#${hash('sha256', key, 'base64')}`;
 }

@@ -4,6 +4,7 @@ import type { Message } from '../../model/message.ts';
 import type { Batch } from '../commit/batch.ts';
 import type { BatchSource } from '../commit/committer.ts';
 import type { StoredRecord } from '../kv/engine.ts';
+import type { Cached } from '../messages/message-cache.ts';
 import { pack, unpack } from '../messages/message-format.ts';
 import { DamagedRecord, slicesOf } from '../records.ts';
 import type { VhostStore } from '../vhost-store.ts';
@@ -22,6 +23,12 @@ const weightOf = (entry: Delayed): number => ENTRY_OVERHEAD_BYTES + Math.min(ent
 
 export type DamageListener = (error: DamagedRecord, messageCount: number) => void;
 
+/** The entries with one message id. Until `close`, `pending` gives those of the moment, in due order. */
+export interface IdLookup {
+  pending(): Delayed[];
+  close(): void;
+}
+
 interface Near {
   readonly entry: Delayed;
   position: number;
@@ -29,10 +36,14 @@ interface Near {
 
 /**
  * The pending messages of one delayed exchange, in due order. All are stored. Exactly those before `boundary`
- * are in memory too, and the boundary moves so that this is a few thousand at most.
+ * are in memory too, and the boundary moves so that this is a few thousand at most, and none once the message cache
+ * needs the room.
  */
-export class DelayIndex implements BatchSource {
+export class DelayIndex implements BatchSource, Cached {
   count = 0;
+  cachedBytes = 0;
+  previous: Cached | undefined = undefined;
+  next: Cached | undefined = undefined;
   private durableCount = 0;
   private boundary = END;
   private nearBytes = 0;
@@ -68,8 +79,15 @@ export class DelayIndex implements BatchSource {
     return this.near.first()?.entry;
   }
 
-  get wantsRefill(): boolean {
-    return this.boundary !== END && this.nearBytes < REFILL_BELOW_BYTES;
+  /** Nothing is due before this. */
+  get nextDueAtMs(): number {
+    return (this.first() ?? this.boundary).dueAtMs;
+  }
+
+  /** Whether those in memory are running out. After an eviction, the next read waits until something is due. */
+  wantsRefill(nowMs: number): boolean {
+    const isNeeded = this.near.size > 0 || this.boundary.dueAtMs <= nowMs;
+    return isNeeded && this.boundary !== END && this.nearBytes < REFILL_BELOW_BYTES;
   }
 
   add(message: Message, dueAtMs: number, durable: boolean): void {
@@ -87,7 +105,7 @@ export class DelayIndex implements BatchSource {
     this.overlay.add(entry);
     this.counted(entry, 1);
     if (compare(entry, this.boundary) < 0) this.keepNear(entry);
-    if (this.nearBytes > NEAR_LIMIT_BYTES) this.shed();
+    if (this.nearBytes > NEAR_LIMIT_BYTES) this.keepOnly(this.near.size >> 1);
   }
 
   /** Returns false if it has gone already. */
@@ -100,23 +118,22 @@ export class DelayIndex implements BatchSource {
     if (near) {
       this.near.removeAt(near.position);
       this.nearById.delete(entry.id);
-      this.nearBytes -= weightOf(entry);
+      this.weigh(-weightOf(entry));
     }
     return true;
   }
 
-  /** For as long as `use` takes, `pending` gives the entries that have this id at that moment, in due order. */
-  withMessageId<Result>(
-    messageId: string,
-    use: (pending: () => Delayed[]) => Result | Promise<Result>,
-  ): Promise<Result> {
-    return this.overlay.during(async () => {
-      const stored = await this.records.withMessageId(messageId);
-      return use(() => {
-        const byId = new Map([...stored, ...this.overlay.addedWith(messageId)].map((entry) => [entry.id, entry]));
-        return [...byId.values()].filter((entry) => this.isPending(entry)).sort(compare);
-      });
+  async lookUp(messageId: string): Promise<IdLookup> {
+    const close = this.overlay.pin();
+    const stored = await this.records.withMessageId(messageId).catch((error: unknown) => {
+      close();
+      throw error;
     });
+    const pending = (): Delayed[] => {
+      const byId = new Map([...stored, ...this.overlay.addedWith(messageId)].map((entry) => [entry.id, entry]));
+      return [...byId.values()].filter((entry) => this.isPending(entry)).sort(compare);
+    };
+    return { pending, close };
   }
 
   /** Reads the message and, if it is still pending then, removes it and calls `use` in the same commit. */
@@ -153,18 +170,15 @@ export class DelayIndex implements BatchSource {
     });
   }
 
-  async page(offset: number, limit: number): Promise<Delayed[]> {
+  /** Visits the pending entries in due order, until `visit` returns false. */
+  async browse(visit: (entry: Delayed) => boolean): Promise<void> {
     await this.store.committer.whenDurable();
-    const found: Delayed[] = [];
-    let skipped = 0;
     for await (const records of slicesOf(this.store.keyspace, this.records.bounds(START), REFILL_RECORDS)) {
       for (const record of records) {
         const entry = this.decode(record);
-        if (!(entry instanceof DamagedRecord) && this.isPending(entry) && skipped++ >= offset) found.push(entry);
-        if (found.length >= limit) return found;
+        if (!(entry instanceof DamagedRecord) && this.isPending(entry) && !visit(entry)) return;
       }
     }
-    return found;
   }
 
   /** For an exchange that is not durable. */
@@ -175,6 +189,11 @@ export class DelayIndex implements BatchSource {
   /** Reads that are under way change nothing any more. */
   close(): void {
     this.closed = true;
+    this.evict();
+  }
+
+  evict(): void {
+    this.keepOnly(0);
   }
 
   delete(): void {
@@ -233,16 +252,23 @@ export class DelayIndex implements BatchSource {
     const near = { entry, position: -1 };
     this.nearById.set(entry.id, near);
     this.near.add(near);
-    this.nearBytes += weightOf(entry);
+    this.weigh(weightOf(entry));
   }
 
-  /** Moves the boundary back, so that the later half is on disk only. */
-  private shed(): void {
+  private weigh(changeBytes: number): void {
+    const { cache } = this.store.context;
+    this.nearBytes += changeBytes;
+    if (this.nearBytes > 0) cache.hold(this, this.nearBytes);
+    else cache.release(this);
+  }
+
+  /** Moves the boundary back, so that all but the first `count` are on disk only. */
+  private keepOnly(count: number): void {
     const entries = this.near.clear().map(({ entry }) => entry);
-    const [firstShed] = entries.sort(compare).splice(entries.length >> 1);
+    const [firstShed] = entries.sort(compare).splice(count);
     this.boundary = firstShed ? { dueAtMs: firstShed.dueAtMs, id: firstShed.id } : this.boundary;
     this.nearById.clear();
-    this.nearBytes = 0;
+    this.weigh(-this.nearBytes);
     for (const entry of entries) this.keepNear(entry);
   }
 }

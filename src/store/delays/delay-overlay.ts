@@ -4,7 +4,7 @@ import type { Committer } from '../commit/committer.ts';
 import { type Delayed, INLINE_BYTES } from './delay-records.ts';
 
 /**
- * The changes to a timeline that a read of the engine may not show: those not yet committed when it began.
+ * The changes to a delay index that a read of the engine may not show: those not yet committed when it began.
  * Whoever reads adds `added` to the result and leaves out `removed`.
  */
 export class DelayOverlay {
@@ -35,16 +35,19 @@ export class DelayOverlay {
     return this.addedByMessageId.get(messageId);
   }
 
-  /** Keeps the overlay complete for as long as `read` takes. */
-  async during<Result>(read: () => Promise<Result>): Promise<Result> {
+  /** Keeps the overlay complete for a read that begins now, until the returned function is called. */
+  pin(): () => void {
     const view = { batch: this.committer.committed };
     this.reads.add(view);
-    try {
-      return await read();
-    } finally {
+    return () => {
       this.reads.delete(view);
       this.prune();
-    }
+    };
+  }
+
+  during<Result>(read: () => Promise<Result>): Promise<Result> {
+    const unpin = this.pin();
+    return read().finally(unpin);
   }
 
   private note(entry: Delayed, removal: boolean): void {

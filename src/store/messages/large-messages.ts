@@ -71,10 +71,10 @@ export class LargeMessage implements Cached, BatchSource {
     else this.message = undefined;
   }
 
-  /** It enters the cache only after `alongside`, so that what that reads cannot push it out again. */
-  async load(alongside?: () => Promise<void> | undefined): Promise<void> {
+  /** Reads the body, runs `loadPage`, and only then caches the body: loading the page could otherwise evict it. */
+  async load(loadPage?: () => Promise<void> | undefined): Promise<void> {
     const bytes = await readPieces(this.store.keyspace, this.pieceKey, this.packedSize);
-    await alongside?.();
+    await loadPage?.();
     if (this.holders > 0 && !this.message) this.keep(unpack(bytes));
   }
 

@@ -7,10 +7,17 @@ export interface Cached extends Linked<Cached> {
   evict(): void;
 }
 
-/** The one memory budget for the messages of all queues. What has been in memory longest leaves first. */
+/** An index that has no copy on disk to fall back on, and so shrinks only when memory is low. */
+export interface Sheddable {
+  readonly bytes: number;
+  shed(): void;
+}
+
+/** The one memory budget for the messages of all queues and delayed exchanges. What has been in memory longest leaves first. */
 export class MessageCache {
   usedBytes = 0;
   limitBytes: number;
+  readonly sheddable = new Set<Sheddable>();
   private readonly items = new LinkedList<Cached>();
   private trimming = false;
   private readonly tasks: Tasks;
@@ -41,8 +48,15 @@ export class MessageCache {
     this.usedBytes -= item.cachedBytes;
   }
 
-  /** Only in a turn of its own. */
-  evictDownTo(bytes: number): void {
+  /** For a memory alarm: evicts everything, and shrinks the indexes if they take more than `mostIndexBytes`. */
+  relieve(mostIndexBytes: number): void {
+    const indexes = [...this.sheddable];
+    this.evictDownTo(0);
+    if (indexes.reduce((sum, { bytes }) => sum + bytes, 0) > mostIndexBytes) for (const index of indexes) index.shed();
+  }
+
+  /** Call only in a turn of its own, since a message that is being handled borrows its page. */
+  private evictDownTo(bytes: number): void {
     for (let item = this.items.first; item && this.usedBytes > bytes; item = this.items.first) {
       this.release(item);
       item.evict();

@@ -8,6 +8,8 @@ import type { MetadataStore, MetadataTable } from './metadata-store.ts';
 export const FORMAT_FEATURES = {
   'vhost-parameters': 'vhost parameters',
   'deletion-protection': 'deletion protection',
+  'parked-messages': 'parked messages',
+  'clock-offset': 'a corrected clock',
 } as const;
 
 export type FormatFeature = keyof typeof FORMAT_FEATURES;

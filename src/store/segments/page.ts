@@ -4,7 +4,7 @@ import type { Message } from '../../model/message.ts';
 import type { Cached } from '../messages/message-cache.ts';
 import { packedBodySize, packedEnd, packInto, unpack } from '../messages/message-format.ts';
 import { PAGE_BYTES } from '../records.ts';
-import { DURABLE, LARGE, newEntryState } from './entry-state.ts';
+import { flagsOfStored, LARGE, newEntryState, storedFlagsOf } from './entry-state.ts';
 
 // An entry: flags, the time it was enqueued, its deadline if it has one, then the packed message unless it is large.
 const HAS_DEADLINE = 1;
@@ -12,8 +12,8 @@ const ENTRY_HEAD_BYTES = 7;
 const DEADLINE_BYTES = 8;
 
 export const MAX_ENTRY_OVERHEAD_BYTES = ENTRY_HEAD_BYTES + DEADLINE_BYTES;
-/** Bounds the scans of a page's slots, and the record of their marks. */
-const MAX_ENTRIES = 256;
+/** Bounds the scans of a segment's entries, and the record of their states. */
+export const MAX_ENTRIES = 256;
 
 /** The bytes of a segment's messages, exactly as they are stored. Entries are only ever added. */
 export class Page implements Cached {
@@ -52,7 +52,10 @@ export class Page implements Cached {
     this.closed = true;
     for (let at = 0; at < payload.length; ) {
       this.offsets.push(at);
-      at = readUint8(payload, at) & LARGE ? this.messageStart(at) : packedEnd(payload, this.messageStart(at));
+      at =
+        flagsOfStored(readUint8(payload, at)) & LARGE
+          ? this.messageStart(at)
+          : packedEnd(payload, this.messageStart(at));
     }
   }
 
@@ -75,21 +78,21 @@ export class Page implements Cached {
     this.bytes = NO_BYTES;
   }
 
-  /** `flags` are the slot's. */
+  /** `flags` are those of the entry's state. */
   append(message: Message, flags: number, nowMs: number, deadlineMs: number): void {
     const { bytes } = this;
     const start = this.length;
-    bytes[start] = deadlineMs === Infinity ? flags : flags | HAS_DEADLINE;
+    bytes[start] = storedFlagsOf(flags) | (deadlineMs === Infinity ? 0 : HAS_DEADLINE);
     writeUint48(bytes, start + 1, nowMs);
     if (deadlineMs !== Infinity) bytes.writeDoubleBE(deadlineMs, start + ENTRY_HEAD_BYTES);
     this.length = flags & LARGE ? this.messageStart(start) : packInto(message, bytes, this.messageStart(start));
     this.offsets.push(start);
   }
 
-  /** The slot that the entry had when it was added. */
+  /** The state that the entry had when it was added. */
   freshEntryAt(index: number): number {
     const start = this.offsets[index] as number;
-    const flags = readUint8(this.bytes, start) & (DURABLE | LARGE);
+    const flags = flagsOfStored(readUint8(this.bytes, start));
     return newEntryState(flags, flags & LARGE ? 0 : packedBodySize(this.bytes, this.messageStart(start)));
   }
 

@@ -9,12 +9,12 @@ import { decodeSegmentState, type StoredSegmentState } from './state-format.ts';
 /** A durable queue, as recovery sees it. */
 export interface SegmentOwner {
   levelFor(priority: number): SegmentList;
-  /** `bodyBytes` is given for a segment without marks. */
+  /** `bodyBytes` is given for a segment without states. */
   restore(segment: Segment, bodyBytes: number): void;
 }
 
 /**
- * Gives each stored segment back to its queue, from the small marks records alone: no page is read.
+ * Gives each stored segment back to its queue, from the small state records alone: no page is read.
  * Returns a function that starts freeing what nobody owns, to be called once the whole vhost has loaded.
  */
 export async function recoverSegments(

@@ -11,9 +11,9 @@ import { EMPTY_SEGMENT_STATE, encodeSegmentState, outlivesRestart } from './stat
 const stateKey = (segment: Segment): Buffer =>
   keyOf(KIND.segmentState, segment.level.queueId, segment.level.priority, segment.id);
 
-/** Writes the segments that changed into each batch: a page record for the bytes, a marks record for the rest. */
+/** Writes the segments that changed into each batch: a page record for the bytes, a state record for the rest. */
 export class SegmentRecords implements BatchSource {
-  /** By queue id. A purge raises the count, which makes void all marks written with a lower one. */
+  /** By queue id. A purge raises the count, which makes void all states written with a lower one. */
   readonly purgeCounts = new Map<number, number>();
   private changed: Segment[] = [];
   private removed: Segment[] = [];

@@ -4,7 +4,7 @@ import { LargeMessage } from '../messages/large-messages.ts';
 import { packedSize } from '../messages/message-format.ts';
 import { DamagedRecord, PAGE_BYTES, verifyChecksum } from '../records.ts';
 import type { VhostStore } from '../vhost-store.ts';
-import { DURABLE, LARGE, newEntryState, ONE_DELIVERY, READY, stateOf } from './entry-state.ts';
+import { DURABLE, LARGE, newEntryState, READY, stateOf, wasDelivered } from './entry-state.ts';
 import { MAX_ENTRY_OVERHEAD_BYTES, Page } from './page.ts';
 import { Segment, type SegmentList, SegmentState } from './segment.ts';
 import { SegmentRecords } from './segment-records.ts';
@@ -37,7 +37,7 @@ export class SegmentStore {
     });
   }
 
-  /** Adds a ready slot to the end of `tail` or, if that has no room, of a new segment. Returns the segment that took it. */
+  /** Adds a ready entry to the end of `tail` or, if that has no room, of a new segment. Returns the segment that took it. */
   append(level: SegmentList, tail: Segment | undefined, entry: NewEntry): Segment {
     const { message, durable, nowMs, deadlineMs } = entry;
     const { cache, pool } = this.store.context;
@@ -68,7 +68,7 @@ export class SegmentStore {
     return segment;
   }
 
-  /** Call after a slot has changed in a way that a restart must see. */
+  /** Call after an entry's state has changed in a way that a restart must see. */
   entryChanged(segment: Segment, states: SegmentState, index: number): void {
     if (states.entryAt(index) & DURABLE) this.records.markChanged(segment, states);
   }
@@ -107,7 +107,7 @@ export class SegmentStore {
   }
 
   /**
-   * Reads the pages of segments that follow each other on one shelf and have one home. The first is sure to be in
+   * Reads the pages of segments that follow each other in one priority level and are stored alike. The first is sure to be in
    * memory afterwards, unless it has gone; the others come along if they can. Throws if the first is damaged.
    */
   async load(segments: readonly [Segment, ...Segment[]]): Promise<void> {
@@ -181,7 +181,7 @@ export class SegmentStore {
     if (page.savedLength < page.length) return;
 
     this.dropPage(segment);
-    const untouched = (entry: number): boolean => stateOf(entry) === READY && entry < ONE_DELIVERY;
+    const untouched = (entry: number): boolean => stateOf(entry) === READY && !wasDelivered(entry);
     if (!states.dirty && !states.large && states.entries.every(untouched)) {
       segment.states = undefined;
       segment.level.fold(segment);

@@ -8,9 +8,9 @@ import type { Page } from './page.ts';
 export interface SegmentList {
   readonly queueId: number;
   readonly priority: number;
-  /** The segment has lost its marks, so the one before it may absorb it. */
+  /** The segment has no states in memory any more, so the one before it may absorb it. */
   fold(segment: Segment): void;
-  /** Makes the segment stand for itself alone, for good. Call it before looking at its messages. */
+  /** Splits a folded segment into those that it stands for, for good. Call it before looking at its messages. */
   unfold(segment: Segment): void;
 }
 
@@ -21,7 +21,7 @@ export type Home = 'memory' | 'durable' | 'spilled';
 export class SegmentState {
   entries: number[] = [];
   unsettled = 0;
-  /** No slot before this one is ready. */
+  /** No entry before this one is ready. */
   firstReady = 0;
   /** No unsettled message expires before this. */
   earliestDeadlineMs = Infinity;
@@ -52,7 +52,7 @@ const FOLDED_FIELDS = 4;
 const MOST_FOLDED_SEGMENTS = 256;
 
 /**
- * Consecutive messages of a shelf, up to one page of them. Where nothing has happened to them it has no marks, and
+ * Consecutive messages of one priority, up to a page of them. While nothing has happened to them it has no `states`, and
  * all are ready. The middle of a long queue is folded: one such segment stands for those after it, at 32 bytes each.
  */
 export class Segment implements Linked<Segment> {
@@ -64,7 +64,7 @@ export class Segment implements Linked<Segment> {
   /** It has left its queue. Deliveries that still point to it settle without effect. */
   gone = false;
   private foldable = true;
-  /** Its own fields and its followers'. Meanwhile `ready` and `dueAtMs` are those of them all. */
+  /** The fields of this segment and of those that it has absorbed. While set, `ready` and `dueAtMs` cover them all. */
   private folded: number[] | undefined = undefined;
 
   // The queue's own bookkeeping, kept here so that a segment is one object.
@@ -80,6 +80,11 @@ export class Segment implements Linked<Segment> {
     this.id = id;
     this.level = level;
     this.startedAtSeconds = startedAtSeconds;
+  }
+
+  /** Whether this is the segment with that id, or has absorbed it. */
+  standsFor(id: number): boolean {
+    return id === this.id || (this.folded?.some((field, at) => at % FOLDED_FIELDS === 0 && field === id) ?? false);
   }
 
   canAbsorb(next: Segment): boolean {

@@ -1,13 +1,25 @@
 import { NUMBER_BYTES } from '../keys.ts';
-import { DURABLE, isLeaving, LARGE, ONE_DELIVERY, SETTLED, sizeOf, stateOf, UNACKED, WAITING } from './entry-state.ts';
+import {
+  DURABLE,
+  fromStoredEntry,
+  isLeaving,
+  LARGE,
+  ONE_DELIVERY,
+  SETTLED,
+  sizeOf,
+  stateOf,
+  toStoredEntry,
+  UNACKED,
+  WAITING,
+} from './entry-state.ts';
 import type { Segment, SegmentState } from './segment.ts';
 
 // The record holds a segment as a restart must find it: deliveries are ready again, and transient messages settled.
-// Head: purge count, start time, due time, number of slots, and the body bytes. Slots follow unless all are plain.
+// Head: purge count, start time, due time, number of entries, and the body bytes. Entries follow unless all are plain.
 const HEAD_BYTES = 22;
 const TIME_BYTES = 8;
 
-/** A segment's marks as read back. Without `entries`, all `count` messages are ready and were never returned. */
+/** A segment's state as read back. Without `entries`, all `count` messages are ready and were never returned. */
 export interface StoredSegmentState {
   readonly purgeCount: number;
   readonly startedAtSeconds: number;
@@ -17,11 +29,12 @@ export interface StoredSegmentState {
   readonly entries?: { readonly entry: number; readonly retryAtMs: number; readonly largeId: number }[];
 }
 
-const isPlain = (entry: number): boolean => entry < ONE_DELIVERY && (entry & 0b11110) === DURABLE;
+const isPlain = (entry: number): boolean =>
+  entry < ONE_DELIVERY && (entry & (DURABLE | LARGE)) === DURABLE && stateOf(entry) <= UNACKED;
 
 export const outlivesRestart = (entry: number): boolean => (entry & DURABLE) !== 0 && stateOf(entry) !== SETTLED;
 
-/** The marks of a segment with nothing left in it, whose page is still to be freed. */
+/** The state of a segment with nothing left in it, whose page is still to be freed. */
 export const EMPTY_SEGMENT_STATE: Buffer = Buffer.alloc(HEAD_BYTES);
 
 export function encodeSegmentState(
@@ -41,7 +54,7 @@ export function encodeSegmentState(
       bodyBytes += sizeOf(entry);
     } else if (outlivesRestart(entry)) {
       const state = stateOf(entry);
-      at = bytes.writeUIntBE(state === UNACKED ? entry - UNACKED : entry, at, NUMBER_BYTES);
+      at = bytes.writeUIntBE(toStoredEntry(entry), at, NUMBER_BYTES);
       if (state === WAITING) at = bytes.writeDoubleBE(states.retryAtMs?.[index] ?? 0, at);
       if (entry & LARGE) at = bytes.writeUIntBE(states.large?.[index]?.id ?? 0, at, NUMBER_BYTES);
       if (isLeaving(state)) dueAtMs = 0;
@@ -73,7 +86,7 @@ export function decodeSegmentState(bytes: Buffer): StoredSegmentState {
     return at - length;
   };
   const entries = Array.from({ length: head.count }, () => {
-    const entry = bytes.readUIntBE(take(NUMBER_BYTES), NUMBER_BYTES);
+    const entry = fromStoredEntry(bytes.readUIntBE(take(NUMBER_BYTES), NUMBER_BYTES));
     const retryAtMs = stateOf(entry) === WAITING ? bytes.readDoubleBE(take(TIME_BYTES)) : 0;
     const largeId = entry & LARGE ? bytes.readUIntBE(take(NUMBER_BYTES), NUMBER_BYTES) : 0;
     return { entry, retryAtMs, largeId };

@@ -10,7 +10,7 @@ export function deduplication(name: string): Activity {
     ledger.confirmed.add(id);
   };
   return {
-    queues: { [name]: { 'x-message-deduplication': true } },
+    queues: { [name]: { 'x-message-deduplication': true, 'x-cache-size': 100_000 } },
 
     async run(client, random) {
       // On two channels, so that a duplicate's confirm can overtake the original's.

@@ -1,12 +1,9 @@
 import { unescape as decodePercent } from 'node:querystring';
 import { allOf } from '../../../base/iterables.ts';
-import {
-  type ClientChannel,
-  type ClientConnection,
-  type ClientConsumer,
-  closeAll,
-  consumersOf,
-} from '../../../broker/node/clients.ts';
+import { closeAll, consumersOf } from '../../../broker/node/clients.ts';
+import type { Client } from '../../../broker/session/client.ts';
+import type { Subscription } from '../../../broker/session/receivers.ts';
+import type { Session } from '../../../broker/session/session.ts';
 import { found, notAllowed, notFound } from '../../api/errors.ts';
 import { render } from '../../api/listing.ts';
 import type { RequestContext } from '../../api/request-context.ts';
@@ -16,26 +13,26 @@ import * as schemas from './schemas.ts';
 import { channelName, channelView, connectionView, consumerView } from './view.ts';
 
 /** Those of this node that the user may see, as far as the path narrows them. */
-function connectionsOf(context: RequestContext): ClientConnection[] {
+function connectionsOf(context: RequestContext): Client[] {
   const { clients } = context.broker;
   const all = context.request.params.vhost === undefined ? clients.all : clients.inVhost(context.vhost.name);
   return [...all].filter(
-    ({ session: { name, user, principal } }) =>
+    ({ info: { name, user, principal } }) =>
       context.fits('name', name) && context.fits('user', user) && context.actor.mayWatchClientsOf(principal),
   );
 }
 
-const channelsOf = (context: RequestContext): Iterable<ClientChannel> =>
-  allOf(connectionsOf(context), ({ channels }) => channels.values());
+const channelsOf = (context: RequestContext): Iterable<Session> =>
+  allOf(connectionsOf(context), ({ sessions }) => sessions.values());
 
-const consumersIn = ({ vhosts }: RequestContext): Iterable<ClientConsumer> =>
+const consumersIn = ({ vhosts }: RequestContext): Iterable<Subscription> =>
   allOf(vhosts, ({ topology }) => allOf(topology.queues.values(), consumersOf));
 
 /** Returns how many it closed on this node. */
 function close(context: RequestContext): number {
   const { actor, request } = context;
   const connections = connectionsOf(context);
-  if (connections.some(({ session }) => !actor.isSameUser(session.principal)) && !actor.is('administrator')) {
+  if (connections.some(({ info }) => !actor.isSameUser(info.principal)) && !actor.is('administrator')) {
     throw notAllowed("Only an administrator may close another user's connection");
   }
   // A header holds ASCII only, so other text comes escaped.
@@ -49,7 +46,7 @@ function channelDetails(context: RequestContext): ChannelDetail[] {
     .filter((channel) => channelName(channel) === context.param('channel'))
     .map((channel) => ({
       ...render(channelView(context), channel),
-      consumer_details: [...channel.consumers.values()].map((each) => render(consumer, each)),
+      consumer_details: [...channel.subscriptions.values()].map((each) => render(consumer, each)),
     }));
 }
 

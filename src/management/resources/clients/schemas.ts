@@ -64,6 +64,7 @@ export const consumer = z.object({
   active: z.boolean(),
   activity_status: z.enum(['up', 'single_active', 'waiting']),
   prefetch_count: z.number(),
+  messages_unacknowledged: z.number(),
   consumer_timeout: z.number().describe('Milliseconds that a delivery may stay unacknowledged'),
   arguments: table,
 });

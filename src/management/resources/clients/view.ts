@@ -1,68 +1,65 @@
-import {
-  type ClientChannel,
-  type ClientConnection,
-  type ClientConsumer,
-  type ConnectionInfo,
-  clientPropertiesOf,
-} from '../../../broker/node/clients.ts';
+import type { Client } from '../../../broker/session/client.ts';
+import { type ConnectionInfo, clientPropertiesOf } from '../../../broker/session/connection-info.ts';
+import type { Subscription } from '../../../broker/session/receivers.ts';
+import type { Session } from '../../../broker/session/session.ts';
 import { tableToJson, textOf } from '../../../codec/field-values.ts';
 import type { View } from '../../api/listing.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import type { Channel, Connection, Consumer } from '../../api-types.ts';
 import { TRAFFIC_NAMES } from '../../stats/statistics.ts';
 
-export const channelName = ({ session, number }: ClientConsumer['channel']): string => `${session.name} (${number})`;
+export const channelName = ({ info, number }: Session): string => `${info.name} (${number})`;
 
-const clientNameOf = (session: ConnectionInfo): string | undefined =>
-  textOf(clientPropertiesOf(session).get('connection_name'));
+const clientNameOf = (info: ConnectionInfo): string | undefined =>
+  textOf(clientPropertiesOf(info).get('connection_name'));
 
-const peerOf = (session: ConnectionInfo): Omit<Channel['connection_details'], 'name'> => ({
-  user_provided_name: clientNameOf(session),
-  peer_host: session.peerHost,
-  peer_port: session.peerPort,
+const peerOf = (info: ConnectionInfo): Omit<Channel['connection_details'], 'name'> => ({
+  user_provided_name: clientNameOf(info),
+  peer_host: info.peerHost,
+  peer_port: info.peerPort,
 });
 
-export function connectionView(context: RequestContext): View<ClientConnection, Connection> {
+export function connectionView(context: RequestContext): View<Client, Connection> {
   const history = context.statistics.connections;
   const span = context.historyWindow('data_rates');
   return {
-    name: ({ session }) => session.name,
+    name: ({ info }) => info.name,
     node: () => context.nodeName,
-    vhost: ({ session }) => session.vhost,
-    user: ({ session }) => session.user,
-    user_provided_name: ({ session }) => clientNameOf(session),
+    vhost: ({ info }) => info.vhost,
+    user: ({ info }) => info.user,
+    user_provided_name: ({ info }) => clientNameOf(info),
     type: () => 'network',
     protocol: () => 'AMQP 0-9-1',
     state: ({ state }) => state,
-    auth_mechanism: ({ session }) => session.authMechanism,
-    ssl: ({ session }) => session.tls,
-    host: ({ session }) => session.host,
-    port: ({ session }) => session.port,
-    peer_host: ({ session }) => session.peerHost,
-    peer_port: ({ session }) => session.peerPort,
-    channels: ({ channels }) => channels.size,
-    channel_max: ({ session }) => session.channelMax,
-    frame_max: ({ session }) => session.frameMaxBytes,
-    timeout: ({ session }) => session.heartbeatSeconds,
-    connected_at: ({ session }) => Math.round(session.connectedAtMs),
-    client_properties: ({ session }) => tableToJson(clientPropertiesOf(session)),
-    ...history.view(['recv_oct', 'send_oct'], (connection: ClientConnection) => connection, span),
+    auth_mechanism: ({ info }) => info.authMechanism,
+    ssl: ({ info }) => info.tls,
+    host: ({ info }) => info.host,
+    port: ({ info }) => info.port,
+    peer_host: ({ info }) => info.peerHost,
+    peer_port: ({ info }) => info.peerPort,
+    channels: ({ sessions }) => sessions.size,
+    channel_max: ({ info }) => info.channelMax,
+    frame_max: ({ info }) => info.frameMaxBytes,
+    timeout: ({ info }) => info.heartbeatSeconds,
+    connected_at: ({ info }) => Math.round(info.connectedAtMs),
+    client_properties: ({ info }) => tableToJson(clientPropertiesOf(info)),
+    ...history.view(['recv_oct', 'send_oct'], (connection: Client) => connection, span),
   };
 }
 
-export function channelView(context: RequestContext): View<ClientChannel, Channel> {
+export function channelView(context: RequestContext): View<Session, Channel> {
   const span = context.historyWindow('msg_rates');
   return {
     name: channelName,
     number: ({ number }) => number,
     node: () => context.nodeName,
-    vhost: ({ session }) => session.vhost,
-    user: ({ session }) => session.user,
+    vhost: ({ info }) => info.vhost,
+    user: ({ info }) => info.user,
     state: () => 'running',
-    connection_details: ({ session }) => ({ name: session.name, ...peerOf(session) }),
+    connection_details: ({ info }) => ({ name: info.name, ...peerOf(info) }),
     confirm: (channel) => channel.status().mode === 'confirm',
     transactional: (channel) => channel.status().mode === 'transactional',
-    consumer_count: ({ consumers }) => consumers.size,
+    consumer_count: ({ subscriptions }) => subscriptions.size,
     prefetch_count: (channel) => channel.status().prefetchCount,
     global_prefetch_count: (channel) => channel.status().globalPrefetchCount,
     messages_unacknowledged: (channel) => channel.status().unackedCount,
@@ -73,34 +70,31 @@ export function channelView(context: RequestContext): View<ClientChannel, Channe
   };
 }
 
-function activityOf(consumer: ClientConsumer): Consumer['activity_status'] {
-  const { rules, consumers } = consumer.queue;
-  if (!rules.settings.singleActiveConsumer) return 'up';
-  return consumers.isActive(consumer) ? 'single_active' : 'waiting';
+function activityOf(consumer: Subscription): Consumer['activity_status'] {
+  const { queue } = consumer;
+  if (!queue.settings.singleActiveConsumer) return 'up';
+  return queue.isActive(consumer) ? 'single_active' : 'waiting';
 }
 
-export function consumerView({ nodeName, broker }: RequestContext): View<ClientConsumer, Consumer> {
+export function consumerView({ nodeName }: RequestContext): View<Subscription, Consumer> {
   return {
     consumer_tag: ({ tag }) => tag,
-    queue: ({ queue, channel }) => ({ name: queue.name, vhost: channel.session.vhost }),
-    channel_details: ({ channel }) => ({
-      name: channelName(channel),
-      number: channel.number,
+    queue: ({ queue, session }) => ({ name: queue.name, vhost: session.info.vhost }),
+    channel_details: ({ session }) => ({
+      name: channelName(session),
+      number: session.number,
       node: nodeName,
-      user: channel.session.user,
-      connection_name: channel.session.name,
-      ...peerOf(channel.session),
+      user: session.info.user,
+      connection_name: session.info.name,
+      ...peerOf(session.info),
     }),
     ack_required: ({ noAck }) => !noAck,
     exclusive: ({ exclusive }) => exclusive,
     active: (consumer) => activityOf(consumer) !== 'waiting',
     activity_status: activityOf,
     prefetch_count: ({ prefetchCount }) => prefetchCount,
-    consumer_timeout: ({ queue }) =>
-      Math.min(
-        queue.rules.settings.consumerTimeoutMs ?? broker.context.settings.consumerTimeoutMs,
-        Number.MAX_SAFE_INTEGER,
-      ),
+    messages_unacknowledged: ({ unackedCount }) => unackedCount,
+    consumer_timeout: ({ timeoutMs }) => Math.min(timeoutMs, Number.MAX_SAFE_INTEGER),
     arguments: (consumer) => tableToJson(consumer.arguments),
   };
 }

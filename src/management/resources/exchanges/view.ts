@@ -25,7 +25,7 @@ export function exchangeView(context: RequestContext): View<PlacedExchange, api.
     policy: ({ vhost, exchange }) => vhost.policies.applyingTo(exchange.name, 'exchange', false)?.name,
     effective_settings: ({ vhost: { policies, topology }, exchange }) =>
       describeSettings(EXCHANGE_SETTINGS, policies.sourcesFor(exchange, 'exchange'), topology),
-    messages_delayed: ({ exchange }) => exchange.scheduler?.index.count,
+    messages_delayed: ({ exchange }) => exchange.heldCount,
     message_stats: ({ exchange }) => context.statistics.exchanges.rated(exchange, ['publish_in', 'publish_out'], span),
   };
 }

@@ -32,7 +32,7 @@ async function describeExchanges(
   if (exchanges.size === 0) return [];
   const { pacer } = broker.context.tasks;
   const [deadLetterUsers, alternateUsers] = [new Multimap<string, string>(), new Multimap<string, string>()];
-  await pacer.each(topology.queues.values(), ({ name, rules: { settings } }) => {
+  await pacer.each(topology.queues.values(), ({ name, settings }) => {
     if (settings.deadLetterExchange !== undefined) deadLetterUsers.add(settings.deadLetterExchange, name);
   });
   await pacer.each(topology.exchanges.values(), (exchange) => {
@@ -44,7 +44,7 @@ async function describeExchanges(
     name: exchange.name,
     bindings_from: exchange.bindings.size,
     bindings_to: topology.bindingsTo(exchange).size,
-    messages_delayed: exchange.scheduler?.index.count ?? 0,
+    messages_delayed: exchange.heldCount ?? 0,
     dead_letter_exchange_of: someOf(deadLetterUsers.get(exchange.name)),
     alternate_exchange_of: someOf(alternateUsers.get(exchange.name)),
   }));
@@ -62,6 +62,6 @@ export async function impactOf(context: RequestContext, target: Destination | Bi
     exchanges: await describeExchanges(context, exchanges),
     bindings: bindings.size,
     messages: queue ? messagesIn(queue) : 0,
-    consumers: queue?.consumers.all.size ?? 0,
+    consumers: queue?.consumers.size ?? 0,
   };
 }

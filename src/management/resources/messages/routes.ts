@@ -3,17 +3,16 @@
 import { z } from 'zod';
 import { exactJson } from '../../../base/exact-json.ts';
 import { replay } from '../../../broker/dead-letter/replay.ts';
+import type { GetSink } from '../../../broker/session/receivers.ts';
+import type { Session } from '../../../broker/session/session.ts';
 import * as inputs from '../../../model/inputs.ts';
-import { visitQueued } from '../../../queue/classic/inspection.ts';
-import type { Receiver } from '../../../queue/consumers.ts';
-import type { Segment } from '../../../store/segments/segment.ts';
-import { badRequest } from '../../api/errors.ts';
+import type { Queue, QueuedMessage } from '../../../queue/queue.ts';
+import { badRequest, found } from '../../api/errors.ts';
 import { pageQuery, pageStart, toPage } from '../../api/listing.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import { type ApiRoute, IN_VHOST, route } from '../../api/route.ts';
 import { pageOf } from '../../api/schemas.ts';
 import type { BrowsedMessage, Message, Page } from '../../api-types.ts';
-import { originOf } from '../publishing/routes.ts';
 import { queueInPath } from '../queues/routes.ts';
 import { payloadFormat } from './inputs.ts';
 import * as schemas from './schemas.ts';
@@ -29,63 +28,76 @@ const getRequest = payloadFormat.extend({
   ackmode: z.enum(['ack_requeue_true', 'reject_requeue_true', 'ack_requeue_false', 'reject_requeue_false']),
 });
 
-async function get(context: RequestContext<unknown, z.infer<typeof getRequest>>): Promise<Message[]> {
-  const { vhost, body } = context;
-  const queue = vhost.queues.findToGet(context.caller, context.param('name'));
+async function get(context: RequestContext<unknown, z.infer<typeof getRequest>>, session: Session): Promise<Message[]> {
+  const { body, pacer } = context;
+  const name = context.param('name');
   const messages: Message[] = [];
-  const unsettled: [Segment, number][] = [];
   let weight = 0;
-  const receiver: Receiver = {
-    noAck: body.ackmode === 'ack_requeue_false',
-    hasCapacity: () => !vhost.stopping,
-    deliver(message, redelivered, run, index) {
-      // First, so that a message that is refused stays where it is.
-      const shown = { ...messageToJson(message, body), redelivered, message_count: 0 };
-      for (const { traffic } of [queue, vhost]) traffic.countDelivery(true, receiver.noAck, redelivered);
-      if (vhost.spec.tracing) vhost.firehose.delivered(message, queue.name, redelivered, originOf(context));
-      if (run && !receiver.noAck) unsettled.push([run, index]);
+  const sink: GetSink = {
+    isFull: false,
+    deliver(_tag, message, redelivered, remaining) {
+      // A throw here leaves the message in its queue.
+      const shown = { ...messageToJson(message, body), redelivered, message_count: remaining };
       weight += weightOf(shown);
       messages.push(shown);
     },
   };
+  session.vhost.queues.findToGet(context.caller, name);
   try {
-    const { pacer } = context;
-    while (messages.length < body.count && weight < ANSWER_LIMIT_BYTES && (await queue.get(receiver))) {
-      (messages.at(-1) as Message).message_count = queue.readyCount;
+    while (messages.length < body.count && weight < ANSWER_LIMIT_BYTES) {
+      if (!(await session.get(name, body.ackmode === 'ack_requeue_false', sink))) break;
       if (pacer.mustRest()) await pacer.rest();
     }
   } catch (error) {
     // Those that were taken may be gone from the queue. The next request meets the refusal.
     if (messages.length === 0) throw error;
-  } finally {
-    for (const [run, index] of unsettled) {
-      if (body.ackmode === 'reject_requeue_false') queue.reject(run, index);
-      else queue.requeue(run, index, body.ackmode === 'ack_requeue_true' ? 'returned' : 'failed');
-    }
-    queue.resume();
   }
+  const requeues = body.ackmode.endsWith('_true');
+  session.settle(0, true, requeues ? 'released' : 'reject');
+  if (!requeues && messages.length > 0) context.audit('Messages taken', { queue: name, messages: messages.length });
   return messages;
+}
+
+/** Another connection's exclusive queue is refused, as for a get. */
+function queueToRead(context: RequestContext): Queue {
+  context.caller.authorizer.check('read', 'queue', context.param('name'));
+  return context.vhost.queues.find(context.caller, queueInPath(context).name);
+}
+
+function browsed(
+  { id, state, message, redelivered }: QueuedMessage,
+  format: z.infer<typeof payloadFormat>,
+  behind: number,
+): BrowsedMessage {
+  return { id, state, ...messageToJson(message, format), redelivered, message_count: behind };
 }
 
 const browseQuery = pageQuery.extend(payloadFormat.shape);
 
 async function browse(context: RequestContext<z.infer<typeof browseQuery>>): Promise<Page<BrowsedMessage>> {
-  const { vhost, query } = context;
-  context.caller.authorizer.check('read', 'queue', context.param('name'));
-  const queue = queueInPath(context);
-  const [start, total] = [pageStart(query), queue.queuedCount];
+  const { query } = context;
+  const queue = queueToRead(context);
+  const { messages, unacked } = queue.stats();
+  const [start, total] = [pageStart(query), messages - unacked];
   const items: BrowsedMessage[] = [];
   let weight = 0;
-  await visitQueued(queue, vhost.segments, start, ({ id, message, redelivered }) => {
+  await queue.browse(start, (queued) => {
     if (weight >= ANSWER_LIMIT_BYTES) {
       throw badRequest(`this page holds more than ${ANSWER_LIMIT_BYTES} bytes; lower page_size or give truncate`);
     }
-    const behind = Math.max(0, total - start - items.length - 1);
-    const shown = { id, ...messageToJson(message, query), redelivered, message_count: behind };
+    const shown = browsed(queued, query, Math.max(0, total - start - items.length - 1));
     weight += weightOf(shown);
     return items.push(shown) < query.page_size;
   });
   return toPage(items, total, query);
+}
+
+async function show(context: RequestContext<z.infer<typeof payloadFormat>>): Promise<BrowsedMessage> {
+  let shown: BrowsedMessage | undefined;
+  await queueToRead(context).find(context.param('id'), (queued) => {
+    shown = browsed(queued, context.query, 0);
+  });
+  return found(shown);
 }
 
 export const MESSAGE_ROUTES: readonly ApiRoute[] = [
@@ -95,7 +107,7 @@ export const MESSAGE_ROUTES: readonly ApiRoute[] = [
     bulky: true,
     body: getRequest,
     answer: z.array(schemas.message),
-    handle: get,
+    handle: (context) => context.inSession((session) => get(context, session)),
   }),
   route('GET /queues/:vhost/:name/messages', {
     ...IN_VHOST,
@@ -104,6 +116,14 @@ export const MESSAGE_ROUTES: readonly ApiRoute[] = [
     query: browseQuery,
     answer: pageOf(schemas.browsedMessage),
     handle: browse,
+  }),
+  route('GET /queues/:vhost/:name/messages/:id', {
+    ...IN_VHOST,
+    summary: 'Show one message of a queue, changing nothing',
+    bulky: true,
+    query: payloadFormat,
+    answer: schemas.browsedMessage,
+    handle: show,
   }),
   route('POST /queues/:vhost/:name/replay', {
     ...IN_VHOST,
@@ -115,9 +135,14 @@ export const MESSAGE_ROUTES: readonly ApiRoute[] = [
         ids: z.array(z.string()),
         reason: z.enum(['rejected', 'expired', 'maxlen', 'delivery_limit']),
         to: inputs.name,
+        only_dead: z.boolean().describe('With `to`, leaves the messages that never died'),
       })
       .partial(),
     answer: schemas.replayResult,
-    handle: (context) => replay(context.vhost, context.caller, context.param('name'), context.body),
+    handle: (context) =>
+      replay(context.vhost, context.caller, context.param('name'), {
+        ...context.body,
+        onlyDead: context.body.only_dead,
+      }),
   }),
 ];

@@ -33,11 +33,20 @@ export const message = z.object({
 
 export const browsedMessage = message.extend({
   id: z.string().describe('Its place in this queue, for `ids` in a replay'),
+  state: z.enum(['ready', 'waiting', 'parked']),
 });
 
 export const publishResult = z.object({
   routed: z.boolean(),
   queues: z.array(z.string()).optional().describe('With `?explain=true`: the queues that it was routed to'),
+  outcomes: z
+    .array(z.object({ queue: z.string(), outcome: z.enum(['took', 'refused', 'duplicate']) }))
+    .optional()
+    .describe('With `?explain=true`: what each of those did with it'),
+  hidden: z
+    .number()
+    .optional()
+    .describe('With `?explain=true`: how many more queues there were, which the user may not read'),
   delayed: z.boolean().optional().describe('With `?explain=true`: it waits in a delayed exchange'),
 });
 
@@ -45,6 +54,7 @@ export const replayResult = z.object({
   moved: z.number(),
   left: z.number().describe('Still in the source queue'),
   unmovable: z.number().describe('Of those, the chosen ones whose queue is unknown, gone or full'),
+  full: z.array(z.string()).describe('The queues at whose length limit the replay stopped'),
 });
 
 export const explainStep = z.object({
@@ -64,6 +74,20 @@ export const delayedMessage = z.object({
   message_id: z.string().nullable(),
   routing_key: z.string(),
   due_at: epochMs,
+});
+
+export const releaseResult = z.object({
+  released: z.number(),
+  unroutable: z.number().describe('Of those, the ones that reached no queue and were dropped'),
+  refused: z.number().describe('Of those, the ones that a full queue refused'),
+});
+
+export const dropTotal = z.object({
+  vhost: z.string(),
+  reason: z.string(),
+  description: z.string().describe('The reason in plain words'),
+  count: z.number(),
+  since: epochMs.describe('When the vhost was loaded, and the counting began'),
 });
 
 export const drop = z.object({

@@ -11,7 +11,7 @@ export async function figuresOf(context: RequestContext, vhost: Vhost | undefine
   const { statistics, broker, actor } = context;
   const totals = vhost ? await statistics.tally(vhost) : new VhostTotals(new Traffic());
   const all = vhost ? [...broker.clients.inVhost(vhost.name)] : [];
-  const connections = all.filter(({ session }) => actor.mayWatchClientsOf(session.principal));
+  const connections = all.filter(({ info }) => actor.mayWatchClientsOf(info.principal));
   return {
     message_stats: statistics.vhosts.rated(totals, TRAFFIC_NAMES, context.historyWindow('msg_rates')),
     queue_totals: {
@@ -21,7 +21,7 @@ export async function figuresOf(context: RequestContext, vhost: Vhost | undefine
     },
     object_totals: {
       connections: connections.length,
-      channels: connections.reduce((count, { channels }) => count + channels.size, 0),
+      channels: connections.reduce((count, { sessions }) => count + sessions.size, 0),
       consumers: totals.consumers,
       exchanges: vhost?.topology.exchanges.size ?? 0,
       queues: vhost?.topology.queues.size ?? 0,

@@ -1,5 +1,5 @@
 import type { Authorizer } from '../../../broker/auth/authorizer.ts';
-import { route, type Step } from '../../../broker/router/route.ts';
+import { type RouteStep, route } from '../../../broker/router/route.ts';
 import { keysInHeader } from '../../../broker/router/routing-keys.ts';
 import type { Exchange } from '../../../broker/topology/exchange.ts';
 import type { Vhost } from '../../../broker/vhost/vhost.ts';
@@ -7,8 +7,8 @@ import { tableToJson } from '../../../codec/field-values.ts';
 import type { Message } from '../../../model/message.ts';
 import type { ExplainStep, Explanation } from '../../api-types.ts';
 
-function whyNoMatch({ exchange, delayed }: Step, routingKey: string): string {
-  if (delayed) return 'It holds the message for its x-delay, and routes it when it is due.';
+function whyNoMatch({ exchange, isHeld }: RouteStep, routingKey: string): string {
+  if (isHeld) return 'It holds the message for its x-delay, and routes it when it is due.';
   if (exchange.name === '') return `No queue is named '${routingKey}'.`;
   if (exchange.bindings.size === 0) return 'It has no bindings.';
   if (exchange.routingType === 'headers') return "No binding's arguments match the headers.";
@@ -16,20 +16,15 @@ function whyNoMatch({ exchange, delayed }: Step, routingKey: string): string {
 }
 
 /** Runs the router, and tells of it as far as the user may read the queues and exchanges on the way. */
-export function explain(
-  vhost: Vhost,
-  authorizer: Authorizer,
-  start: Exchange,
-  message: Message,
-): Explanation & { delayed: boolean } {
-  const steps: Step[] = [];
-  const keys = [message.routingKey, ...keysInHeader(message, 'CC'), ...keysInHeader(message, 'BCC')];
+export function explain(vhost: Vhost, authorizer: Authorizer, start: Exchange, message: Message): Explanation {
+  const steps: RouteStep[] = [];
+  const keys = new Set([message.routingKey, ...keysInHeader(message, 'CC'), ...keysInHeader(message, 'BCC')]);
   const targets = route(vhost.topology, start, keys, message, steps);
   const queues = targets.queues.map(({ name }) => name);
 
-  function describe(step: Step): ExplainStep[] {
+  function describe(step: RouteStep): ExplainStep[] {
     const { exchange, via } = step;
-    const byName = exchange.name === '' ? keys.filter((key) => vhost.topology.queues.has(key)) : [];
+    const byName = exchange.name === '' ? [...keys].filter((key) => vhost.topology.queues.has(key)) : [];
     const matched: ExplainStep['matched'] = [
       ...byName.map((key) => ({
         destination: key,
@@ -66,6 +61,5 @@ export function explain(
   return {
     queues: queues.filter((name) => authorizer.allows('read', 'queue', name)),
     steps: steps.filter(({ exchange }) => authorizer.allows('read', 'exchange', exchange.name)).flatMap(describe),
-    delayed: targets.delayedIn !== undefined,
   };
 }

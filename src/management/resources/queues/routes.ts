@@ -3,7 +3,7 @@ import { tableFromJson } from '../../../codec/field-values.ts';
 import * as entries from '../../../definitions/entries.ts';
 import * as inputs from '../../../model/inputs.ts';
 import { cleanName } from '../../../model/names.ts';
-import type { Queue } from '../../../queue/classic/classic-queue.ts';
+import type { Queue } from '../../../queue/queue.ts';
 import { ApiError, badRequest, found } from '../../api/errors.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import { ApiResponse, type ApiRoute, checkPrecondition, IN_VHOST, list, route, stored } from '../../api/route.ts';
@@ -88,7 +88,8 @@ export const QUEUE_ROUTES: readonly ApiRoute[] = [
     query: boundedLoss,
     handle(context) {
       const queue = queueInPath(context);
-      checkLoss(context, queue.queuedCount);
+      const { messages, unacked } = queue.stats();
+      checkLoss(context, messages - unacked);
       return lost(context.vhost.queues.purge(context.caller, queue.name));
     },
   }),

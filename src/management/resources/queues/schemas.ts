@@ -21,6 +21,9 @@ export const queue = messageTotals.extend({
   exclusive_consumer_tag: z.string().nullable(),
   single_active_consumer_tag: z.string().nullable(),
   messages_waiting: z.number().describe('Requeued messages that wait for their retry. Part of `messages`'),
+  messages_parked: z
+    .number()
+    .describe('Kept after the default delivery limit, and no longer delivered. Part of `messages`'),
   message_bytes: z.number(),
   message_bytes_ready: z.number(),
   message_bytes_unacknowledged: z.number(),

@@ -2,8 +2,8 @@ import { consumersOf } from '../../../broker/node/clients.ts';
 import type { Vhost } from '../../../broker/vhost/vhost.ts';
 import { argumentsOf } from '../../../definitions/conversions.ts';
 import { QUEUE_SETTINGS } from '../../../model/queue-settings.ts';
-import type { Queue } from '../../../queue/classic/classic-queue.ts';
-import { countsOf, oldestReadyAtMs } from '../../../queue/classic/inspection.ts';
+import type { Queue } from '../../../queue/queue.ts';
+import { QUEUE_TYPES } from '../../../queue/queue-types.ts';
 import { render, type View } from '../../api/listing.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import type * as api from '../../api-types.ts';
@@ -17,7 +17,7 @@ export interface PlacedQueue {
 }
 
 export function oldestAgeMs(queue: Queue, { clock }: Vhost): number | undefined {
-  const atMs = queue.readyCount > 0 ? oldestReadyAtMs(queue) : undefined;
+  const atMs = queue.oldestReadyAtMs();
   return atMs === undefined ? undefined : Math.max(0, Math.round(clock.now() - atMs));
 }
 
@@ -30,8 +30,9 @@ function policyDefinitionOf({ vhost, queue }: PlacedQueue): api.Table {
 
 function settingsOf({ vhost, queue }: PlacedQueue): api.EffectiveSetting[] {
   const settings = describeSettings(QUEUE_SETTINGS, vhost.policies.sourcesFor(queue, queue.type), vhost.topology);
-  if (queue.rules.settings.deliveryLimit === undefined && queue.rules.deliveryLimit !== Infinity) {
-    settings.push({ name: 'delivery-limit', value: queue.rules.deliveryLimit, source: 'default' });
+  const { defaultDeliveryLimit } = QUEUE_TYPES[queue.type];
+  if (queue.settings.deliveryLimit === undefined && defaultDeliveryLimit !== undefined) {
+    settings.push({ name: 'delivery-limit', value: defaultDeliveryLimit, source: 'default' });
   }
   return settings;
 }
@@ -53,23 +54,21 @@ export function queueView(context: RequestContext): View<PlacedQueue, api.Queue>
     operator_policy: ({ vhost, queue }) => vhost.policies.applyingTo(queue.name, queue.type, true)?.name,
     effective_policy_definition: policyDefinitionOf,
     effective_settings: settingsOf,
-    consumers: ({ queue }) => queue.consumers.all.size,
+    consumers: ({ queue }) => queue.consumers.size,
     exclusive_consumer_tag({ queue }) {
       const [oldest] = consumersOf(queue);
       return oldest?.exclusive ? oldest.tag : null;
     },
     single_active_consumer_tag({ queue }) {
       const [oldest] = consumersOf(queue);
-      return oldest && queue.rules.settings.singleActiveConsumer ? oldest.tag : null;
+      return oldest && queue.settings.singleActiveConsumer ? oldest.tag : null;
     },
     ...history.view(LENGTH_NAMES, ({ queue }: PlacedQueue) => queue, context.historyWindow('lengths')),
-    messages_waiting: ({ queue }) => countsOf(queue).waiting,
-    message_bytes({ queue }) {
-      const { readyBytes, unackedBytes, waitingBytes } = countsOf(queue);
-      return readyBytes + unackedBytes + waitingBytes;
-    },
-    message_bytes_ready: ({ queue }) => countsOf(queue).readyBytes,
-    message_bytes_unacknowledged: ({ queue }) => countsOf(queue).unackedBytes,
+    messages_waiting: ({ queue }) => queue.stats().waiting,
+    messages_parked: ({ queue }) => queue.stats().parked,
+    message_bytes: ({ queue }) => queue.stats().bytes,
+    message_bytes_ready: ({ queue }) => queue.stats().readyBytes,
+    message_bytes_unacknowledged: ({ queue }) => queue.stats().unackedBytes,
     oldest_message_age_ms: ({ vhost, queue }) => oldestAgeMs(queue, vhost) ?? null,
     message_stats: ({ queue }) => history.rated(queue, QUEUE_TRAFFIC_NAMES, ratesSpan),
   };

@@ -45,7 +45,7 @@ function* linksFrom({ topology }: Vhost, from: Destination): Generator<Link> {
     }
     return;
   }
-  const { deadLetterExchange, deadLetterRoutingKey: routingKey } = from.rules.settings;
+  const { deadLetterExchange, deadLetterRoutingKey: routingKey } = from.settings;
   if (deadLetterExchange === undefined) return;
   // Through the default exchange, a fixed key leads to just one queue.
   const queue = deadLetterExchange === '' && routingKey !== undefined ? topology.queues.get(routingKey) : undefined;
@@ -55,15 +55,14 @@ function* linksFrom({ topology }: Vhost, from: Destination): Generator<Link> {
 function nodeOf(vertex: Vertex): TopologyNode {
   if (typeof vertex === 'string') return { kind: 'exchange', name: vertex, missing: true };
   const { name, type } = vertex;
-  if (vertex instanceof Exchange)
-    return { kind: 'exchange', name, type, missing: false, messages: vertex.scheduler?.index.count };
+  if (vertex instanceof Exchange) return { kind: 'exchange', name, type, missing: false, messages: vertex.heldCount };
   return {
     kind: 'queue',
     name,
     type,
     missing: false,
     messages: messagesIn(vertex),
-    consumers: vertex.consumers.all.size,
+    consumers: vertex.consumers.size,
   };
 }
 

@@ -1,7 +1,7 @@
 import { readUint8, readUint64 } from '../../../base/bytes.ts';
-import type { ChannelStatus, ClientChannel, ClientConsumer, ConnectionInfo } from '../../../broker/node/clients.ts';
-import type { Origin } from '../../../broker/router/firehose.ts';
-import type { Vhost } from '../../../broker/vhost/vhost.ts';
+import type { Client } from '../../../broker/session/client.ts';
+import type { Session, SessionListener } from '../../../broker/session/session.ts';
+import type { Transaction } from '../../../broker/session/transaction.ts';
 import { FRAME_METHOD } from '../../../codec/frames.ts';
 import {
   decodeMethod,
@@ -11,17 +11,15 @@ import {
   methodCode,
   methodCodeOfFrame,
 } from '../../../codec/methods.ts';
-import { connectionError, preconditionFailed } from '../../../model/errors.ts';
-import { Traffic } from '../../../model/traffic.ts';
-import type { Outbox } from '../connection/outbox.ts';
-import { Consuming } from './consuming.ts';
+import { type AmqpError, connectionError, preconditionFailed } from '../../../model/errors.ts';
+import type { Message } from '../../../model/message.ts';
+import { generatedName, REPLY_QUEUE } from '../../../model/names.ts';
+import type { Disposition } from '../../../queue/queue.ts';
+import type { Transport } from '../connection/transport.ts';
 import { ContentReader } from './content-reader.ts';
 import { ContentWriter } from './content-writer.ts';
-import type { ChannelCore, ChannelHost } from './core.ts';
 import { Declaring } from './declaring.ts';
-import type { Verdict } from './deliveries.ts';
-import { Publishing } from './publishing.ts';
-import { Transaction } from './transaction.ts';
+import { DeliverWriter, GetOkWriter } from './sinks.ts';
 
 const PUBLISH = methodCode('basic.publish');
 const ACK = methodCode('basic.ack');
@@ -30,76 +28,74 @@ const CLOSE_OK = methodCode('channel.close-ok');
 /** Its code, the delivery tag and the `multiple` flag. */
 const ACK_BYTES = 13;
 
-/** A channel's state, and which of its parts a frame is for. */
-export class Channel implements ChannelCore, ClientChannel {
+/** What a channel needs of its connection. */
+export interface ChannelConnection {
+  readonly client: Client;
+  readonly transport: Transport;
+  readonly frameMaxBytes: number;
+  /** The client understands a `basic.cancel` from the broker. */
+  readonly hearsOfCancels: boolean;
+  /** Of the half-sent messages of all its channels. */
+  unfinishedBytes: number;
+  /**
+   * The channel's next frames wait until the promise has ended and `then` has run. If the channel closes first, `then`
+   * is not called. A rejection or a throw is a refusal of the method in hand.
+   */
+  hold<Result>(channel: Channel, until: Promise<Result>, then?: (result: Result) => void): void;
+  /** Closes the channel for a reason that is none of its methods. */
+  interrupt(channel: Channel, error: AmqpError): void;
+  forget(channel: Channel): void;
+}
+
+/** Translates a channel's frames into calls of its session, and the session's answers into frames. */
+export class Channel implements SessionListener {
   readonly number: number;
-  readonly connection: ChannelHost;
-  readonly session: ConnectionInfo;
-  readonly vhost: Vhost;
-  readonly outbox: Outbox;
-  readonly origin: Origin;
-  readonly traffic = new Traffic();
-  /** False once either side has begun to close it. */
-  isOpen = true;
+  /** It closes as soon as either side has begun to close the channel. */
+  readonly session: Session;
   /** The code of the method being handled. */
   methodInHand = 0;
   private transaction: Transaction | undefined = undefined;
+  private readonly connection: ChannelConnection;
   private readonly content: ContentReader;
-  private readonly publishing: Publishing;
-  private readonly consuming: Consuming;
-  private readonly declaring = new Declaring(this);
+  private readonly writer: ContentWriter;
+  private readonly declaring: Declaring;
 
-  constructor(number: number, connection: ChannelHost) {
+  constructor(number: number, connection: ChannelConnection) {
+    const { client, transport } = connection;
     this.number = number;
     this.connection = connection;
-    this.session = connection.session;
-    this.vhost = connection.vhost;
-    this.outbox = connection.transport.outbox;
-    this.origin = { connection: this.session.name, channel: number, user: this.session.user };
-    const writer = new ContentWriter(this.outbox, number, connection.frameMaxBytes);
-    this.content = new ContentReader(connection, this.vhost.context.settings.maxMessageBytes);
-    this.publishing = new Publishing(this, writer);
-    this.consuming = new Consuming(this, writer, this.publishing.publisher);
-  }
-
-  get consumers(): ReadonlyMap<string, ClientConsumer> {
-    return this.consuming.consumers;
-  }
-
-  status(): ChannelStatus {
-    const { prefetchCount, globalPrefetchCount, ledger } = this.consuming.deliveries;
-    const { confirms } = this.publishing;
-    return {
-      mode: (confirms && 'confirm') ?? (this.transaction && 'transactional') ?? 'plain',
-      prefetchCount,
-      globalPrefetchCount,
-      unackedCount: ledger.count,
-      unconfirmedCount: confirms?.unconfirmedCount ?? 0,
-      uncommittedPublishCount: this.transaction?.publishCount ?? 0,
-      uncommittedAckCount: this.transaction?.settlementCount ?? 0,
-    };
+    this.writer = new ContentWriter(transport.outbox, number, connection.frameMaxBytes);
+    this.content = new ContentReader(connection, client.vhost.context.settings.maxMessageBytes);
+    this.declaring = new Declaring(client, this);
+    this.session = client.openSession(number, this);
   }
 
   send<Name extends MethodName>(name: Name, fields: MethodFields<Name>): void {
     this.connection.transport.send(this.number, name, fields);
   }
 
+  /** Sends the method at once, or when the promise has ended. The channel's next frames wait for that. */
+  sendAfter<Name extends MethodName>(until: Promise<void> | undefined, name: Name, fields: MethodFields<Name>): void {
+    if (until) this.connection.hold(this, until, () => this.send(name, fields));
+    else this.send(name, fields);
+  }
+
   /** Publishes and acks are read in place. Every other method is decoded into an object first. */
   onFrame(type: number, bytes: Buffer, start: number, end: number): void {
-    const { content } = this;
+    const { content, session } = this;
     const code = methodCodeOfFrame(type, bytes, start, end);
-    if (!this.isOpen) {
+    if (!session.isOpen) {
       if (code === CLOSE) this.send('channel.close-ok', {});
       if (code === CLOSE_OK) this.connection.forget(this);
     } else if (type !== FRAME_METHOD) {
       const message = content.onContent(type, bytes, start, end);
-      if (message) (this.transaction ?? this.publishing).publish(message, content.flags);
+      if (message) this.publish(message, content.flags);
     } else if (content.expected !== FRAME_METHOD) {
       throw content.unexpected();
     } else if (code === PUBLISH) {
       this.methodInHand = code;
       content.onPublish(bytes, start, end);
-      const resumed = this.connection.throttle.beforePublish();
+      const resumed = session.client.throttle.beforePublish();
       if (resumed) this.connection.hold(this, resumed);
     } else if (code === ACK && end - start === ACK_BYTES) {
       this.settle(readUint64(bytes, start + 4), (readUint8(bytes, start + 12) & 1) !== 0, 'ack');
@@ -109,28 +105,36 @@ export class Channel implements ChannelCore, ClientChannel {
     }
   }
 
-  permissionsChanged(): void {
-    const { authorizer } = this.connection.caller;
-    for (const consumer of this.consuming.consumers.values()) {
-      if (!authorizer.allows('read', 'queue', consumer.queue.name)) this.consuming.cancelled(consumer);
-    }
+  confirmed(deliveryTag: number, count: number, refused: boolean): void {
+    this.send(refused ? 'basic.nack' : 'basic.ack', { deliveryTag, multiple: count > 1, requeue: false });
+  }
+
+  returned(message: Message, reason: 'NO_ROUTE' | 'NO_CONSUMERS'): void {
+    this.writer.returned(reason, message);
+    this.connection.transport.countReply(message.size);
+  }
+
+  timedOut(error: AmqpError): void {
+    this.connection.interrupt(this, error);
   }
 
   /** Gives back all that it holds. From now on it only waits for the close handshake to end. */
   shut(): void {
-    this.publishing.confirms?.send();
-    this.isOpen = false;
     this.content.discard();
-    this.transaction?.rollback();
-    this.consuming.stop();
+    this.session.close();
   }
 
-  private settle(tag: number, multiple: boolean, verdict: Verdict): void {
-    (this.transaction ?? this.consuming.deliveries).settle(tag, multiple, verdict);
+  private publish(message: Message, flags: number): void {
+    const outcome = (this.transaction ?? this.session).publish(message, flags);
+    if (typeof outcome === 'object') this.connection.hold(this, outcome);
+  }
+
+  private settle(tag: number, multiple: boolean, how: Disposition): void {
+    (this.transaction ?? this.session).settle(tag, multiple, how);
   }
 
   private handle(method: Method): void {
-    const { consuming, declaring } = this;
+    const { session } = this;
     switch (method.name) {
       case 'basic.nack':
         this.settle(method.deliveryTag, method.multiple, method.requeue ? 'returned' : 'reject');
@@ -142,39 +146,67 @@ export class Channel implements ChannelCore, ClientChannel {
       case 'basic.recover-async':
         if (!method.requeue) throw connectionError('NOT_IMPLEMENTED', 'requeue=false');
         if (method.name === 'basic.recover') this.send('basic.recover-ok', {});
-        consuming.deliveries.settle(0, true, 'failed');
+        session.settle(0, true, 'failed');
         break;
       case 'basic.get':
-        consuming.get(declaring.queueName(method.queue), method.noAck);
+        this.get(method);
         break;
       case 'basic.consume':
-        consuming.consume(method, declaring.queueName(method.queue));
+        this.consume(method);
         break;
       case 'basic.cancel':
-        consuming.cancel(method);
+        session.cancel(method.consumerTag);
+        if (!method.noWait) this.send('basic.cancel-ok', { consumerTag: method.consumerTag });
         break;
       case 'basic.qos':
-        consuming.qos(method);
+        if (method.prefetchSize > 0)
+          throw connectionError('NOT_IMPLEMENTED', `prefetch_size!=0 (${method.prefetchSize})`);
+        this.send('basic.qos-ok', {});
+        session.setPrefetch(method.prefetchCount, method.global);
         break;
       default:
-        if (!declaring.handle(method)) this.changeState(method);
+        if (!this.declaring.handle(method)) this.changeState(method);
     }
+  }
+
+  private get({ queue, noAck }: Method<'basic.get'>): void {
+    const sink = new GetOkWriter(this.writer, this.connection.transport);
+    const result = this.session.get(this.declaring.queueName(queue), noAck, sink);
+    const answer = (delivered: boolean): void => {
+      if (!delivered) this.send('basic.get-empty', { clusterId: '' });
+    };
+    if (typeof result === 'boolean') answer(result);
+    else this.connection.hold(this, result, answer);
+  }
+
+  private consume({ queue, consumerTag, noAck, exclusive, noWait, arguments: given }: Method<'basic.consume'>): void {
+    const { session } = this;
+    const queueName = this.declaring.queueName(queue);
+    const tag = consumerTag || generatedName('amq.ctag-');
+    const options = { tag, noAck, exclusive, arguments: given };
+    const sink = new DeliverWriter(this.writer, tag, () => {
+      if (this.connection.hearsOfCancels) this.send('basic.cancel', { consumerTag: tag, noWait: true });
+    });
+    if (queueName === REPLY_QUEUE) session.subscribeToReplies(options, sink);
+    else session.subscribe(queueName, options, sink);
+    if (!noWait) this.send('basic.consume-ok', { consumerTag: tag });
+    session.subscriptions.get(tag)?.wake();
   }
 
   private changeState(method: Method): void {
     switch (method.name) {
       case 'confirm.select':
         if (this.transaction) throw preconditionFailed('cannot switch from tx to confirm mode');
-        this.publishing.startConfirming();
+        this.session.startConfirming();
         if (!method.noWait) this.send('confirm.select-ok', {});
         break;
       case 'tx.select':
-        if (this.publishing.confirms) throw preconditionFailed('cannot switch from confirm to tx mode');
-        this.transaction ??= new Transaction(this, this.publishing, this.consuming.deliveries);
+        if (this.session.isConfirming) throw preconditionFailed('cannot switch from confirm to tx mode');
+        this.transaction ??= this.session.startTransaction();
         this.send('tx.select-ok', {});
         break;
       case 'tx.commit':
-        this.openTransaction().commit();
+        this.sendAfter(this.openTransaction().commit(), 'tx.commit-ok', {});
         break;
       case 'tx.rollback':
         this.openTransaction().rollback();

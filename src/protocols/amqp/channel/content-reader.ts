@@ -1,8 +1,9 @@
 import { readUint8, readUint16, readUint64 } from '../../../base/bytes.ts';
+import { checkBodySize } from '../../../broker/session/publish-checks.ts';
 import { BASIC_CLASS_ID, CONTENT_HEAD_BYTES, FRAME_BODY, FRAME_HEADER, FRAME_METHOD } from '../../../codec/frames.ts';
 import { checkProperties } from '../../../codec/properties.ts';
 import { DecodeError } from '../../../codec/wire.ts';
-import { connectionError, preconditionFailed } from '../../../model/errors.ts';
+import { connectionError } from '../../../model/errors.ts';
 import { Message } from '../../../model/message.ts';
 import { ContentBody } from './content-body.ts';
 
@@ -82,9 +83,7 @@ export class ContentReader {
       throw connectionError('UNEXPECTED_FRAME', `${expected}, got one for class ${classId} instead`);
     }
     const bodySize = readUint64(bytes, start + 4);
-    if (bodySize > this.maxMessageBytes) {
-      throw preconditionFailed(`message size ${bodySize} is larger than configured max size ${this.maxMessageBytes}`);
-    }
+    checkBodySize(bodySize, this.maxMessageBytes);
     const { message } = this;
     message.propertyBytes = bytes;
     message.propertiesStart = start + CONTENT_HEAD_BYTES;

@@ -1,19 +1,25 @@
+import type { Client } from '../../../broker/session/client.ts';
 import type { BindingRequest } from '../../../broker/topology/bindings.ts';
 import { checkNotDefaultExchange } from '../../../broker/topology/declaration-rules.ts';
 import type { Method, MethodFields, MethodName } from '../../../codec/methods.ts';
 import { channelError, notFound } from '../../../model/errors.ts';
 import { REPLY_QUEUE } from '../../../model/names.ts';
-import type { ChannelCore } from './core.ts';
 
 type QueueBinding = Method<'queue.bind' | 'queue.unbind'>;
 type ExchangeBinding = Method<'exchange.bind' | 'exchange.unbind'>;
 
+interface Answerer {
+  sendAfter<Name extends MethodName>(until: Promise<void> | undefined, name: Name, fields: MethodFields<Name>): void;
+}
+
 /** The methods of the classes `exchange` and `queue`. An `-ok` leaves only when the change is on disk. */
 export class Declaring {
   private lastQueueName: string | undefined = undefined;
-  private readonly channel: ChannelCore;
+  private readonly client: Client;
+  private readonly channel: Answerer;
 
-  constructor(channel: ChannelCore) {
+  constructor(client: Client, channel: Answerer) {
+    this.client = client;
     this.channel = channel;
   }
 
@@ -26,38 +32,38 @@ export class Declaring {
 
   /** Returns false for a method that is none of these. */
   handle(method: Method): boolean {
-    const { queues, exchanges, bindings } = this.channel.vhost;
-    const { caller } = this.channel.connection;
+    const { client } = this;
+    const { queues, exchanges, bindings } = client.vhost;
     switch (method.name) {
       case 'exchange.declare':
         checkNotDefaultExchange(method.exchange);
         if (method.passive) exchanges.find(method.exchange);
-        else exchanges.declare(caller, { ...method, name: method.exchange });
+        else exchanges.declare(client, { ...method, name: method.exchange });
         return this.answer(method, 'exchange.declare-ok', {});
       case 'exchange.delete':
-        exchanges.delete(caller, method.exchange, method.ifUnused);
+        exchanges.delete(client, method.exchange, method.ifUnused);
         return this.answer(method, 'exchange.delete-ok', {});
       case 'exchange.bind':
-        bindings.bind(caller, exchangeBinding(method));
+        bindings.bind(client, exchangeBinding(method));
         return this.answer(method, 'exchange.bind-ok', {});
       case 'exchange.unbind':
-        bindings.unbind(caller, exchangeBinding(method));
+        bindings.unbind(client, exchangeBinding(method));
         return this.answer(method, 'exchange.unbind-ok', {});
       case 'queue.declare':
         return this.answer(method, 'queue.declare-ok', this.declareQueue(method));
       case 'queue.bind':
-        bindings.bind(caller, this.queueBinding(method));
+        bindings.bind(client, this.queueBinding(method));
         return this.answer(method, 'queue.bind-ok', {});
       case 'queue.unbind':
-        bindings.unbind(caller, this.queueBinding(method));
+        bindings.unbind(client, this.queueBinding(method));
         return this.answer({ noWait: false }, 'queue.unbind-ok', {});
       case 'queue.purge':
         return this.answer(method, 'queue.purge-ok', {
-          messageCount: queues.purge(caller, this.queueName(method.queue)),
+          messageCount: queues.purge(client, this.queueName(method.queue)),
         });
       case 'queue.delete':
         return this.answer(method, 'queue.delete-ok', {
-          messageCount: queues.delete(caller, this.queueName(method.queue), method),
+          messageCount: queues.delete(client, this.queueName(method.queue), method),
         });
       default:
         return false;
@@ -65,18 +71,18 @@ export class Declaring {
   }
 
   private declareQueue(method: Method<'queue.declare'>): MethodFields<'queue.declare-ok'> {
-    const { vhost, connection } = this.channel;
+    const { vhost } = this.client;
     const name = method.queue;
     if (name === REPLY_QUEUE || name.startsWith(`${REPLY_QUEUE}.`)) {
       if (name !== REPLY_QUEUE && !vhost.replies.find(name)) throw notFound('queue', name, vhost.name);
       return { queue: name, messageCount: 0, consumerCount: 1 };
     }
     const queue = method.passive
-      ? vhost.queues.find(connection.caller, name)
-      : vhost.queues.declare(connection.caller, { ...method, name });
+      ? vhost.queues.find(this.client, name)
+      : vhost.queues.declare(this.client, { ...method, name });
     queue.touch();
     this.lastQueueName = queue.name;
-    return { queue: queue.name, messageCount: queue.readyCount, consumerCount: queue.consumers.all.size };
+    return { queue: queue.name, messageCount: queue.readyCount, consumerCount: queue.consumers.size };
   }
 
   private queueBinding({ queue, exchange, routingKey, arguments: given }: QueueBinding): BindingRequest {
@@ -91,10 +97,7 @@ export class Declaring {
     fields: MethodFields<Name>,
   ): true {
     if (request.noWait) return true;
-    const { channel } = this;
-    const saved = request.passive ? undefined : channel.vhost.definitions.saved();
-    if (saved) channel.connection.hold(channel, saved, () => channel.send(name, fields));
-    else channel.send(name, fields);
+    this.channel.sendAfter(request.passive ? undefined : this.client.vhost.definitions.saved(), name, fields);
     return true;
   }
 }

@@ -1,17 +1,17 @@
-import type { Authorizer, Caller } from '../../../broker/auth/authorizer.ts';
+import type { Authorizer } from '../../../broker/auth/authorizer.ts';
 import type { Broker } from '../../../broker/broker.ts';
-import { type ClientConnection, type ConnectionInfo, clientPropertiesOf } from '../../../broker/node/clients.ts';
+import type { Client, ClientOutput, ClientTransport } from '../../../broker/session/client.ts';
+import { type ConnectionInfo, clientPropertiesOf } from '../../../broker/session/connection-info.ts';
+import type { ThrottleReason } from '../../../broker/session/throttle.ts';
 import type { Vhost } from '../../../broker/vhost/vhost.ts';
 import { textOf } from '../../../codec/field-values.ts';
 import { FRAME_HEARTBEAT, FRAME_METHOD } from '../../../codec/frames.ts';
 import { decodeMethod, type Method, methodCode, methodCodeOfFrame } from '../../../codec/methods.ts';
-import { DecodeError } from '../../../codec/wire.ts';
+import { cutToShortString, DecodeError } from '../../../codec/wire.ts';
 import { AmqpError, connectionError } from '../../../model/errors.ts';
-import { Channel } from '../channel/channel.ts';
-import type { BlockedConsumer, ChannelHost } from '../channel/core.ts';
+import { Channel, type ChannelConnection } from '../channel/channel.ts';
 import { hasCapability } from './greeting.ts';
 import { PendingFrames } from './pending-frames.ts';
-import { Throttle } from './throttle.ts';
 import type { Stage, Transport } from './transport.ts';
 
 const PUBLISH = methodCode('basic.publish');
@@ -20,63 +20,54 @@ const CHANNEL_OPEN = methodCode('channel.open');
 const LARGEST_FRAME_BYTES = 2 ** 30;
 
 /** An open connection. It passes frames to their channels, and it alone turns a refusal into a close. */
-export class Connection implements Stage, ClientConnection, ChannelHost {
-  readonly session: ConnectionInfo;
-  readonly vhost: Vhost;
-  readonly caller: Caller;
+export class Connection implements Stage, ClientTransport, ChannelConnection {
+  readonly client: Client;
   readonly transport: Transport;
-  readonly throttle: Throttle;
+  readonly output: ClientOutput;
   readonly frameMaxBytes: number;
   readonly hearsOfCancels: boolean;
-  readonly channels = new Map<number, Channel>();
-  readonly awaitingSocket = new Set<BlockedConsumer>();
   unfinishedBytes = 0;
-  transactionBytes = 0;
+  private readonly hearsOfBlocking: boolean;
+  private readonly channels = new Map<number, Channel>();
   private lastChannel: Channel | undefined = undefined;
   private phase: 'open' | 'client is closing' | 'closed' = 'open';
   private readonly holds: PendingFrames;
   private readonly broker: Broker;
 
-  constructor(transport: Transport, session: ConnectionInfo, vhost: Vhost, authorizer: Authorizer, broker: Broker) {
-    const clientProperties = clientPropertiesOf(session);
-    const hearsOfBlocking = hasCapability(clientProperties, 'connection.blocked');
+  constructor(transport: Transport, info: ConnectionInfo, vhost: Vhost, authorizer: Authorizer, broker: Broker) {
+    const clientProperties = clientPropertiesOf(info);
     this.transport = transport;
-    this.session = session;
-    this.vhost = vhost;
+    this.output = transport.outbox;
     this.broker = broker;
-    this.caller = { authorizer, connection: this };
-    this.throttle = new Throttle(transport, broker.alarms, vhost, hearsOfBlocking);
-    this.frameMaxBytes = session.frameMaxBytes || LARGEST_FRAME_BYTES;
+    this.frameMaxBytes = info.frameMaxBytes || LARGEST_FRAME_BYTES;
     this.hearsOfCancels = hasCapability(clientProperties, 'consumer_cancel_notify');
+    this.hearsOfBlocking = hasCapability(clientProperties, 'connection.blocked');
     this.holds = new PendingFrames({
       handle: (type, channel, payload) => this.handle(type, channel, payload, 0, payload.length),
       setOverfull: (overfull) => (overfull ? transport.pause('held frames') : transport.resume('held frames')),
-      allReleased: () => this.phase === 'client is closing' && this.confirmClose(),
+      allReleased: () => this.isClosing && this.confirmClose(),
     });
+    this.client = broker.clients.open(info, vhost, authorizer, this);
   }
 
-  get state(): ClientConnection['state'] {
-    return this.phase === 'open' ? this.throttle.state : 'closing';
+  get isClosing(): boolean {
+    return this.phase === 'client is closing';
   }
 
   get receivedBytes(): number {
     return this.transport.receivedBytes;
   }
 
-  get sentBytes(): number {
-    return this.transport.outbox.sentBytes;
-  }
-
   begin(): void {
-    const { transport, session } = this;
-    const client = textOf(clientPropertiesOf(session).get('connection_name'));
+    const { transport } = this;
+    const { info, throttle } = this.client;
+    const client = textOf(clientPropertiesOf(info).get('connection_name'));
     transport.stage = this;
     transport.reader.maxPayloadBytes = this.frameMaxBytes;
-    transport.keepAlive(session.heartbeatSeconds, () => this.throttle.state === 'blocked');
+    transport.keepAlive(info.heartbeatSeconds, () => throttle.state === 'blocked');
     transport.send(0, 'connection.open-ok', { knownHosts: '' });
     transport.resume('handshake');
-    this.broker.clients.add(this);
-    this.vhost.context.log.info({ ...this.logFields(), client }, 'Connection opened');
+    this.broker.context.log.info({ ...this.logFields(), client }, 'Connection opened');
   }
 
   onFrame(type: number, channel: number, bytes: Buffer, start: number, end: number): void {
@@ -89,15 +80,11 @@ export class Connection implements Stage, ClientConnection, ChannelHost {
   }
 
   onDrained(): void {
-    for (const sleeper of this.awaitingSocket) {
-      if (this.transport.outbox.isFull) return;
-      this.awaitingSocket.delete(sleeper);
-      sleeper.wake();
-    }
+    this.client.drained();
   }
 
   onEnd(cause: string): void {
-    this.vhost.context.log.warn({ ...this.logFields(), cause }, 'Connection lost');
+    this.broker.context.log.warn({ ...this.logFields(), cause }, 'Connection lost');
     this.release();
   }
 
@@ -105,21 +92,26 @@ export class Connection implements Stage, ClientConnection, ChannelHost {
     this.refuse(connectionError('CONNECTION_FORCED', reason), undefined, 0);
   }
 
-  alarmsChanged(): void {
-    this.throttle.alarmsChanged();
+  pause(reason: ThrottleReason): void {
+    this.transport.pause(reason);
   }
 
-  permissionsChanged(): void {
-    for (const channel of this.channels.values()) channel.permissionsChanged();
+  resume(reason: ThrottleReason): void {
+    this.transport.resume(reason);
+  }
+
+  blocked(reason: string | undefined): void {
+    if (!this.hearsOfBlocking) return;
+    if (reason === undefined) this.transport.send(0, 'connection.unblocked', {});
+    else this.transport.send(0, 'connection.blocked', { reason: cutToShortString(reason) });
   }
 
   hold<Result>(channel: Channel, until: Promise<Result>, then?: (result: Result) => void): void {
-    const { holds, transport, vhost } = this;
+    const { holds } = this;
     const { number, methodInHand } = channel;
     const ticket = holds.hold(number);
     const goOn = (step: () => void): void => {
       if (!holds.isCurrent(number, ticket)) return;
-      transport.nowMs = vhost.clock.now();
       try {
         step();
       } catch (error) {
@@ -141,7 +133,6 @@ export class Connection implements Stage, ClientConnection, ChannelHost {
   forget(channel: Channel): void {
     this.channels.delete(channel.number);
     this.lastChannel = undefined;
-    this.broker.clients.totals.channelsClosed++;
   }
 
   private handle(type: number, number: number, bytes: Buffer, start: number, end: number): void {
@@ -180,20 +171,18 @@ export class Connection implements Stage, ClientConnection, ChannelHost {
   }
 
   private openChannel(number: number): void {
-    const { clients, admission } = this.broker;
-    const { channelMax, principal } = this.session;
+    const { channelMax, principal } = this.client.info;
     if (channelMax > 0 && this.channels.size >= channelMax) {
       const cause = `number of channels opened (${this.channels.size}) has reached the negotiated channel_max`;
       throw connectionError('NOT_ALLOWED', `${cause} (${channelMax})`);
     }
-    admission.checkChannelLimit(principal);
+    this.broker.admission.checkChannelLimit(principal);
     this.channels.set(number, new Channel(number, this));
-    clients.totals.channelsOpened++;
     this.transport.send(number, 'channel.open-ok', { channelId: Buffer.alloc(0) });
   }
 
   private confirmClose(): void {
-    this.vhost.context.log.info(this.logFields(), 'Connection closed');
+    this.broker.context.log.info(this.logFields(), 'Connection closed');
     this.release();
     this.transport.send(0, 'connection.close-ok', {});
     // The client closes the socket. Go's takes an end that comes with the `close-ok` for a failure.
@@ -202,7 +191,7 @@ export class Connection implements Stage, ClientConnection, ChannelHost {
 
   private refuse(error: unknown, channel: Channel | undefined, failedMethodCode: number): void {
     if (this.phase === 'closed') return;
-    const { log } = this.vhost.context;
+    const { log } = this.broker.context;
     const refusal = this.asRefusal(error);
     if (refusal.scope === 'channel' && channel) {
       log.warn({ ...this.logFields(), channel: channel.number, cause: refusal.message }, 'Channel closed on an error');
@@ -221,26 +210,20 @@ export class Connection implements Stage, ClientConnection, ChannelHost {
   private asRefusal(error: unknown): AmqpError {
     if (error instanceof AmqpError) return error;
     if (error instanceof DecodeError) return connectionError('FRAME_ERROR', error.message);
-    this.vhost.context.log.error({ ...this.logFields(), err: error }, 'A fault in serving a connection');
+    this.broker.context.log.error({ ...this.logFields(), err: error }, 'A fault in serving a connection');
     return connectionError('INTERNAL_ERROR', 'see the log of the broker');
   }
 
-  /** Gives back all that it holds. No channel may take what another one returns, so all stop first. */
   private release(): void {
-    if (this.phase === 'closed') return;
     this.phase = 'closed';
     this.holds.clear();
-    for (const channel of this.channels.values()) channel.isOpen = false;
-    for (const channel of this.channels.values()) {
-      channel.shut();
-      this.forget(channel);
-    }
-    this.vhost.queues.removeAllOf(this);
-    this.broker.clients.remove(this);
+    this.client.end();
+    this.channels.clear();
+    this.lastChannel = undefined;
   }
 
   private logFields(): object {
-    const { name, user, vhost } = this.session;
+    const { name, user, vhost } = this.client.info;
     return { connection: name, user, vhost };
   }
 }

@@ -2,7 +2,7 @@ import type { TLSSocket } from 'node:tls';
 import type { Logger } from '../../../base/logger.ts';
 import { isLoopback, type Login, plainAddress } from '../../../broker/auth/backend.ts';
 import type { Logins } from '../../../broker/auth/logins.ts';
-import type { ConnectionInfo } from '../../../broker/node/clients.ts';
+import type { ConnectionInfo } from '../../../broker/session/connection-info.ts';
 import { encodeTable } from '../../../codec/field-table.ts';
 import { FRAME_HEARTBEAT, FRAME_METHOD, PROTOCOL_HEADER } from '../../../codec/frames.ts';
 import { decodeMethod, type Method, type MethodName } from '../../../codec/methods.ts';

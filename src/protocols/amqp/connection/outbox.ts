@@ -11,8 +11,6 @@ const COPIED_BELOW_BYTES = 16 * 1024;
 
 /** Writes each socket once per turn of the event loop, however many publishers' reads have added to it. */
 export class Flusher {
-  /** Tells one turn from another without reading a clock. */
-  turn = 0;
   /** For the copies of messages into the outboxes. */
   readonly copier = new Copier();
   private outboxes: Outbox[] = [];
@@ -24,7 +22,6 @@ export class Flusher {
   private flush(): void {
     const { outboxes } = this;
     this.outboxes = [];
-    this.turn++;
     this.copier.turnTo(NO_BYTES);
     for (const outbox of outboxes) outbox.endTurn();
   }

@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net';
 import type { Timer } from '../../../base/clock.ts';
 import type { BrokerContext } from '../../../broker/context.ts';
+import type { ThrottleReason } from '../../../broker/session/throttle.ts';
 import { FrameReader, type FrameSink, HEARTBEAT_FRAME } from '../../../codec/frames.ts';
 import { encodeMethodFrame, type MethodFields, type MethodName } from '../../../codec/methods.ts';
 import { cutToShortString } from '../../../codec/wire.ts';
@@ -8,7 +9,7 @@ import type { AmqpError } from '../../../model/errors.ts';
 import { ClosingState } from './closing-state.ts';
 import { type Flusher, Outbox } from './outbox.ts';
 
-/** The stage that a socket is in: the handshake, the open connection, or the farewell. */
+/** The stage that a socket is in: the handshake, the open connection, or its closing. */
 export interface Stage {
   onFrame(type: number, channel: number, bytes: Buffer, start: number, end: number): void;
   /** `onFrame` has thrown, or the bytes are not frames. */
@@ -18,7 +19,7 @@ export interface Stage {
   onEnd?(cause: string): void;
 }
 
-export type PauseReason = 'handshake' | 'held frames' | 'disk' | 'turn' | 'unread replies';
+export type PauseReason = ThrottleReason | 'handshake' | 'held frames' | 'unread replies';
 
 /** Frames may be this large until the tuning. */
 const INITIAL_FRAME_BYTES = 8192;
@@ -26,7 +27,7 @@ const INITIAL_FRAME_BYTES = 8192;
 const UNREAD_REPLY_BYTES = 4 * 1024 * 1024;
 /** In half intervals. */
 const SILENT_BEATS_ALLOWED = 4;
-const FAREWELL_MS = 3000;
+const CLOSING_MS = 3000;
 const CLOSE_OK_FRAME = encodeMethodFrame(0, 'connection.close-ok', {});
 
 /** A socket as a stream of frames, with backpressure both ways, heartbeats, and a way to end. */
@@ -36,8 +37,6 @@ export class Transport implements FrameSink {
   readonly reader = new FrameReader(this, INITIAL_FRAME_BYTES);
   stage: Stage;
   receivedBytes = 0;
-  /** The message clock as of the bytes being handled. Reading it for each message would cost a tenth of a publish. */
-  nowMs = 0;
   private pauses: PauseReason[] = [];
   private unreadReplyBytes = 0;
   /** The frame boundaries are lost. */
@@ -157,7 +156,7 @@ export class Transport implements FrameSink {
     this.stage = new ClosingState(this);
     this.pauses = [];
     this.socket.resume();
-    this.after(FAREWELL_MS, () => this.socket.destroy());
+    this.after(CLOSING_MS, () => this.socket.destroy());
   }
 
   /** Closes the socket once what was sent has left. */
@@ -177,7 +176,6 @@ export class Transport implements FrameSink {
       if (chunk.includes(CLOSE_OK_FRAME)) this.end();
       return;
     }
-    this.nowMs = this.context.clock.now();
     try {
       const takenBytes = this.reader.read(chunk);
       this.receivedBytes += takenBytes;

@@ -1,39 +1,38 @@
-import { preconditionFailed } from '../../../model/errors.ts';
-import type { Queue } from '../../../queue/classic/classic-queue.ts';
-import type { Segment } from '../../../store/segments/segment.ts';
+import { preconditionFailed } from '../../model/errors.ts';
+import type { Block, Queue } from '../../queue/queue.ts';
 
-/** Who a delivery went to: a consumer, or one `basic.get`. */
+/** Who a delivery went to: a consumer, or one get. */
 export interface Holder {
   readonly queue: Queue;
   /** How long it may keep a delivery unacknowledged. */
   readonly timeoutMs: number;
   /** Some of its deliveries are settled. It may get in line for more, but must not start a dispatch. */
-  relieve(count: number): void;
+  releaseCredit(count: number): void;
 }
 
 /** The bits of a mask stay within the integers that V8 keeps unboxed. */
 const SPAN_DELIVERIES = 30;
 const COMPACT_FROM_SPANS = 64;
 
-/** Deliveries of one turn, with consecutive tags and consecutive places in a segment. Bit n of a mask is the nth. */
+/** Deliveries of one event, with consecutive tags and consecutive places in a block. Bit n of a mask is the nth. */
 export class Span {
   readonly holder: Holder;
-  readonly segment: Segment;
+  readonly block: Block;
   readonly firstTag: number;
   readonly firstIndex: number;
-  readonly turn: number;
+  readonly event: number;
   readonly deadlineMs: number;
   count = 1;
   outstanding = 1;
   /** Outstanding, but settled in an open transaction. */
   reserved = 0;
 
-  constructor(holder: Holder, segment: Segment, tag: number, index: number, turn: number, deadlineMs: number) {
+  constructor(holder: Holder, block: Block, tag: number, index: number, event: number, deadlineMs: number) {
     this.holder = holder;
-    this.segment = segment;
+    this.block = block;
     this.firstTag = tag;
     this.firstIndex = index;
-    this.turn = turn;
+    this.event = event;
     this.deadlineMs = deadlineMs;
   }
 }
@@ -43,8 +42,8 @@ export interface Selection {
   readonly mask: number;
 }
 
-/** A channel's unacknowledged deliveries: places in queues, not messages, and many to an object. */
-export class Ledger {
+/** A session's unacknowledged deliveries: places in queues, not messages, and many to an object. */
+export class UnackedDeliveries {
   count = 0;
   /** In the order of their tags. Settled ones stay until there are many. */
   private spans: Span[] = [];
@@ -53,11 +52,10 @@ export class Ledger {
   private settledSpans = 0;
 
   /** Returns false if the delivery needs a span of its own. */
-  extend(holder: Holder, segment: Segment, tag: number, index: number, turn: number): boolean {
+  extend(holder: Holder, block: Block, tag: number, index: number, event: number): boolean {
     // An index of -1, even once, would leave V8 with a slow lookup here for good.
     const last = this.spans.length > 0 ? this.spans[this.spans.length - 1] : undefined;
-    if (last?.segment !== segment || last.holder !== holder || last.turn !== turn || last.outstanding === 0)
-      return false;
+    if (last?.block !== block || last.holder !== holder || last.event !== event || last.outstanding === 0) return false;
     const { count } = last;
     if (count === SPAN_DELIVERIES || last.firstTag + count !== tag || last.firstIndex + count !== index) return false;
     last.outstanding |= 1 << count;
@@ -103,14 +101,25 @@ export class Ledger {
     span.reserved &= ~mask;
   }
 
-  /** `count` is the number of bits in the mask. */
-  strike(span: Span, mask: number, count: number): void {
+  /** Returns how many deliveries the mask names. */
+  remove(span: Span, mask: number): number {
+    let count = 0;
+    for (let bits = mask; bits !== 0; bits &= bits - 1) count++;
     span.outstanding &= ~mask;
     span.reserved &= ~mask;
     this.count -= count;
-    if (span.outstanding !== 0) return;
+    if (span.outstanding !== 0) return count;
     this.settledSpans++;
     while (this.head < this.spans.length && (this.spans[this.head] as Span).outstanding === 0) this.head++;
+    return count;
+  }
+
+  /** The span in which this place of a queue is outstanding. */
+  spanOf(block: Block, index: number): Span | undefined {
+    return this.spans.find((span) => {
+      const offset = index - span.firstIndex;
+      return span.block === block && offset >= 0 && offset < span.count && span.outstanding & (1 << offset);
+    });
   }
 
   outstandingSpans(): Span[] {

@@ -1,0 +1,49 @@
+import { decodeTable, encodeTable, type FieldTable } from '../../codec/field-table.ts';
+import type { Principal } from '../auth/backend.ts';
+
+/** All that a handshake settles. It is plain JSON, so that a node can hand a connection to the vhost's owner. */
+export interface ConnectionInfo {
+  /** `peer:port -> host:port`, as in RabbitMQ. */
+  readonly name: string;
+  readonly principal: Principal;
+  /** The principal's name. */
+  readonly user: string;
+  readonly vhost: string;
+  readonly authMechanism: string;
+  readonly tls: boolean;
+  readonly host: string;
+  readonly port: number;
+  readonly peerHost: string;
+  readonly peerPort: number;
+  readonly channelMax: number;
+  readonly frameMaxBytes: number;
+  readonly heartbeatSeconds: number;
+  /** By the wall clock. */
+  readonly connectedAtMs: number;
+  /** The encoded table in base64, which takes a tenth of the memory that it does decoded. */
+  readonly clientProperties: string;
+}
+
+/** The session that published or received a message. */
+export interface Origin {
+  readonly number: number;
+  readonly info: ConnectionInfo;
+}
+
+/**
+ * Takes over a paused socket whose client waits to be let into a vhost that is not loaded here. Resolves with false,
+ * the socket untouched, if the vhost has come to this node meanwhile. An AmqpError refuses the client.
+ */
+export type Forwarder<Socket> = (socket: Socket, info: ConnectionInfo) => Promise<boolean>;
+
+export const clientPropertiesOf = (info: Pick<ConnectionInfo, 'clientProperties'>): FieldTable =>
+  decodeTable(Buffer.from(info.clientProperties, 'base64'));
+
+/** For a client inside the broker's process, such as an HTTP request. */
+export function localInfo(name: string, principal: Principal, vhost: string, connectedAtMs: number): ConnectionInfo {
+  const noSocket = { tls: false, host: '', port: 0, peerHost: '', peerPort: 0 };
+  const untuned = { channelMax: 0, frameMaxBytes: 0, heartbeatSeconds: 0 };
+  const login = { principal, user: principal.name, authMechanism: '' };
+  const clientProperties = encodeTable(new Map()).toString('base64');
+  return { name, vhost, connectedAtMs, clientProperties, ...login, ...noSocket, ...untuned };
+}

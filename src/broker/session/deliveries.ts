@@ -1,0 +1,131 @@
+import { Wakeup } from '../../base/tasks.ts';
+import { preconditionFailed } from '../../model/errors.ts';
+import type { Message } from '../../model/message.ts';
+import type { Block, Disposition, Queue } from '../../queue/queue.ts';
+import type { VhostClock } from '../../store/vhost-clock.ts';
+import type { Blocked } from './client.ts';
+import type { Session } from './session.ts';
+import { type Holder, Span, UnackedDeliveries } from './unacked-deliveries.ts';
+
+/** Numbers a session's deliveries, limits how many are out, and settles them. */
+export class Deliveries {
+  readonly unacked = new UnackedDeliveries();
+  /** For the consumers that start from now on. 0 is no limit. */
+  prefetchCount = 0;
+  globalPrefetchCount = 0;
+  /** Without those of gets, which prefetch ignores. */
+  consumerUnackedCount = 0;
+  readonly awaitingPrefetch = new Set<Blocked>();
+  private lastTag = 0;
+  private disposition: Disposition = 'ack';
+  private timeout: Wakeup | undefined = undefined;
+  /** The queues that `wakeQueues` has to wake. One alone, the usual case, needs no set. */
+  private changed: Queue | undefined = undefined;
+  private readonly alsoChanged = new Set<Queue>();
+  private readonly session: Session;
+  private readonly clock: VhostClock;
+  private readonly settleSelected = (span: Span, mask: number): void => this.settleSpan(span, mask, this.disposition);
+
+  constructor(session: Session) {
+    this.session = session;
+    this.clock = session.vhost.clock;
+  }
+
+  get isAtGlobalLimit(): boolean {
+    return this.globalPrefetchCount > 0 && this.consumerUnackedCount >= this.globalPrefetchCount;
+  }
+
+  nextTag(): number {
+    return ++this.lastTag;
+  }
+
+  /** Notes a delivery that has to be acknowledged. */
+  track(holder: Holder, tag: number, block: Block, index: number): void {
+    const nowMs = this.clock.eventNow();
+    const { event } = this.clock;
+    if (this.unacked.extend(holder, block, tag, index, event)) return;
+    this.addSpan(new Span(holder, block, tag, index, event, nowMs + holder.timeoutMs));
+  }
+
+  count(queue: Queue, message: Message, byGet: boolean, noAck: boolean, redelivered: boolean): void {
+    const { session } = this;
+    const { vhost } = session;
+    session.traffic.countDelivery(byGet, noAck, redelivered);
+    queue.traffic.countDelivery(byGet, noAck, redelivered);
+    vhost.traffic.countDelivery(byGet, noAck, redelivered);
+    if (vhost.observers.isActive) vhost.observers.delivered(message, queue, redelivered, session);
+  }
+
+  /** A delivery of the event at hand does not count, since the client cannot have seen it yet. */
+  holds(block: Block, index: number): boolean {
+    const span = this.unacked.spanOf(block, index);
+    return span !== undefined && span.event !== this.clock.event;
+  }
+
+  settle(tag: number, multiple: boolean, how: Disposition): void {
+    this.disposition = how;
+    this.unacked.select(tag, multiple, this.settleSelected);
+    this.wakeQueues();
+  }
+
+  /** Call `wakeQueues` after the last of several, so that all are back in place before any is delivered again. */
+  settleSpan(span: Span, mask: number, how: Disposition): void {
+    const { holder } = span;
+    holder.queue.settle(span.block, span.firstIndex, mask, how);
+    const count = this.unacked.remove(span, mask);
+    holder.releaseCredit(count);
+    if (how === 'ack') {
+      this.session.traffic.acked += count;
+      this.session.vhost.traffic.acked += count;
+    }
+    this.markChanged(holder.queue);
+  }
+
+  /** Returns everything, whatever a transaction has said of it. Call `wakeQueues` afterwards. */
+  returnAll(): void {
+    this.timeout?.cancel();
+    for (const span of this.unacked.outstandingSpans()) this.settleSpan(span, span.outstanding, 'failed');
+  }
+
+  markChanged(queue: Queue): void {
+    this.changed ??= queue;
+    if (this.changed !== queue) this.alsoChanged.add(queue);
+  }
+
+  /** Lets the queues use the room, and the messages, that settling has given them. */
+  wakeQueues(): void {
+    const { changed } = this;
+    this.changed = undefined;
+    changed?.wake();
+    if (this.alsoChanged.size > 0) {
+      for (const queue of this.alsoChanged) queue.wake();
+      this.alsoChanged.clear();
+    }
+    if (this.awaitingPrefetch.size === 0) return;
+    for (const blocked of this.awaitingPrefetch) {
+      if (this.isAtGlobalLimit) return;
+      this.awaitingPrefetch.delete(blocked);
+      blocked.wake();
+    }
+  }
+
+  /** Apart from `track`, since a function with a closure in it allocates on every call. */
+  private addSpan(span: Span): void {
+    this.unacked.add(span);
+    this.timeout ??= new Wakeup(this.clock, this.session.vhost.tasks, () => this.checkTimeouts());
+    this.timeout.noLaterThan(span.deadlineMs);
+  }
+
+  private checkTimeouts(): void {
+    const spans = this.unacked.outstandingSpans();
+    if (spans.length === 0) return;
+    const { deadlineMs, holder } = spans.reduce((a, b) => (b.deadlineMs < a.deadlineMs ? b : a));
+    if (deadlineMs > this.clock.now()) {
+      this.timeout?.noLaterThan(deadlineMs);
+      return;
+    }
+    const cause = `delivery acknowledgement on channel ${this.session.number} timed out`;
+    const advice = `Timeout value used: ${holder.timeoutMs} ms. This timeout value can be configured`;
+    this.session.listener.timedOut(preconditionFailed(`${cause}. ${advice}, see x-consumer-timeout`));
+  }
+}

@@ -1,0 +1,165 @@
+// What every type of queue offers to the rest of the broker, and what it asks of it.
+import type { Linked } from '../base/linked-list.ts';
+import type { FieldTable } from '../codec/field-table.ts';
+import type { QueueType } from '../model/broker-settings.ts';
+import type { Message } from '../model/message.ts';
+import type { QueueSettings } from '../model/queue-settings.ts';
+import type { DeathReason, DropReason } from '../model/reasons.ts';
+import type { Traffic } from '../model/traffic.ts';
+import type { SegmentStore } from '../store/segments/segment-store.ts';
+import type { VhostStore } from '../store/vhost-store.ts';
+
+export interface QueueSpec {
+  readonly name: string;
+  readonly type: QueueType;
+  readonly durable: boolean;
+  readonly autoDelete: boolean;
+  readonly arguments: FieldTable;
+  /** The client of an exclusive queue. */
+  readonly owner: object | undefined;
+}
+
+/** A group of consecutive messages, known only to its queue. A block and an index name one delivery. */
+export type Block = object;
+
+/** What a queue did with a message. `stored` and `duplicate` may be confirmed only after the next commit. */
+export type Admission = 'accepted' | 'stored' | 'duplicate' | 'refused';
+
+/**
+ * How a delivery ends. The last three put it back: `returned` is a `basic.nack`; `failed` is a `basic.reject`, a
+ * recover or a lost session; `released` follows a mere look, and uses up no delivery.
+ */
+export type Disposition = 'ack' | 'reject' | 'returned' | 'failed' | 'released';
+
+/** Whoever publishes a message, as far as a queue has to know. */
+export interface Producer {
+  /** Whether it has been sent this delivery, and has not settled it. */
+  holds(block: Block, index: number): boolean;
+}
+
+/** Takes messages from a queue: a consumer, or a single get. */
+export interface Receiver {
+  readonly noAck: boolean;
+  /** False while its prefetch is used up or its socket is full. */
+  hasCapacity(): boolean;
+  /**
+   * Must use the message at once, since it borrows its bytes, and must not call the queue. A no-ack receiver may get
+   * no block.
+   */
+  deliver(message: Message, redelivered: boolean, block: Block | undefined, index: number): void;
+}
+
+/** After `hasCapacity` has said no, it gets nothing until it calls `Queue.unblock`. The links are the queue's. */
+export interface Consumer extends Receiver, Linked<Consumer> {
+  readonly priority: number;
+  readonly exclusive: boolean;
+  cancelledByQueue(): void;
+}
+
+export interface QueueStats {
+  /** The sum of the next four. */
+  readonly messages: number;
+  readonly ready: number;
+  readonly unacked: number;
+  /** Requeued, and waiting for a retry. */
+  readonly waiting: number;
+  /** Kept after the default delivery limit, and no longer delivered. */
+  readonly parked: number;
+  /** Of the bodies. */
+  readonly bytes: number;
+  readonly readyBytes: number;
+  readonly unackedBytes: number;
+}
+
+/** Valid only during the visit that it is passed to. */
+export interface QueuedMessage {
+  /** Names the message for as long as it is in the queue, across restarts too. */
+  readonly id: string;
+  readonly state: 'ready' | 'waiting' | 'parked';
+  readonly message: Message;
+  readonly redelivered: boolean;
+  /** Takes it out of the queue. */
+  remove(): void;
+}
+
+export interface Queue extends QueueSpec {
+  readonly id: number;
+  readonly traffic: Traffic;
+  /** Those of its arguments and policies, without the defaults of its type. */
+  readonly settings: QueueSettings;
+  /** It outlives a restart. An exclusive queue never does. */
+  readonly isStored: boolean;
+  /** It has been deleted, or its vhost unloaded. */
+  readonly isClosed: boolean;
+  /** Oldest first. */
+  readonly consumers: ReadonlySet<Consumer>;
+  readonly readyCount: number;
+
+  publish(message: Message, nowMs: number, producer: Producer | undefined): Admission;
+  /** Whether the message is within the length limits, so that it is neither refused nor pushes another out. */
+  hasRoomFor(message: Message): boolean;
+  wouldRefuse(message: Message): boolean;
+  /** Whether the message is a consumer's copy of one that it got from this queue and has not settled. */
+  isRetry(message: Message, producer: Producer): boolean;
+
+  /** Resolves with whether there was a message. It takes a promise only if that has to come from the disk. */
+  get(receiver: Receiver): boolean | Promise<boolean>;
+
+  // The next four start no delivery, so that several can be made as one change. `wake` follows the last of them.
+  subscribe(consumer: Consumer): void;
+  unsubscribe(consumer: Consumer): void;
+  /** The consumer may have room again. */
+  unblock(consumer: Consumer): void;
+  /** Settles the deliveries `first + n` of a block, for each bit n of the mask. */
+  settle(block: Block, first: number, mask: number, how: Disposition): void;
+  /** Takes up whatever can be done now: dead letters, trimming, deliveries. */
+  wake(): void;
+  /** False for a consumer that waits to become the single active one. */
+  isActive(consumer: Consumer): boolean;
+
+  /** Visits the messages that no consumer holds, in order, from `offset`, until `visit` returns false. Later arrivals are left out. */
+  browse(offset: number, visit: (queued: QueuedMessage) => boolean): Promise<void>;
+  /** Visits the one message with this id, if no consumer holds it. */
+  find(id: string, visit: (queued: QueuedMessage) => void): Promise<void>;
+  stats(): QueueStats;
+  oldestReadyAtMs(): number | undefined;
+
+  /** Applies at once: a lower limit trims the queue. Messages keep the deadlines that they have. */
+  configure(settings: QueueSettings): void;
+  /** Renews `x-expires`. */
+  touch(): void;
+  /** Returns how many messages it removed. Deliveries that are not yet settled stay. */
+  purge(): number;
+  delete(): void;
+  /** Its vhost is shutting down: it delivers no more and outlives its last consumer, but still takes messages. */
+  stop(): void;
+  /** Stops its timers and frees its memory. What is stored stays. */
+  close(): void;
+}
+
+/** The way out of a queue for messages that no consumer has taken. */
+export interface DeadLetterSink {
+  /** So many dead letters wait for `flush` that the queue should add no more. */
+  readonly isFull: boolean;
+  /** No other message is on its way, so a dead letter that is sent now finds the room that its queues have now. */
+  readonly isIdle: boolean;
+  /** Copies the message, to be routed at the next `flush`. Returns false if it `mustArrive` and no queue would take it. */
+  send(queue: Queue, message: Message, reason: DeathReason, mustArrive: boolean): boolean;
+  /** Routes the dead letters so far. They may come back to their queue, so it calls this only while its state is whole. */
+  flush(): void;
+}
+
+export interface QueueListener {
+  dropped(queue: Queue, message: Message, reason: DropReason): void;
+  damaged(queue: Queue, error: Error, messageCount: number): void;
+  /** An auto-delete queue has lost its last consumer, or `x-expires` has run out. */
+  abandoned(queue: Queue, cause: 'auto-delete' | 'expired'): void;
+}
+
+/** What the queues of one vhost share. */
+export interface QueueServices {
+  readonly store: VhostStore;
+  readonly segments: SegmentStore;
+  readonly deadLetters: DeadLetterSink;
+  readonly listener: QueueListener;
+}

@@ -1,0 +1,24 @@
+import { DedupCache } from '../store/deduplication/dedup-cache.ts';
+import { recoverSegments } from '../store/segments/recovery.ts';
+import type { SegmentStore } from '../store/segments/segment-store.ts';
+import { ClassicQueue } from './classic/classic-queue.ts';
+import type { Queue } from './queue.ts';
+
+/** Gives a vhost's queues their stored messages, and writes nothing. Returns the function that starts them. */
+export async function recoverQueues(queues: readonly Queue[], segments: SegmentStore): Promise<() => void> {
+  const classic = queues.filter((queue) => queue instanceof ClassicQueue);
+  const freeOwnerless = await recoverSegments(segments, new Map(classic.map(({ id, backlog }) => [id, backlog])));
+  const dedupCaches = await DedupCache.recover(segments.store);
+  return () => {
+    freeOwnerless();
+    // First for all, since waking one queue can send dead letters to another.
+    for (const queue of classic) {
+      const cache = dedupCaches.get(queue.id);
+      if (cache) queue.restoreKeys(cache);
+    }
+    for (const queue of queues) {
+      queue.touch();
+      queue.wake();
+    }
+  };
+}
