@@ -78,6 +78,8 @@ export type Binding = z.infer<typeof bindings.binding>;
 
 /** GET of a queue's, an exchange's or a binding's path followed by /impact */
 export type Impact = z.infer<typeof impact.impact>;
+/** GET /connections/:name/impact */
+export type ConnectionImpact = z.infer<typeof impact.connectionImpact>;
 
 /**
  * GET /topology/:vhost, with `limit` objects at most (150). `?queue=` or `?exchange=` gives what lies within `depth`
@@ -96,16 +98,18 @@ export type ExplainStep = z.infer<typeof messages.explainStep>;
 export type Message = z.infer<typeof messages.message>;
 /** A `Page` of them from GET /queues/:vhost/:name/messages?page=&page_size=&truncate=&encoding= */
 export type BrowsedMessage = z.infer<typeof messages.browsedMessage>;
-/** POST /queues/:vhost/:name/replay `{ count?, ids?, reason?, to? }` */
+/** POST /queues/:vhost/:name/replay `{ count?, ids?, reason?, to?, only_dead? }` */
 export type ReplayResult = z.infer<typeof messages.replayResult>;
 /**
  * A `Page` of them from GET /delayed/:vhost/:exchange. DELETE /delayed/:vhost/:exchange/:message_id cancels, and POST to
  * that path followed by /release delivers now.
  */
 export type DelayedMessage = z.infer<typeof messages.delayedMessage>;
-/** A `Page` of them, newest first, from GET /dropped/:vhost and /dropped */
+/** The answer to a release with `?explain=true` */
 export type ReleaseResult = z.infer<typeof messages.releaseResult>;
+/** GET /dropped-totals, /dropped-totals/:vhost */
 export type DropTotal = z.infer<typeof messages.dropTotal>;
+/** A `Page` of them, newest first, from GET /dropped/:vhost and /dropped */
 export type Drop = z.infer<typeof messages.drop>;
 
 /** GET /connections, /vhosts/:vhost/connections. GET and DELETE (header `X-Reason`) /connections/:name */

@@ -19,7 +19,7 @@ describe.skipIf(noChromium)('messages in the console (needs Chromium)', () => {
     await tab.fill({ 'Value of message_id': 'order-1' });
     await tab.press('Publish message');
 
-    await tab.sees('It reached 1 queue');
+    await tab.sees('1 queue took it');
     await tab.sees('order.* matched, for the queue billing');
     const message = await take(channel, 'billing');
     expect(text(message)).toBe('{"total": "12 €"}');

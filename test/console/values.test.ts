@@ -13,7 +13,7 @@ describe.skipIf(noChromium)('values in the console (needs Chromium)', () => {
     await tab.sees('does not fit into 64 bits');
     await tab.fill({ 'Value of the key': '1234567890123456789' });
     await tab.press('Publish message');
-    await tab.sees('It reached 1 queue');
+    await tab.sees('1 queue took it');
     const headers = { raw: Buffer.from([0xff, 0, 0x41]), low: Buffer.from([1, 2]), digits: '3', at: typed('long', 3) };
     await confirmed(channel, '', 'inbox', 'sent', { headers });
 

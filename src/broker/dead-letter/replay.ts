@@ -82,7 +82,7 @@ export async function replay(
 }
 
 /** A parked message has died where it is. */
-function deathOf({ state, message }: QueuedMessage, source: Queue): Death | undefined {
+export function deathOf({ state, message }: QueuedMessage, source: Queue): Death | undefined {
   if (state !== 'parked') return lastDeathOf(message);
   return { queue: source.name, reason: 'delivery_limit', exchange: message.exchange, routingKey: message.routingKey };
 }

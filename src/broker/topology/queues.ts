@@ -138,9 +138,13 @@ export class Queues implements QueueListener {
     return this.topology.purgeQueue(this.findToRead(caller, name), caller.authorizer.user);
   }
 
+  ownedBy(owner: object): ReadonlySet<Queue> {
+    return this.byOwner.get(owner);
+  }
+
   /** Deletes the exclusive queues of a client that has gone. */
   removeAllOf(owner: object): void {
-    for (const queue of [...this.byOwner.get(owner)]) this.remove(queue, undefined, 'owner-gone');
+    for (const queue of [...this.ownedBy(owner)]) this.remove(queue, undefined, 'owner-gone');
   }
 
   restore(id: number, spec: QueueSpec): void {

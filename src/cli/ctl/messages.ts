@@ -115,8 +115,10 @@ export const MESSAGE_COMMANDS: readonly CtlCommand[] = [
         body: { routing_key: routingKey, headers: parseObject(headers) },
         refusals: noObject('exchange', exchange, vhost),
       });
-      const { steps, queues } = explanation;
-      out.result([...steps.flatMap(describeStep), `Queues: ${queues.join(', ') || '(none)'}`], explanation);
+      const { steps, queues, hidden, internal } = explanation;
+      const reached = [...queues, ...(hidden > 0 ? [`${hidden} that you may not read`] : [])].join(', ') || '(none)';
+      const refusal = internal ? [`Exchange '${exchange}' is internal, and refuses a publish`] : [];
+      out.result([...refusal, ...steps.flatMap(describeStep), `Queues: ${reached}`], explanation);
     },
   },
   listing<Drop>({

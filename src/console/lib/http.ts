@@ -20,11 +20,13 @@ export const lostSinceMs = signal<number>();
 export class Refusal extends Error {
   readonly status: number;
   readonly code: string;
+  readonly answer: Failure;
 
-  constructor(status: number, { error, reason }: Failure) {
-    super(plainWords(reason));
+  constructor(status: number, answer: Failure) {
+    super(plainWords(answer.reason));
     this.status = status;
-    this.code = error;
+    this.code = answer.error;
+    this.answer = answer;
   }
 }
 

@@ -112,7 +112,7 @@ const QUEUE_SETTINGS: Readonly<Record<string, Setting>> = {
     ...FLAG,
     label: 'Deduplication',
     badge: 'Dedup',
-    explain: () => 'A message whose x-deduplication-header was seen lately is dropped.',
+    explain: () => 'A message whose x-deduplication-header the queue already knows is dropped.',
   },
 };
 

@@ -52,6 +52,9 @@ export class ApiResponse {
 
 export const stored = (existed: boolean): ApiResponse => new ApiResponse(existed ? 204 : 201);
 
+export const messagesRemoved = (count: number): ApiResponse =>
+  new ApiResponse(204, undefined, { 'X-Message-Count': String(count) });
+
 /** Lets a client create without replacing, or change without creating, in one request. */
 export function checkPrecondition({ request: { headers } }: RequestContext, exists: boolean): void {
   if (!exists && headers['if-match'] === '*') throw notFound();

@@ -6,7 +6,7 @@ import { flag } from '../../model/inputs.ts';
 import { ApiError } from '../api/errors.ts';
 import { pageQuery, pageStart, toPage } from '../api/listing.ts';
 import type { RequestContext } from '../api/request-context.ts';
-import { type ApiRoute, IN_VHOST, route } from '../api/route.ts';
+import { type ApiRoute, IN_VHOST, messagesRemoved, route } from '../api/route.ts';
 import { pageOf } from '../api/schemas.ts';
 import type { DelayedMessage, Page, ReleaseResult } from '../api-types.ts';
 import { exchangeInPath } from './exchanges/routes.ts';
@@ -55,10 +55,11 @@ export const DELAYED_ROUTES: readonly ApiRoute[] = [
   }),
   route('DELETE /delayed/:vhost/:name/:id', {
     ...IN_VHOST,
-    summary: 'Cancel the pending messages with this message-id',
+    summary: 'Cancel the pending messages with this message-id. The header X-Message-Count says how many',
     async handle(context) {
       const count = await exchangeToChange(context).cancel(context.param('id'), context.caller.authorizer);
       noteChange(context, 'Delayed messages cancelled', count);
+      return messagesRemoved(count);
     },
   }),
   route('POST /delayed/:vhost/:name/:id/release', {

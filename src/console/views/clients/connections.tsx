@@ -1,7 +1,7 @@
 import { Unplug } from 'lucide-preact';
 import type { VNode } from 'preact';
 import { hasTag } from '../../lib/access.ts';
-import type { Connection } from '../../lib/api.ts';
+import type { Connection, ConnectionImpact } from '../../lib/api.ts';
 import { bytes, count, dateTime, duration, plural } from '../../lib/format.ts';
 import { isGone, path, send, session } from '../../lib/http.ts';
 import { say, visible } from '../../lib/names.ts';
@@ -66,14 +66,15 @@ export function ConnectionList(): VNode {
 function CloseButton({ connection: { name, user } }: { connection: Connection }): VNode | null {
   if (!hasTag('administrator') && user !== session.value?.name) return null;
   const confirm = (): void =>
-    confirmLoss<Pick<Connection, 'channels'>>({
+    confirmLoss<ConnectionImpact>({
       title: `Close ${name}?`,
       action: 'Close connection',
-      path: path`connections/${name}?columns=channels`,
-      loss: ({ channels }) => [
-        say`${user} loses ${plural(channels, 'channel')}. Unacked messages go back to their queues, and exclusive queues are deleted with their messages.`,
+      path: path`connections/${name}/impact`,
+      loss: ({ channels, messages_unacknowledged: unacked, exclusive_queues: queues, messages }) => [
+        say`${user} loses ${plural(channels, 'channel')}, with ${plural(unacked, 'unacked message')} to be requeued.`,
+        queues > 0 && `${plural(queues, 'exclusive queue')} and ${plural(messages, 'message')} will be lost for good.`,
       ],
-      hasGrown: () => false,
+      hasGrown: (shown, now) => now.exclusive_queues > shown.exclusive_queues || now.messages > shown.messages,
       extra: () => <Input label="Reason" name="reason" maxLength={200} help="Optional. The client is told." />,
       async run(_shown, form) {
         const reason = encodeURIComponent(textOf(form, 'reason').trim());

@@ -3,7 +3,7 @@ import type { Consumer } from '../../lib/api.ts';
 import { count } from '../../lib/format.ts';
 import { scoped } from '../../lib/paths.ts';
 import { Badge, Status } from '../../ui/badge.tsx';
-import { Key, Link, ObjectLink } from '../../ui/cells.tsx';
+import { Key, Link, numberColumn, ObjectLink } from '../../ui/cells.tsx';
 import { Card, Page } from '../../ui/layout.tsx';
 import { PagedList } from '../../ui/lists.tsx';
 import { Empty } from '../../ui/notice.tsx';
@@ -37,6 +37,7 @@ const CONSUMER_TABLE: Omit<TableProps<Consumer>, 'rows'> = {
       ),
     },
     { title: 'Acks', cell: ({ ack_required }) => (ack_required ? 'manual' : 'automatic') },
+    numberColumn('Unacked', 'messages_unacknowledged', (row) => row.messages_unacknowledged),
     { title: 'Prefetch', kind: 'number', cell: ({ prefetch_count }) => prefetchText(prefetch_count) },
   ],
 };

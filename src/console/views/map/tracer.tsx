@@ -12,6 +12,7 @@ import { Input, Select } from '../../ui/fields.tsx';
 import { Card } from '../../ui/layout.tsx';
 import { Loaded } from '../../ui/loaded.tsx';
 import { Notice } from '../../ui/notice.tsx';
+import { hiddenQueues } from '../messages/publish-outcome.tsx';
 import { Steps } from '../messages/steps.tsx';
 import { Diagram } from './diagram.tsx';
 import { busiestExchange, type Focus, focusHref } from './focus.ts';
@@ -37,9 +38,18 @@ function Legend(): VNode {
   );
 }
 
-function Verdict({ of: { queues } }: { of: Explanation }): VNode {
-  if (queues.length === 0) return <Notice tone="warning">It would reach no queue.</Notice>;
-  return <Notice tone="good">It would reach {plural(queues.length, 'queue')}.</Notice>;
+function Verdict({ of: { queues, hidden, delayed, internal } }: { of: Explanation }): VNode {
+  const places = [
+    queues.length > 0 && plural(queues.length, 'queue'),
+    hidden > 0 && hiddenQueues(hidden),
+    delayed && 'a delayed exchange, where it waits',
+  ].filter(Boolean);
+  const opening = internal ? 'A publish is refused, since the exchange is internal. From another exchange, it' : 'It';
+  return (
+    <Notice tone={places.length > 0 && !internal ? 'good' : 'warning'}>
+      {opening} would reach {places.join(' and ') || 'no queue'}.
+    </Notice>
+  );
 }
 
 /** A delayed exchange reads `x-delay`, and may route by headers too. */

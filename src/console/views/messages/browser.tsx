@@ -27,6 +27,11 @@ const PREVIEW_CHARACTERS = 200;
 /** The timeline sums these up, so they are folded away. */
 const DEATH_HEADER = /^x-(death$|first-death-|last-death-)/;
 
+const STATES = {
+  waiting: ['Waiting', 'It is delivered again when its wait for a retry is over.'],
+  parked: ['Parked', 'It has used up its deliveries. Replay it to make it ready again.'],
+};
+
 const asFact = ([name, value]: [string, unknown]): Fact => [name, <code key={name}>{fieldText(value)}</code>];
 
 /** Each property has one type, so a text of digits needs no quotes. */
@@ -61,6 +66,7 @@ function Details({ queue, message }: { queue: Named; message: BrowsedMessage }):
         {deaths.length > 0 && (
           <>
             <h3>History</h3>
+            {message.died_in === null && <p class="muted">As its publisher wrote it. It has not died since.</p>}
             <DeathTimeline vhost={queue.vhost} queue={queue.name} deaths={deaths} />
             <details>
               <summary class="muted">As headers</summary>
@@ -99,7 +105,12 @@ function MessageRow({ queue, message, position, selected, onToggle }: RowProps):
             {isBinary(message) ? 'binary' : message.payload.slice(0, PREVIEW_CHARACTERS)}
           </code>
           {message.redelivered && <Badge tone="warning">Redelivered</Badge>}
-          {death && <Badge tone="danger">{reasonText(death)}</Badge>}
+          {message.state !== 'ready' && (
+            <Badge tone="warning" hint={STATES[message.state][1]}>
+              {STATES[message.state][0]}
+            </Badge>
+          )}
+          {death && message.died_in === death.queue && <Badge tone="danger">{reasonText(death)}</Badge>}
           <span class="size muted">{bytes(message.payload_bytes)}</span>
         </button>
       </div>
@@ -111,7 +122,7 @@ function MessageRow({ queue, message, position, selected, onToggle }: RowProps):
 function Messages({ queue, page }: { queue: Named; page: Page<BrowsedMessage> }): VNode {
   const [chosen, setChosen] = useState<readonly string[]>([]);
   const mayReplay = may('write', { vhost: queue.vhost, name: '' });
-  const replayable = page.items.filter((message) => mayReplay && deathsOf(message).length > 0).map(({ id }) => id);
+  const replayable = page.items.filter((message) => mayReplay && message.died_in !== null).map(({ id }) => id);
   // Only what is on the screen counts as selected: the rest was replayed, consumed or paged away.
   const selected = replayable.filter((id) => chosen.includes(id));
   const all = selected.length === replayable.length;
@@ -120,13 +131,21 @@ function Messages({ queue, page }: { queue: Named; page: Page<BrowsedMessage> })
   const replay = (ids?: string[]): void => openDialog(<ReplayDialog queue={queue} ids={ids} />);
 
   if (page.items.length === 0) {
-    return <Empty title="No messages are ready">Publish one, or refresh to see what has arrived since.</Empty>;
+    return (
+      <Empty title="No messages to show">
+        Unacked ones are with their consumers. Refresh to see what has arrived since.
+      </Empty>
+    );
   }
   return (
     <>
-      {replayable.length > 0 && (
+      {(replayable.length > 0 || (mayReplay && page.page_count > 1)) && (
         <div class="replay-bar row">
-          <Checkbox label="Select this page" checked={all} onChange={() => setChosen(all ? [] : replayable)} />
+          <Checkbox
+            label="Select this page"
+            checked={all && selected.length > 0}
+            onChange={() => setChosen(all ? [] : replayable)}
+          />
           <Button onClick={() => replay()}>Replay all…</Button>
           <Button variant="primary" icon={Undo2} disabled={selected.length === 0} onClick={() => replay(selected)}>
             Replay {selected.length > 0 && selected.length} selected

@@ -1,9 +1,9 @@
 import { Send, X } from 'lucide-preact';
 import type { ComponentChildren, VNode } from 'preact';
 import { may } from '../../lib/access.ts';
-import type { DelayedMessage, Exchange } from '../../lib/api.ts';
-import { dateTime } from '../../lib/format.ts';
-import { isGone, path, request } from '../../lib/http.ts';
+import type { DelayedMessage, Exchange, ReleaseResult } from '../../lib/api.ts';
+import { count, dateTime, plural } from '../../lib/format.ts';
+import { isGone, path, request, send } from '../../lib/http.ts';
 import { say, visible } from '../../lib/names.ts';
 import { type Named, scoped, spansVhosts } from '../../lib/paths.ts';
 import { param, setParams } from '../../lib/router.ts';
@@ -25,22 +25,33 @@ function explainAbsence(error: unknown): never {
   throw new Error('It is no longer pending: it has fallen due and was routed, or someone else has dealt with it.');
 }
 
+function releaseText({ released, unroutable, refused }: ReleaseResult): string {
+  const sentences = [
+    `Delivered ${plural(released - unroutable - refused, 'message')}.`,
+    unroutable > 0 && `${count(unroutable)} reached no queue, and ${unroutable === 1 ? 'was' : 'were'} dropped.`,
+    refused > 0 && `A full queue refused ${count(refused)}.`,
+  ];
+  return sentences.filter(Boolean).join(' ');
+}
+
 function Actions({ exchange, id }: { exchange: Named; id: string | null }): VNode {
   if (!id) return <span class="muted">Needs a message id to be cancelled</span>;
   const target = pendingPath(exchange) + path`/${id}`;
 
   async function release(): Promise<string> {
-    await request('POST', `${target}/release`).catch(explainAbsence);
-    return `Delivered ${id}.`;
+    return releaseText(await request<ReleaseResult>('POST', `${target}/release?explain=true`).catch(explainAbsence));
   }
   async function cancel(): Promise<string> {
-    await request('DELETE', target).catch(explainAbsence);
-    return say`Cancelled ${id ?? ''}.`;
+    const { headers } = await send('DELETE', target).catch(explainAbsence);
+    return `Cancelled ${plural(Number(headers.get('X-Message-Count')), 'message')}.`;
   }
   const confirmRelease = (): void =>
     openDialog(
       <FormDialog title={say`Deliver ${id} now?`} action="Deliver now" onSubmit={release}>
-        <p>Every message with this id in {visible(exchange.name)} is routed at once, ahead of its time.</p>
+        <p>
+          Every message with this id in {visible(exchange.name)} is routed at once, ahead of its time. One that reaches
+          no queue is dropped.
+        </p>
       </FormDialog>,
     );
   const confirmCancel = (): void =>

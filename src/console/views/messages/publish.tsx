@@ -1,18 +1,18 @@
 import { Send } from 'lucide-preact';
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { Explanation, PublishResult, Table } from '../../lib/api.ts';
-import { clockTime, plural } from '../../lib/format.ts';
-import { request } from '../../lib/http.ts';
+import type { Explanation, Failure, PublishResult, Table } from '../../lib/api.ts';
+import { clockTime } from '../../lib/format.ts';
+import { Refusal, request } from '../../lib/http.ts';
 import { exchangePath, type Named } from '../../lib/paths.ts';
 import { refreshAll } from '../../lib/use-resource.ts';
 import { Button } from '../../ui/button.tsx';
-import { ObjectLink } from '../../ui/cells.tsx';
 import { EntriesEditor, entriesOf, type Suggestion } from '../../ui/entries-editor.tsx';
 import { Checkbox, Input, TextArea, textOf } from '../../ui/fields.tsx';
 import { Form } from '../../ui/form.tsx';
 import { Card } from '../../ui/layout.tsx';
-import { Empty, Notice } from '../../ui/notice.tsx';
+import { Empty } from '../../ui/notice.tsx';
+import { type Published, PublishOutcome } from './publish-outcome.tsx';
 import { Steps } from './steps.tsx';
 
 const TEXT_PROPERTIES = ['content_type', 'message_id', 'correlation_id', 'reply_to', 'expiration', 'type', 'app_id'];
@@ -36,24 +36,15 @@ function propertiesOf(form: FormData): Table {
 
 const DELAY: Suggestion = { key: 'x-delay', label: 'Delay', type: 'number', placeholder: 'milliseconds' };
 
-interface Outcome extends PublishResult {
+interface Outcome extends Published {
   readonly atMs: number;
   readonly explanation: Explanation | undefined;
 }
 
-function Verdict({ vhost, outcome: { routed, delayed, queues = [] } }: { vhost: string; outcome: Outcome }): VNode {
-  if (delayed) return <Notice tone="info">It waits in the exchange, and is routed when it is due.</Notice>;
-  if (!routed) return <Notice tone="warning">It reached no queue, and was dropped.</Notice>;
-  return (
-    <Notice tone="good">
-      It reached {plural(queues.length, 'queue')}:
-      <div class="row">
-        {queues.map((name) => (
-          <ObjectLink key={name} kind="queue" vhost={vhost} name={name} />
-        ))}
-      </div>
-    </Notice>
-  );
+/** One full queue makes the answer a refusal, though others may have taken the message. */
+function resultIn(error: unknown): PublishResult {
+  if (error instanceof Refusal && 'outcomes' in error.answer) return error.answer as Failure & PublishResult;
+  throw error;
 }
 
 /** With `queue`, the message goes straight to that queue. */
@@ -65,6 +56,7 @@ export function Publish({
   queue?: string;
 }): VNode {
   const [outcome, setOutcome] = useState<Outcome>();
+  const isDelayed = 'messages_delayed' in exchange;
 
   async function publish(form: FormData): Promise<void> {
     setOutcome(undefined);
@@ -79,13 +71,13 @@ export function Publish({
       },
       payload: textOf(form, 'payload'),
       payload_encoding: form.has('base64') ? 'base64' : 'string',
-    });
+    }).catch(resultIn);
+    const cancels = isDelayed && 'x-delay-cancel' in headers;
+    const explain = (): Promise<Explanation> =>
+      request('POST', `${exchangePath(exchange)}/explain`, { routing_key, headers });
     // The message is out. A user who may publish but not ask why must not be told that it failed.
-    const explanation = await request<Explanation>('POST', `${exchangePath(exchange)}/explain`, {
-      routing_key,
-      headers,
-    }).catch(() => undefined);
-    setOutcome({ ...result, explanation, atMs: Date.now() });
+    const explanation = cancels ? undefined : await explain().catch(() => undefined);
+    setOutcome({ ...result, isRefused: 'error' in result, cancels, explanation, atMs: Date.now() });
     refreshAll();
   }
 
@@ -107,7 +99,7 @@ export function Publish({
               <Checkbox label="Persistent" name="persistent" defaultChecked />
               <Checkbox label="Decode from base64" name="base64" />
             </div>
-            <EntriesEditor label="Headers" name="headers" suggestions={'messages_delayed' in exchange ? [DELAY] : []} />
+            <EntriesEditor label="Headers" name="headers" suggestions={isDelayed ? [DELAY] : []} />
             <EntriesEditor label="Properties" name="properties" suggestions={PROPERTIES} />
           </Form>
         </div>
@@ -115,7 +107,7 @@ export function Publish({
       <Card title="Where it went" actions={outcome && <span class="muted">{clockTime(outcome.atMs)}</span>}>
         {outcome ? (
           <div class="card-body stack">
-            <Verdict vhost={exchange.vhost} outcome={outcome} />
+            <PublishOutcome vhost={exchange.vhost} published={outcome} />
             {outcome.explanation && <Steps vhost={exchange.vhost} steps={outcome.explanation.steps} />}
           </div>
         ) : (

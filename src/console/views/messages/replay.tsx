@@ -2,6 +2,7 @@ import type { VNode } from 'preact';
 import type { ReplayResult } from '../../lib/api.ts';
 import { count, plural } from '../../lib/format.ts';
 import { request } from '../../lib/http.ts';
+import { visible } from '../../lib/names.ts';
 import { type Named, queuePath } from '../../lib/paths.ts';
 import { FormDialog } from '../../ui/dialog.tsx';
 import { FieldRow, Input, Select, textOf } from '../../ui/fields.tsx';
@@ -11,13 +12,15 @@ import { DEATH_REASONS } from './deaths.tsx';
 /** Replays the messages with these `ids`, or without them all that the form's filters leave. */
 export function ReplayDialog({ queue, ids }: { queue: Named; ids: readonly string[] | undefined }): VNode {
   async function replay(form: FormData): Promise<string> {
-    const { moved, unmovable } = await request<ReplayResult>('POST', `${queuePath(queue)}/replay`, {
+    const { moved, unmovable, full } = await request<ReplayResult>('POST', `${queuePath(queue)}/replay`, {
       ids,
       reason: textOf(form, 'reason') || undefined,
       count: Number(textOf(form, 'count')) || undefined,
       to: textOf(form, 'to') || undefined,
+      only_dead: true,
     });
-    const stayed = unmovable > 0 ? ` ${count(unmovable)} stayed, since the queue is unknown, gone or full.` : '';
+    const cause = full.length > 0 ? `Full: ${full.map(visible).join(', ')}.` : 'The queue to go to is gone.';
+    const stayed = unmovable > 0 ? ` ${count(unmovable)} stayed. ${cause}` : '';
     return `Replayed ${plural(moved, 'message')}.${stayed}`;
   }
   return (
@@ -26,7 +29,10 @@ export function ReplayDialog({ queue, ids }: { queue: Named; ids: readonly strin
       action="Replay"
       onSubmit={replay}
     >
-      <p>Each leaves {queue.name} and goes back to the queue that it last died in. No other queue gets a copy.</p>
+      <p>
+        Each leaves {visible(queue.name)} and goes back to the queue that it last died in, as far as that has room. No
+        other queue gets a copy. A parked message becomes ready again, and one that never died stays.
+      </p>
       {!ids && (
         <FieldRow>
           <Select label="Cause of death" name="reason" options={[['', 'Any'], ...DEATH_REASONS]} />

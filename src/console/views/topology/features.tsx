@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import type { EffectiveSetting, Exchange, Queue } from '../../lib/api.ts';
+import { count } from '../../lib/format.ts';
 import { fieldText, say, visible } from '../../lib/names.ts';
 import { describeSetting } from '../../lib/settings.ts';
 import { Badge } from '../../ui/badge.tsx';
@@ -59,6 +60,11 @@ export function Features({ of }: { of: Declared }): VNode {
       {of.effective_settings.map((setting) => (
         <SettingBadge key={setting.name} setting={setting} />
       ))}
+      {'messages_parked' in of && of.messages_parked > 0 && (
+        <Badge tone="danger" hint="They have used up their deliveries, and stay until they are replayed or purged.">
+          {count(of.messages_parked)} parked
+        </Badge>
+      )}
       {unknown.length > 0 && (
         <Badge tone="warning" hint={unknown.map(unknownText).join(' ')}>
           Args?

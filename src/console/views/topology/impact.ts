@@ -22,6 +22,10 @@ function consequencesOf(exchange: LostExchange): (string | false)[] {
   ];
 }
 
+export const lostDeadLetters = ({ dead_letter_queue_of: queues }: Impact): string | false =>
+  queues.count > 0 &&
+  `The dead letters of ${listed(queues, 'queue')} can be routed to it, and may have nowhere else to go.`;
+
 /** Of the exchanges that go, `chosen` is the one that the user asked to delete. The others are auto-delete. */
 export function lostExchanges({ exchanges }: Impact, chosen?: string): (string | false)[] {
   return exchanges.flatMap((exchange) => {

@@ -20,7 +20,7 @@ import { MessageBrowser } from '../messages/browser.tsx';
 import { Publish } from '../messages/publish.tsx';
 import { IncomingBindings } from './bindings.tsx';
 import { Features, SettingsCard } from './features.tsx';
-import { lostExchanges } from './impact.ts';
+import { lostDeadLetters, lostExchanges } from './impact.ts';
 
 /** The broker refuses if more than `shown` messages would be lost. Says how many were. */
 async function destroy(target: string, shown: number, form: FormData): Promise<string> {
@@ -52,6 +52,7 @@ function confirmDelete(queue: Named): void {
     loss: (impact) => [
       `The queue, its bindings and ${plural(impact.messages, 'message')} will be lost for good.`,
       impact.consumers > 0 && `${plural(impact.consumers, 'consumer')} will be cancelled.`,
+      lostDeadLetters(impact),
       ...lostExchanges(impact),
     ],
     hasGrown: (shown, now) =>
@@ -93,6 +94,11 @@ function Totals({ queue }: { queue: QueueDetail }): VNode {
       <Stat label="Waiting" note="for a retry">
         {count(queue.messages_waiting)}
       </Stat>
+      {queue.messages_parked > 0 && (
+        <Stat label="Parked" note="until replayed">
+          {count(queue.messages_parked)}
+        </Stat>
+      )}
       <Stat label="Oldest message">{ageMs === null ? <None /> : duration(ageMs)}</Stat>
       <Stat label="Consumers">{count(queue.consumers)}</Stat>
       <Stat label="Type" note={`on ${queue.node}`}>

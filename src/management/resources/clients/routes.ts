@@ -9,6 +9,8 @@ import { render } from '../../api/listing.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import { type ApiRoute, list, scatterGather } from '../../api/route.ts';
 import type { ChannelDetail } from '../../api-types.ts';
+import { connectionImpact } from '../impact/schemas.ts';
+import { impactOfClosing } from '../impact/view.ts';
 import * as schemas from './schemas.ts';
 import { channelName, channelView, connectionView, consumerView } from './view.ts';
 
@@ -82,6 +84,13 @@ export const CLIENT_ROUTES: readonly ApiRoute[] = [
     role,
     answer: schemas.connection,
     share: (context) => connectionsOf(context).map((connection) => render(connectionView(context), connection)),
+    merge: (shares) => found(shares.flat()[0]),
+  }),
+  scatterGather('GET /connections/:name/impact', {
+    summary: 'Show what closing a connection would take along',
+    role,
+    answer: connectionImpact,
+    share: (context) => connectionsOf(context).map(impactOfClosing),
     merge: (shares) => found(shares.flat()[0]),
   }),
   scatterGather('DELETE /connections/:name', {

@@ -6,6 +6,7 @@ export const impact = z.object({
   messages: z.number().describe('In the queue, whatever their state'),
   consumers: z.number(),
   bindings: z.number().describe('All that would be removed'),
+  dead_letter_queue_of: someNames.describe('The queues whose dead letters can be routed to the queue'),
   exchanges: z
     .array(
       z.object({
@@ -18,4 +19,11 @@ export const impact = z.object({
       }),
     )
     .describe('Those that would be deleted: the one in the path, and auto-delete ones that lose their last binding'),
+});
+
+export const connectionImpact = z.object({
+  channels: z.number(),
+  messages_unacknowledged: z.number(),
+  exclusive_queues: z.number(),
+  messages: z.number().describe('In those queues, which would be deleted'),
 });

@@ -1,10 +1,12 @@
-/** What deleting a queue, an exchange or a binding would take along. */
+/** What deleting a queue, an exchange or a binding, or closing a connection, would take along. */
 import { Multimap } from '../../../base/multimap.ts';
+import type { Client } from '../../../broker/session/client.ts';
 import { type Binding, type Destination, Exchange } from '../../../broker/topology/exchange.ts';
 import type { Topology } from '../../../broker/topology/topology.ts';
 import type { RequestContext } from '../../api/request-context.ts';
-import type { Impact } from '../../api-types.ts';
+import type { ConnectionImpact, Impact } from '../../api-types.ts';
 import { messagesIn } from '../../stats/statistics.ts';
+import { deadLetterSourcesOf } from './dead-letter-sources.ts';
 
 const NAMES_SHOWN = 10;
 
@@ -60,8 +62,20 @@ export async function impactOf(context: RequestContext, target: Destination | Bi
   cascade(topology, bindings, exchanges);
   return {
     exchanges: await describeExchanges(context, exchanges),
+    dead_letter_queue_of: someOf(queue ? await deadLetterSourcesOf(context, queue) : new Set()),
     bindings: bindings.size,
     messages: queue ? messagesIn(queue) : 0,
     consumers: queue?.consumers.size ?? 0,
+  };
+}
+
+export function impactOfClosing(client: Client): ConnectionImpact {
+  const sessions = [...client.sessions.values()];
+  const queues = [...client.vhost.queues.ownedBy(client)];
+  return {
+    channels: sessions.length,
+    messages_unacknowledged: sessions.reduce((total, session) => total + session.status().unackedCount, 0),
+    exclusive_queues: queues.length,
+    messages: queues.reduce((total, queue) => total + messagesIn(queue), 0),
   };
 }

@@ -2,7 +2,7 @@
 
 import { z } from 'zod';
 import { exactJson } from '../../../base/exact-json.ts';
-import { replay } from '../../../broker/dead-letter/replay.ts';
+import { deathOf, replay } from '../../../broker/dead-letter/replay.ts';
 import type { GetSink } from '../../../broker/session/receivers.ts';
 import type { Session } from '../../../broker/session/session.ts';
 import * as inputs from '../../../model/inputs.ts';
@@ -65,11 +65,14 @@ function queueToRead(context: RequestContext): Queue {
 }
 
 function browsed(
-  { id, state, message, redelivered }: QueuedMessage,
+  queue: Queue,
+  queued: QueuedMessage,
   format: z.infer<typeof payloadFormat>,
   behind: number,
 ): BrowsedMessage {
-  return { id, state, ...messageToJson(message, format), redelivered, message_count: behind };
+  const { id, state, message, redelivered } = queued;
+  const diedIn = deathOf(queued, queue)?.queue ?? null;
+  return { id, state, died_in: diedIn, ...messageToJson(message, format), redelivered, message_count: behind };
 }
 
 const browseQuery = pageQuery.extend(payloadFormat.shape);
@@ -85,7 +88,7 @@ async function browse(context: RequestContext<z.infer<typeof browseQuery>>): Pro
     if (weight >= ANSWER_LIMIT_BYTES) {
       throw badRequest(`this page holds more than ${ANSWER_LIMIT_BYTES} bytes; lower page_size or give truncate`);
     }
-    const shown = browsed(queued, query, Math.max(0, total - start - items.length - 1));
+    const shown = browsed(queue, queued, query, Math.max(0, total - start - items.length - 1));
     weight += weightOf(shown);
     return items.push(shown) < query.page_size;
   });
@@ -94,8 +97,9 @@ async function browse(context: RequestContext<z.infer<typeof browseQuery>>): Pro
 
 async function show(context: RequestContext<z.infer<typeof payloadFormat>>): Promise<BrowsedMessage> {
   let shown: BrowsedMessage | undefined;
-  await queueToRead(context).find(context.param('id'), (queued) => {
-    shown = browsed(queued, context.query, 0);
+  const queue = queueToRead(context);
+  await queue.find(context.param('id'), (queued) => {
+    shown = browsed(queue, queued, context.query, 0);
   });
   return found(shown);
 }

@@ -34,6 +34,7 @@ export const message = z.object({
 export const browsedMessage = message.extend({
   id: z.string().describe('Its place in this queue, for `ids` in a replay'),
   state: z.enum(['ready', 'waiting', 'parked']),
+  died_in: z.string().nullable().describe("Where a replay sends it, by the broker's own record and not by `x-death`"),
 });
 
 export const publishResult = z.object({
@@ -68,7 +69,13 @@ export const explainStep = z.object({
   reason: z.string().optional().describe('Why nothing matched'),
 });
 
-export const explanation = z.object({ queues: z.array(z.string()), steps: z.array(explainStep) });
+export const explanation = z.object({
+  queues: z.array(z.string()),
+  hidden: z.number().describe('How many more queues it would reach, which the user may not read'),
+  delayed: z.boolean().describe('It would wait in a delayed exchange'),
+  internal: z.boolean().describe('The exchange refuses a publish. The rest tells of a message from another exchange'),
+  steps: z.array(explainStep),
+});
 
 export const delayedMessage = z.object({
   message_id: z.string().nullable(),

@@ -20,7 +20,7 @@ export function explain(vhost: Vhost, authorizer: Authorizer, start: Exchange, m
   const steps: RouteStep[] = [];
   const keys = new Set([message.routingKey, ...keysInHeader(message, 'CC'), ...keysInHeader(message, 'BCC')]);
   const targets = route(vhost.topology, start, keys, message, steps);
-  const queues = targets.queues.map(({ name }) => name);
+  const queues = targets.queues.map(({ name }) => name).filter((name) => authorizer.allows('read', 'queue', name));
 
   function describe(step: RouteStep): ExplainStep[] {
     const { exchange, via } = step;
@@ -59,7 +59,10 @@ export function explain(vhost: Vhost, authorizer: Authorizer, start: Exchange, m
   }
 
   return {
-    queues: queues.filter((name) => authorizer.allows('read', 'queue', name)),
+    queues,
+    hidden: targets.queues.length - queues.length,
+    delayed: targets.heldBy !== undefined,
+    internal: start.internal,
     steps: steps.filter(({ exchange }) => authorizer.allows('read', 'exchange', exchange.name)).flatMap(describe),
   };
 }

@@ -33,8 +33,7 @@ export const PUBLISHING_ROUTES: readonly ApiRoute[] = [
       const exchange = exchangeInPath(context);
       if (!authorizer.allows('write', 'exchange', exchange.name)) authorizer.check('read', 'exchange', exchange.name);
       const draft = { routing_key, properties: { headers }, payload: '', payload_encoding: 'string' as const };
-      const { queues, steps } = explain(context.vhost, authorizer, exchange, messageFromJson(exchange.name, draft));
-      return { queues, steps };
+      return explain(context.vhost, authorizer, exchange, messageFromJson(exchange.name, draft));
     },
   }),
 ];

@@ -6,7 +6,7 @@ import { cleanName } from '../../../model/names.ts';
 import type { Queue } from '../../../queue/queue.ts';
 import { ApiError, badRequest, found } from '../../api/errors.ts';
 import type { RequestContext } from '../../api/request-context.ts';
-import { ApiResponse, type ApiRoute, checkPrecondition, IN_VHOST, list, route, stored } from '../../api/route.ts';
+import { type ApiRoute, checkPrecondition, IN_VHOST, list, messagesRemoved, route, stored } from '../../api/route.ts';
 import { messagesIn } from '../../stats/statistics.ts';
 import { impact } from '../impact/schemas.ts';
 import { impactOf } from '../impact/view.ts';
@@ -37,8 +37,6 @@ function checkLoss({ query }: RequestContext<z.infer<typeof boundedLoss>>, count
   if (count <= limit) return;
   throw new ApiError(412, 'precondition_failed', `Nothing was done: ${count} messages would be lost, not ${limit}.`);
 }
-
-const lost = (count: number): ApiResponse => new ApiResponse(204, undefined, { 'X-Message-Count': String(count) });
 
 export const QUEUE_ROUTES: readonly ApiRoute[] = [
   list('/queues', QUEUES),
@@ -73,7 +71,7 @@ export const QUEUE_ROUTES: readonly ApiRoute[] = [
       const conditions = { ifEmpty: context.query['if-empty'], ifUnused: context.query['if-unused'] };
       const queue = queueInPath(context);
       checkLoss(context, messagesIn(queue));
-      return lost(context.vhost.queues.delete(context.caller, queue.name, conditions));
+      return messagesRemoved(context.vhost.queues.delete(context.caller, queue.name, conditions));
     },
   }),
   route('GET /queues/:vhost/:name/impact', {
@@ -90,7 +88,7 @@ export const QUEUE_ROUTES: readonly ApiRoute[] = [
       const queue = queueInPath(context);
       const { messages, unacked } = queue.stats();
       checkLoss(context, messages - unacked);
-      return lost(context.vhost.queues.purge(context.caller, queue.name));
+      return messagesRemoved(context.vhost.queues.purge(context.caller, queue.name));
     },
   }),
 ];
