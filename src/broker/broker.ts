@@ -5,7 +5,7 @@ import { Tasks } from '../base/tasks.ts';
 import type { JsonValue } from '../codec/field-values.ts';
 import type { BrokerSettings } from '../model/broker-settings.ts';
 import { type Engine, SALVAGE_ADVICE, StoreUnusable } from '../store/kv/engine.ts';
-import { MessageCache } from '../store/messages/message-cache.ts';
+import { MessageCache, REPLAY_CACHE_SHARE } from '../store/messages/message-cache.ts';
 import { MetadataStore, type MetadataTable, WriteConflict } from '../store/metadata/metadata-store.ts';
 import { DamagedRecord } from '../store/records.ts';
 import { Admission } from './auth/admission.ts';
@@ -89,6 +89,7 @@ export class Broker {
       log,
       location: engine.location,
       cache: new MessageCache(settings.messageCacheBytes, tasks),
+      replayCache: new MessageCache(settings.messageCacheBytes * REPLAY_CACHE_SHARE, tasks),
       events,
       alarms: this.alarms,
       heapRoom: new HeapRoom(),

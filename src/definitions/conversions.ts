@@ -88,7 +88,7 @@ export function vhostChanges({
     ...(tags && { tags }),
     ...(tracing !== undefined && { tracing }),
     ...(protectedFromDeletion !== undefined && { protectedFromDeletion }),
-    ...((type === 'classic' || type === 'quorum') && { defaultQueueType: type }),
+    ...(type && type !== 'undefined' && { defaultQueueType: type }),
   };
 }
 

@@ -15,7 +15,6 @@ import { AmqpError, notFound, type ResourceKind, resourceLabel } from '../model/
 import { DELAYED_TYPE, EXCHANGE_SETTINGS, EXCHANGE_TYPES, type RoutingType } from '../model/exchange-settings.ts';
 import { RESERVED_PREFIX } from '../model/names.ts';
 import { checkPolicy, isIgnoredPolicyKey, type PolicySpec } from '../model/policy.ts';
-import { QUEUE_TYPE_ARGUMENT } from '../model/queue-settings.ts';
 import type { QueueSpec } from '../queue/queue.ts';
 import { checkBinding } from '../routing/matchers.ts';
 import { checkEntry, type DefinitionsFile } from './file.ts';
@@ -96,7 +95,6 @@ class DryRun {
     const declaration = { kind: 'queue', name, durable, autoDelete, exclusive: false, arguments: given } as const;
     const request = { ...declaration, arguments: tableFromJson(given) };
     const label = resourceLabel('queue', name, vhost);
-    if (given[QUEUE_TYPE_ARGUMENT] === 'stream') return this.leaveOut('queue', name, 'streams are not supported');
     if (name.startsWith(RESERVED_PREFIX)) return this.leaveOut('queue', name, 'its name is reserved');
     const type = rules.requestedQueueType(request, defaultQueueType, label);
     const current = this.queues.get(name);

@@ -1,6 +1,7 @@
 /** The entries of a definitions file. The HTTP API takes the same shapes as the bodies of its requests. */
 import { z } from 'zod';
 import { HASHING_ALGORITHMS, type HashingAlgorithm } from '../broker/auth/passwords.ts';
+import { QUEUE_TYPE_NAMES } from '../model/broker-settings.ts';
 import { flag, integer, pattern, shortString, table, tags } from '../model/inputs.ts';
 import { APPLY_TO } from '../model/policy.ts';
 
@@ -36,7 +37,7 @@ export const vhost = z.object({
   description: z.string().nullish(),
   tags: tags.nullish(),
   // RabbitMQ 3.13 exports the word for a vhost without one.
-  default_queue_type: z.enum(['classic', 'quorum', 'undefined', '']).nullish(),
+  default_queue_type: z.enum([...QUEUE_TYPE_NAMES, 'undefined', '']).nullish(),
   tracing: flag.optional(),
   protected_from_deletion: flag.optional(),
 });

@@ -27,6 +27,7 @@ import type * as parameters from './resources/parameters/schemas.ts';
 import type * as permissions from './resources/permissions/schemas.ts';
 import type * as policies from './resources/policies/schemas.ts';
 import type * as queues from './resources/queues/schemas.ts';
+import type * as streams from './resources/streams/schemas.ts';
 import type * as topology from './resources/topology/schemas.ts';
 import type * as users from './resources/users/schemas.ts';
 import type * as vhosts from './resources/vhosts/schemas.ts';
@@ -111,6 +112,15 @@ export type ReleaseResult = z.infer<typeof messages.releaseResult>;
 export type DropTotal = z.infer<typeof messages.dropTotal>;
 /** A `Page` of them, newest first, from GET /dropped/:vhost and /dropped */
 export type Drop = z.infer<typeof messages.drop>;
+
+export type StreamInfo = z.infer<typeof streams.streamInfo>;
+/** GET /streams/:vhost/:name/messages?from=&count=&truncate=&encoding= */
+export type StreamExcerpt = z.infer<typeof streams.streamExcerpt>;
+export type StreamMessage = z.infer<typeof streams.streamMessage>;
+/** POST /streams/:vhost/:name/truncate `{ before }` */
+export type Truncation = z.infer<typeof streams.truncation>;
+/** GET /stream-places[/:vhost[/:name]]. PUT `{ to }` and DELETE /stream-places/:vhost/:name/:kind/:place */
+export type StreamPlace = z.infer<typeof streams.place>;
 
 /** GET /connections, /vhosts/:vhost/connections. GET and DELETE (header `X-Reason`) /connections/:name */
 export type Connection = z.infer<typeof clients.connection>;

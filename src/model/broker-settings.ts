@@ -3,7 +3,8 @@ const MiB = 1024 * 1024;
 /** A number of bytes, or a share of the memory that the process may use. */
 export type Watermark = { readonly bytes: number } | { readonly share: number };
 
-export type QueueType = 'classic' | 'quorum';
+export const QUEUE_TYPE_NAMES = ['classic', 'quorum', 'stream'] as const;
+export type QueueType = (typeof QUEUE_TYPE_NAMES)[number];
 export type AuthMechanism = 'PLAIN' | 'AMQPLAIN' | 'EXTERNAL';
 
 export interface BrokerSettings {

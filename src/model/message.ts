@@ -122,8 +122,13 @@ export class Message {
 
   /** A copy with other properties. It borrows the same address and body. */
   edited(edits: PropertyEdits): Message {
+    return this.withProperties(editProperties(this, edits));
+  }
+
+  /** As `edited`, with properties that are encoded already. */
+  withProperties(bytes: Buffer): Message {
     const copy = this.clone();
-    copy.setProperties(editProperties(this, edits));
+    copy.setProperties(bytes);
     return copy;
   }
 

@@ -12,6 +12,8 @@ export function cleanName(name: string): string {
 
 export const RESERVED_PREFIX = 'amq.';
 
+export const GENERATED_TAG_PREFIX = 'amq.ctag-';
+
 export const DEDUPLICATION_HEADER = 'x-deduplication-header';
 
 export const TRACE_EXCHANGE = 'amq.rabbitmq.trace';

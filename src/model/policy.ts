@@ -4,8 +4,8 @@ import { fieldFromJson } from '../codec/field-values.ts';
 import type { QueueType } from './broker-settings.ts';
 import { preconditionFailed } from './errors.ts';
 import { EXCHANGE_SETTINGS } from './exchange-settings.ts';
-import { QUEUE_SETTINGS } from './queue-settings.ts';
-import { InvalidValue, type PolicyDefinition, type Setting } from './settings.ts';
+import { QUEUE_SETTINGS, STREAM_SETTINGS } from './queue-settings.ts';
+import { InvalidValue, intervalMs, type PolicyDefinition, type Setting } from './settings.ts';
 
 export const APPLY_TO = ['all', 'queues', 'classic_queues', 'quorum_queues', 'streams', 'exchanges'] as const;
 
@@ -22,12 +22,13 @@ export interface PolicySpec {
 export type PolicySubject = QueueType | 'exchange';
 
 const SETTINGS_BY_KEY = new Map<string, Setting>(
-  [...Object.values<Setting>(QUEUE_SETTINGS), ...Object.values<Setting>(EXCHANGE_SETTINGS)].flatMap((setting) =>
-    setting.policy === undefined ? [] : [[setting.policy, setting]],
-  ),
+  [STREAM_SETTINGS, QUEUE_SETTINGS, EXCHANGE_SETTINGS]
+    .flatMap((table) => Object.values<Setting>(table))
+    .flatMap((setting) => (setting.policy === undefined ? [] : [[setting.policy, setting]])),
 );
 
-const STREAM_KEYS = ['max-age', 'stream-max-segment-size-bytes', 'initial-cluster-size'];
+const IGNORED_STREAM_KEYS = ['stream-max-segment-size-bytes', 'initial-cluster-size'];
+const STREAM_KEYS = ['max-age', ...IGNORED_STREAM_KEYS];
 
 /** As in RabbitMQ 4.2, a policy with one of these keys passes over queues of that type, with all its other keys. */
 const KEYS_NOT_FOR: Record<QueueType, readonly string[]> = {
@@ -40,6 +41,9 @@ const KEYS_NOT_FOR: Record<QueueType, readonly string[]> = {
     ...STREAM_KEYS,
   ],
   quorum: ['queue-mode', 'queue-master-locator', ...STREAM_KEYS],
+  stream: Object.entries<Setting>(QUEUE_SETTINGS).flatMap(([name, { policy }]) =>
+    name in STREAM_SETTINGS || policy === undefined || policy === 'queue-version' ? [] : [policy],
+  ),
 };
 
 /** RabbitMQ refuses these keys, so a policy with one of them was written for Leveret. */
@@ -50,7 +54,7 @@ const OPERATOR_KEYS = ['overflow', 'queue-version', 'queue-master-locator', 'tar
 
 /** Keys of features that Leveret lacks. They are kept, so that a policy from RabbitMQ loads, and do nothing. */
 export const isIgnoredPolicyKey = (key: string): boolean =>
-  /^(ha-|federation-upstream|stream-filter-size-bytes$)/.test(key) || STREAM_KEYS.includes(key);
+  /^(ha-|federation-upstream|stream-filter-size-bytes$)/.test(key) || IGNORED_STREAM_KEYS.includes(key);
 
 const invalid = (cause: string): Error => preconditionFailed(`Validation failed: ${cause}`);
 
@@ -87,7 +91,10 @@ export interface CompiledPolicy {
 
 function isMeantFor({ applyTo, definition }: PolicySpec, subject: PolicySubject): boolean {
   if (subject === 'exchange') return applyTo === 'all' || applyTo === 'exchanges';
-  if (applyTo !== 'all' && applyTo !== 'queues' && applyTo !== `${subject}_queues`) return false;
+  const ofThisType = subject === 'stream' ? 'streams' : `${subject}_queues`;
+  if (applyTo !== 'all' && applyTo !== 'queues' && applyTo !== ofThisType) return false;
+  // A store of format 1 can hold a `max-age` that was never checked.
+  if ('max-age' in definition && intervalMs(String(definition['max-age'])) === undefined) return false;
   const keys = Object.keys(definition);
   // Only Leveret's classic queues have a delivery limit. A policy from RabbitMQ must not start to drop their messages.
   const limitsClassicQueues = (): boolean => applyTo === 'classic_queues' || keys.some(isLeveretKey);

@@ -8,9 +8,11 @@ import {
   integer,
   invalidArgument,
   MAX_DURATION_MS,
+  maxAge,
   oneOf,
   type Setting,
   type SettingsOf,
+  type SettingsTable,
   shortText,
   text,
 } from './settings.ts';
@@ -63,17 +65,37 @@ export const QUEUE_SETTINGS = {
   },
 } as const;
 
-export type QueueSettings = SettingsOf<typeof QUEUE_SETTINGS>;
+/** A stream takes these and no others. Its limits follow a policy, as in RabbitMQ, so that one can also raise them. */
+export const STREAM_SETTINGS = {
+  maxAge: named('max-age', { parse: maxAge, policyWins: true, only: 'stream' }),
+  maxLengthBytes: { ...QUEUE_SETTINGS.maxLengthBytes, policyWins: true },
+  consumerTimeoutMs: QUEUE_SETTINGS.consumerTimeoutMs,
+
+  // These choose how RabbitMQ stores and places a stream. They are checked, and have no effect.
+  leaderLocator: QUEUE_SETTINGS.leaderLocator,
+  segmentSizeBytes: { argument: 'x-stream-max-segment-size-bytes', parse: integer(0, 3_000_000_000), only: 'stream' },
+  initialClusterSize: { argument: 'x-initial-cluster-size', parse: integer(1), only: 'stream' },
+  filterSizeBytes: { argument: 'x-stream-filter-size-bytes', parse: integer(16, 255) },
+} as const;
+
+export type QueueSettings = SettingsOf<typeof QUEUE_SETTINGS & typeof STREAM_SETTINGS>;
+
+export const settingsTableOf = (type: QueueType): SettingsTable =>
+  type === 'stream' ? STREAM_SETTINGS : QUEUE_SETTINGS;
+
+/** The 406 for an argument that only other types of queue, or their consumers, take. */
+export const argumentNotFor = (type: QueueType, argument: string, label: string): Error =>
+  preconditionFailed(`invalid arg '${argument}' for ${label} of queue type rabbit_${type}_queue`);
 
 export const QUEUE_TYPE_ARGUMENT = 'x-queue-type';
 
 export function checkQueueArguments(given: FieldTable, type: QueueType, label: string): void {
   if (given.size === 0) return;
-  checkArguments(QUEUE_SETTINGS, given, label);
-  for (const { argument, only } of Object.values<Setting>(QUEUE_SETTINGS)) {
-    if (only && only !== type && given.has(argument)) {
-      throw preconditionFailed(`invalid arg '${argument}' for ${label} of queue type rabbit_${type}_queue`);
-    }
+  const table = settingsTableOf(type);
+  checkArguments(table, given, label);
+  for (const [name, { argument, only }] of Object.entries<Setting>({ ...QUEUE_SETTINGS, ...STREAM_SETTINGS })) {
+    const isForOthers = only ? only !== type : name in QUEUE_SETTINGS && !(name in table);
+    if (isForOthers && given.has(argument)) throw argumentNotFor(type, argument, label);
   }
   const { deadLetterExchange, deadLetterRoutingKey } = QUEUE_SETTINGS;
   if (given.has(deadLetterRoutingKey.argument) && !given.has(deadLetterExchange.argument)) {

@@ -19,6 +19,8 @@ export interface Setting<Value = unknown> {
   readonly parse: Parser<Value>;
   /** Whether the lowest of argument, policy and operator policy applies. Otherwise the argument does. */
   readonly lowestWins?: boolean;
+  /** A policy or an operator policy applies even where the argument is lower. */
+  readonly policyWins?: boolean;
   /** The one queue type that takes it. */
   readonly only?: QueueType;
 }
@@ -37,6 +39,7 @@ export function integer(min: number, max: number = Infinity): Parser<number> {
   return (field) => {
     const value = integerOf(field);
     if (value === undefined) throw new InvalidValue(`"expected integer, got ${TYPE_NAMES[field.type]}"`);
+    if (value > 0 && value < min) throw new InvalidValue(`{value_too_small,${value}}, the minimum is ${min}`);
     if (value < min) throw new InvalidValue(value === 0 ? '{value_zero,0}' : `{value_negative,${value}}`);
     if (value > max) throw new InvalidValue(`{value_too_large,${value}}, the maximum is ${max}`);
     return value;
@@ -58,6 +61,22 @@ export const factor: Parser<number> = (field) => {
   const value = numberOf(field) ?? wrongType(field);
   if (!(value >= 1 && Number.isFinite(value))) throw new InvalidValue(`${value} is not a factor of 1 or more`);
   return value;
+};
+
+const DAY_MS = 86_400_000;
+const UNITS_MS = { Y: 365 * DAY_MS, M: 30 * DAY_MS, D: DAY_MS, h: 3_600_000, m: 60_000, s: 1000 };
+
+/** Reads an interval as RabbitMQ writes them for streams, such as `7D`. Undefined for any other text. */
+export function intervalMs(given: string): number | undefined {
+  const [, count, unit] = /^(\d{1,15})([YMDhms])$/.exec(given) ?? [];
+  return Number(count) > 0 ? Number(count) * UNITS_MS[unit as keyof typeof UNITS_MS] : undefined;
+}
+
+/** Keeps the text, which is what people read and write. */
+export const maxAge: Parser<string> = (field) => {
+  const value = text(field);
+  if (intervalMs(value) !== undefined) return value;
+  throw new InvalidValue('invalid_max_age: give a positive integer and then Y, M, D, h, m or s');
 };
 
 export function oneOf<const Choice extends string>(...choices: Choice[]): Parser<Choice> {
@@ -119,7 +138,8 @@ export function effectiveSettings(table: SettingsTable, sources: SettingSources)
       const field = givenBy(source, setting, sources);
       if (!field) continue;
       const value = setting.parse(field);
-      if (!winner || (setting.lowestWins && strictness(value) < strictness(winner.value))) {
+      const isOverruled = !winner || (setting.policyWins && winner.source === 'argument');
+      if (isOverruled || (setting.lowestWins && strictness(value) < strictness(winner?.value))) {
         winner = { name, setting, value, source };
       }
     }

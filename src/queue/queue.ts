@@ -51,6 +51,8 @@ export interface Receiver {
 
 /** After `hasCapacity` has said no, it gets nothing until it calls `Queue.unblock`. The links are the queue's. */
 export interface Consumer extends Receiver, Linked<Consumer> {
+  readonly tag: string;
+  readonly arguments: FieldTable;
   readonly priority: number;
   readonly exclusive: boolean;
   cancelledByQueue(): void;
@@ -106,6 +108,7 @@ export interface Queue extends QueueSpec {
   get(receiver: Receiver): boolean | Promise<boolean>;
 
   // The next four start no delivery, so that several can be made as one change. `wake` follows the last of them.
+  /** May refuse the consumer, before it changes anything. */
   subscribe(consumer: Consumer): void;
   unsubscribe(consumer: Consumer): void;
   /** The consumer may have room again. */

@@ -28,5 +28,7 @@ export interface StoreContext extends CommitContext {
   /** The clock of TTLs, delays and retries. A vhost reads it through its own `VhostClock`. */
   readonly clock: Clock;
   readonly cache: MessageCache;
+  /** A budget of its own for what streams read back from the disk. */
+  readonly replayCache: MessageCache;
   readonly features: FormatFeatures;
 }

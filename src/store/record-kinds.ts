@@ -36,6 +36,10 @@ const RECORD_KINDS = {
   delayed: { byte: 0x41, keyNumbers: 3, endsWithId: true, deletedWith: 'exchange' },
   delayedById: { byte: 0x42, endsWithId: true, deletedWith: 'exchange' },
   delayedPiece: { byte: 0x43, keyNumbers: 3, deletedWith: 'exchange' },
+  streamState: { byte: 0x50, keyNumbers: 1, isJson: true, deletedWith: 'queue', feature: 'streams' },
+  streamPage: { byte: 0x51, keyNumbers: 2, deletedWith: 'queue', feature: 'streams' },
+  streamPiece: { byte: 0x52, keyNumbers: 3, deletedWith: 'queue', feature: 'streams' },
+  streamPlace: { byte: 0x53, keyNumbers: 2, isJson: true, endsWithId: true, deletedWith: 'queue', feature: 'streams' },
 } satisfies Record<string, RecordKind>;
 
 type KindName = keyof typeof RECORD_KINDS;

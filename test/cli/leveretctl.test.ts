@@ -185,9 +185,25 @@ test('definitions go to a private file and come back, naming what is skipped', a
   await ctl('delete_vhost exported');
 
   const definitions = JSON.parse(readFileSync(file, 'utf8'));
-  definitions.queues.push({ name: 'log', vhost: 'exported', durable: true, arguments: { 'x-queue-type': 'stream' } });
-  expect(await ctl('-q import_definitions', JSON.stringify(definitions))).toMatch(/^Skipped queue 'log': /);
+  definitions.queues.push({ name: 'amq.log', vhost: 'exported', durable: true });
+  expect(await ctl('-q import_definitions', JSON.stringify(definitions))).toMatch(/^Skipped queue 'amq.log': /);
   expect(await ctl('-s list_vhosts')).toContain('exported\n');
+});
+
+test('a stream is read and truncated, and a place is made, listed and deleted', async () => {
+  const { channel } = await client();
+  await channel.assertQueue('events', { arguments: { 'x-queue-type': 'stream' } });
+  onTestFinished(async () => void (await channel.deleteQueue('events')));
+  for (const body of ['a', 'b', 'c']) channel.sendToQueue('events', Buffer.from(body));
+  await channel.waitForConfirms();
+
+  expect(await ctl('-s read_stream events --from last')).toMatch(/^2\t.*\tc\n$/);
+  expect(await ctl('-q truncate_stream events 1')).toBe('Dropped 1 messages; the stream now starts at offset 1\n');
+  expect(await ctl('-s list_streams name first_offset next_offset')).toBe('events\t1\t3\n');
+  expect((await attempt('reset_stream_place events 1h --group billing')).stderr).toContain('There is no place');
+  await ctl('reset_stream_place events 1h --group billing --create');
+  expect(await ctl('-s list_stream_places')).toBe('events\tgroup\tbilling\t1\t2\t0\n');
+  await ctl('delete_stream_place events --group billing');
 });
 
 test('a protected vhost is not deleted, and its definitions go into another with -p', async () => {

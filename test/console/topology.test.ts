@@ -165,13 +165,13 @@ describe.skipIf(noChromium)('topology in the console (needs Chromium)', () => {
     const definitions = JSON.parse((await tab.download('Download')).bytes.toString());
     await channel.deleteQueue('billing');
 
-    definitions.queues.push({ name: 'log', durable: true, arguments: { 'x-queue-type': 'stream' } });
+    definitions.queues.push({ name: 'amq.log', durable: true });
     const buffer = Buffer.from(`\uFEFF${JSON.stringify(definitions)}`);
     await tab.page.getByLabel('File').setInputFiles({ name: 'saved.json', mimeType: 'application/json', buffer });
     await tab.press('Import');
 
     await tab.sees('queues 1 written');
-    await tab.sees('queue log:');
+    await tab.sees('queue amq.log:');
     expect(await tab.api('GET', 'queues/~?columns=name')).toEqual([{ name: 'billing' }]);
 
     await tab.choose('Import into', tab.vhost);

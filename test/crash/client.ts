@@ -71,15 +71,20 @@ export class Client {
     return message;
   }
 
-  async consume(channel: Channel, queue: string, handle: (message: Message) => void, noAck = false): Promise<void> {
-    await channel.consume(queue, (message) => message && this.isOpen && handle(this.check(message)), { noAck });
+  async consume(
+    channel: Channel,
+    queue: string,
+    handle: (message: Message) => void,
+    options?: Options.Consume,
+  ): Promise<void> {
+    await channel.consume(queue, (message) => message && this.isOpen && handle(this.check(message)), options);
   }
 
   /** Takes all that the queue holds now. What arrives later joins the same list. */
   async drain(queue: string): Promise<Message[]> {
     const channel = await this.channel();
     const messages: Message[] = [];
-    await this.consume(channel, queue, (message) => messages.push(message), true);
+    await this.consume(channel, queue, (message) => messages.push(message), { noAck: true });
     while ((await channel.checkQueue(queue)).messageCount > 0);
     return messages;
   }

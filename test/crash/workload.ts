@@ -8,6 +8,7 @@ import { deduplication } from './activities/deduplication.ts';
 import { delays } from './activities/delays.ts';
 import { replays } from './activities/replays.ts';
 import { retries } from './activities/retries.ts';
+import { streams } from './activities/streams.ts';
 import { transactions } from './activities/transactions.ts';
 import type { Activity, Eventually, Replay } from './activity.ts';
 import { Client } from './client.ts';
@@ -23,6 +24,7 @@ const KINDS = {
   delays,
   deduplication,
   declarations,
+  streams,
 };
 export const ACTIVITY_KINDS = Object.keys(KINDS);
 

@@ -119,13 +119,13 @@ test('what is not supported is skipped and named, and the rest is imported', asy
       ],
       exchanges: [{ vhost: 'shop', name: 'dice', type: 'x-random' }],
       queues: [
-        { vhost: 'shop', name: 'log', durable: true, arguments: { 'x-queue-type': 'stream' } },
+        { vhost: 'shop', name: 'amq.log', durable: true },
         { vhost: '/', name: 'taken', durable: true },
       ],
-      bindings: [binding('events', 'log')],
+      bindings: [binding('events', 'amq.log')],
     }),
   );
-  expect(names(skipped)).toEqual(['nobody', 'mover', 'ha', 'dice', 'log', 'events -> log', 'taken']);
+  expect(names(skipped)).toEqual(['nobody', 'mover', 'ha', 'dice', 'amq.log', 'events -> amq.log', 'taken']);
   expect((await api.get('/queues/shop/orders')).effective_settings).toContainEqual({
     name: 'expires',
     argument: 'x-expires',

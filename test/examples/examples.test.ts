@@ -33,6 +33,15 @@ const LEVERET_ONLY_OUTPUT = {
     'order 1001 paid',
     'order 1002 was not paid in time',
   ],
+  'stream.js': [
+    'billing read 0: order placed',
+    'billing read 1: order paid',
+    'billing is back',
+    'billing read 2: order shipped',
+    'audit read 0: order placed',
+    'audit read 1: order paid',
+    'audit read 2: order shipped',
+  ],
 };
 const ALL_OUTPUT = { ...OUTPUT, ...LEVERET_ONLY_OUTPUT };
 

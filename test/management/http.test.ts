@@ -96,6 +96,9 @@ test('every answer to a GET is what the OpenAPI document is made from', async ({
   for (const kind of ['policies', 'operator-policies'])
     await api.put(`/${kind}/%2F/it`, { pattern: 'it', definition: { 'max-length': 9 } });
   await api.put('/topic-permissions/%2F/guest', { exchange: 'it', ...ALL });
+  await api.put('/queues/%2F/log', { durable: true, arguments: { 'x-queue-type': 'stream' } });
+  await api.post('/exchanges/%2F/amq.default/publish', { routing_key: 'log', payload: 'x' });
+  await api.put('/stream-places/%2F/log/group/it', { to: 0 });
   await api.put('/global-parameters/it', { value: 1 });
   const [{ name: channelName, node, connection_details }] = await api.get('/channels');
   const segments = {
@@ -111,7 +114,7 @@ test('every answer to a GET is what the OpenAPI document is made from', async ({
 
   const { paths } = await api.get('/openapi.json');
   for (const { path, answer } of ROUTES.filter(({ method }) => method === 'GET')) {
-    const other = path.startsWith('/connections') ? connection_details.name : 'it';
+    const other = path.startsWith('/connections') ? connection_details.name : path.startsWith('/stream') ? 'log' : 'it';
     const body = await api.get(
       path.replace(/:(\w+)/g, (_, name) => encodeURIComponent(Reflect.get(segments, name) ?? other)),
     );

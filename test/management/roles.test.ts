@@ -43,7 +43,8 @@ test('no route lets a user into a vhost in which they have no permissions', asyn
   const outsider = await api.user('outsider', 'policymaker,monitoring', ALL);
   const valid = { routing_key: '', payload: '', count: 1, ackmode: 'ack_requeue_true', pattern: '', definition: {} };
   for (const { name, method, path } of ROUTES.filter((route) => route.path.includes(':vhost'))) {
-    const body = method === 'GET' ? undefined : path.endsWith('/replay') ? {} : valid;
+    const strict = Object.entries({ replay: {}, truncate: { before: 0 }, ':place': { to: 0 } });
+    const body = method === 'GET' ? undefined : (strict.find(([end]) => path.endsWith(end))?.[1] ?? valid);
     expect(await outsider.status(method, pathOf(path), body), name).toBe(401);
   }
 });

@@ -1,7 +1,7 @@
 import { expect } from 'vitest';
 import { send, typed } from '../support/messages.ts';
 import { channelError, theQueue } from '../support/refusals.ts';
-import { leveretTest, test } from '../support/target.ts';
+import { test } from '../support/target.ts';
 
 const TEN_YEARS_MS = 315_360_000_000;
 const INTEGERS = ['x-message-ttl', 'x-expires', 'x-max-length', 'x-max-length-bytes', 'x-max-priority'];
@@ -80,11 +80,4 @@ test('x-delivery-limit is accepted on a classic queue, where RabbitMQ refuses it
       rabbitmq: channelError(406, 'queue.declare', "invalid arg 'x-delivery-limit' …"),
     }),
   );
-});
-
-leveretTest('a stream is refused as not supported', async ({ broker }) => {
-  const refusal = await broker.refusal((on) =>
-    on.assertQueue(broker.name(), { arguments: { 'x-queue-type': 'stream' } }),
-  );
-  expect(refusal).toMatchObject({ code: 406, method: 'queue.declare', text: expect.stringContaining('not supported') });
 });

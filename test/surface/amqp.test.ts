@@ -2,8 +2,9 @@ import { connect } from 'amqplib';
 import { expect, onTestFinished, test } from 'vitest';
 import { textField } from '../../src/codec/field-values.ts';
 import { EXCHANGE_SETTINGS, EXCHANGE_TYPES } from '../../src/model/exchange-settings.ts';
-import { QUEUE_SETTINGS } from '../../src/model/queue-settings.ts';
+import { QUEUE_SETTINGS, STREAM_SETTINGS } from '../../src/model/queue-settings.ts';
 import type { Setting } from '../../src/model/settings.ts';
+import { STREAM_CONSUMER_SETTINGS } from '../../src/queue/stream/consumer-arguments.ts';
 import { startTestBroker } from '../../src/testing/index.ts';
 import { choicesOf, expectPinned } from './pinned.ts';
 
@@ -23,9 +24,11 @@ test('arguments, policy keys and what the broker tells a client about itself sta
   const { serverProperties } = (await start()).connection.connection;
   expectPinned('amqp.txt', [
     ['queue arguments', argumentsOf(queues)],
+    ['stream arguments', argumentsOf(Object.values<Setting>(STREAM_SETTINGS))],
+    ['stream consumer arguments', Object.values(STREAM_CONSUMER_SETTINGS).map(({ argument }) => argument)],
     ['exchange arguments', argumentsOf(exchanges)],
     ['exchange types', EXCHANGE_TYPES],
-    ['policy keys', [...queues, ...exchanges].flatMap(({ policy }) => policy ?? [])],
+    ['policy keys', [...queues, ...exchanges, STREAM_SETTINGS.maxAge].flatMap(({ policy }) => policy ?? [])],
     ['server properties', Object.keys(serverProperties)],
     ['capabilities', Object.keys(serverProperties.capabilities ?? {})],
   ]);

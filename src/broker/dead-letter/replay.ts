@@ -40,7 +40,7 @@ export async function replay(
   request: ReplayRequest,
 ): Promise<ReplayResult> {
   const { queues } = vhost.topology;
-  const source = vhost.queues.findToRead(caller, name);
+  const source = vhost.queues.findToTakeFrom(caller, name, 'replay');
   const { count = Infinity, reason, to, onlyDead } = request;
   caller.authorizer.check('write', 'exchange', '');
   if (to !== undefined && !queues.has(to)) throw notFound('queue', to, vhost.name);

@@ -5,6 +5,7 @@ import { type Timer, yieldTurn } from '../../base/clock.ts';
 import { oldGenerationLimitBytes } from '../../base/heap-limit.ts';
 import type { Watermark } from '../../model/broker-settings.ts';
 import type { Engine } from '../../store/kv/engine.ts';
+import { REPLAY_CACHE_SHARE } from '../../store/messages/message-cache.ts';
 import type { BrokerContext } from '../context.ts';
 import type { Alarms } from './alarms.ts';
 
@@ -96,8 +97,9 @@ export class Resources {
   private check(): void {
     try {
       const heap = getHeapStatistics();
-      const { heapRoom, cache, settings } = this.context;
+      const { heapRoom, cache, replayCache, settings } = this.context;
       cache.limitBytes = Math.min(settings.messageCacheBytes, this.memoryLimitBytes * CACHE_SHARE);
+      replayCache.limitBytes = cache.limitBytes * REPLAY_CACHE_SHARE;
       heapRoom.isFull = heap.used_heap_size > oldGenerationLimitBytes(heap.heap_size_limit) * HEAP_SHARE;
       // The allocator keeps much of what was freed, for reuse. No blocking of publishers would ever bring that back.
       const isInUse = heap.used_heap_size + heap.external_memory > this.memoryLimitBytes / 2;
@@ -113,10 +115,11 @@ export class Resources {
 
   /** With publishers blocked little is allocated, so V8 would never collect what raised the alarm. */
   private giveBack(): void {
-    const { cache, pool, networkClock, tasks } = this.context;
+    const { cache, replayCache, pool, networkClock, tasks } = this.context;
     if (networkClock.now() < this.nextCollectionAtMs) return;
     this.nextCollectionAtMs = Infinity;
     cache.relieve(this.memoryLimitBytes * CACHE_SHARE);
+    replayCache.relieve(0);
     pool.clear();
     const startedAtMs = networkClock.now();
     const collected = collectGarbage().then(() => {

@@ -2,15 +2,14 @@ import type { FieldTable } from '../../codec/field-table.ts';
 import { integerOf } from '../../codec/field-values.ts';
 import type { Message } from '../../model/message.ts';
 import { QUEUE_SETTINGS } from '../../model/queue-settings.ts';
-import { integer } from '../../model/settings.ts';
 import type { Block, Consumer, Queue, Receiver } from '../../queue/queue.ts';
+import { CLASSIC_CONSUMER_SETTINGS } from '../../queue/queue-types.ts';
 import type { Blocked, ClientOutput } from './client.ts';
 import type { Deliveries } from './deliveries.ts';
 import type { Session } from './session.ts';
 import type { Holder } from './unacked-deliveries.ts';
 
 export const CONSUMER_SETTINGS = {
-  priority: { argument: 'x-priority', parse: integer(-Infinity) },
   timeoutMs: QUEUE_SETTINGS.consumerTimeoutMs,
 };
 
@@ -71,7 +70,7 @@ export class Subscription implements Consumer, Holder, Blocked {
     this.tag = options.tag;
     this.noAck = options.noAck;
     this.exclusive = options.exclusive;
-    this.priority = integerOf(options.arguments.get(CONSUMER_SETTINGS.priority.argument)) ?? 0;
+    this.priority = integerOf(options.arguments.get(CLASSIC_CONSUMER_SETTINGS.priority.argument)) ?? 0;
     this.arguments = options.arguments;
     this.prefetchCount = deliveries.prefetchCount;
     this.queue = queue;

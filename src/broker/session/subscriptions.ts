@@ -2,7 +2,7 @@ import { accessRefused, connectionError, preconditionFailed } from '../../model/
 import type { Message } from '../../model/message.ts';
 import { checkArguments } from '../../model/settings.ts';
 import type { Queue } from '../../queue/queue.ts';
-import { QUEUE_TYPES } from '../../queue/queue-types.ts';
+import { checkConsumerArguments, QUEUE_TYPES } from '../../queue/queue-types.ts';
 import type { Deliveries } from './deliveries.ts';
 import type { Publisher } from './publisher.ts';
 import { CONSUMER_SETTINGS, type ConsumeOptions, type DeliverySink, Subscription } from './receivers.ts';
@@ -33,6 +33,13 @@ export class Subscriptions {
     const type = QUEUE_TYPES[queue.type];
     const label = vhost.queues.labelOf(queue.name);
     checkArguments(CONSUMER_SETTINGS, options.arguments, label);
+    checkConsumerArguments(queue.type, options.arguments, label);
+    if (type.keepsMessages && deliveries.prefetchCount === 0) {
+      throw preconditionFailed(`consumer prefetch count is not set for stream ${label}`);
+    }
+    if (type.keepsMessages && options.noAck) {
+      throw connectionError('NOT_IMPLEMENTED', `automatic acknowledgement not supported by stream ${label}`);
+    }
     if (!type.allowsGlobalPrefetch && deliveries.globalPrefetchCount > 0) {
       throw connectionError('NOT_IMPLEMENTED', `${label} does not support global qos`);
     }

@@ -6,7 +6,13 @@ import { Differences } from '../../model/equivalence.ts';
 import { accessRefused, preconditionFailed, type ResourceKind } from '../../model/errors.ts';
 import { DELAYED_TYPE, EXCHANGE_SETTINGS, EXCHANGE_TYPES, type ExchangeType } from '../../model/exchange-settings.ts';
 import { RESERVED_PREFIX } from '../../model/names.ts';
-import { checkQueueArguments, QUEUE_SETTINGS, QUEUE_TYPE_ARGUMENT } from '../../model/queue-settings.ts';
+import {
+  checkQueueArguments,
+  QUEUE_SETTINGS,
+  QUEUE_TYPE_ARGUMENT,
+  STREAM_SETTINGS,
+  settingsTableOf,
+} from '../../model/queue-settings.ts';
 import { checkArguments, type Setting } from '../../model/settings.ts';
 import type { QueueSpec } from '../../queue/queue.ts';
 import { QUEUE_TYPES, queueTypeIn } from '../../queue/queue-types.ts';
@@ -30,9 +36,12 @@ export interface ExchangeRequest extends Omit<ExchangeSpec, 'type'> {
   readonly type: string;
 }
 
-const COMPARED_QUEUE_ARGUMENTS = Object.values<Setting>(QUEUE_SETTINGS)
-  .filter((setting) => setting !== QUEUE_SETTINGS.consumerTimeoutMs)
-  .map(({ argument }) => argument);
+const UNCOMPARED: readonly Setting[] = [QUEUE_SETTINGS.consumerTimeoutMs, STREAM_SETTINGS.filterSizeBytes];
+
+const comparedArguments = (type: QueueType): string[] =>
+  Object.values(settingsTableOf(type))
+    .filter((setting) => !UNCOMPARED.includes(setting))
+    .map(({ argument }) => argument);
 
 export function checkNewName(kind: ResourceKind, name: string): void {
   if (name.startsWith(RESERVED_PREFIX)) throw accessRefused(`${kind} name '${name}' contains reserved prefix 'amq.*'`);
@@ -63,7 +72,7 @@ export function checkSameQueue(request: QueueRequest, type: QueueType, current: 
     .compare('durable', request.exclusive ? current.durable : request.durable, current.durable)
     .compare('auto_delete', request.autoDelete, current.autoDelete)
     .compare(QUEUE_TYPE_ARGUMENT, type, current.type)
-    .compareArguments(COMPARED_QUEUE_ARGUMENTS, request.arguments, current.arguments)
+    .compareArguments(comparedArguments(current.type), request.arguments, current.arguments)
     .refuseIfAny(label);
 }
 

@@ -9,7 +9,7 @@ import {
   type PolicySpec,
   type PolicySubject,
 } from '../../model/policy.ts';
-import { QUEUE_SETTINGS, type QueueSettings } from '../../model/queue-settings.ts';
+import { type QueueSettings, settingsTableOf } from '../../model/queue-settings.ts';
 import { resolveSettings, type SettingSources } from '../../model/settings.ts';
 import type { QueueSpec } from '../../queue/queue.ts';
 import type { Definitions } from '../../store/metadata/definitions.ts';
@@ -67,7 +67,7 @@ export class Policies {
   }
 
   queueSettings(queue: QueueSpec): QueueSettings {
-    return resolveSettings(QUEUE_SETTINGS, this.sourcesFor(queue, queue.type));
+    return resolveSettings(settingsTableOf(queue.type), this.sourcesFor(queue, queue.type)) as QueueSettings;
   }
 
   exchangeSettings(exchange: Named): ExchangeSettings {

@@ -78,9 +78,16 @@ export class Queues implements QueueListener {
     return this.find(caller, name);
   }
 
+  /** As `findToRead`, for an operation that takes messages out of the queue. */
+  findToTakeFrom(caller: Caller, name: string, operation: string): Queue {
+    const queue = this.findToRead(caller, name);
+    if (!QUEUE_TYPES[queue.type].keepsMessages) return queue;
+    throw connectionError('NOT_IMPLEMENTED', `${operation} not supported by stream queues ${this.labelOf(queue.name)}`);
+  }
+
   /** As `findToRead`, for `basic.get`. */
   findToGet(caller: Caller, name: string): Queue {
-    const queue = this.findToRead(caller, name);
+    const queue = this.findToTakeFrom(caller, name, 'basic.get');
     if (!queue.settings.singleActiveConsumer || QUEUE_TYPES[queue.type].allowsGetWithSingleActiveConsumer) return queue;
     const cause = `basic.get operations are not supported by ${queue.type} queues with single active consumer`;
     throw channelError('RESOURCE_LOCKED', `cannot obtain access to locked ${this.labelOf(queue.name)}. ${cause}`);
@@ -110,6 +117,8 @@ export class Queues implements QueueListener {
     }
     this.heapRoom.checkRoomFor('queue');
     if (!request.ignoresQueueLimit) this.checkQueueLimit(name);
+    const { feature } = QUEUE_TYPES[type];
+    if (feature) this.services.store.context.features.use(feature);
     return this.create({ ...request, name, type, owner }, caller.authorizer.user);
   }
 
@@ -135,7 +144,7 @@ export class Queues implements QueueListener {
 
   /** Returns how many messages it removed. */
   purge(caller: Caller, name: string): number {
-    return this.topology.purgeQueue(this.findToRead(caller, name), caller.authorizer.user);
+    return this.topology.purgeQueue(this.findToTakeFrom(caller, name, 'queue.purge'), caller.authorizer.user);
   }
 
   ownedBy(owner: object): ReadonlySet<Queue> {

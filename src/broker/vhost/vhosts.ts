@@ -1,4 +1,5 @@
 import { randomInt } from 'node:crypto';
+import { QUEUE_TYPES } from '../../queue/queue-types.ts';
 import { type Engine, SALVAGE_ADVICE, StoreUnusable } from '../../store/kv/engine.ts';
 import type { MetadataStore, MetadataTable } from '../../store/metadata/metadata-store.ts';
 import { DamagedRecord } from '../../store/records.ts';
@@ -117,6 +118,8 @@ export class Vhosts {
     const current = this.spec(name) ?? { name, keyspaceId: keyspaceId ?? this.freeKeyspaceId(), ...NEW_VHOST };
     const spec = { ...current, ...changes };
     if (spec.protectedFromDeletion) this.metadata.features.use('deletion-protection');
+    const feature = spec.defaultQueueType && QUEUE_TYPES[spec.defaultQueueType].feature;
+    if (feature) this.metadata.features.use(feature);
     this.table.set([name], spec);
     this.usedKeyspaceIds?.add(spec.keyspaceId);
     const loaded = this.get(name);

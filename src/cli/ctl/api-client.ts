@@ -54,6 +54,10 @@ export class ApiClient {
     return jsonOf(await this.send('POST', apiPath, options));
   }
 
+  async put<T>(apiPath: string, options?: RequestOptions): Promise<T> {
+    return jsonOf(await this.send('PUT', apiPath, options));
+  }
+
   async send(method: string, apiPath: string, options: RequestOptions = {}): Promise<Answer> {
     if (this.uncheckedNode !== undefined) await this.checkNode(this.uncheckedNode);
     return this.request(method, apiPath, options);

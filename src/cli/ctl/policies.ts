@@ -15,7 +15,7 @@ function policyCommands(prefix: '' | 'operator '): CtlCommand[] {
       help: `Create or replace the ${kind} of that name`,
       options: {
         '--priority <number>': 'Of several that match, the highest applies (default: 0)',
-        '--apply-to <kind>': 'queues, classic_queues, quorum_queues, exchanges or all',
+        '--apply-to <kind>': 'queues, classic_queues, quorum_queues, streams, exchanges or all',
       },
       async run({ api, out, vhost, option }, name, pattern, json) {
         const priority = option('priority') ?? '0';

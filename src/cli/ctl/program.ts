@@ -19,6 +19,7 @@ import { PARAMETER_COMMANDS } from './parameters.ts';
 import { PERMISSION_COMMANDS } from './permissions.ts';
 import { PLUGINS_COMMAND } from './plugins.ts';
 import { POLICY_COMMANDS } from './policies.ts';
+import { STREAM_COMMANDS } from './streams.ts';
 import { TOPOLOGY_COMMANDS } from './topology.ts';
 import { USER_COMMANDS } from './users.ts';
 import { VHOST_COMMANDS } from './vhosts.ts';
@@ -33,6 +34,7 @@ const COMMAND_GROUPS: Readonly<Record<string, readonly CtlCommand[]>> = {
   'Policies:': POLICY_COMMANDS,
   'Parameters:': PARAMETER_COMMANDS,
   'Queues and exchanges:': TOPOLOGY_COMMANDS,
+  'Streams:': STREAM_COMMANDS,
   'Definitions:': DEFINITION_COMMANDS,
   'Connections:': CONNECTION_COMMANDS,
   'Messages:': MESSAGE_COMMANDS,

@@ -6,7 +6,7 @@ import { listing } from './listing.ts';
 const METADATA_OPTIONS = {
   '--description <text>': 'What the vhost is for',
   '--tags <tags>': 'Tags, separated by commas',
-  '--default-queue-type <type>': 'classic or quorum',
+  '--default-queue-type <type>': 'classic, quorum or stream',
 };
 
 function metadataFrom({ option }: Context): object {

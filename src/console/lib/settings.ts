@@ -55,7 +55,13 @@ const QUEUE_SETTINGS: Readonly<Record<string, Setting>> = {
     unit: 'bytes',
     label: 'Max bytes',
     badge: 'Lim B',
-    explain: (limit) => `Holds at most ${limit} of message bodies.`,
+    explain: (limit) => `Holds at most ${limit} of messages.`,
+  },
+  'max-age': {
+    ...text('7D, 12h, 30m'),
+    label: 'Max age',
+    badge: 'Age',
+    explain: (age) => `The stream drops messages that are older than ${age}.`,
   },
   overflow: {
     ...text('drop-head, reject-publish'),

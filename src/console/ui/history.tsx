@@ -61,12 +61,13 @@ export function RatesChart({ title = 'Message rates', counters, format = rate }:
 }
 
 interface TrafficProps {
+  readonly levelsTitle?: string | undefined;
   readonly stats: Queue['message_stats'];
   readonly totals: Pick<Queue, `messages_${'ready' | 'unacknowledged'}${'' | '_details'}`>;
 }
 
 /** Rates and backlog side by side, for one queue or for all. */
-export function TrafficCharts({ stats, totals }: TrafficProps): VNode {
+export function TrafficCharts({ stats, totals, levelsTitle = 'Backlog' }: TrafficProps): VNode {
   const backlog = [
     levelsOf('Ready', HUES.amber, totals.messages_ready, totals.messages_ready_details),
     levelsOf('Unacked', HUES.violet, totals.messages_unacknowledged, totals.messages_unacknowledged_details),
@@ -80,7 +81,7 @@ export function TrafficCharts({ stats, totals }: TrafficProps): VNode {
           ['Redelivered', HUES.red, stats.redeliver_details],
         ]}
       />
-      <Chart title="Backlog" series={backlog} spanMs={spanMinutes() * 60_000} format={count} />
+      <Chart title={levelsTitle} series={backlog} spanMs={spanMinutes() * 60_000} format={count} />
     </div>
   );
 }

@@ -43,7 +43,7 @@ function Totals({ overview }: { overview: Overview }): VNode {
 }
 
 function LongestQueues(): VNode {
-  const query = { page: 1, page_size: 5, sort: 'messages', sort_reverse: 'true' };
+  const query = { page: 1, page_size: 5, sort: 'messages_backlog', sort_reverse: 'true' };
   const longest = useResource<PageOf<Queue>>(withQuery(scoped('queues'), query));
   const all = (
     <a class="link muted" href={href(['queues'], { sort: 'messages_ready', order: 'down' })}>
@@ -65,7 +65,7 @@ function LongestQueues(): VNode {
             columns={[
               { title: 'Queue', cell: ({ vhost, name }) => <ObjectLink kind="queue" vhost={vhost} name={name} /> },
               vhostColumn(),
-              numberColumn('Messages', undefined, (queue) => queue.messages),
+              numberColumn('Backlog', undefined, (queue) => queue.messages_backlog),
               numberColumn('Consumers', undefined, (queue) => queue.consumers),
               numberColumn('Oldest', undefined, (queue) => queue.oldest_message_age_ms, duration),
             ]}

@@ -15,6 +15,7 @@ import { PERMISSION_ROUTES } from './permissions/routes.ts';
 import { POLICY_ROUTES } from './policies/routes.ts';
 import { PUBLISHING_ROUTES } from './publishing/routes.ts';
 import { QUEUE_ROUTES } from './queues/routes.ts';
+import { STREAM_ROUTES } from './streams/routes.ts';
 import { TOPOLOGY_ROUTE } from './topology/routes.ts';
 import { USER_ROUTES } from './users/routes.ts';
 import { VHOST_ROUTES } from './vhosts/routes.ts';
@@ -30,6 +31,7 @@ export const ROUTES: readonly ApiRoute[] = [
   TOPOLOGY_ROUTE,
   ...PUBLISHING_ROUTES,
   ...MESSAGE_ROUTES,
+  ...STREAM_ROUTES,
   ...DELAYED_ROUTES,
   ...DROP_ROUTES,
   ...CLIENT_ROUTES,

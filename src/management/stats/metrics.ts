@@ -8,7 +8,9 @@ import { DROP_REASONS } from '../../model/reasons.ts';
 import type { Queue } from '../../queue/queue.ts';
 import { type Chunks, inChunks } from '../api/chunks.ts';
 import type { ManagedNode } from '../api/request-context.ts';
+import type { StreamInfo } from '../api-types.ts';
 import { oldestAgeMs } from '../resources/queues/view.ts';
+import { describeStream, placesOf, streamsIn } from '../resources/streams/view.ts';
 import type { CounterName } from './node-counters.ts';
 import type { RisingSeries } from './rising-series.ts';
 import { messagesIn } from './statistics.ts';
@@ -104,6 +106,20 @@ const DELAY_METRICS: Metrics<DelayedExchange> = {
   leveret_delayed_messages_cancelled_total: ['Delayed messages cancelled', ({ totals }) => totals.cancelled],
 };
 
+const STREAM_METRICS: Record<string, [help: string, field: keyof StreamInfo]> = {
+  leveret_stream_first_offset: ['Offset of the oldest kept message', 'first_offset'],
+  leveret_stream_next_offset: ['Offset that the next message gets', 'next_offset'],
+  leveret_stream_stored_bytes: ['Stored size of the kept messages', 'stored_bytes'],
+  leveret_stream_readers_overtaken_total: ['Times that retention overtook a reader', 'overtaken_readers'],
+  leveret_stream_messages_missed_total: ['Messages that overtaken readers missed', 'missed_messages'],
+};
+
+const PLACE_METRICS: Record<string, [help: string, field: 'offset' | 'lag' | 'consumers']> = {
+  leveret_stream_place_offset: ['Offset at which a tracked consumer or a group resumes', 'offset'],
+  leveret_stream_place_lag: ['Kept messages from that offset on', 'lag'],
+  leveret_stream_place_consumers: ['Consumers that read from that place', 'consumers'],
+};
+
 const heading = (name: string, help: string, type = name.endsWith('_total') ? 'counter' : 'gauge'): string =>
   `# HELP ${name} ${help}\n# TYPE ${name} ${type}\n`;
 
@@ -167,6 +183,14 @@ function* vhostLines(vhosts: readonly Vhost[], rising: RisingSeries): Generator<
       }
     }
   }
+  for (const [name, [help, field]] of Object.entries(STREAM_METRICS)) {
+    yield heading(name, help);
+    for (const vhost of vhosts) {
+      for (const stream of streamsIn(vhost)) {
+        yield line(name, vhost, 'queue', stream.name, Number(describeStream(stream, vhost)[field]));
+      }
+    }
+  }
   for (const [name, [help, read]] of Object.entries(QUEUE_METRICS)) {
     yield heading(name, help);
     for (const vhost of vhosts) {
@@ -178,9 +202,23 @@ function* vhostLines(vhosts: readonly Vhost[], rising: RisingSeries): Generator<
   }
 }
 
+function* placeLines(vhosts: readonly Vhost[]): Generator<string> {
+  for (const [metric, [help, field]] of Object.entries(PLACE_METRICS)) {
+    yield heading(metric, help);
+    for (const vhost of vhosts) {
+      for (const stream of streamsIn(vhost)) {
+        for (const { kind, name, [field]: value } of placesOf(stream, vhost)) {
+          yield sample(metric, { vhost: vhost.name, queue: stream.name, kind, name }, value);
+        }
+      }
+    }
+  }
+}
+
 function* lines(node: ManagedNode, rising: RisingSeries): Generator<string> {
   yield* nodeLines(node);
   yield* vhostLines(node.control.broker.vhosts.loaded(), rising);
+  yield* placeLines(node.control.broker.vhosts.loaded());
 }
 
 export const metricsText = (node: ManagedNode, rising: RisingSeries): Chunks =>

@@ -7,6 +7,7 @@ import type { Exchange } from '../../broker/topology/exchange.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
 import type { Traffic } from '../../model/traffic.ts';
 import type { Queue } from '../../queue/queue.ts';
+import { QUEUE_TYPES } from '../../queue/queue-types.ts';
 import type { NodeControl } from '../node-control.ts';
 import { Histogram } from './histogram.ts';
 import { History, SAMPLE_INTERVAL_MS } from './history.ts';
@@ -63,7 +64,7 @@ export const LENGTH_NAMES = ['messages', 'messages_ready', 'messages_unacknowled
 
 type LengthName = (typeof LENGTH_NAMES)[number];
 
-/** The sums over a vhost's queues and exchanges, as of the last `tally`. */
+/** The sums over a vhost's queues and exchanges, as of the last `tally`. A stream's messages are no backlog. */
 export class VhostTotals implements Counted {
   ready = 0;
   unacked = 0;
@@ -146,12 +147,13 @@ export class Statistics {
   async tally(vhost: Vhost): Promise<VhostTotals> {
     const sums = new VhostTotals(vhost.traffic);
     await vhost.tasks.pacer.each(vhost.topology.queues.values(), (queue) => {
+      sums.consumers += queue.consumers.size;
+      if (QUEUE_TYPES[queue.type].keepsMessages) return;
       const { ready, unacked, waiting, parked } = queue.stats();
       sums.ready += ready;
       sums.unacked += unacked;
       sums.waiting += waiting;
       sums.parked += parked;
-      sums.consumers += queue.consumers.size;
     });
     await vhost.tasks.pacer.each(vhost.topology.exchanges.values(), ({ heldCount }) => {
       sums.delayed += heldCount ?? 0;

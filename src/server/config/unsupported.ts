@@ -46,7 +46,7 @@ const KEY_RULES: readonly Rule[] = [
   },
   { names: /^prevent_startup_if_node_was_reset$/, why: 'Leveret starts on an empty store too', unless: OFF },
   {
-    names: /^(queue_types\.(classic|quorum)\.enabled|deprecated_features\.permit\.transient_nonexcl_queues)$/,
+    names: /^(queue_types\.(classic|quorum|stream)\.enabled|deprecated_features\.permit\.transient_nonexcl_queues)$/,
     why: 'Leveret cannot keep clients from declaring such queues',
     unless: (text) => !OFF(text),
   },

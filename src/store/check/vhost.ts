@@ -1,3 +1,4 @@
+import type { QueueType } from '../../model/broker-settings.ts';
 import { KIND, keyOf, numberIn } from '../keys.ts';
 import { type Definition, decodeDefinition } from '../metadata/definitions.ts';
 import { kindOf } from '../record-kinds.ts';
@@ -6,6 +7,7 @@ import type { StoredState } from '../vhost-store.ts';
 import { DelayCheck } from './delays.ts';
 import { DamageReport, quoted, salvagedName } from './report.ts';
 import { SegmentCheck } from './segments.ts';
+import { STREAM_KINDS, StreamCheck } from './streams.ts';
 
 /** A vhost that has lost its counter of ids goes on this far above the highest id found, to stay clear of lost ones. */
 const ID_JUMP = 2 ** 32;
@@ -26,6 +28,7 @@ export class VhostCheck {
   private readonly definitions = new Map<number, Definition>();
   private readonly swept = new Set<string>();
   private readonly segments = new SegmentCheck(this.report);
+  private readonly streams = new StreamCheck(this.report);
   private readonly delays = new DelayCheck(this.report);
 
   /** Throws if the payload cannot be decoded. */
@@ -36,6 +39,7 @@ export class VhostCheck {
     if (kind === KIND.definition) this.definitions.set(numberIn(key, 0), decodeDefinition(payload));
     if (kind === KIND.sweep) this.swept.add(key.toString('hex', 1));
     if (SEGMENT_KINDS.includes(kind)) this.segments.add(key, payload);
+    if (STREAM_KINDS.includes(kind ?? 0)) this.streams.add(key, payload);
     if (kind === KIND.delayCount || kind === KIND.delayed) this.delays.add(key, payload);
     if (kindOf(key)?.endsWithId) this.highestId = Math.max(this.highestId, numberIn(key, -1));
   }
@@ -44,13 +48,15 @@ export class VhostCheck {
   finish(afterDamage: boolean): number {
     if (!this.hasState) this.replaceState();
     this.dropLooseBindings();
-    this.segments.finish((queueId) => {
-      const queue = this.definitions.get(queueId);
-      if (queue?.kind === 'queue') return `queue ${quoted(queue.name)}`;
-      return afterDamage ? this.replaceQueue(queueId) : undefined;
-    });
+    this.segments.finish((id) => this.labelOf(id) ?? (afterDamage ? this.replaceQueue(id, 'classic') : undefined));
+    this.streams.finish((id) => this.labelOf(id) ?? this.replaceQueue(id, 'stream'), this.swept);
     this.delays.finish((id) => this.definitions.get(id), this.swept);
-    return this.segments.messageCount;
+    return this.segments.messageCount + this.streams.messageCount;
+  }
+
+  private labelOf(queueId: number): string | undefined {
+    const queue = this.definitions.get(queueId);
+    return queue?.kind === 'queue' ? `queue ${quoted(queue.name)}` : undefined;
   }
 
   private replaceState(): void {
@@ -59,9 +65,9 @@ export class VhostCheck {
     this.report.put(keyOf(KIND.state), encodeJson(state));
   }
 
-  private replaceQueue(id: number): string {
+  private replaceQueue(id: number, type: QueueType): string {
     const name = salvagedName(id);
-    const definition = { kind: 'queue', name, type: 'classic', autoDelete: false, arguments: '' };
+    const definition = { kind: 'queue', name, type, autoDelete: false, arguments: '' };
     this.report.note(`a queue's name and arguments are lost; a salvage calls it ${quoted(name)}`);
     this.report.put(keyOf(KIND.definition, id), encodeJson(definition));
     return `queue ${quoted(name)}`;

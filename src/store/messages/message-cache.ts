@@ -13,6 +13,9 @@ export interface Sheddable {
   shed(): void;
 }
 
+/** The size of the streams' replay cache, as a share of the message cache's. */
+export const REPLAY_CACHE_SHARE = 1 / 3;
+
 /** The one memory budget for the messages of all queues and delayed exchanges. What has been in memory longest leaves first. */
 export class MessageCache {
   usedBytes = 0;

@@ -9,6 +9,7 @@ export const FORMAT_FEATURES = {
   'vhost-parameters': 'vhost parameters',
   'deletion-protection': 'deletion protection',
   'parked-messages': 'parked messages',
+  streams: 'streams',
   'clock-offset': 'a corrected clock',
 } as const;
 

@@ -135,9 +135,16 @@ export class Connection implements FrameListener {
   }
 
   /** `consumer` comes back with each of its deliveries. */
-  async consume(queue: string, consumer: number, autoAck: boolean): Promise<void> {
+  async consume(queue: string, consumer: number, autoAck: boolean, args?: Table): Promise<void> {
     const flags = uint(1, autoAck ? NO_ACK : 0);
-    await this.call(METHOD.basicConsume, RESERVED, shortString(queue), shortString(String(consumer)), flags, table());
+    await this.call(
+      METHOD.basicConsume,
+      RESERVED,
+      shortString(queue),
+      shortString(String(consumer)),
+      flags,
+      table(args),
+    );
   }
 
   /** Leaves with the next flush, which follows every read. */

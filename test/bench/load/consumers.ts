@@ -6,6 +6,8 @@ export interface Consuming {
   readonly prefetch?: number;
   /** Each connection keeps its latest so many deliveries unacked, until the end. */
   readonly heldUnacked?: number;
+  /** Where each consumer starts, if the queues are streams. */
+  readonly streamOffset?: string;
 }
 
 type ArrivalHandler = (consumer: number, bytes: Buffer, at: number, size: number) => void;
@@ -25,7 +27,8 @@ export class Consumers {
   }
 
   async start(count: number, onArrival: ArrivalHandler): Promise<void> {
-    const { prefetch, heldUnacked = 0 } = this.options;
+    const { prefetch, heldUnacked = 0, streamOffset } = this.options;
+    const args = streamOffset === undefined ? undefined : { 'x-stream-offset': streamOffset };
     const autoAck = prefetch === undefined;
     await inBatches(this.connections, async (connection, index) => {
       connection.onMessage = (consumer, tag, bytes, at, size): void => {
@@ -36,7 +39,7 @@ export class Consumers {
       if (prefetch) await connection.setPrefetch(prefetch);
     });
     const queues = times(count, (consumer) => this.queues[consumer % this.queues.length] as string);
-    await inBatches(queues, (queue, consumer) => this.connectionOf(consumer).consume(queue, consumer, autoAck));
+    await inBatches(queues, (queue, consumer) => this.connectionOf(consumer).consume(queue, consumer, autoAck, args));
   }
 
   /** Acks what was held and checks that nothing is left. The answers come after any late duplicate. */
@@ -46,7 +49,8 @@ export class Consumers {
       if (tag && this.options.heldUnacked) connection.ack(tag, true);
       connection.socket.flush();
     }
-    await inBatches(this.queues, (queue, index) =>
+    // A stream keeps what was read.
+    await inBatches(this.options.streamOffset ? [] : this.queues, (queue, index) =>
       run.untilNone('messages too many in a queue', () => this.connectionOf(index).declareQueue(queue, 'passive')),
     );
     await inBatches(this.connections, (connection) => connection.close());

@@ -6,6 +6,7 @@ import { CORE } from './core.ts';
 import { DELAYS } from './delays.ts';
 import { OPERATION } from './operation.ts';
 import { SCALE } from './scale.ts';
+import { STREAMS } from './streams.ts';
 
 const GROUPS = new Map([
   ['core', CORE],
@@ -14,6 +15,7 @@ const GROUPS = new Map([
   ['backlog', BACKLOGS],
   ['capacity', CAPACITY],
   ['delays', DELAYS],
+  ['streams', STREAMS],
   ['operation', OPERATION],
 ]);
 const ALL = [...GROUPS.values()].flat();

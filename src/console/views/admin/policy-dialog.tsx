@@ -29,7 +29,7 @@ export const POLICIES: PolicyKind = {
   title: 'Policies',
   noun: 'policy',
   tag: 'policymaker',
-  targets: ['queues', 'classic_queues', 'quorum_queues', 'exchanges', 'all'],
+  targets: ['queues', 'classic_queues', 'quorum_queues', 'streams', 'exchanges', 'all'],
   advice: 'Add one to give running queues a TTL, a limit or a dead-letter exchange, with no change to any client.',
 };
 
@@ -38,7 +38,7 @@ export const OPERATOR_POLICIES: PolicyKind = {
   title: 'Operator policies',
   noun: 'operator policy',
   tag: 'administrator',
-  targets: ['queues', 'classic_queues', 'quorum_queues'],
+  targets: ['queues', 'classic_queues', 'quorum_queues', 'streams'],
   advice: 'Add one to set limits that neither clients nor other policies can raise.',
 };
 

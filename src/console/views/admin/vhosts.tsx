@@ -44,7 +44,7 @@ function VhostDialog({ vhost }: { vhost?: Vhost }): VNode {
       <Select
         label="Default queue type"
         name="default_queue_type"
-        options={['classic', 'quorum']}
+        options={['classic', 'quorum', 'stream']}
         initial={vhost?.default_queue_type}
       />
       <Checkbox label="Copy all traffic to amq.rabbitmq.trace" name="tracing" defaultChecked={vhost?.tracing} />

@@ -21,8 +21,8 @@ import { Body, isBinary } from './body.tsx';
 import { DeathTimeline, deathsOf, reasonText } from './deaths.tsx';
 import { ReplayDialog } from './replay.tsx';
 
-const PAGE_SIZE = 20;
-const BODY_LIMIT_BYTES = 50_000;
+export const PAGE_SIZE = 20;
+export const BODY_LIMIT_BYTES = 50_000;
 const PREVIEW_CHARACTERS = 200;
 /** The timeline sums these up, so they are folded away. */
 const DEATH_HEADER = /^x-(death$|first-death-|last-death-)/;
@@ -83,12 +83,12 @@ interface RowProps {
   readonly queue: Named;
   readonly message: BrowsedMessage;
   readonly position: number;
-  readonly selected: boolean;
+  readonly selected?: boolean;
   /** Absent where the message cannot be replayed. */
-  readonly onToggle: (() => void) | undefined;
+  readonly onToggle?: (() => void) | undefined;
 }
 
-function MessageRow({ queue, message, position, selected, onToggle }: RowProps): VNode {
+export function MessageRow({ queue, message, position, selected, onToggle }: RowProps): VNode {
   const [open, setOpen] = useState(false);
   const [death] = deathsOf(message);
   return (

@@ -67,7 +67,7 @@ function ExchangeTypeFields(): VNode {
 }
 
 function QueueTypeField(): VNode {
-  return <Select label="Type" name="x-queue-type" options={[['', 'Default'], 'classic', 'quorum']} />;
+  return <Select label="Type" name="x-queue-type" options={[['', 'Default'], 'classic', 'quorum', 'stream']} />;
 }
 
 export function DeclareButton({ kind }: { kind: ObjectKind }): VNode | null {

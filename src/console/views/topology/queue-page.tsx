@@ -18,6 +18,10 @@ import { ConsumersCard } from '../clients/consumers.tsx';
 import { MapLink } from '../map/map-link.tsx';
 import { MessageBrowser } from '../messages/browser.tsx';
 import { Publish } from '../messages/publish.tsx';
+import { PlacesCard } from '../streams/places.tsx';
+import { StreamReader } from '../streams/reader.tsx';
+import { StreamTotals } from '../streams/totals.tsx';
+import { TruncateButton } from '../streams/truncate.tsx';
 import { IncomingBindings } from './bindings.tsx';
 import { Features, SettingsCard } from './features.tsx';
 import { lostDeadLetters, lostExchanges } from './impact.ts';
@@ -67,7 +71,8 @@ function Actions({ queue }: { queue: QueueDetail }): VNode {
   return (
     <>
       <MapLink kind="queue" {...queue} />
-      {!queue.exclusive && may('read', queue) && (
+      {queue.stream && may('configure', queue) && <TruncateButton queue={queue} />}
+      {!queue.exclusive && !queue.stream && may('read', queue) && (
         <Button icon={Eraser} onClick={() => confirmPurge(queue)}>
           Purge
         </Button>
@@ -82,6 +87,7 @@ function Actions({ queue }: { queue: QueueDetail }): VNode {
 }
 
 function Totals({ queue }: { queue: QueueDetail }): VNode {
+  if (queue.stream) return <StreamTotals queue={queue} stream={queue.stream} />;
   const ageMs = queue.oldest_message_age_ms;
   return (
     <Stats>
@@ -111,11 +117,16 @@ function Totals({ queue }: { queue: QueueDetail }): VNode {
 function Summary({ queue }: { queue: QueueDetail }): VNode {
   return (
     <>
-      <TrafficCharts stats={queue.message_stats} totals={queue} />
+      {queue.stream && <PlacesCard queue={queue} />}
+      <TrafficCharts stats={queue.message_stats} totals={queue} levelsTitle={queue.stream && 'Kept messages'} />
       <SettingsCard of={queue} />
       <ConsumersCard consumers={queue.consumer_details} />
     </>
   );
+}
+
+function Messages({ queue }: { queue: QueueDetail }): VNode {
+  return queue.stream ? <StreamReader queue={queue} stream={queue.stream} /> : <MessageBrowser queue={queue} />;
 }
 
 export function QueuePage({ vhost, name }: Named): VNode {
@@ -142,7 +153,7 @@ export function QueuePage({ vhost, name }: Named): VNode {
               aside={<SpanPicker />}
               panels={{
                 Summary: <Summary queue={queue} />,
-                Messages: may('read', queue) && <MessageBrowser queue={queue} />,
+                Messages: may('read', queue) && <Messages queue={queue} />,
                 Bindings: <IncomingBindings kind="queue" vhost={vhost} name={name} />,
                 Publish: may('write', defaultExchange) && <Publish exchange={defaultExchange} queue={name} />,
               }}

@@ -20,7 +20,7 @@ import { ANSWER_LIMIT_BYTES, messageToJson } from './view.ts';
 
 const MESSAGE_OVERHEAD_BYTES = 1024;
 
-const weightOf = ({ payload, properties }: Pick<Message, 'payload' | 'properties'>): number =>
+export const weightOf = ({ payload, properties }: Pick<Message, 'payload' | 'properties'>): number =>
   MESSAGE_OVERHEAD_BYTES + payload.length + exactJson(properties).length;
 
 const getRequest = payloadFormat.extend({
@@ -64,7 +64,7 @@ function queueToRead(context: RequestContext): Queue {
   return context.vhost.queues.find(context.caller, queueInPath(context).name);
 }
 
-function browsed(
+export function browsed(
   queue: Queue,
   queued: QueuedMessage,
   format: z.infer<typeof payloadFormat>,

@@ -14,7 +14,7 @@ import {
   type PolicySubject,
   policyMatches,
 } from '../../../model/policy.ts';
-import { QUEUE_SETTINGS } from '../../../model/queue-settings.ts';
+import { settingsTableOf } from '../../../model/queue-settings.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import type { EffectiveSetting, PolicyPreview, Table } from '../../api-types.ts';
 import { describeSettings, namesMissingExchange } from './effective-settings.ts';
@@ -62,7 +62,7 @@ function changeTo(
   if (before?.name !== policyName && !unfit && !(drafted && policyMatches(drafted, name, subject))) return undefined;
 
   const after = choosePolicy(afterwards, name, subject, operator);
-  const table = subject === 'exchange' ? EXCHANGE_SETTINGS : QUEUE_SETTINGS;
+  const table = subject === 'exchange' ? EXCHANGE_SETTINGS : settingsTableOf(subject);
   const sources = policies.sourcesFor(object, subject);
   const now = describeSettings(table, sources, topology);
   const then = describeSettings(

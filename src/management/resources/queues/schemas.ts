@@ -1,13 +1,15 @@
 import { z } from 'zod';
+import { QUEUE_TYPE_NAMES } from '../../../model/broker-settings.ts';
 import { messageTotals, queueMessageStats, table } from '../../api/schemas.ts';
 import { consumer } from '../clients/schemas.ts';
 import { effectiveSetting } from '../policies/schemas.ts';
+import { streamInfo } from '../streams/schemas.ts';
 
 export const queue = messageTotals.extend({
   name: z.string(),
   vhost: z.string(),
   node: z.string(),
-  type: z.enum(['classic', 'quorum']),
+  type: z.enum(QUEUE_TYPE_NAMES),
   state: z.literal('running'),
   durable: z.boolean(),
   auto_delete: z.boolean(),
@@ -24,10 +26,14 @@ export const queue = messageTotals.extend({
   messages_parked: z
     .number()
     .describe('Kept after the default delivery limit, and no longer delivered. Part of `messages`'),
+  messages_backlog: z.number().describe('As `messages`, but 0 for a stream, whose messages wait for nobody'),
   message_bytes: z.number(),
   message_bytes_ready: z.number(),
   message_bytes_unacknowledged: z.number(),
   oldest_message_age_ms: z.number().nullable(),
+  stream: streamInfo.optional().describe('Only for a stream, as are the next two'),
+  readers: z.record(z.string(), z.number()).optional().describe('Its consumers, under the name of its node'),
+  segments: z.number().optional().describe('How many segment files RabbitMQ would need for it'),
   message_stats: queueMessageStats,
 });
 

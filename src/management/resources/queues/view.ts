@@ -1,15 +1,17 @@
 import { consumersOf } from '../../../broker/node/clients.ts';
 import type { Vhost } from '../../../broker/vhost/vhost.ts';
 import { argumentsOf } from '../../../definitions/conversions.ts';
-import { QUEUE_SETTINGS } from '../../../model/queue-settings.ts';
+import { settingsTableOf } from '../../../model/queue-settings.ts';
 import type { Queue } from '../../../queue/queue.ts';
 import { QUEUE_TYPES } from '../../../queue/queue-types.ts';
+import { StreamQueue } from '../../../queue/stream/stream-queue.ts';
 import { render, type View } from '../../api/listing.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import type * as api from '../../api-types.ts';
 import { LENGTH_NAMES, QUEUE_TRAFFIC_NAMES } from '../../stats/statistics.ts';
 import { consumerView } from '../clients/view.ts';
 import { describeSettings } from '../policies/effective-settings.ts';
+import { describeStream, segmentCountOf } from '../streams/view.ts';
 
 export interface PlacedQueue {
   readonly vhost: Vhost;
@@ -24,12 +26,20 @@ export function oldestAgeMs(queue: Queue, { clock }: Vhost): number | undefined 
 function policyDefinitionOf({ vhost, queue }: PlacedQueue): api.Table {
   const { policy, operatorPolicy } = vhost.policies.sourcesFor(queue, queue.type);
   if (!policy || !operatorPolicy) return { ...policy, ...operatorPolicy };
-  const merged = describeSettings(QUEUE_SETTINGS, { arguments: new Map(), policy, operatorPolicy }, vhost.topology);
+  const merged = describeSettings(
+    settingsTableOf(queue.type),
+    { arguments: new Map(), policy, operatorPolicy },
+    vhost.topology,
+  );
   return { ...policy, ...Object.fromEntries(merged.map(({ name, value }) => [name, value])) };
 }
 
 function settingsOf({ vhost, queue }: PlacedQueue): api.EffectiveSetting[] {
-  const settings = describeSettings(QUEUE_SETTINGS, vhost.policies.sourcesFor(queue, queue.type), vhost.topology);
+  const settings = describeSettings(
+    settingsTableOf(queue.type),
+    vhost.policies.sourcesFor(queue, queue.type),
+    vhost.topology,
+  );
   const { defaultDeliveryLimit } = QUEUE_TYPES[queue.type];
   if (queue.settings.deliveryLimit === undefined && defaultDeliveryLimit !== undefined) {
     settings.push({ name: 'delivery-limit', value: defaultDeliveryLimit, source: 'default' });
@@ -66,10 +76,14 @@ export function queueView(context: RequestContext): View<PlacedQueue, api.Queue>
     ...history.view(LENGTH_NAMES, ({ queue }: PlacedQueue) => queue, context.historyWindow('lengths')),
     messages_waiting: ({ queue }) => queue.stats().waiting,
     messages_parked: ({ queue }) => queue.stats().parked,
+    messages_backlog: ({ queue }) => (QUEUE_TYPES[queue.type].keepsMessages ? 0 : queue.stats().messages),
     message_bytes: ({ queue }) => queue.stats().bytes,
     message_bytes_ready: ({ queue }) => queue.stats().readyBytes,
     message_bytes_unacknowledged: ({ queue }) => queue.stats().unackedBytes,
     oldest_message_age_ms: ({ vhost, queue }) => oldestAgeMs(queue, vhost) ?? null,
+    stream: ({ vhost, queue }) => (queue instanceof StreamQueue ? describeStream(queue, vhost) : undefined),
+    readers: ({ queue }) => (queue instanceof StreamQueue ? { [context.nodeName]: queue.consumers.size } : undefined),
+    segments: ({ queue }) => (queue instanceof StreamQueue ? segmentCountOf(queue) : undefined),
     message_stats: ({ queue }) => history.rated(queue, QUEUE_TRAFFIC_NAMES, ratesSpan),
   };
 }

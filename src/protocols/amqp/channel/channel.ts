@@ -13,7 +13,7 @@ import {
 } from '../../../codec/methods.ts';
 import { type AmqpError, connectionError, preconditionFailed } from '../../../model/errors.ts';
 import type { Message } from '../../../model/message.ts';
-import { generatedName, REPLY_QUEUE } from '../../../model/names.ts';
+import { GENERATED_TAG_PREFIX, generatedName, REPLY_QUEUE } from '../../../model/names.ts';
 import type { Disposition } from '../../../queue/queue.ts';
 import type { Transport } from '../connection/transport.ts';
 import { ContentReader } from './content-reader.ts';
@@ -182,7 +182,7 @@ export class Channel implements SessionListener {
   private consume({ queue, consumerTag, noAck, exclusive, noWait, arguments: given }: Method<'basic.consume'>): void {
     const { session } = this;
     const queueName = this.declaring.queueName(queue);
-    const tag = consumerTag || generatedName('amq.ctag-');
+    const tag = consumerTag || generatedName(GENERATED_TAG_PREFIX);
     const options = { tag, noAck, exclusive, arguments: given };
     const sink = new DeliverWriter(this.writer, tag, () => {
       if (this.connection.hearsOfCancels) this.send('basic.cancel', { consumerTag: tag, noWait: true });

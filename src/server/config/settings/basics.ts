@@ -76,9 +76,9 @@ export const BASICS: readonly ConfigOption[] = [
 export const NODE: readonly ConfigOption[] = [
   {
     keys: ['default_queue_type'],
-    help: 'classic or quorum, where neither the client nor the vhost names a type',
+    help: 'classic, quorum or stream, where neither the client nor the vhost names a type',
     byDefault: DEFAULTS.defaultQueueType,
-    read: set('defaultQueueType', value.oneOf({ classic: 'classic', quorum: 'quorum' })),
+    read: set('defaultQueueType', value.oneOf({ classic: 'classic', quorum: 'quorum', stream: 'stream' })),
   },
   {
     variable: 'RABBITMQ_NODENAME',

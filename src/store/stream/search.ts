@@ -1,0 +1,47 @@
+import type { StreamLog } from './log.ts';
+import { MAX_PAGE_ENTRIES, type Position } from './page.ts';
+
+/** Must hold for every message after one for which it holds. */
+export type IsReached = (position: Position) => boolean;
+
+/**
+ * The position of the first kept message for which `isReached` holds, or else the end. The pages are their own index:
+ * it reads about twice the binary logarithm of their number.
+ */
+export async function search(log: StreamLog, isReached: IsReached): Promise<Position> {
+  if (isReached(log.first)) return log.first;
+  let offset = await narrow(log, isReached);
+  while (!log.isClosed) {
+    offset = Math.max(offset, log.first.offset);
+    if (offset >= log.end.offset) break;
+    const page = log.pages.pageAt(offset);
+    if (!page) {
+      await log.loader.loadPage(offset);
+      continue;
+    }
+    const from = offset;
+    const found = page.isDamaged ? undefined : page.search((each) => each.offset >= from && isReached(each));
+    if (found && found.offset < page.endOffset) return found;
+    offset = page.endOffset;
+  }
+  return { ...log.end };
+}
+
+/** An offset before which nothing is reached. Unless pages are damaged or unsaved, the answer is within a page of it. */
+async function narrow(log: StreamLog, isReached: IsReached): Promise<number> {
+  let low = log.first.offset;
+  let high = log.savedEndOffset;
+  // Retention mostly moves on by a few messages, within a page that is still in memory.
+  const head = log.pages.pageAt(low);
+  if (head && !head.isDamaged && head.search(isReached).offset < head.endOffset) return low;
+  // Steps that double keep the cost low for an answer near the start.
+  for (let step = MAX_PAGE_ENTRIES; high - low > 1 && !log.isClosed; step *= 2) {
+    const middle = low + Math.min(step, Math.floor((high - low) / 2));
+    const page = await log.loader.peek(middle, high);
+    const found = page?.search(isReached);
+    if (!page || !found || found.offset === page.firstOffset) high = middle;
+    else if (found.offset < page.endOffset) return found.offset;
+    else low = page.endOffset;
+  }
+  return low;
+}
