@@ -22,9 +22,14 @@ export class Pacer {
 
   /** `work` is the size of the next step. 1 is about the cost of putting a small message into a queue. */
   isDue(work = 1): boolean {
+    this.charge(work);
+    return this.isSliceUsed;
+  }
+
+  /** For a large step that cannot be put off, so that the steps after it are. */
+  charge(work: number): void {
     this.workSinceReading += work;
     if (this.workSinceReading >= WORK_PER_READING) this.readClock();
-    return this.isSliceUsed;
   }
 
   /** For asynchronous jobs, whose steps may be of any size: `if (pacer.mustRest()) await pacer.rest()`. */

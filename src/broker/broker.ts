@@ -1,6 +1,7 @@
 import { BufferPool } from '../base/buffer-pool.ts';
 import type { Clock } from '../base/clock.ts';
 import type { Logger } from '../base/logger.ts';
+import type { Pacer } from '../base/pacer.ts';
 import { Tasks } from '../base/tasks.ts';
 import type { JsonValue } from '../codec/field-values.ts';
 import type { BrokerSettings } from '../model/broker-settings.ts';
@@ -31,6 +32,7 @@ export interface BrokerOptions {
   readonly engine: Engine;
   readonly messageClock: Clock;
   readonly networkClock: Clock;
+  readonly pacer?: Pacer | undefined;
   readonly log: Logger;
   /** Hears of a fault after which memory and store may disagree. The broker must not go on. */
   readonly onFatal: (error: unknown) => void;
@@ -69,8 +71,8 @@ export class Broker {
   readonly vhosts: Vhosts;
   private readonly placementOf: () => Placement;
 
-  constructor({ settings, engine, messageClock, networkClock, log, onFatal, clusterPlacement }: BrokerOptions) {
-    const tasks = new Tasks(onFatal);
+  constructor({ settings, engine, messageClock, networkClock, pacer, log, onFatal, clusterPlacement }: BrokerOptions) {
+    const tasks = new Tasks(onFatal, pacer);
     this.engine = engine;
     const events = new Events();
     events.listen(auditLog(log));

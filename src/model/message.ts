@@ -18,6 +18,8 @@ export interface Annotations {
   readonly ignoresCopyKeys?: boolean;
   /** Set on every dead letter: the queues that it has died in since a client last published or rejected it. */
   readonly diedIn?: readonly string[];
+  /** Into how many copies those deaths have multiplied it, if more than one. */
+  readonly copies?: number;
   /** Its exchange and routing key at its last death, where `x-death` has those of an earlier one. */
   readonly diedAs?: readonly [exchange: string, routingKey: string];
   /** It was replayed, or is a consumer's retry, so it is no duplicate of what a queue has seen. */

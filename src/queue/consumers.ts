@@ -1,3 +1,4 @@
+import { Heap, type HeapOrder } from '../base/heap.ts';
 import { LinkedList } from '../base/linked-list.ts';
 import type { Consumer } from './queue.ts';
 
@@ -6,61 +7,95 @@ interface PriorityGroup {
   /** The consumers that may have room, in the order of their turns. */
   readonly line: LinkedList<Consumer>;
   members: number;
+  position: number;
 }
 
-/** Decides which of a queue's consumers is served next. Consumers without room are out of the line, so their number costs nothing. */
-export class Consumers {
-  /** Oldest first. */
+const HIGHEST_FIRST: HeapOrder<PriorityGroup> = {
+  before: (a, b) => a.priority > b.priority,
+  placed: (group, position) => {
+    group.position = position;
+  },
+};
+
+const NO_CONSUMERS: ReadonlySet<Consumer> = new Set();
+
+/** What a queue needs only while it has a consumer. */
+class Subscribed {
   readonly all = new Set<Consumer>();
-  /** Highest priority first. */
-  private groups: PriorityGroup[] = [];
+  /** A set's iterator goes on to later arrivals, and finds the oldest without skipping over all that have left. */
+  readonly successors = this.all.values();
+  readonly groups = new Map<number, PriorityGroup>();
+  /** The groups whose lines may hold someone. */
+  readonly lines = new Heap(HIGHEST_FIRST);
+  oldest: Consumer | undefined = undefined;
+}
+
+/** Decides which of a queue's consumers is served next. Consumers without room are out of line, so their number costs nothing. */
+export class Consumers {
+  private subscribed: Subscribed | undefined = undefined;
   private readonly singleActive: boolean;
 
   constructor(singleActive: boolean) {
     this.singleActive = singleActive;
   }
 
-  private get oldest(): Consumer | undefined {
-    const [first] = this.all;
-    return first;
+  /** Oldest first. */
+  get all(): ReadonlySet<Consumer> {
+    return this.subscribed?.all ?? NO_CONSUMERS;
   }
 
   isActive(consumer: Consumer): boolean {
-    return this.singleActive ? consumer === this.oldest : this.all.has(consumer);
+    return this.singleActive ? consumer === this.subscribed?.oldest : this.all.has(consumer);
   }
 
   add(consumer: Consumer): void {
-    this.all.add(consumer);
-    let group = this.groupOf(consumer);
-    if (!group) {
-      group = { priority: consumer.priority, line: new LinkedList(), members: 0 };
-      this.groups = [...this.groups, group].sort((a, b) => b.priority - a.priority);
-    }
+    this.subscribed ??= new Subscribed();
+    const { subscribed } = this;
+    const { priority } = consumer;
+    const group = subscribed.groups.get(priority) ?? { priority, line: new LinkedList(), members: 0, position: -1 };
     group.members++;
+    subscribed.groups.set(priority, group);
+    subscribed.all.add(consumer);
+    subscribed.oldest ??= subscribed.successors.next().value;
     this.unblock(consumer);
   }
 
   remove(consumer: Consumer): void {
-    const group = this.groupOf(consumer);
-    if (!group || !this.all.delete(consumer)) return;
+    const { subscribed } = this;
+    if (!subscribed?.all.delete(consumer)) return;
+    const group = subscribed.groups.get(consumer.priority) as PriorityGroup;
     if (group.line.has(consumer)) group.line.remove(consumer);
-    if (--group.members === 0) this.groups = this.groups.filter((other) => other !== group);
-    const successor = this.singleActive ? this.oldest : undefined;
-    if (successor) this.unblock(successor);
+    if (--group.members === 0) {
+      subscribed.groups.delete(group.priority);
+      subscribed.lines.removeAt(group.position);
+    }
+    if (subscribed.all.size === 0) {
+      this.subscribed = undefined;
+    } else if (consumer === subscribed.oldest) {
+      subscribed.oldest = subscribed.successors.next().value;
+      if (this.singleActive) this.unblock(subscribed.oldest as Consumer);
+    }
   }
 
   unblock(consumer: Consumer): void {
-    const line = this.groupOf(consumer)?.line;
-    if (line && !line.has(consumer) && this.isActive(consumer)) line.push(consumer);
+    const group = this.subscribed?.groups.get(consumer.priority);
+    if (!group || group.line.has(consumer) || !this.isActive(consumer)) return;
+    group.line.push(consumer);
+    if (group.position < 0) this.subscribed?.lines.add(group);
   }
 
   /** Whose turn it is, among those with room. */
   next(): Consumer | undefined {
-    for (const { line } of this.groups) {
+    const lines = this.subscribed?.lines;
+    for (let group = lines?.first(); group; group = lines?.first()) {
+      const { line } = group;
       for (let consumer = line.first; consumer; consumer = line.first) {
         if (consumer.hasCapacity()) return consumer;
         line.remove(consumer);
       }
+      // The last group stays, or the usual single one would leave and come back with every ack.
+      if (lines?.size === 1) break;
+      lines?.removeAt(group.position);
     }
     return undefined;
   }
@@ -68,13 +103,8 @@ export class Consumers {
   /** Sends the one from `next` to the end of its line. */
   served(consumer: Consumer): void {
     if (!consumer.next) return;
-    const line = this.groupOf(consumer)?.line;
+    const line = this.subscribed?.groups.get(consumer.priority)?.line;
     line?.remove(consumer);
     line?.push(consumer);
-  }
-
-  private groupOf(consumer: Consumer): PriorityGroup | undefined {
-    for (const group of this.groups) if (group.priority === consumer.priority) return group;
-    return undefined;
   }
 }

@@ -1,6 +1,7 @@
 import { type Clock, systemClock } from '../base/clock.ts';
 import { type Logger, silentLogger } from '../base/logger.ts';
 import { ManualClock } from '../base/manual-clock.ts';
+import type { Pacer } from '../base/pacer.ts';
 import { Broker } from '../broker/broker.ts';
 import type { ImportReport } from '../definitions/report.ts';
 import type { ListenerAddress, NodeControl, Peers } from '../management/node-control.ts';
@@ -23,6 +24,7 @@ export interface LaunchOptions {
   readonly messageClock?: Clock;
   readonly networkClock?: Clock;
   readonly leaseClock?: Clock;
+  readonly pacer?: Pacer;
   readonly logger?: Logger;
   /** Instead of the one that the configuration names. */
   readonly engine?: Engine;
@@ -177,11 +179,11 @@ export class Node implements NodeControl {
   }
 
   private async start(): Promise<void> {
-    const { messageClock = systemClock, networkClock = systemClock } = this.options;
+    const { messageClock = systemClock, networkClock = systemClock, pacer } = this.options;
     const clusterStore = await this.openClusterStore();
     const engine = clusterStore?.engine ?? (await this.localEngine(networkClock));
     const settings = this.settings(clusterStore);
-    const options = { settings, engine, messageClock, networkClock, log: this.log, onFatal: this.onFatal };
+    const options = { settings, engine, messageClock, networkClock, pacer, log: this.log, onFatal: this.onFatal };
     const service = new Service(options, clusterStore);
     this.management.statistics.watch(service.broker);
     this.options.onBroker?.(service.broker);

@@ -3,6 +3,7 @@ import type { Message } from '../../model/message.ts';
 import type { DeathReason, DropReason } from '../../model/reasons.ts';
 import type { DeadLetterSink, Queue } from '../../queue/queue.ts';
 import type { Drops } from '../router/drops.ts';
+import type { RouteResult } from '../router/route.ts';
 import type { Router } from '../router/router.ts';
 import type { Topology } from '../topology/topology.ts';
 import { asDeadLetter } from './death-headers.ts';
@@ -13,6 +14,30 @@ const AS_DROP: Record<DeathReason, DropReason> = {
   maxlen: 'overflow',
   delivery_limit: 'delivery_limit',
 };
+
+/** Queues that dead-letter to each other would otherwise multiply one message by the factorial of their number. */
+const MOST_COPIES_IN_A_LOOP = 100;
+
+/**
+ * Takes out of `targets`, and returns, the queues that would keep the letter going round: those that it has died in and,
+ * once a loop has multiplied it, all that would pass it on. Notes in the letter how many copies there will be.
+ */
+function guardAgainstLoops(letter: Message, targets: RouteResult, copiesSoFar: number): Queue[] {
+  const { diedIn = [] } = letter.annotations ?? {};
+  const hasDiedIn = ({ name }: Queue): boolean => diedIn.includes(name);
+  let looping: Queue[] = [];
+  if (targets.queues.some(hasDiedIn)) {
+    const others = targets.queues.filter((queue) => !hasDiedIn(queue)).length;
+    const isMultiplying = copiesSoFar > 1 && copiesSoFar * others > MOST_COPIES_IN_A_LOOP;
+    const loops = (queue: Queue): boolean =>
+      hasDiedIn(queue) || (isMultiplying && queue.settings.deadLetterExchange !== undefined);
+    looping = targets.queues.filter(loops);
+    targets.queues = targets.queues.filter((queue) => !loops(queue));
+  }
+  const copies = copiesSoFar * targets.queues.length;
+  if (copies > 1) letter.annotations = { ...letter.annotations, copies };
+  return looping;
+}
 
 /** Sends what dies in a queue on to its dead-letter exchange. Leaving and arriving are one turn, and so one commit. */
 export class DeadLetters implements DeadLetterSink {
@@ -52,9 +77,7 @@ export class DeadLetters implements DeadLetterSink {
 
     const letter = asDeadLetter(message, queue, exchange.name, reason, this.clock.wallNow());
     const targets = router.route(exchange, letter);
-    const { diedIn = [] } = letter.annotations ?? {};
-    const looping = targets.queues.filter(({ name }) => diedIn.includes(name));
-    if (looping.length > 0) targets.queues = targets.queues.filter(({ name }) => !diedIn.includes(name));
+    const looping = guardAgainstLoops(letter, targets, reason === 'rejected' ? 1 : (message.annotations?.copies ?? 1));
     if (mustArrive) {
       // An expired message that could only go round in a circle may end there. One that no consumer could handle may not.
       const mayEnd = looping.length > 0 && reason !== 'delivery_limit';

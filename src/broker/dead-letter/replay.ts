@@ -90,7 +90,7 @@ export function deathOf({ state, message }: QueuedMessage, source: Queue): Death
 /** Consumers often switch on the routing key, so it gets back the address that it had before its death. */
 function revived(letter: Message, death: Death | undefined, target: Queue): Message {
   const message = letter.detach();
-  const { diedIn, diedAs, ...others } = letter.annotations ?? {};
+  const { diedIn, diedAs, copies: _copies, ...others } = letter.annotations ?? {};
   if (death) message.setAddress(death.exchange, death.routingKey);
   // Anywhere but back home it is still a dead letter, and can be replayed from there.
   const isStillDead = diedIn !== undefined && target.name !== death?.queue;

@@ -1,4 +1,5 @@
 import { Deque } from '../../base/deque.ts';
+import type { Pacer } from '../../base/pacer.ts';
 import type { Message } from '../../model/message.ts';
 import type { Producer, Queue } from '../../queue/queue.ts';
 import type { VhostClock } from '../../store/vhost-clock.ts';
@@ -36,13 +37,22 @@ export class Router {
   private chainLength = 0;
   private readonly topology: Topology;
   private readonly clock: VhostClock;
+  private readonly pacer: Pacer;
   private readonly drops: Drops;
   private readonly replies: DirectReplies;
   private readonly observers: Observers;
 
-  constructor(topology: Topology, clock: VhostClock, drops: Drops, replies: DirectReplies, observers: Observers) {
+  constructor(
+    topology: Topology,
+    clock: VhostClock,
+    pacer: Pacer,
+    drops: Drops,
+    replies: DirectReplies,
+    observers: Observers,
+  ) {
     this.topology = topology;
     this.clock = clock;
+    this.pacer = pacer;
     this.drops = drops;
     this.replies = replies;
     this.observers = observers;
@@ -117,11 +127,16 @@ export class Router {
     const { queues } = targets;
     const nowMs = this.clock.eventNow();
     let outcome = NO_ROUTE;
-    if (queues.length > WIDE_FAN_OUT) this.wideCopies += queues.length;
+    if (queues.length > WIDE_FAN_OUT) this.countWide(queues.length);
     for (const queue of queues) {
       if (!queue.isClosed) outcome = (outcome & ~NO_ROUTE) | this.offer(queue, message, nowMs, producer);
     }
     return targets.heldBy || targets.replyAddresses ? this.sendAside(message, targets, producer, outcome) : outcome;
+  }
+
+  private countWide(copies: number): void {
+    this.wideCopies += copies;
+    this.pacer.charge(copies);
   }
 
   /** A queue reports what it drops itself. */

@@ -65,7 +65,7 @@ export class Vhost {
 
     this.routes = new RouteCache(topology, context.cache);
     this.drops = new Drops(name, clock, networkClock, tasks, log);
-    this.router = new Router(topology, clock, this.drops, this.replies, this.observers);
+    this.router = new Router(topology, clock, tasks.pacer, this.drops, this.replies, this.observers);
     this.deadLetters = new DeadLetters(topology, this.router, this.drops, clock);
     this.firehose = new Firehose(topology, this.router, settings.nodeName);
     const { router, drops, deadLetters } = this;

@@ -84,6 +84,7 @@ export class Backlog implements SegmentOwner {
     states?.entries.forEach((entry, index) => {
       this.tally(stateOf(entry), 1, states.bodySizeAt(index));
       if (stateOf(entry) === READY) segment.ready++;
+      if (stateOf(entry) === WAITING) levelOf(segment).addWaiting(segment);
     });
     levelOf(segment).link(segment);
     levelOf(segment).fold(segment);
@@ -127,8 +128,10 @@ export class Backlog implements SegmentOwner {
 
   /** The first segment, in the order of service, with a message that is ready or waiting. */
   firstQueued(): Segment | undefined {
-    for (const segment of this.walk()) {
-      if (segment.ready > 0 || segment.states?.entries.some((entry) => stateOf(entry) === WAITING)) return segment;
+    for (const level of this.levels) {
+      const [ready, waiting] = [level.ready.first(), level.waiting?.first()];
+      const first = ready && waiting && waiting.id < ready.id ? waiting : (ready ?? waiting);
+      if (first) return first;
     }
     return undefined;
   }
@@ -185,6 +188,8 @@ export class Backlog implements SegmentOwner {
     states.entries[index] = entry - from + to;
     this.tally(from, -1, -bodySize);
     if (from === READY && --segment.ready === 0) levelOf(segment).ready.removeAt(segment.readyPosition);
+    if (from === WAITING) levelOf(segment).waiting?.remove(segment, 1);
+    if (to === WAITING) levelOf(segment).addWaiting(segment);
 
     if (to === SETTLED) {
       this.segments.releaseLarge(states, index);
@@ -255,6 +260,7 @@ export class Backlog implements SegmentOwner {
     this.due.clear();
     for (const level of this.levels) {
       level.ready.clear();
+      level.waiting = undefined;
       for (let segment = level.segments.first; segment; segment = level.segments.first) {
         level.segments.remove(segment);
         segments.push(segment);

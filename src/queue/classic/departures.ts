@@ -24,6 +24,7 @@ import type { Segment, SegmentState } from '../../store/segments/segment.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
 import type { DeadLetterSink, Disposition, Queue } from '../queue.ts';
 import type { Backlog } from './backlog.ts';
+import { HeldLetters, HOLD_RETRY_MS } from './held-letters.ts';
 import type { Pager } from './pager.ts';
 import type { QueueRules } from './rules.ts';
 
@@ -40,8 +41,6 @@ export interface Source extends Queue {
 const REASONS = { [REJECTED]: 'rejected', [OVER_DELIVERY_LIMIT]: 'delivery_limit', [EXPIRED]: 'expired' } as const;
 export const DEAD_STATES: readonly State[] = [REJECTED, OVER_DELIVERY_LIMIT, EXPIRED];
 
-/** How often dead letters that no queue has taken are offered again. */
-const HOLD_RETRY_MS = 1000;
 /** For the pacer: a dead letter costs about as much as this many plain messages. */
 const DEAD_LETTER_WORK = 8;
 
@@ -50,6 +49,7 @@ const DEAD_LETTER_WORK = 8;
  * first marked in its place, and that mark is stored. So the leaving itself can wait for the disk, the pacer or a restart.
  */
 export class Departures {
+  private held: HeldLetters | undefined = undefined;
   private readonly queue: Source;
   private readonly backlog: Backlog;
   private readonly pager: Pager;
@@ -145,13 +145,15 @@ export class Departures {
     this.markDue(segment, states, nowMs);
     for (let index = 0; index < states.entries.length && !segment.gone; index++) {
       const state = stateOf(states.entryAt(index));
-      if (!isLeaving(state)) continue;
+      if (!isLeaving(state) || (state !== GOING_TO_BACK && this.held?.mayOffer(nowMs) === false)) continue;
       if (this.mustWait() || (this.mustArrive(state) && !this.deadLetters.isIdle)) return 'paced';
       if (!this.leave(segment, states, index)) return 'loading';
       // At once, since whether the next one fits in its target can depend on this one having arrived.
       this.deadLetters.flush();
     }
     if (!segment.gone) this.setNextDue(segment, states, nowMs);
+    const next = this.held?.next(nowMs);
+    if (next) this.backlog.dueBy(next, nowMs);
     return 'done';
   }
 
@@ -193,7 +195,7 @@ export class Departures {
     states.earliestDeadlineMs = Infinity;
     for (let index = 0; index < states.entries.length; index++) {
       const state = stateOf(states.entryAt(index));
-      if (isLeaving(state)) dueAtMs = Math.min(dueAtMs, nowMs + HOLD_RETRY_MS);
+      if (isLeaving(state) && !this.held?.defers(segment, nowMs)) dueAtMs = Math.min(dueAtMs, nowMs + HOLD_RETRY_MS);
       if (isLeaving(state) || state === SETTLED) continue;
       const deadlineMs = page.deadlineMs(index);
       states.earliestDeadlineMs = Math.min(states.earliestDeadlineMs, deadlineMs);
@@ -217,7 +219,10 @@ export class Departures {
     const reason: DeathReason = REASONS[state as keyof typeof REASONS];
     if (this.deadLetters.send(queue, message, reason, this.mustArrive(state))) {
       backlog.move(segment, states, index, SETTLED);
-    } else if (!queue.rules.holdsDeadLetters) {
+    } else if (queue.rules.holdsDeadLetters) {
+      this.held ??= new HeldLetters();
+      this.held.failed(segment, this.store.clock.eventNow());
+    } else {
       this.store.context.features.markUsed('parked-messages');
       backlog.move(segment, states, index, PARKED);
     }

@@ -1,6 +1,7 @@
 import { Heap, type HeapOrder } from '../../base/heap.ts';
 import { LinkedList } from '../../base/linked-list.ts';
 import type { Segment, SegmentList } from '../../store/segments/segment.ts';
+import { SegmentSet } from './segment-set.ts';
 
 const OLDEST_FIRST: HeapOrder<Segment> = {
   before: (a, b) => a.id < b.id,
@@ -24,6 +25,8 @@ export class PriorityLevel implements SegmentList {
   readonly segments = new LinkedList<Segment>();
   /** The segments that hold a ready message. A requeue puts its segment back here, and so in its old place. */
   readonly ready = new Heap(OLDEST_FIRST);
+  /** Once for each message that waits for a retry, so that a full queue finds its head without a walk. */
+  waiting: SegmentSet | undefined = undefined;
   /** Where the last search by id ended. The next one usually ends close behind. */
   private lastFound: Segment | undefined = undefined;
   private readonly due: Heap<Segment>;
@@ -44,6 +47,12 @@ export class PriorityLevel implements SegmentList {
     this.segments.remove(segment);
     this.ready.removeAt(segment.readyPosition);
     this.due.removeAt(segment.duePosition);
+    this.waiting?.remove(segment, Infinity);
+  }
+
+  addWaiting(segment: Segment): void {
+    this.waiting ??= new SegmentSet();
+    this.waiting.add(segment);
   }
 
   setDue(segment: Segment, dueAtMs: number): void {
