@@ -1,5 +1,9 @@
 type LogMethod = (fields: object, message: string) => void;
 
+export const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'fatal', 'silent'] as const;
+
+export type LogLevel = (typeof LOG_LEVELS)[number];
+
 /** The part of pino that the broker uses. Users' text belongs in `fields`, where it is escaped. */
 export interface Logger {
   readonly debug: LogMethod;
@@ -8,6 +12,8 @@ export interface Logger {
   readonly error: LogMethod;
   /** How many lines could not be written, for a logger that counts them. */
   readonly droppedLines?: () => number;
+  /** For a logger whose level an operator may change. */
+  readonly setLevel?: (level: LogLevel) => void;
 }
 
 const ignore: LogMethod = () => undefined;

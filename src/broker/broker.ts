@@ -130,7 +130,7 @@ export class Broker {
         `${this.engine.location} is damaged: among the users and vhosts, ${error.message}; ${SALVAGE_ADVICE}`,
       );
     });
-    if (isNew && this.context.settings.seedDefaults) this.seed();
+    if (isNew && this.context.settings.seedDefaults) this.seed(DEFAULT_VHOST_KEYSPACE_ID);
     await this.metadata.committer.flush();
     await this.placement.start();
     this.resources.watch();
@@ -166,9 +166,18 @@ export class Broker {
     this.admission.review(this.clients.all);
   }
 
-  private seed(): void {
+  /** Leaves what a new broker has, in one commit. The messages go as those of any deleted vhost do. */
+  async reset(): Promise<void> {
+    const deletions = this.vhosts.specs().map(({ name }) => this.vhosts.delete(name));
+    for (const { name } of this.users.all()) this.users.delete(name);
+    for (const { name } of this.globalParameters.values()) this.globalParameters.delete(name);
+    if (this.context.settings.seedDefaults) this.seed(undefined);
+    await Promise.all([...deletions, this.saved()]);
+  }
+
+  private seed(keyspaceId: number | undefined): void {
     const { defaultUser, defaultPassword, defaultUserTags, defaultVhost, defaultPermissions } = this.context.settings;
-    this.vhosts.record(defaultVhost, { description: 'Default virtual host' }, DEFAULT_VHOST_KEYSPACE_ID);
+    this.vhosts.record(defaultVhost, { description: 'Default virtual host' }, keyspaceId);
     this.users.put(defaultUser, { id: DEFAULT_USER_ID, tags: defaultUserTags, ...hashPassword(defaultPassword) });
     this.permissions.set({ user: defaultUser, vhost: defaultVhost, ...defaultPermissions });
   }

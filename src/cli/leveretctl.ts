@@ -19,7 +19,10 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) => {
 });
 
 try {
-  await createProgram().parseAsync();
+  const [first, ...rest] = process.argv.slice(2);
+  // rabbitmqadmin gives other meanings to -p, -s and -n, so it cannot be one of the commands.
+  if (first === 'admin') await (await import('./admin/program.ts')).runAdmin(rest);
+  else await createProgram().parseAsync();
 } catch (error) {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : EXIT_CODES.usage;
   else if (error instanceof CtlFailure) fail(error.message, EXIT_CODES[error.kind]);

@@ -1,5 +1,5 @@
 import { type Logger, pino } from 'pino';
-import type { LogLevel } from '../server/config/setting.ts';
+import type { LogLevel } from '../base/logger.ts';
 import { LogOutput } from './log-output.ts';
 
 type StandardOutput = typeof process.stdout & { readonly _handle?: { setBlocking?(isBlocking: boolean): void } };
@@ -20,7 +20,10 @@ export async function createLogger(level: LogLevel): Promise<Logger & { droppedL
     { level, formatters, timestamp: pino.stdTimeFunctions.isoTime },
     { write: (line) => output.write(format(line)) },
   );
-  return Object.assign(logger, { droppedLines: () => output.droppedLines });
+  const setLevel = (newLevel: LogLevel): void => {
+    logger.level = newLevel;
+  };
+  return Object.assign(logger, { droppedLines: () => output.droppedLines, setLevel });
 }
 
 async function readableFormat(): Promise<(line: string) => string> {

@@ -17,6 +17,7 @@ import type * as common from './api/schemas.ts';
 import type * as bindings from './resources/bindings/schemas.ts';
 import type * as clients from './resources/clients/schemas.ts';
 import type * as exchanges from './resources/exchanges/schemas.ts';
+import type { featureFlag } from './resources/features.ts';
 import type * as health from './resources/health/schemas.ts';
 import type * as impact from './resources/impact/schemas.ts';
 import type * as limits from './resources/limits/schemas.ts';
@@ -32,6 +33,8 @@ import type * as topology from './resources/topology/schemas.ts';
 import type * as users from './resources/users/schemas.ts';
 import type * as vhosts from './resources/vhosts/schemas.ts';
 
+export type FeatureFlag = z.infer<typeof featureFlag>;
+export type Certificate = z.infer<typeof nodes.certificate>;
 export type Failure = z.infer<typeof common.failure>;
 export type SessionEnd = NonNullable<Failure['session_ended']>;
 export type Page<Item> = z.infer<typeof common.pageCounts> & { items: Item[] };

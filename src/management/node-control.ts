@@ -6,6 +6,12 @@ export interface ListenerAddress {
   readonly port: number;
 }
 
+export interface CertificateFacts {
+  readonly setting: string;
+  readonly subject: string;
+  readonly expires_at: string;
+}
+
 /** The process around the broker. The message of a rejection is shown to the caller. */
 export interface NodeControl {
   /** Read for each request, since `startApp` makes a new one. While stopped, the last one still checks logins. */
@@ -22,6 +28,13 @@ export interface NodeControl {
   setPlugins(names: readonly string[]): Promise<void>;
   stopApp(): Promise<void>;
   startApp(): Promise<void>;
+  /** As `stopApp`, and `isDrained` is true until `startApp`. */
+  drain(): Promise<void>;
+  isDrained(): boolean;
+  /** Empties a stopped broker's store. */
+  reset(): Promise<void>;
+  describeCertificates(): CertificateFacts[];
+  reloadCertificates(): void;
   /** Called once the answer has been sent. */
   shutdown(): void;
   backup(directory: string): Promise<void>;

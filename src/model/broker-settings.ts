@@ -10,6 +10,7 @@ export type AuthMechanism = 'PLAIN' | 'AMQPLAIN' | 'EXTERNAL';
 export interface BrokerSettings {
   readonly nodeName: string;
   readonly clusterName: string;
+  readonly targetClusterSize: number;
 
   /** What `connection.tune` offers. */
   readonly channelMax: number;
@@ -62,6 +63,7 @@ export interface BrokerSettings {
 export const DEFAULT_SETTINGS: BrokerSettings = {
   nodeName: 'leveret@localhost',
   clusterName: 'leveret',
+  targetClusterSize: 1,
   channelMax: 2047,
   frameMaxBytes: 131_072,
   heartbeatSeconds: 60,

@@ -4,7 +4,7 @@ import { ManualClock } from '../base/manual-clock.ts';
 import type { Pacer } from '../base/pacer.ts';
 import { Broker } from '../broker/broker.ts';
 import type { ImportReport } from '../definitions/report.ts';
-import type { ListenerAddress, NodeControl, Peers } from '../management/node-control.ts';
+import type { CertificateFacts, ListenerAddress, NodeControl, Peers } from '../management/node-control.ts';
 import { type BrokerSettings, DEFAULT_SETTINGS } from '../model/broker-settings.ts';
 import { runningPlugins } from '../model/plugins.ts';
 import type { Engine } from '../store/kv/engine.ts';
@@ -50,6 +50,7 @@ export class Node implements NodeControl {
   private lmdb: LmdbEngine | undefined;
   private currentService: Service | undefined;
   private running = false;
+  private drained = false;
   private lastChange: Promise<unknown> = Promise.resolve();
   private closing: Promise<void> | undefined;
 
@@ -90,13 +91,22 @@ export class Node implements NodeControl {
   /** Fails where a start on a new store would, but opens no store and no port. Gives what the import would do. */
   async rehearse(): Promise<ImportReport[]> {
     await this.readFiles();
-    const [clock, engine] = [new ManualClock(), new MemoryEngine()];
+    const imported = async (broker: Broker): Promise<ImportReport[]> =>
+      (await this.definitions?.importInto(broker, undefined)) ?? [];
+    return this.withLoneBroker(new MemoryEngine(), new ManualClock(), imported);
+  }
+
+  /** A broker with no ports and no links, so that nothing in its definitions reaches out to another. */
+  private async withLoneBroker<Result>(
+    engine: Engine,
+    clock: Clock,
+    use: (broker: Broker) => Promise<Result>,
+  ): Promise<Result> {
     const parts = { engine, messageClock: clock, networkClock: clock, log: silentLogger, onFatal: this.onFatal };
-    // A broker alone, so that nothing in the definitions reaches out to another.
     const broker = new Broker({ ...parts, settings: this.settings(undefined) });
     try {
       await broker.start();
-      return (await this.definitions?.importInto(broker, undefined)) ?? [];
+      return await use(broker);
     } finally {
       await broker.stop();
     }
@@ -146,6 +156,7 @@ export class Node implements NodeControl {
     return this.inTurn(async () => {
       if (this.closing) throw new OperatorError('the broker is closed');
       if (!this.running) await this.start();
+      this.drained = false;
     });
   }
 
@@ -154,6 +165,24 @@ export class Node implements NodeControl {
       if (!this.running) return;
       this.running = false;
       await this.service.stop();
+    });
+  }
+
+  async drain(): Promise<void> {
+    await this.stopApp();
+    this.drained = true;
+  }
+
+  isDrained(): boolean {
+    return this.drained;
+  }
+
+  reset(): Promise<void> {
+    return this.inTurn(async () => {
+      if (!this.engine)
+        throw new OperatorError('the data is in PostgreSQL, and all nodes share it; use a new database');
+      if (this.running || this.closing) throw new OperatorError('the broker is running; stop it with stop_app first');
+      await this.withLoneBroker(this.engine, systemClock, (broker) => broker.reset());
     });
   }
 
@@ -166,6 +195,10 @@ export class Node implements NodeControl {
     if (this.peers) throw new OperatorError('the data is in PostgreSQL; back up the database instead');
     if (!this.lmdb) throw new OperatorError('a broker in memory has no data to back up');
     await this.lmdb.backup(directory);
+  }
+
+  describeCertificates(): CertificateFacts[] {
+    return this.certificates.flatMap((certificates) => certificates.describe());
   }
 
   reloadCertificates(): void {

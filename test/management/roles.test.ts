@@ -4,7 +4,10 @@ import { ALL, basic, names, test } from './support.ts';
 
 /** Written apart from the routes' own declarations. The first line that matches says who may; the rest is for `management`. */
 const WHO_MAY: [RegExp, string[]][] = [
-  [/ \/node\/(backup|plugins)/, []],
+  [/ \/node\/(backup|plugins|reset)/, []],
+  [/\/memory\/ets/, ['management', 'policymaker', 'monitoring', 'administrator']],
+  [/\/deprecated-features/, ['monitoring', 'administrator']],
+  [/ \/(all-configuration|config|rebalance|auth\/hash_password)|\/enable$/, ['administrator']],
   [/^GET \/nodes?\b/, ['monitoring', 'administrator']],
   [/^GET \/user-limits\/:user/, ['monitoring', 'administrator']],
   [/^GET \/vhosts(\/:vhost\/(connections|channels))?$/, ['management', 'policymaker', 'monitoring', 'administrator']],
@@ -25,7 +28,7 @@ test('every route admits the roles that it should, and no others', async ({ api 
 
   for (const { name, method, path } of ROUTES) {
     // An administrator's success here would end the test. The tests of leveretctl cover it.
-    const isFatal = /^POST \/node\/(stop-app|shutdown)|^DELETE \/vhosts\/:vhost$/.test(name);
+    const isFatal = /^POST \/node\/(stop-app|drain|shutdown)|^DELETE \/vhosts\/:vhost$/.test(name);
     const tried = tags.filter((tag) => !(isFatal && tag === 'administrator'));
     const statuses = await Promise.all(tried.map((_, index) => users[index].status(method, pathOf(path))));
     const expected = WHO_MAY.find(([pattern]) => pattern.test(name))?.[1].filter((tag) => tried.includes(tag));

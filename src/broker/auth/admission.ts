@@ -18,6 +18,8 @@ const accessRefusal = ({ vhost, principal }: Applicant): string =>
 
 /** Decides, for every protocol, whether a client that has logged in may enter a vhost and stay in it. */
 export class Admission {
+  /** An operator has told the node to turn new clients away. */
+  isSuspended = false;
   /** The clients' sockets on this node, unfinished handshakes and forwarded clients included. */
   private socketCount = 0;
   private readonly backend: AuthBackend;
@@ -32,9 +34,9 @@ export class Admission {
     this.maxConnections = maxConnections;
   }
 
-  /** Returns false at `connection_max`. Otherwise call `releaseSocket` when the socket has closed. */
+  /** Returns false at `connection_max`, and while suspended. Otherwise call `releaseSocket` when the socket has closed. */
   reserveSocket(): boolean {
-    if (this.socketCount >= this.maxConnections) return false;
+    if (this.isSuspended || this.socketCount >= this.maxConnections) return false;
     this.socketCount++;
     return true;
   }

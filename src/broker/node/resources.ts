@@ -47,6 +47,7 @@ function bytesOf(watermark: Watermark): number {
 export class Resources {
   memoryLimitBytes: number;
   diskFreeLimitBytes: number;
+  private watchesDisk = true;
   private nextCollectionAtMs = 0;
   private timer: Timer | undefined = undefined;
   private readonly context: BrokerContext;
@@ -84,6 +85,15 @@ export class Resources {
     this.check();
   }
 
+  setDiskMonitoring(isOn: boolean): void {
+    this.watchesDisk = isOn;
+    this.check();
+  }
+
+  collect(): Promise<void> {
+    return collectGarbage();
+  }
+
   watch(): void {
     const { networkClock } = this.context;
     this.timer = networkClock.at(networkClock.now() + POLL_MS, () => this.watch());
@@ -106,7 +116,7 @@ export class Resources {
       const isLow = heapRoom.isFull || (isInUse && this.memoryUsedBytes > this.memoryLimitBytes);
       this.set('memory', isLow);
       if (isLow) this.giveBack();
-      this.set('disk', (this.diskFreeBytes ?? Infinity) < this.diskFreeLimitBytes);
+      this.set('disk', this.watchesDisk && (this.diskFreeBytes ?? Infinity) < this.diskFreeLimitBytes);
     } catch (error) {
       // Out of file descriptors, most likely. The alarms stay as they are until the next look.
       this.context.log.debug({ err: error }, 'Could not measure memory and disk');

@@ -7,8 +7,7 @@ import { controlSocketPath } from '../../server/config/data-dir.ts';
 import { causeOf } from '../../server/operator-error.ts';
 import { CtlFailure } from './failure.ts';
 import { namesNode } from './node-name.ts';
-
-export type Target = { readonly url: URL } | { readonly dataDir: string };
+import type { Target } from './target.ts';
 
 interface RequestOptions {
   /** A buffer is sent as it is, anything else as JSON. */
@@ -32,6 +31,10 @@ export function path(parts: TemplateStringsArray, ...names: string[]): string {
   if (names.includes('')) throw new CtlFailure('usage', 'the name "" cannot be used over the HTTP API');
   return String.raw(parts, ...names.map(pathSegment));
 }
+
+/** The same for a path with `:names` in it. */
+export const fillPath = (pattern: string, names: Readonly<Record<string, string>>): string =>
+  pattern.replace(/:(\w+)/g, (_place, name: string) => path`${names[name] ?? ''}`);
 
 /** Speaks the HTTP API, to a URL or over the socket in a data folder. */
 export class ApiClient {
@@ -95,7 +98,7 @@ export class ApiClient {
     };
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       const outgoing = isRemote
-        ? request(target.url, options, resolve)
+        ? request(target.url, { ...options, ...target.tls }, resolve)
         : request({ ...options, socketPath: controlSocketPath(target.dataDir) }, resolve);
       const timedOut = new CtlFailure('timeout', `no answer within ${this.timeoutMs / 1000} seconds`);
       outgoing.on('error', reject).on('timeout', () => outgoing.destroy(timedOut));

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Channel, Connection, Consumer } from '../../management/api-types.ts';
 import { type ApiClient, path } from './api-client.ts';
 import { type Context, type CtlCommand, countOption, noVhost } from './command.ts';
@@ -10,9 +11,12 @@ const reasonHeader = (reason: string): Record<string, string> => ({
 
 const listConnections = (api: ApiClient): Promise<Connection[]> => api.get('/connections');
 
-async function closeEach({ api, out }: Context, connections: readonly Connection[], reason: string): Promise<void> {
+async function closeEach(context: Context, connections: readonly Connection[], reason: string): Promise<void> {
+  const { api, out } = context;
+  const delayMs = countOption(context, 'per-connection-delay', 0);
   for (const { name } of connections) {
     await api.send('DELETE', path`/connections/${name}`, { headers: reasonHeader(reason), allowMissing: true });
+    if (delayMs) await sleep(delayMs);
   }
   out.result(`Closed ${connections.length} connections`);
 }
@@ -64,7 +68,11 @@ export const CONNECTION_COMMANDS: readonly CtlCommand[] = [
   {
     usage: 'close_all_connections <reason>',
     help: "Close a vhost's connections",
-    options: { '--global': 'Those of every vhost', '--limit <count>': 'At most this many' },
+    options: {
+      '--global': 'Those of every vhost',
+      '--limit <count>': 'At most this many',
+      '--per-connection-delay <ms>': 'Wait this long after each',
+    },
     async run(context, reason) {
       const { api, out, vhost, option } = context;
       const count = countOption(context, 'limit', 0);

@@ -2,20 +2,28 @@ import { readFileSync } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import { exactJson } from '../../base/exact-json.ts';
 import type { ImportReport } from '../../management/api-types.ts';
+import { oneOf } from '../../server/config/values.ts';
 import { attempt } from '../../server/operator-error.ts';
 import { describeImport } from '../describe-import.ts';
 import { path } from './api-client.ts';
-import { type Context, type CtlCommand, noVhost } from './command.ts';
+import { type Context, type CtlCommand, noVhost, parseOption } from './command.ts';
 import { CtlFailure } from './failure.ts';
 import { writePrivateFile } from './private-file.ts';
 
 const pathOf = ({ vhost, namesVhost }: Context): string => (namesVhost ? path`/definitions/${vhost}` : '/definitions');
 
+const FORMAT_OPTION = { '--format <format>': 'json, the only one' };
+
+const checkFormat = ({ option }: Context): string =>
+  parseOption('format', option('format') ?? 'json', oneOf({ json: 'json' }));
+
 export const DEFINITION_COMMANDS: readonly CtlCommand[] = [
   {
     usage: 'export_definitions <file>',
     help: 'Write users, vhosts, policies and topology to a file, or to standard output with -\nWith -p, only that vhost',
+    options: FORMAT_OPTION,
     async run(context, file) {
+      checkFormat(context);
       const { api, out, vhost } = context;
       const json = `${exactJson(await api.get(pathOf(context), { refusals: noVhost(vhost) }), 2)}\n`;
       if (file === '-') {
@@ -30,8 +38,13 @@ export const DEFINITION_COMMANDS: readonly CtlCommand[] = [
   {
     usage: 'import_definitions [file]',
     help: 'Add the definitions in a file, or on standard input\nWith -p, all go into that vhost',
-    options: { '--dry-run': 'Change nothing, and say what would be imported, skipped or refused' },
+    options: {
+      ...FORMAT_OPTION,
+      '--skip-if-unchanged': 'No effect: an import changes only what differs',
+      '--dry-run': 'Change nothing, and say what would be imported, skipped or refused',
+    },
     async run(context, file = '-') {
+      checkFormat(context);
       const { api, out, vhost } = context;
       const source = file === '-' ? 'standard input' : `a file at "${file}"`;
       const isDryRun = context.option('dry-run') !== undefined;

@@ -1,52 +1,22 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
-import type { Alarm, Listener, Node } from '../../management/api-types.ts';
+import type { Listener, Node } from '../../management/api-types.ts';
 import { formatAddress, localHostOf } from '../../server/config/server-config.ts';
 import { causeOf } from '../../server/operator-error.ts';
 import { path } from './api-client.ts';
-import type { Context, CtlCommand } from './command.ts';
+import { type Context, type CtlCommand, noVhost } from './command.ts';
 import { CtlFailure } from './failure.ts';
-
-const section = (title: string, lines: readonly string[]): string[] => [
-  '',
-  title,
-  '',
-  ...(lines.length > 0 ? lines : ['(none)']),
-];
-const megabytes = (bytes: number): string => `${Math.round(bytes / 1e6)} MB`;
-const describeAlarm = ({ node, reason }: Alarm): string => `Node ${node}: ${reason}`;
-const describeListener = ({ ip_address, port, protocol }: Listener): string =>
-  `Interface: ${ip_address}, port: ${port}, protocol: ${protocol}`;
-
-function describeNode(node: Node): string[] {
-  const disk = `Disk: ${megabytes(node.disk_free)} free, publishers are blocked below ${megabytes(node.disk_free_limit)}`;
-  const store = `Data file: ${megabytes(node.store_size)}, of which ${megabytes(node.store_free)} are free`;
-  return [
-    `Status of node ${node.name} ...`,
-    ...section('Runtime', [
-      `OS PID: ${node.os_pid}`,
-      `Uptime (seconds): ${Math.floor(node.uptime / 1000)}`,
-      `Leveret version: ${node.leveret_version}`,
-      `RabbitMQ version: ${node.rabbitmq_version} (as told to clients)`,
-      `Store: ${node.store}`,
-    ]),
-    ...section('Alarms', node.alarms.map(describeAlarm)),
-    ...section('Resources', [
-      `Memory: ${megabytes(node.mem_used)} used, publishers are blocked above ${megabytes(node.mem_limit)}`,
-      ...(node.store === 'lmdb' ? [disk, store] : []),
-    ]),
-    ...section('Listeners', node.listeners.map(describeListener)),
-  ];
-}
+import { stoppedNode } from './status.ts';
 
 async function runningNode({ api }: Context): Promise<Node> {
   const node = await api.get<Node>('/node');
-  if (!node.running) throw new CtlFailure('unavailable', `${node.name} is stopped; start_app starts it`);
+  if (!node.running) throw stoppedNode(node);
   return node;
 }
 
-async function tryPort({ api, timeoutMs }: Context, { ip_address, port }: Listener): Promise<void> {
-  const host = 'url' in api.target ? api.target.url.hostname.replace(/^\[|\]$/g, '') : localHostOf(ip_address);
+async function tryPort({ api, timeoutMs, option }: Context, { ip_address, port }: Listener): Promise<void> {
+  const usualHost = 'url' in api.target ? api.target.url.hostname.replace(/^\[|\]$/g, '') : localHostOf(ip_address);
+  const host = option('address') ?? usualHost;
   const socket = connect({ host, port, signal: AbortSignal.timeout(timeoutMs) });
   await once(socket, 'connect').catch((error: unknown) => {
     throw new CtlFailure('unavailable', `cannot connect to ${formatAddress({ host, port })}: ${causeOf(error)}`);
@@ -69,38 +39,6 @@ function healthCheck(usage: string, check: string, goodNews: string): CtlCommand
 /** In RabbitMQ most of these belong to rabbitmq-diagnostics. */
 export const DIAGNOSTIC_COMMANDS: readonly CtlCommand[] = [
   {
-    usage: 'status',
-    help: "Show the node's version, alarms, resources and listeners",
-    async run(context) {
-      const node = await runningNode(context);
-      context.out.result(describeNode(node), {
-        ...node,
-        pid: Number(node.os_pid),
-        uptime: Math.floor(node.uptime / 1000),
-      });
-    },
-  },
-  {
-    usage: 'cluster_status',
-    help: 'Show the nodes and the vhosts that each owns',
-    async run({ api, out }) {
-      const nodes = await api.get<Node[]>('/nodes');
-      const running = nodes.filter((node) => node.running).map(({ name }) => name);
-      const alarms = nodes.flatMap((node) => node.alarms);
-      const vhosts = Object.fromEntries(nodes.map((node) => [node.name, node.vhosts]));
-      const lines = [
-        'Cluster status ...',
-        ...section('Running Nodes', running),
-        ...section(
-          'Virtual Hosts',
-          nodes.map((node) => `${node.name}: ${node.vhosts.join(', ') || '(none)'}`),
-        ),
-        ...section('Alarms', alarms.map(describeAlarm)),
-      ];
-      out.result(lines, { disk_nodes: Object.keys(vhosts), running_nodes: running, vhosts, alarms, partitions: {} });
-    },
-  },
-  {
     usage: 'ping',
     help: 'Fail unless the process answers',
     async run({ api, out }) {
@@ -120,6 +58,7 @@ export const DIAGNOSTIC_COMMANDS: readonly CtlCommand[] = [
   {
     usage: 'check_port_connectivity',
     help: 'Fail unless every listener accepts a connection',
+    options: { '-a, --address <host>': 'Connect to this address' },
     async run(context) {
       const { name, listeners } = await runningNode(context);
       for (const listener of listeners) await tryPort(context, listener);
@@ -133,4 +72,48 @@ export const DIAGNOSTIC_COMMANDS: readonly CtlCommand[] = [
   healthCheck('check_virtual_hosts', 'virtual-hosts', 'every vhost is served'),
   healthCheck('check_port_listener <port>', 'port-listener', 'the broker listens on that port'),
   healthCheck('check_protocol_listener <protocol>', 'protocol-listener', 'the broker listens for that protocol'),
+  healthCheck('check_if_metadata_store_is_initialized', 'metadata-store/initialized', 'users and vhosts are read'),
+  healthCheck(
+    'check_if_metadata_store_is_initialized_with_data',
+    'metadata-store/initialized/with-data',
+    'there is a vhost',
+  ),
+  healthCheck('has_reached_target_cluster_size', 'reached-target-cluster-size', 'enough nodes run'),
+  ...[
+    'check_if_node_is_quorum_critical',
+    'check_if_node_is_mirror_sync_critical',
+    'check_if_new_quorum_queue_replicas_have_finished_initial_sync',
+    'check_if_cluster_has_classic_queue_mirroring_policy',
+  ].map((usage) => healthCheck(usage, 'node-is-quorum-critical', 'no queue depends on replicas')),
+  {
+    usage: 'check_for_quorum_queues_without_an_elected_leader [pattern]',
+    help: 'Fail unless the vhost is served, since its queues then are too',
+    options: { '--across-all-vhosts': 'Every vhost' },
+    async run({ api, out, vhost, option }) {
+      const scope = option('across-all-vhosts') ? '/all-vhosts' : path`/vhost/${vhost}`;
+      await api.get(`/health/checks/quorum-queues-without-elected-leaders${scope}`, { refusals: noVhost(vhost) });
+      out.result('OK: the queues are served');
+    },
+  },
+  {
+    usage: 'check_certificate_expiration',
+    help: "Fail unless the listeners' certificates outlast a time",
+    options: {
+      '--within <count>': 'So many units (default: 4)',
+      '--unit <unit>': 'days, weeks, months or years (default: weeks)',
+    },
+    async run({ api, out, option }) {
+      const [within, unit] = [option('within') ?? '4', option('unit') ?? 'weeks'];
+      await api.get(path`/health/checks/certificate-expiration/${within}/${unit.toLowerCase()}`);
+      out.result(`No certificates are expiring within ${within} ${unit}.`);
+    },
+  },
+  {
+    usage: 'check_if_any_deprecated_features_are_used',
+    help: 'Succeed if the node answers: Leveret withdraws no feature',
+    async run({ api, out }) {
+      await api.get('/deprecated-features/used');
+      out.result('OK: Leveret has deprecated nothing');
+    },
+  },
 ];

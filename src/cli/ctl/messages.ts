@@ -8,6 +8,7 @@ import type {
   ReleaseResult,
   ReplayResult,
 } from '../../management/api-types.ts';
+import { integer } from '../../server/config/values.ts';
 import { path } from './api-client.ts';
 import { type Context, type CtlCommand, countOption, noObject, noVhost, parseObject } from './command.ts';
 import { listing } from './listing.ts';
@@ -50,6 +51,21 @@ export const MESSAGE_COMMANDS: readonly CtlCommand[] = [
     fetch: (context, queue) =>
       fetchPage(context, path`/queues/${context.vhost}/${queue}/messages`, noObject('queue', queue, context.vhost)),
     shown: ['id', 'exchange', 'routing_key', 'redelivered', 'properties', 'payload_encoding', 'payload'],
+  }),
+  listing<BrowsedMessage>({
+    usage: 'peek <queue> <position>',
+    help: "Show a queue's message at a position, counted from 1",
+    banner: (_context, queue, position) => `Message ${position} of queue '${queue}' ...`,
+    async fetch({ api, vhost }, queue, given) {
+      const position = String(integer(1, 2 ** 31)(given));
+      const refusals = { ...noObject('queue', queue, vhost), 400: 'The queue has no message at that position' };
+      const page = await api.get<Page<BrowsedMessage>>(
+        path`/queues/${vhost}/${queue}/messages?page=${position}&page_size=1`,
+        { refusals },
+      );
+      return page.items;
+    },
+    shown: ['exchange', 'routing_key', 'properties', 'payload_encoding', 'payload'],
   }),
   {
     usage: 'replay_messages <queue> [ids...]',

@@ -9,9 +9,14 @@ import { CtlFailure, unlessUnavailable } from './failure.ts';
 const POLL_INTERVAL_MS = 100;
 
 /** Asks until `isDone`, which is given undefined while nothing answers. */
-async function pollNode({ api, timeoutMs }: Context, goal: string, isDone: (node?: Node) => boolean): Promise<void> {
+export async function poll<Answer>(
+  { api, timeoutMs }: Context,
+  apiPath: string,
+  goal: string,
+  isDone: (answer?: Answer) => boolean,
+): Promise<void> {
   const deadlineMs = performance.now() + timeoutMs;
-  while (!isDone(await api.get<Node>('/node').catch(unlessUnavailable))) {
+  while (!isDone(await api.get<Answer>(apiPath).catch(unlessUnavailable))) {
     if (performance.now() > deadlineMs) {
       throw new CtlFailure('timeout', `the broker did not ${goal} within ${timeoutMs / 1000} seconds`);
     }
@@ -19,12 +24,15 @@ async function pollNode({ api, timeoutMs }: Context, goal: string, isDone: (node
   }
 }
 
-const awaitStartup = (context: Context): Promise<void> => pollNode(context, 'start', (node) => node?.running === true);
+const awaitStartup = (context: Context): Promise<void> =>
+  poll<Node>(context, '/node', 'start', (node) => node?.running === true);
 
 async function shutdown(context: Context): Promise<void> {
-  context.out.banner('Shutting down the node ...');
-  await context.api.send('POST', '/node/shutdown');
-  await pollNode(context, 'stop', (node) => node === undefined);
+  const { api, out, option } = context;
+  out.banner('Shutting down the node ...');
+  const request = api.send('POST', '/node/shutdown');
+  await (option('idempotent') ? request.catch(unlessUnavailable) : request);
+  if (option('wait') !== 'false') await poll(context, '/node', 'stop', (node) => node === undefined);
 }
 
 type WatermarkForms = Readonly<Record<string, Parse<Watermark>>>;
@@ -73,8 +81,18 @@ export const NODE_COMMANDS: readonly CtlCommand[] = [
       await api.send('POST', '/node/start-app');
     },
   },
-  { usage: 'shutdown', help: 'End the process cleanly, and wait for that', run: shutdown },
-  { usage: 'stop [pid-file]', help: 'The same as shutdown', run: shutdown },
+  {
+    usage: 'shutdown',
+    help: 'End the process cleanly, and wait for that',
+    options: { '--wait': 'Wait, which is the default', '--no-wait': 'Return at once' },
+    run: shutdown,
+  },
+  {
+    usage: 'stop [pid-file]',
+    help: 'The same as shutdown',
+    options: { '--idempotent': 'Succeed if no broker runs' },
+    run: shutdown,
+  },
   limitCommand(
     'set_vm_memory_high_watermark <share|absolute> [size]',
     'Block publishers above this much memory, until the next start',

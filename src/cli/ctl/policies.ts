@@ -1,9 +1,15 @@
 import { exactJson } from '../../base/exact-json.ts';
+import { compilePattern } from '../../base/pattern.ts';
 import type { Policy } from '../../management/api-types.ts';
-import { BadValue } from '../../server/config/values.ts';
+import { BadValue, oneOf } from '../../server/config/values.ts';
 import { path } from './api-client.ts';
-import { type CtlCommand, noObject, noVhost, parseObject } from './command.ts';
+import { type CtlCommand, noObject, noVhost, parseObject, parseOption } from './command.ts';
 import { listing } from './listing.ts';
+
+const POLICY_COLUMNS = {
+  shown: ['vhost', 'name', 'pattern', 'apply-to', 'definition', 'priority'],
+  derived: { definition: ({ definition }: Policy): string => exactJson(definition) },
+};
 
 function policyCommands(prefix: '' | 'operator '): CtlCommand[] {
   const kind = `${prefix}policy`;
@@ -39,14 +45,45 @@ function policyCommands(prefix: '' | 'operator '): CtlCommand[] {
       },
     },
     listing<Policy>({
+      usage: `list_${plural.replace(' ', '_')}_with_classic_queue_mirroring`,
+      help: `List the ${plural} of all vhosts that have ha-* keys, which have no effect`,
+      banner: () => `Listing ${plural} with classic queue mirroring ...`,
+      fetch: async ({ api }) =>
+        (await api.get<Policy[]>(`/${route}`)).filter(({ definition }) => 'ha-mode' in definition),
+      ...POLICY_COLUMNS,
+    }),
+    listing<Policy>({
       usage: `list_${plural.replace(' ', '_')}`,
       help: `List a vhost's ${plural}`,
       banner: ({ vhost }) => `Listing ${plural} for vhost "${vhost}" ...`,
       fetch: ({ api, vhost }) => api.get(path`/${route}/${vhost}`, { refusals: noVhost(vhost) }),
-      shown: ['vhost', 'name', 'pattern', 'apply-to', 'definition', 'priority'],
-      derived: { definition: ({ definition }) => exactJson(definition) },
+      ...POLICY_COLUMNS,
     }),
   ];
 }
 
-export const POLICY_COMMANDS: readonly CtlCommand[] = [...policyCommands(''), ...policyCommands('operator ')];
+const matchingPolicies = listing<Policy>({
+  usage: 'list_policies_that_match <name>',
+  help: 'List the policies whose pattern matches a name, the highest priority first',
+  options: { '--object-type <type>': 'queue or exchange (default: queue)' },
+  banner: ({ vhost }, name) => `Listing policies that match "${name}" in vhost "${vhost}" ...`,
+  async fetch({ api, vhost, option }, name) {
+    const isExchange = parseOption(
+      'object-type',
+      option('object-type') ?? 'queue',
+      oneOf({ queue: false, exchange: true }),
+    );
+    const policies = await api.get<Policy[]>(path`/policies/${vhost}`, { refusals: noVhost(vhost) });
+    return policies
+      .filter((policy) => policy['apply-to'] === 'all' || (policy['apply-to'] === 'exchanges') === isExchange)
+      .filter(({ pattern }) => compilePattern(pattern).test(name))
+      .sort((a, b) => b.priority - a.priority);
+  },
+  ...POLICY_COLUMNS,
+});
+
+export const POLICY_COMMANDS: readonly CtlCommand[] = [
+  ...policyCommands(''),
+  ...policyCommands('operator '),
+  matchingPolicies,
+];

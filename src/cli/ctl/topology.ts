@@ -1,15 +1,29 @@
 import type { Binding, Exchange, Queue } from '../../management/api-types.ts';
 import { path } from './api-client.ts';
-import { type CtlCommand, noObject, noVhost } from './command.ts';
+import { type Context, type CtlCommand, noObject, noVhost } from './command.ts';
 import { listing } from './listing.ts';
+
+const listQueues = ({ api, vhost }: Context): Promise<Queue[]> =>
+  api.get(path`/queues/${vhost}`, { refusals: noVhost(vhost) });
+
+/** A vhost that answers has no queue that is down or stuck. */
+async function noQueues({ api, vhost }: Context): Promise<Queue[]> {
+  await api.get(path`/queues/${vhost}?page=1&page_size=1`, { refusals: noVhost(vhost) });
+  return [];
+}
 
 export const TOPOLOGY_COMMANDS: readonly CtlCommand[] = [
   listing<Queue>({
     usage: 'list_queues',
     help: "List a vhost's queues",
-    options: { '--online': 'No effect: the queues of a vhost are all online', '--local': 'No effect' },
+    options: {
+      '--online': 'No effect: the queues of a vhost are all online',
+      '--offline': 'Alone, list none',
+      '--local': 'No effect',
+    },
     banner: ({ vhost }) => `Listing queues for vhost ${vhost} ...`,
-    fetch: ({ api, vhost }) => api.get(path`/queues/${vhost}`, { refusals: noVhost(vhost) }),
+    fetch: (context) =>
+      context.option('offline') && !context.option('online') ? noQueues(context) : listQueues(context),
     shown: ['name', 'messages'],
     offered: [
       ...['type', 'state', 'durable', 'auto_delete', 'exclusive', 'arguments', 'consumers', 'exclusive_consumer_tag'],
@@ -20,6 +34,15 @@ export const TOPOLOGY_COMMANDS: readonly CtlCommand[] = [
       ...['pid', 'owner_pid', 'memory', 'messages_ram', 'messages_persistent', 'consumer_utilisation'],
     ],
     derived: { leader: ({ node }) => node, members: ({ node }) => [node], online: ({ node }) => [node] },
+  }),
+  listing<Queue>({
+    usage: 'list_unresponsive_queues',
+    help: 'List no queue if the vhost answers, and fail otherwise',
+    options: { '--local': 'No effect', '--queue-timeout <seconds>': 'No effect' },
+    banner: ({ vhost }) => `Listing unresponsive queues for vhost ${vhost} ...`,
+    fetch: noQueues,
+    shown: ['name'],
+    offered: ['durable', 'auto_delete', 'arguments', 'pid', 'type'],
   }),
   listing<Exchange>({
     usage: 'list_exchanges',
@@ -54,7 +77,11 @@ export const TOPOLOGY_COMMANDS: readonly CtlCommand[] = [
   {
     usage: 'delete_queue <queue>',
     help: 'Delete a queue with its messages',
-    options: { '-e, --if-empty': 'Only if it holds no message', '-u, --if-unused': 'Only if it has no consumer' },
+    options: {
+      '-e, --if-empty': 'Only if it holds no message',
+      '-u, --if-unused': 'Only if it has no consumer',
+      '--force': 'No effect',
+    },
     async run({ api, out, vhost, option }, queue) {
       out.banner(`Deleting queue '${queue}' on vhost '${vhost}' ...`);
       const conditions = `?if-empty=${option('if-empty') ?? false}&if-unused=${option('if-unused') ?? false}`;

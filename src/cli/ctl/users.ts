@@ -1,3 +1,4 @@
+import { hashPassword } from '../../broker/auth/passwords.ts';
 import type { User } from '../../management/api-types.ts';
 import { path } from './api-client.ts';
 import { type Context, type CtlCommand, noUser, passwordFrom } from './command.ts';
@@ -13,7 +14,8 @@ export const USER_COMMANDS: readonly CtlCommand[] = [
     help: 'Create a user, with no tags and no permissions',
     options: { '--pre-hashed-password': 'The password is a salted SHA-256 hash in Base64' },
     async run({ api, out, option }, user, given?: string) {
-      const password = await passwordFrom(given);
+      // An empty argument makes a user who logs in by certificate, as Ansible does.
+      const password = given === '' ? given : await passwordFrom(given);
       out.banner(`Adding user "${user}" ...`);
       await api.send('PUT', path`/users/${user}`, {
         body: { [option('pre-hashed-password') ? 'password_hash' : 'password']: password, tags: [] },
@@ -64,6 +66,14 @@ export const USER_COMMANDS: readonly CtlCommand[] = [
     async run(context, user, ...tags) {
       context.out.banner(`Setting tags for user "${user}" to [${tags.join(', ')}] ...`);
       await updateUser(context, user, { tags });
+    },
+  },
+  {
+    usage: 'hash_password [password]',
+    help: 'Hash a password for a definitions file, without a broker',
+    async run({ out }, given?: string) {
+      const { passwordHash } = hashPassword(await passwordFrom(given));
+      out.data(passwordHash, { value: passwordHash });
     },
   },
   listing<User>({

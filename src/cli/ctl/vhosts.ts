@@ -4,7 +4,7 @@ import { type Context, type CtlCommand, noVhost } from './command.ts';
 import { listing } from './listing.ts';
 
 const METADATA_OPTIONS = {
-  '--description <text>': 'What the vhost is for',
+  '-d, --description <text>': 'What the vhost is for',
   '--tags <tags>': 'Tags, separated by commas',
   '--default-queue-type <type>': 'classic, quorum or stream',
 };
@@ -63,6 +63,14 @@ export const VHOST_COMMANDS: readonly CtlCommand[] = [
     },
   },
   {
+    usage: 'set_vhost_tags <vhost> [tags...]',
+    help: "Replace a vhost's tags",
+    async run({ api, out }, vhost, ...tags) {
+      out.banner(`Setting tags for virtual host "${vhost}" to [${tags.join(', ')}] ...`);
+      await updateVhost(api, vhost, { tags: tags.join() });
+    },
+  },
+  {
     usage: 'delete_vhost <vhost>',
     help: 'Delete a vhost with all that it holds',
     async run({ api, out }, vhost) {
@@ -78,7 +86,15 @@ export const VHOST_COMMANDS: readonly CtlCommand[] = [
     banner: () => 'Listing vhosts ...',
     fetch: ({ api }) => api.get('/vhosts'),
     shown: ['name'],
-    offered: ['description', 'tags', 'default_queue_type', 'tracing', 'protected_from_deletion', 'cluster_state'],
+    offered: [
+      'description',
+      'tags',
+      'default_queue_type',
+      'tracing',
+      'protected_from_deletion',
+      'cluster_state',
+      'metadata',
+    ],
   }),
   {
     usage: 'move_vhost <vhost> <node>',

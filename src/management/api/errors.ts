@@ -46,6 +46,12 @@ export const notFound = (): ApiError => new ApiError(404, 'Object Not Found', 'N
 
 export const unavailable = (reason: string): ApiError => new ApiError(503, 'service_unavailable', reason);
 
+/** For work that fails for causes that the operator can mend, such as a port in use, so the caller gets the message. */
+export const orRefuse = (work: Promise<void>): Promise<void> =>
+  work.catch((error: Error) => {
+    throw badRequest(error.message);
+  });
+
 export function found<Value>(value: Value | undefined): Value {
   if (value === undefined) throw notFound();
   return value;

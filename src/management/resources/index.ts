@@ -5,10 +5,12 @@ import { DEFINITION_ROUTES } from './definitions/routes.ts';
 import { DELAYED_ROUTES } from './delayed.ts';
 import { DROP_ROUTES } from './drops.ts';
 import { EXCHANGE_ROUTES } from './exchanges/routes.ts';
+import { FEATURE_ROUTES } from './features.ts';
 import { HEALTH_ROUTES } from './health/routes.ts';
 import { LIMIT_ROUTES } from './limits/routes.ts';
 import { MESSAGE_ROUTES } from './messages/routes.ts';
 import { NODE_ROUTES } from './nodes/routes.ts';
+import { UPKEEP_ROUTES } from './nodes/upkeep.ts';
 import { OVERVIEW_ROUTE } from './overview/routes.ts';
 import { PARAMETER_ROUTES } from './parameters/routes.ts';
 import { PERMISSION_ROUTES } from './permissions/routes.ts';
@@ -17,6 +19,7 @@ import { PUBLISHING_ROUTES } from './publishing/routes.ts';
 import { QUEUE_ROUTES } from './queues/routes.ts';
 import { STREAM_ROUTES } from './streams/routes.ts';
 import { TOPOLOGY_ROUTE } from './topology/routes.ts';
+import { UNSUPPORTED_ROUTES } from './unsupported.ts';
 import { USER_ROUTES } from './users/routes.ts';
 import { VHOST_ROUTES } from './vhosts/routes.ts';
 
@@ -24,6 +27,8 @@ import { VHOST_ROUTES } from './vhosts/routes.ts';
 export const ROUTES: readonly ApiRoute[] = [
   OVERVIEW_ROUTE,
   ...NODE_ROUTES,
+  ...UPKEEP_ROUTES,
+  ...FEATURE_ROUTES,
   ...HEALTH_ROUTES,
   ...QUEUE_ROUTES,
   ...EXCHANGE_ROUTES,
@@ -42,4 +47,5 @@ export const ROUTES: readonly ApiRoute[] = [
   ...POLICY_ROUTES,
   ...PARAMETER_ROUTES,
   ...DEFINITION_ROUTES,
+  ...UNSUPPORTED_ROUTES,
 ];

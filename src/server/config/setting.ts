@@ -1,8 +1,7 @@
+import type { LogLevel } from '../../base/logger.ts';
 import type { ServerConfig } from './server-config.ts';
 import type { Parse } from './values.ts';
 import * as value from './values.ts';
-
-export type LogLevel = 'debug' | 'info' | 'warn' | 'error' | 'fatal' | 'silent';
 
 export interface ServeConfig extends ServerConfig {
   readonly logLevel?: LogLevel;

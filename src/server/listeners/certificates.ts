@@ -1,8 +1,10 @@
 import { createServer as createHttpsServer, type Server as HttpsServer } from 'node:https';
 import { createServer, type Server, type TLSSocket, type TlsOptions } from 'node:tls';
 import type { Logger } from '../../base/logger.ts';
+import type { CertificateFacts } from '../../management/node-control.ts';
 import type { TlsConfig } from '../config/server-config.ts';
 import { causeOf } from '../operator-error.ts';
+import { certificateFacts } from './certificate-facts.ts';
 import { stampOf } from './revocation-lists.ts';
 import { isChainTooLong, readTlsOptions } from './tls-options.ts';
 
@@ -26,6 +28,10 @@ export class Certificates {
   /** As last read with success. */
   get options(): TlsOptions {
     return this.current;
+  }
+
+  describe(): CertificateFacts[] {
+    return certificateFacts(this.keyPrefix, this.current);
   }
 
   tlsServer(handshakeTimeoutMs: number, accept: (socket: TLSSocket) => void): Server {

@@ -34,8 +34,8 @@ async function upload(
 const EXPORT = { role, bulky: true, answer: definitions } as const;
 const IMPORT = { role, carries: 'file', query: importQuery, body: definitions, answer: importReport } as const;
 
-export const DEFINITION_ROUTES: readonly ApiRoute[] = [
-  scatterGather('GET /definitions', {
+const wholeBrokerRoutes = (path: `/${string}`): ApiRoute[] => [
+  scatterGather(`GET ${path}`, {
     ...EXPORT,
     summary: 'Export everything but the messages',
     share: ({ vhosts }) => exportContents(vhosts, true),
@@ -44,6 +44,16 @@ export const DEFINITION_ROUTES: readonly ApiRoute[] = [
       return exportAll(context.broker, shares);
     },
   }),
+  route(`POST ${path}`, {
+    ...IMPORT,
+    summary: 'Import definitions. The answer is 204 unless something was skipped or a report is asked for',
+    handle: (context) => upload(context),
+  }),
+];
+
+export const DEFINITION_ROUTES: readonly ApiRoute[] = [
+  ...wholeBrokerRoutes('/definitions'),
+  ...wholeBrokerRoutes('/all-configuration'),
   route('GET /definitions/:vhost', {
     ...EXPORT,
     summary: "Export a vhost's topology, policies and limits",
@@ -52,11 +62,6 @@ export const DEFINITION_ROUTES: readonly ApiRoute[] = [
       context.audit('Definitions exported');
       return exportOne(context.broker, context.vhost);
     },
-  }),
-  route('POST /definitions', {
-    ...IMPORT,
-    summary: 'Import definitions. The answer is 204 unless something was skipped or a report is asked for',
-    handle: (context) => upload(context),
   }),
   route('POST /definitions/:vhost', {
     ...IMPORT,

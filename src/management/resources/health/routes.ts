@@ -1,3 +1,6 @@
+import { z } from 'zod';
+import { count, validate } from '../../../model/inputs.ts';
+import { found } from '../../api/errors.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import { ApiResponse, type ApiRoute, route, scatterGather } from '../../api/route.ts';
 import type { Alarm, Health } from '../../api-types.ts';
@@ -5,6 +8,9 @@ import { alarmsOf, listenersOf } from '../nodes/view.ts';
 import { health } from './schemas.ts';
 
 const CHECK = { role: 'management', answer: health } as const;
+const DAY_MS = 86_400_000;
+const DAYS_IN = { days: 1, weeks: 7, months: 30, years: 365 };
+const period = z.object({ within: count, unit: z.enum(['days', 'weeks', 'months', 'years']) });
 
 function healthResponse(fault: string | undefined, facts: object = {}): ApiResponse {
   const body: Health = fault === undefined ? { status: 'ok', ...facts } : { status: 'failed', reason: fault, ...facts };
@@ -25,6 +31,23 @@ function whyFull({ broker }: RequestContext): string | undefined {
   const { maxConnections } = broker.context.settings;
   return broker.clients.all.size < maxConnections ? undefined : `the limit of ${maxConnections} connections is reached`;
 }
+
+function whyTooFewNodes({ broker, control }: RequestContext): string | undefined {
+  const [running, target] = [1 + (control.peers?.others().length ?? 0), broker.context.settings.targetClusterSize];
+  return running < target ? `${running} of ${target} nodes run` : undefined;
+}
+
+function certificateHealth({ broker, control, request }: RequestContext): ApiResponse {
+  const { within, unit } = validate(period, request.params);
+  const untilMs = broker.context.networkClock.now() + within * DAYS_IN[unit] * DAY_MS;
+  const expired = control.describeCertificates().filter(({ expires_at }) => Date.parse(expires_at) <= untilMs);
+  if (expired.length === 0) return healthResponse(undefined);
+  const facts = expired.map(({ setting, subject, expires_at }) => `${subject} in ${setting} at ${expires_at}`);
+  return healthResponse(`Certificates expiring: ${facts.join('; ')}`, { expired });
+}
+
+const whySuspended = ({ broker }: RequestContext): string | undefined =>
+  broker.admission.isSuspended ? 'the listeners are suspended' : undefined;
 
 function protocolHealth(context: RequestContext): ApiResponse {
   const protocols = [...new Set(listenersOf(context).map(({ protocol }) => protocol))];
@@ -48,6 +71,22 @@ function portHealth(context: RequestContext): ApiResponse {
 const localCheck = (name: string, goodNews: string, handle: (context: RequestContext) => ApiResponse): ApiRoute =>
   route(`GET /health/checks/${name}`, { ...CHECK, summary: `503 unless ${goodNews}`, runsOn: 'process', handle });
 
+const servedCheck = (name: string): ApiRoute =>
+  scatterGather(`GET /health/checks/${name}`, {
+    ...CHECK,
+    summary: `503 unless ${name.includes(':vhost') ? 'the' : 'every'} vhost is served`,
+    share: ({ broker }) => broker.vhosts.loaded().map((vhost) => vhost.name),
+    merge(shares, context) {
+      const served = new Set(shares.flat());
+      const wanted = name.includes(':vhost') ? [context.vhostSpec] : context.broker.vhosts.specs();
+      const down = wanted.map((spec) => spec.name).filter((vhost) => !served.has(vhost));
+      if (down.length === 0) return healthResponse(undefined);
+      return healthResponse('Some virtual hosts are down', {
+        'virtual-hosts': down.filter((vhost) => context.actor.mayWatch(vhost)),
+      });
+    },
+  });
+
 export const HEALTH_ROUTES: readonly ApiRoute[] = [
   scatterGather('GET /health/checks/alarms', {
     ...CHECK,
@@ -55,22 +94,40 @@ export const HEALTH_ROUTES: readonly ApiRoute[] = [
     share: alarmsOf,
     merge: (shares) => alarmHealth(shares.flat()),
   }),
-  scatterGather('GET /health/checks/virtual-hosts', {
+  servedCheck('virtual-hosts'),
+  // A queue that is served has no election to wait for, so these differ only in the vhosts that they ask about.
+  ...['all-vhosts', 'vhost/:vhost']
+    .flatMap((scope) => [scope, `${scope}/pattern/:pattern`])
+    .map((scope) => servedCheck(`quorum-queues-without-elected-leaders/${scope}`)),
+  route('GET /health/checks/node-is-quorum-critical', {
     ...CHECK,
-    summary: '503 unless every vhost is served',
-    share: ({ broker }) => broker.vhosts.loaded().map(({ name }) => name),
-    merge(shares, { broker, actor }) {
-      const served = new Set(shares.flat());
-      const down = broker.vhosts
-        .specs()
-        .map(({ name }) => name)
-        .filter((name) => !served.has(name));
-      if (down.length === 0) return healthResponse(undefined);
-      return healthResponse('Some virtual hosts are down', {
-        'virtual-hosts': down.filter((name) => actor.mayWatch(name)),
-      });
-    },
+    summary: 'Always 200: no queue needs a majority of the nodes',
+    handle: () => healthResponse(undefined, { reason: 'no queue needs a majority of the nodes' }),
   }),
+  localCheck('reached-target-cluster-size', 'as many nodes run as the configuration asks for', (context) =>
+    healthResponse(whyNotInService(context) ?? whyTooFewNodes(context)),
+  ),
+  localCheck('metadata-store/initialized', 'this node has read its users and vhosts', (context) =>
+    healthResponse(whyNotInService(context)),
+  ),
+  localCheck('metadata-store/initialized/with-data', 'it has also found a vhost', (context) =>
+    healthResponse(
+      whyNotInService(context) ?? (context.broker.vhosts.specs().length === 0 ? 'there is no vhost' : undefined),
+    ),
+  ),
+  localCheck(
+    'certificate-expiration/:within/:unit',
+    "the listeners' certificates outlast that time",
+    certificateHealth,
+  ),
+  ...(['/healthchecks/node', '/healthchecks/node/:node'] as const).map((path) =>
+    scatterGather(`GET ${path}`, {
+      ...CHECK,
+      summary: '503 unless the node has no alarm',
+      share: (context) => (context.fits('node', context.nodeName) ? [alarmsOf(context)] : []),
+      merge: (shares) => alarmHealth(found(shares.flat()[0])),
+    }),
+  ),
   route('GET /health/checks/local-alarms', {
     ...CHECK,
     summary: '503 unless this node has no alarm',
@@ -83,7 +140,7 @@ export const HEALTH_ROUTES: readonly ApiRoute[] = [
     healthResponse(whyFull(context)),
   ),
   localCheck('ready-to-serve-clients', 'this node is in service and has room for a connection', (context) =>
-    healthResponse(whyNotInService(context) ?? whyFull(context)),
+    healthResponse(whyNotInService(context) ?? whySuspended(context) ?? whyFull(context)),
   ),
   localCheck('port-listener/:port', 'this node listens on the port', portHealth),
   localCheck('protocol-listener/:protocols', 'this node listens for the protocols', protocolHealth),

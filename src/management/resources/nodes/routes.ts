@@ -1,18 +1,12 @@
 import { isAbsolute } from 'node:path';
 import { z } from 'zod';
 import { nextTurn } from '../../../base/clock.ts';
-import { badRequest, found } from '../../api/errors.ts';
+import { found, orRefuse } from '../../api/errors.ts';
 import type { ListQuery } from '../../api/listing.ts';
 import { type ApiRoute, answerList, listOf, plainView, route, scatterGather } from '../../api/route.ts';
 import type { Node } from '../../api-types.ts';
 import * as schemas from './schemas.ts';
 import { describeNode } from './view.ts';
-
-/** These fail for causes that the operator can mend, such as a port in use, so the caller gets the message. */
-const orRefuse = (work: Promise<void>): Promise<void> =>
-  work.catch((error: Error) => {
-    throw badRequest(error.message);
-  });
 
 const watermark = z.union(
   [z.object({ bytes: z.number().min(0) }), z.object({ share: z.number().min(0) })],

@@ -15,6 +15,12 @@ export const listener = z.object({
   tls: z.boolean(),
 });
 
+export const certificate = z.object({
+  setting: z.string().describe('The key that names its file'),
+  subject: z.string(),
+  expires_at: z.string(),
+});
+
 export const exchangeTypes = z.array(z.object({ name: z.string(), description: z.string(), enabled: z.boolean() }));
 
 export const versions = {

@@ -53,7 +53,7 @@ export async function describeNode(context: RequestContext): Promise<Node> {
     name: context.nodeName,
     type: 'disc',
     running: control.isRunning(),
-    being_drained: false,
+    being_drained: control.isDrained(),
     partitions: [],
     vhosts: broker.vhosts.loaded().map(({ name }) => name),
     store: control.store,

@@ -40,6 +40,7 @@ function checkLoss({ query }: RequestContext<z.infer<typeof boundedLoss>>, count
 
 export const QUEUE_ROUTES: readonly ApiRoute[] = [
   list('/queues', QUEUES),
+  list('/queues/detailed', QUEUES),
   list('/queues/:vhost', QUEUES),
   route('GET /queues/:vhost/:name', {
     ...IN_VHOST,
@@ -73,6 +74,12 @@ export const QUEUE_ROUTES: readonly ApiRoute[] = [
       checkLoss(context, messagesIn(queue));
       return messagesRemoved(context.vhost.queues.delete(context.caller, queue.name, conditions));
     },
+  }),
+  route('POST /queues/:vhost/:name/actions', {
+    ...IN_VHOST,
+    summary: 'Purge a queue',
+    body: z.object({ action: z.literal('purge') }),
+    handle: (context) => lost(context.vhost.queues.purge(context.caller, queueInPath(context).name)),
   }),
   route('GET /queues/:vhost/:name/impact', {
     ...IN_VHOST,

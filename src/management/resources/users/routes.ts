@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { INTERNAL_BACKEND } from '../../../broker/auth/internal-backend.ts';
-import { passwordMatches } from '../../../broker/auth/passwords.ts';
+import { hashPassword, passwordMatches } from '../../../broker/auth/passwords.ts';
 import type { User } from '../../../broker/auth/users.ts';
 import type { Broker } from '../../../broker/broker.ts';
 import { describeUser, userChanges } from '../../../definitions/conversions.ts';
@@ -111,6 +111,12 @@ export const USER_ROUTES: readonly ApiRoute[] = [
     handle(context) {
       deleteUser(context, userInPath(context).name);
     },
+  }),
+  route('GET /auth/hash_password/:password', {
+    summary: 'Hash a password for a definitions file',
+    role,
+    answer: z.object({ ok: z.string() }),
+    handle: (context) => ({ ok: hashPassword(context.param('password')).passwordHash }),
   }),
   route('POST /users/:user/authenticate', {
     summary: "Check a user's password",

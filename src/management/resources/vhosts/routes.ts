@@ -124,6 +124,14 @@ export const VHOST_ROUTES: readonly ApiRoute[] = [
     share: messagesHere,
     merge: deleteVhost,
   }),
+  route('POST /vhosts/:vhost/start/:node', {
+    summary: '503 unless the vhost is served. One that is down is tried again by itself',
+    role,
+    runsOn: 'owner',
+    handle(context) {
+      found(context.vhost);
+    },
+  }),
   protectionRoute(true),
   protectionRoute(false),
   route('PUT /vhosts/:vhost/owner', {

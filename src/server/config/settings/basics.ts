@@ -1,9 +1,10 @@
+import type { LogLevel } from '../../../base/logger.ts';
 import { DEFAULT_SETTINGS as DEFAULTS } from '../../../model/broker-settings.ts';
 import { AMQP_PORT, MANAGEMENT_PORT } from '../server-config.ts';
 import { type ConfigOption, set } from '../setting.ts';
 import * as value from '../values.ts';
 
-const logLevel = value.oneOf({
+export const logLevel: value.Parse<LogLevel> = value.oneOf({
   debug: 'debug',
   info: 'info',
   notice: 'info',
@@ -91,5 +92,11 @@ export const NODE: readonly ConfigOption[] = [
     help: 'The name that clients and the console are told',
     byDefault: DEFAULTS.clusterName,
     read: set('clusterName', value.nonEmpty),
+  },
+  {
+    keys: ['cluster_formation.target_cluster_size_hint'],
+    help: 'The number of nodes below which the health check reached-target-cluster-size fails',
+    byDefault: DEFAULTS.targetClusterSize,
+    read: set('targetClusterSize', value.integer(1, 1000)),
   },
 ];

@@ -1,0 +1,84 @@
+/** The commands that read. */
+import { fillPath } from '../ctl/api-client.ts';
+import type { Action } from './action.ts';
+
+interface Source extends Pick<Action, 'required'> {
+  readonly path: string;
+  /** A vhost that is named narrows the list. */
+  readonly byVhost?: boolean;
+  /** Those that a table shows unless others are named. Without them, all. */
+  readonly columns?: readonly string[];
+}
+
+const SOURCES: Readonly<Record<string, Source>> = {
+  'list connections': { path: '/connections', columns: ['name', 'user', 'channels'] },
+  'list user_connections': {
+    path: '/connections/username/:user',
+    required: ['user'],
+    columns: ['name', 'user', 'vhost'],
+  },
+  'list channels': { path: '/channels', columns: ['name', 'user'] },
+  'list consumers': { path: '/consumers', byVhost: true },
+  'list exchanges': { path: '/exchanges', byVhost: true, columns: ['name', 'type'] },
+  'list queues': { path: '/queues', byVhost: true, columns: ['name', 'messages'] },
+  'list bindings': { path: '/bindings', byVhost: true, columns: ['source', 'destination', 'routing_key'] },
+  'list users': { path: '/users' },
+  'list vhosts': { path: '/vhosts', columns: ['name', 'messages'] },
+  'list permissions': { path: '/permissions' },
+  'list nodes': { path: '/nodes', columns: ['name', 'type', 'mem_used'] },
+  'list plugins': { path: '/nodes', columns: ['name', 'enabled_plugins'] },
+  'list parameters': { path: '/parameters' },
+  'list global_parameters': { path: '/global-parameters' },
+  'list policies': { path: '/policies' },
+  'list operator_policies': { path: '/operator-policies' },
+  'list vhost_limits': { path: '/vhost-limits' },
+  'list user_limits': { path: '/user-limits' },
+  'list feature_flags': { path: '/feature-flags', columns: ['name', 'state'] },
+  'list deprecated_features': { path: '/deprecated-features' },
+  'list deprecated_features_in_use': { path: '/deprecated-features/used' },
+  'list shovels': { path: '/shovels', byVhost: true },
+  'list upstreams': { path: '/parameters/federation-upstream' },
+  'list links': { path: '/federation-links' },
+  'show overview': {
+    path: '/overview',
+    columns: ['rabbitmq_version', 'cluster_name', 'queue_totals.messages', 'object_totals.queues'],
+  },
+  'show queue': { path: '/queues/:vhost/:name', required: ['name'] },
+};
+
+/** The second syntax narrows some lists by a field of their items. */
+const FILTERS = { component: undefined, user: undefined };
+
+function listing({ path, byVhost, required, columns: usual = [] }: Source): Action {
+  return {
+    required,
+    optional: { ...FILTERS, columns: undefined, page: undefined, page_size: undefined },
+    takesWords: true,
+    async run({ api, printer, fields, vhost, words, order }) {
+      const named = fields.columns?.split(',') ?? words;
+      const columns = named.length === 0 && !printer.showsAllFields ? usual : named;
+      const paging = (fields.page ?? fields.page_size) && {
+        page: fields.page ?? '1',
+        page_size: fields.page_size ?? '100',
+      };
+      const query = new URLSearchParams({
+        ...order,
+        ...paging,
+        ...(columns.length > 0 && { columns: columns.join() }),
+      });
+      const scope = byVhost && vhost !== undefined ? '/:vhost' : '';
+      const answer = await api.get<Record<string, object[]>>(`${fillPath(path + scope, fields)}?${query}`);
+      const fits = (item: object, name: string): boolean =>
+        fields[name] === undefined || (Reflect.get(item, name) ?? fields[name]) === fields[name];
+      const items = [(paging ? answer.items : answer) ?? []].flat();
+      printer.list(
+        items.filter((item) => Object.keys(FILTERS).every((name) => fits(item, name))),
+        columns,
+      );
+    },
+  };
+}
+
+export const LIST_ACTIONS: Readonly<Record<string, Action>> = Object.fromEntries(
+  Object.entries(SOURCES).map(([name, source]) => [name, listing(source)]),
+);
