@@ -107,7 +107,8 @@ export class Broker {
     this.authBackend = this.internalBackend;
     this.logins = new Logins(this.authBackend, settings.loopbackUsers, networkClock);
     this.globalParameters = this.metadata.table('globalParameter');
-    this.vhosts = new Vhosts(this.context, engine, this.metadata, this.clients, this.permissions, () => this.placement);
+    const accounts = { users: this.users, permissions: this.permissions };
+    this.vhosts = new Vhosts(this.context, engine, this.metadata, this.clients, accounts, () => this.placement);
     const localPlacement = new LocalPlacement(this.vhosts, engine, commitContext);
     this.placementOf = clusterPlacement ?? (() => localPlacement);
     this.admission = new Admission(this.authBackend, this.vhosts, this.clients, settings.maxConnections);
@@ -178,7 +179,11 @@ export class Broker {
   private seed(keyspaceId: number | undefined): void {
     const { defaultUser, defaultPassword, defaultUserTags, defaultVhost, defaultPermissions } = this.context.settings;
     this.vhosts.record(defaultVhost, { description: 'Default virtual host' }, keyspaceId);
-    this.users.put(defaultUser, { id: DEFAULT_USER_ID, tags: defaultUserTags, ...hashPassword(defaultPassword) });
+    this.users.put(defaultUser, {
+      id: DEFAULT_USER_ID,
+      tags: defaultUserTags,
+      ...hashPassword(defaultPassword, this.context.settings.passwordHashing),
+    });
     this.permissions.set({ user: defaultUser, vhost: defaultVhost, ...defaultPermissions });
   }
 }

@@ -1,8 +1,12 @@
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { type Command, Option } from 'commander';
+import type { Logger } from '../base/logger.ts';
 import { loadConfig } from '../server/config/load-config.ts';
 import { type ConfigOption, variablesOf } from '../server/config/setting.ts';
 import { SETTING_GROUPS } from '../server/config/settings.ts';
 import { launch } from '../server/launch.ts';
+import { causeOf } from '../server/operator-error.ts';
 import { tuneGarbageCollector } from './garbage-collector.ts';
 import { givenFlags } from './given-flags.ts';
 import { createLogger } from './logger.ts';
@@ -37,6 +41,16 @@ function describeKeys(setting: ConfigOption): string {
   return names.length === 0 ? '' : `  ${names.join(', ')}\n      ${describe(setting)}\n`;
 }
 
+function writePidFile(path: string, logger: Logger): void {
+  try {
+    mkdirSync(dirname(path), { recursive: true });
+    writeFileSync(path, String(process.pid));
+    process.on('exit', () => rmSync(path, { force: true }));
+  } catch (error) {
+    logger.warn({ path, cause: causeOf(error) }, 'Could not write the file of RABBITMQ_PID_FILE');
+  }
+}
+
 async function serve(flags: ReadonlyMap<string, string>): Promise<void> {
   const { config, ignored } = loadConfig(flags, process.env);
   const logger = await createLogger(config.logLevel ?? 'info');
@@ -58,6 +72,8 @@ async function serve(flags: ReadonlyMap<string, string>): Promise<void> {
   const starting = launch({ ...config, controlSocket: true }, { logger, onFatal, onShutdown: () => stop('shutdown') });
   process.on('SIGTERM', stop).on('SIGINT', stop).on('SIGHUP', reload);
   const { port, managementPort, managementUrl } = await starting;
+  // Only now, so that a second start that fails leaves the first one's file alone.
+  if (config.pidFile) writePidFile(config.pidFile, logger);
   // Not earlier: once a flag has changed, V8 refuses the bytecode of the bundle and of Node's own modules.
   tuneGarbageCollector();
   process.on('uncaughtException', onFatal);

@@ -51,7 +51,11 @@ const ALGORITHMS_BY_BYTES = new Map<number, HashingAlgorithm>([
   [68, 'rabbit_password_hashing_sha512'],
 ]);
 
-function credentialsFrom(given: z.infer<typeof entries.user>, current: User | undefined): StoredPassword | undefined {
+function credentialsFrom(
+  given: z.infer<typeof entries.user>,
+  current: User | undefined,
+  hashing: HashingAlgorithm,
+): StoredPassword | undefined {
   const { password, password_hash: passwordHash, hashing_algorithm: algorithm } = given;
   if (passwordHash) {
     const implied = ALGORITHMS_BY_BYTES.get(Buffer.byteLength(passwordHash, 'base64')) ?? NO_PASSWORD.hashingAlgorithm;
@@ -59,13 +63,20 @@ function credentialsFrom(given: z.infer<typeof entries.user>, current: User | un
   }
   // A new salt for the same password would end the user's console sessions with every import.
   if (password)
-    return current && passwordMatches(current, password) ? undefined : hashPassword(password, algorithm ?? undefined);
+    return current && passwordMatches(current, password) ? undefined : hashPassword(password, algorithm ?? hashing);
   return password === '' || passwordHash === '' ? NO_PASSWORD : undefined;
 }
 
 /** What is not given stays as it is. */
-export function userChanges(given: z.infer<typeof entries.user>, current: User | undefined): Partial<User> {
-  return { ...credentialsFrom(given, current), ...(given.tags && { tags: given.tags }) };
+export function userChanges(
+  given: z.infer<typeof entries.user>,
+  current: User | undefined,
+  { context }: Broker,
+): Partial<User> {
+  return {
+    ...credentialsFrom(given, current, context.settings.passwordHashing),
+    ...(given.tags && { tags: given.tags }),
+  };
 }
 
 export const describeUser = ({ name, tags, passwordHash, hashingAlgorithm, limits }: User): UserJson => ({

@@ -106,7 +106,7 @@ async function writeMetadata(
 
   const arrivals = [...plan.vhosts].map(([name, changes]) => vhosts.put(name, changes));
   for (const { name, limits, ...given } of file.users) {
-    users.put(name, { ...userChanges(given, users.get(name)), ...(limits && { limits }) });
+    users.put(name, { ...userChanges(given, users.get(name), broker), ...(limits && { limits }) });
   }
   for (const grant of plan.permissions) permissions.set(grant);
   for (const grant of plan.topicPermissions) permissions.setForTopic(grant);

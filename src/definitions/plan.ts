@@ -1,4 +1,5 @@
 import { InvalidInput } from '../base/json.ts';
+import { checkPassword } from '../broker/auth/passwords.ts';
 import { checkName } from '../broker/auth/users.ts';
 import type { Broker } from '../broker/broker.ts';
 import type { VhostChanges } from '../broker/vhost/vhosts.ts';
@@ -31,7 +32,12 @@ export class ImportPlan {
     for (const name of file.unknownSections)
       this.skipped.push({ kind: 'section', name, reason: 'its name is not known' });
     this.globalParameters = file.global_parameters.filter(({ name }) => !SOURCE_PARAMETERS.includes(name));
-    for (const { name } of file.users) checkEntry(`user ${JSON.stringify(name)}`, () => checkName('user', name));
+    for (const { name, password } of file.users) {
+      checkEntry(`user ${JSON.stringify(name)}`, () => {
+        checkName('user', name);
+        checkPassword(broker.context.settings, password);
+      });
+    }
     for (const { name } of file.global_parameters) {
       checkEntry(`global parameter ${JSON.stringify(name)}`, () => checkName('parameter', name));
     }
@@ -43,6 +49,7 @@ export class ImportPlan {
         ...(Object.keys(limits).length > 0 && { limits }),
       });
     }
+    checkEntry('vhosts', () => broker.vhosts.checkRoomFor([...this.vhosts.keys()]));
     const users = new Set([...file.users, ...broker.users.all()].map(({ name }) => name));
     this.permissions = this.grants('permission', file.permissions, users);
     this.topicPermissions = this.grants('topic permission', file.topic_permissions, users);

@@ -7,10 +7,30 @@ export const QUEUE_TYPE_NAMES = ['classic', 'quorum', 'stream'] as const;
 export type QueueType = (typeof QUEUE_TYPE_NAMES)[number];
 export type AuthMechanism = 'PLAIN' | 'AMQPLAIN' | 'EXTERNAL';
 
+export type HashingAlgorithm = `rabbit_password_hashing_${'md5' | 'sha256' | 'sha512'}`;
+
+/** By name. Each applies to the new vhosts that its `vhostPattern` matches. */
+export type DefaultEntries<Entry> = Readonly<Record<string, Readonly<Entry & { vhostPattern?: string }>>>;
+
+interface DefaultPolicy {
+  pattern?: string;
+  applyTo?: 'all' | 'queues' | 'classic_queues' | 'quorum_queues' | 'streams';
+}
+
+interface DefaultUser {
+  password?: string;
+  tags?: readonly string[];
+  configure?: string;
+  write?: string;
+  read?: string;
+}
+
 export interface BrokerSettings {
   readonly nodeName: string;
   readonly clusterName: string;
   readonly targetClusterSize: number;
+  readonly nodeTags: Readonly<Record<string, string>>;
+  readonly clusterTags: Readonly<Record<string, string>>;
 
   /** What `connection.tune` offers. */
   readonly channelMax: number;
@@ -24,6 +44,7 @@ export interface BrokerSettings {
   readonly certificateLoginFrom: 'distinguished_name' | 'common_name';
 
   readonly maxConnections: number;
+  readonly maxVhosts: number;
   readonly maxMessageBytes: number;
   /** Message bytes that one connection may hold in open transactions. */
   readonly maxTransactionBytes: number;
@@ -33,6 +54,8 @@ export interface BrokerSettings {
   /** Publishers are blocked above the first and below the second. */
   readonly memoryLimit: Watermark;
   readonly diskFreeLimit: Watermark;
+  /** What a share is of, in place of the machine's memory. */
+  readonly totalMemoryBytes?: number;
   /** Memory that all queues share for their messages. The rest is on disk only. */
   readonly messageCacheBytes: number;
 
@@ -43,12 +66,22 @@ export interface BrokerSettings {
   readonly defaultUserTags: readonly string[];
   readonly defaultVhost: string;
   readonly defaultPermissions: { readonly configure: string; readonly write: string; readonly read: string };
+  readonly defaultVhostLimits: DefaultEntries<{ 'max-connections'?: number; 'max-queues'?: number }>;
+  /** An entry's other properties are the keys of the policy's definition. */
+  readonly defaultOperatorPolicies: DefaultEntries<DefaultPolicy>;
+  readonly defaultUsers: DefaultEntries<DefaultUser>;
+  /** These three hold for a password that is set in plain text. */
+  readonly passwordHashing: HashingAlgorithm;
+  readonly passwordMinLength?: number;
+  readonly passwordPattern?: string;
   /** Users who may log in from this machine only. */
   readonly loopbackUsers: readonly string[];
 
   /** On the management ports. The metrics ports and the socket in the data folder are not affected. */
   readonly refuseHttpPasswords: boolean;
+  readonly refuseHttpOperatorPolicies: boolean;
   readonly metricsNeedLogin: boolean;
+  readonly metricsPath: string;
   /** How long a login to the console lasts. */
   readonly sessionLifetimeMs: number;
   /** Set on every HTTP answer, over Leveret's own. */
@@ -64,6 +97,8 @@ export const DEFAULT_SETTINGS: BrokerSettings = {
   nodeName: 'leveret@localhost',
   clusterName: 'leveret',
   targetClusterSize: 1,
+  nodeTags: {},
+  clusterTags: {},
   channelMax: 2047,
   frameMaxBytes: 131_072,
   heartbeatSeconds: 60,
@@ -72,6 +107,7 @@ export const DEFAULT_SETTINGS: BrokerSettings = {
   authMechanisms: ['AMQPLAIN', 'PLAIN'],
   certificateLoginFrom: 'distinguished_name',
   maxConnections: 65_536,
+  maxVhosts: 2 ** 31,
   maxMessageBytes: 16 * MiB,
   maxTransactionBytes: 256 * MiB,
   consumerTimeoutMs: 30 * 60_000,
@@ -85,9 +121,15 @@ export const DEFAULT_SETTINGS: BrokerSettings = {
   defaultUserTags: ['administrator'],
   defaultVhost: '/',
   defaultPermissions: { configure: '.*', write: '.*', read: '.*' },
+  defaultVhostLimits: {},
+  defaultOperatorPolicies: {},
+  defaultUsers: {},
+  passwordHashing: 'rabbit_password_hashing_sha256',
   loopbackUsers: ['guest'],
   refuseHttpPasswords: false,
+  refuseHttpOperatorPolicies: false,
   metricsNeedLogin: false,
+  metricsPath: '/metrics',
   sessionLifetimeMs: 8 * 60 * 60_000,
   httpHeaders: {},
   httpPathPrefix: '',

@@ -23,7 +23,7 @@ test("each of RabbitMQ's routes is known", () => {
 test('what is refused says why, and is in the table of exceptions', async () => {
   const { api, ctl } = await brokerWith();
   const page = read('../../docs/compatibility.md');
-  expect(UNSUPPORTED_COMMANDS.filter(({ usage }) => !page.includes(`\`${usage}\``))).toEqual([]);
+  expect(UNSUPPORTED_COMMANDS.map(({ usage }) => usage).filter((name) => !page.includes(`\`${name}\``))).toEqual([]);
   await expect(ctl('join_cluster --ram rabbit@other')).rejects.toThrow('sharing a PostgreSQL database');
   expect(await api.send('GET', '/queues/quorum/%2F/q/status')).toMatchObject({
     status: 400,

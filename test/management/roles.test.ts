@@ -6,7 +6,7 @@ import { ALL, basic, names, test } from './support.ts';
 const WHO_MAY: [RegExp, string[]][] = [
   [/ \/node\/(backup|plugins|reset)/, []],
   [/\/memory\/ets/, ['management', 'policymaker', 'monitoring', 'administrator']],
-  [/\/deprecated-features/, ['monitoring', 'administrator']],
+  [/\/deprecated-features|GET \/auth\/attempts\/:node$/, ['monitoring', 'administrator']],
   [/ \/(all-configuration|config|rebalance|auth\/hash_password)|\/enable$/, ['administrator']],
   [/^GET \/nodes?\b/, ['monitoring', 'administrator']],
   [/^GET \/user-limits\/:user/, ['monitoring', 'administrator']],
@@ -45,8 +45,14 @@ test('no route lets a user into a vhost in which they have no permissions', asyn
   await api.put('/vhosts/shop');
   const outsider = await api.user('outsider', 'policymaker,monitoring', ALL);
   const valid = { routing_key: '', payload: '', count: 1, ackmode: 'ack_requeue_true', pattern: '', definition: {} };
-  for (const { name, method, path } of ROUTES.filter((route) => route.path.includes(':vhost'))) {
-    const strict = Object.entries({ replay: {}, truncate: { before: 0 }, ':place': { to: 0 } });
+  const inVhost = ROUTES.filter(({ path, summary }) => path.includes(':vhost') && !summary.startsWith('Refused'));
+  for (const { name, method, path } of inVhost) {
+    const strict = Object.entries({
+      replay: {},
+      actions: { action: 'purge' },
+      truncate: { before: 0 },
+      ':place': { to: 0 },
+    });
     const body = method === 'GET' ? undefined : (strict.find(([end]) => path.endsWith(end))?.[1] ?? valid);
     expect(await outsider.status(method, pathOf(path), body), name).toBe(401);
   }

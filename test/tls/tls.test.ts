@@ -71,6 +71,23 @@ describe.skipIf(spawnSync('openssl', ['version']).status !== 0)('TLS (needs open
     await connection.close();
   });
 
+  test('the health check names the certificates that expire within a time', async () => {
+    const { broker } = await serve(verifyPeers());
+    const check = (days: string) =>
+      output(process.execPath, [
+        LEVERETCTL,
+        '--data-dir',
+        broker.dataDir,
+        'check_certificate_expiration',
+        '--unit',
+        'days',
+        '--within',
+        days,
+      ]);
+    await check('29');
+    await expect(check('31')).rejects.toThrow(/CN=server in ssl_options\.certfile.*CN=ca in ssl_options\.cacertfile/);
+  });
+
   test('EXTERNAL logs in by the name in a certificate that the authority vouches for', async () => {
     const { url, broker } = await serve([
       ...verifyPeers(),

@@ -1,9 +1,11 @@
 import type { Clock } from '../../base/clock.ts';
+import { LoginAttempts } from './attempts.ts';
 import type { AuthBackend, Credentials, Login, PeerInfo, Principal } from './backend.ts';
 import { GuessThrottle } from './guess-throttle.ts';
 
 /** The rules of a login that hold for every protocol and every backend. */
 export class Logins {
+  readonly attempts = new LoginAttempts();
   private readonly throttle: GuessThrottle;
   private readonly backend: AuthBackend;
   private readonly loopbackUsers: readonly string[];
@@ -15,7 +17,13 @@ export class Logins {
   }
 
   /** Never rejects: a backend that fails refuses the login. */
-  logIn(credentials: Credentials, peer: PeerInfo): Promise<Login> {
+  async logIn(credentials: Credentials, peer: PeerInfo, protocol = 'amqp091'): Promise<Login> {
+    const login = await this.attempt(credentials, peer);
+    this.attempts.count(protocol, 'principal' in login);
+    return login;
+  }
+
+  private attempt(credentials: Credentials, peer: PeerInfo): Promise<Login> {
     if (credentials.kind !== 'password') return this.check(credentials, peer);
     // A proxy on this machine has the address of the local clients, but must not share their checks.
     const source = `${peer.host} ${peer.isLocal} ${credentials.username.slice(0, 256)}`;

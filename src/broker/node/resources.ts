@@ -38,9 +38,11 @@ async function collectGarbage(): Promise<void> {
 }
 
 /** A share is of the container's memory where there is a limit, and otherwise of the machine's. */
-function bytesOf(watermark: Watermark): number {
+function bytesOf(watermark: Watermark, { settings }: BrokerContext): number {
   if ('bytes' in watermark) return watermark.bytes;
-  return Math.floor(watermark.share * Math.min(process.constrainedMemory() || Infinity, totalmem()));
+  return Math.floor(
+    watermark.share * (settings.totalMemoryBytes ?? Math.min(process.constrainedMemory() || Infinity, totalmem())),
+  );
 }
 
 /** Watches memory and disk, and raises their alarms. */
@@ -58,8 +60,8 @@ export class Resources {
     this.context = context;
     this.alarms = alarms;
     this.engine = engine;
-    this.memoryLimitBytes = bytesOf(context.settings.memoryLimit);
-    this.diskFreeLimitBytes = bytesOf(context.settings.diskFreeLimit);
+    this.memoryLimitBytes = bytesOf(context.settings.memoryLimit, context);
+    this.diskFreeLimitBytes = bytesOf(context.settings.diskFreeLimit, context);
   }
 
   get memoryUsedBytes(): number {
@@ -76,12 +78,12 @@ export class Resources {
   }
 
   setMemoryLimit(limit: Watermark): void {
-    this.memoryLimitBytes = bytesOf(limit);
+    this.memoryLimitBytes = bytesOf(limit, this.context);
     this.check();
   }
 
   setDiskFreeLimit(limit: Watermark): void {
-    this.diskFreeLimitBytes = bytesOf(limit);
+    this.diskFreeLimitBytes = bytesOf(limit, this.context);
     this.check();
   }
 

@@ -1,12 +1,14 @@
 import { randomInt } from 'node:crypto';
+import { preconditionFailed } from '../../model/errors.ts';
 import { QUEUE_TYPES } from '../../queue/queue-types.ts';
 import { type Engine, SALVAGE_ADVICE, StoreUnusable } from '../../store/kv/engine.ts';
 import type { MetadataStore, MetadataTable } from '../../store/metadata/metadata-store.ts';
 import { DamagedRecord } from '../../store/records.ts';
 import type { Permissions } from '../auth/permissions.ts';
-import { checkName } from '../auth/users.ts';
+import { checkName, type Users } from '../auth/users.ts';
 import type { BrokerContext } from '../context.ts';
 import { type Clients, closeAll } from '../node/clients.ts';
+import { addDefaultUsers, defaultLimits, defaultPolicies } from './defaults.ts';
 import { PendingImports } from './pending-imports.ts';
 import { recoverVhost } from './recovery.ts';
 import type { Vhost } from './vhost.ts';
@@ -32,7 +34,8 @@ export interface Placement {
 
 export type VhostChanges = Partial<Omit<VhostSpec, 'name' | 'keyspaceId'>>;
 
-const NEW_VHOST = { description: '', tags: [], limits: {}, tracing: false };
+/** It sorts before the id of any import, whose own policies therefore replace the configured ones. */
+const DEFAULTS_IMPORT_ID = '0';
 
 /** The list of all vhosts, and those of them that are loaded on this node. */
 export class Vhosts {
@@ -48,6 +51,7 @@ export class Vhosts {
   private readonly engine: Engine;
   private readonly metadata: MetadataStore;
   private readonly clients: Clients;
+  private readonly users: Users;
   private readonly permissions: Permissions;
   private readonly placement: () => Placement;
 
@@ -57,13 +61,14 @@ export class Vhosts {
     engine: Engine,
     metadata: MetadataStore,
     clients: Clients,
-    permissions: Permissions,
+    { users, permissions }: { readonly users: Users; readonly permissions: Permissions },
     placement: () => Placement,
   ) {
     this.context = context;
     this.engine = engine;
     this.metadata = metadata;
     this.clients = clients;
+    this.users = users;
     this.permissions = permissions;
     this.placement = placement;
     this.table = metadata.table('vhost');
@@ -115,11 +120,11 @@ export class Vhosts {
   /** Writes the metadata's entry and no more. */
   record(name: string, changes: VhostChanges, keyspaceId?: number): VhostSpec {
     checkName('vhost', name);
-    const current = this.spec(name) ?? { name, keyspaceId: keyspaceId ?? this.freeKeyspaceId(), ...NEW_VHOST };
-    const spec = { ...current, ...changes };
-    if (spec.protectedFromDeletion) this.metadata.features.use('deletion-protection');
-    const feature = spec.defaultQueueType && QUEUE_TYPES[spec.defaultQueueType].feature;
+    if (changes.protectedFromDeletion) this.metadata.features.use('deletion-protection');
+    const feature = changes.defaultQueueType && QUEUE_TYPES[changes.defaultQueueType].feature;
     if (feature) this.metadata.features.use(feature);
+    const current = this.spec(name) ?? this.create(name, keyspaceId ?? this.freeKeyspaceId());
+    const spec = { ...current, ...changes };
     this.table.set([name], spec);
     this.usedKeyspaceIds?.add(spec.keyspaceId);
     const loaded = this.get(name);
@@ -184,6 +189,31 @@ export class Vhosts {
     vhost.store.abandon(new Error(reason));
     this.withdraw(vhost, reason);
     vhost.close();
+  }
+
+  /** Throws a 406 if those of the names that are new would exceed `vhost_max`. */
+  checkRoomFor(names: readonly string[]): void {
+    const { maxVhosts } = this.context.settings;
+    const added = names.filter((name) => !this.spec(name)).length;
+    if (added > 0 && this.table.size + added > maxVhosts)
+      throw preconditionFailed(`the vhost limit of ${maxVhosts} is reached`);
+  }
+
+  /** Gives a new vhost's entry, and writes what else the configuration gives it, for the same commit. */
+  private create(name: string, keyspaceId: number): VhostSpec {
+    const { context, users, permissions } = this;
+    this.checkRoomFor([name]);
+    const policies = defaultPolicies(context.settings, name).map((policy) => ({ kind: 'policy' as const, policy }));
+    this.pendingImports.add(DEFAULTS_IMPORT_ID, name, policies);
+    addDefaultUsers(context.settings, name, users, permissions);
+    return {
+      name,
+      keyspaceId,
+      description: '',
+      tags: [],
+      limits: defaultLimits(context.settings, name),
+      tracing: false,
+    };
   }
 
   private align(vhost: Vhost): void {

@@ -8,6 +8,8 @@ interface Source extends Pick<Action, 'required'> {
   readonly byVhost?: boolean;
   /** Those that a table shows unless others are named. Without them, all. */
   readonly columns?: readonly string[];
+  /** A field of the items by which the second syntax narrows the list. */
+  readonly filter?: string;
 }
 
 const SOURCES: Readonly<Record<string, Source>> = {
@@ -27,12 +29,12 @@ const SOURCES: Readonly<Record<string, Source>> = {
   'list permissions': { path: '/permissions' },
   'list nodes': { path: '/nodes', columns: ['name', 'type', 'mem_used'] },
   'list plugins': { path: '/nodes', columns: ['name', 'enabled_plugins'] },
-  'list parameters': { path: '/parameters' },
+  'list parameters': { path: '/parameters', filter: 'component' },
   'list global_parameters': { path: '/global-parameters' },
   'list policies': { path: '/policies' },
   'list operator_policies': { path: '/operator-policies' },
   'list vhost_limits': { path: '/vhost-limits' },
-  'list user_limits': { path: '/user-limits' },
+  'list user_limits': { path: '/user-limits', filter: 'user' },
   'list feature_flags': { path: '/feature-flags', columns: ['name', 'state'] },
   'list deprecated_features': { path: '/deprecated-features' },
   'list deprecated_features_in_use': { path: '/deprecated-features/used' },
@@ -46,13 +48,10 @@ const SOURCES: Readonly<Record<string, Source>> = {
   'show queue': { path: '/queues/:vhost/:name', required: ['name'] },
 };
 
-/** The second syntax narrows some lists by a field of their items. */
-const FILTERS = { component: undefined, user: undefined };
-
-function listing({ path, byVhost, required, columns: usual = [] }: Source): Action {
+function listing({ path, byVhost, required, filter, columns: usual = [] }: Source): Action {
   return {
     required,
-    optional: { ...FILTERS, columns: undefined, page: undefined, page_size: undefined },
+    optional: { ...(filter && { [filter]: undefined }), columns: undefined, page: undefined, page_size: undefined },
     takesWords: true,
     async run({ api, printer, fields, vhost, words, order }) {
       const named = fields.columns?.split(',') ?? words;
@@ -68,13 +67,9 @@ function listing({ path, byVhost, required, columns: usual = [] }: Source): Acti
       });
       const scope = byVhost && vhost !== undefined ? '/:vhost' : '';
       const answer = await api.get<Record<string, object[]>>(`${fillPath(path + scope, fields)}?${query}`);
-      const fits = (item: object, name: string): boolean =>
-        fields[name] === undefined || (Reflect.get(item, name) ?? fields[name]) === fields[name];
-      const items = [(paging ? answer.items : answer) ?? []].flat();
-      printer.list(
-        items.filter((item) => Object.keys(FILTERS).every((name) => fits(item, name))),
-        columns,
-      );
+      const fits = (item: object): boolean =>
+        !filter || [undefined, Reflect.get(item, filter)].includes(fields[filter]);
+      printer.list([(paging ? answer.items : answer) ?? []].flat().filter(fits), columns);
     },
   };
 }

@@ -133,6 +133,13 @@ export const FACT_COMMANDS: readonly CtlCommand[] = [
       Object.entries(networkInterfaces()).flatMap(([name, all = []]) => all.map((one) => ({ name, ...one }))),
     shown: ['name', 'address', 'netmask'],
   }),
+  listing<object>({
+    usage: 'list_node_auth_attempt_stats',
+    help: "Count the node's logins by protocol",
+    banner: () => 'Listing login attempts ...',
+    fetch: async ({ api }) => api.get(path`/auth/attempts/${(await api.get<Node>('/node')).name}`),
+    shown: ['protocol', 'auth_attempts', 'auth_attempts_failed', 'auth_attempts_succeeded'],
+  }),
   listing<FeatureFlag>({
     usage: 'list_feature_flags',
     help: "List those of RabbitMQ's feature flags whose behaviour Leveret has",

@@ -25,7 +25,6 @@ import { isFromConsole, refuseCrossSite } from './request-origin.ts';
 const MiB = 1024 * 1024;
 const LOGIN_BODY_BYTES = 16 * 1024;
 const login = z.object({ username: z.string(), password: z.string() });
-const METRICS_PATHS = ['/metrics', '/metrics/per-object'];
 
 /** No route has it, and no request either, since a URL drops such a segment. */
 const OUTSIDE_PREFIX = '/..';
@@ -56,6 +55,7 @@ export function createApp(node: ManagedNode): Hono<HttpEnv> {
   const series = new RisingSeries();
   const { settings } = control.broker.context;
   const { httpHeaders, metricsNeedLogin, httpPathPrefix, corsOrigins } = settings;
+  const metricsPaths = [settings.metricsPath, `${settings.metricsPath}/per-object`];
   const app = new Hono<HttpEnv>({
     getPath: (request, options) => pathOf(request, options?.env?.listenerKind === 'network' ? httpPathPrefix : ''),
     // The default router would first compile all routes into one expression, and only then find that they overlap.
@@ -72,7 +72,7 @@ export function createApp(node: ManagedNode): Hono<HttpEnv> {
     secureHeaders({ contentSecurityPolicy: OWN_FILES_ONLY, xFrameOptions: 'DENY', strictTransportSecurity: false }),
   );
   app.use((context, next) => {
-    if (context.env.listenerKind === 'metrics' && !METRICS_PATHS.includes(context.req.path)) throw notFound();
+    if (context.env.listenerKind === 'metrics' && !metricsPaths.includes(context.req.path)) throw notFound();
     if (!isAllowedOrigin(corsOrigins, context.req.header('origin'))) refuseCrossSite(context);
     return next();
   });
@@ -84,7 +84,7 @@ export function createApp(node: ManagedNode): Hono<HttpEnv> {
   });
   serveConsole(app);
 
-  app.on('GET', METRICS_PATHS, async (context) => {
+  app.on('GET', metricsPaths, async (context) => {
     if (context.env.listenerKind !== 'metrics' || metricsNeedLogin)
       (await authentication.actorOf(context)).require('monitoring');
     checkRunning(node);

@@ -77,7 +77,7 @@ export class Authentication {
       throw loginFailed('HTTP access denied: basic auth disabled');
     }
     const peer = peerOf(context);
-    const login = await broker.logins.logIn({ kind: 'password', username, password }, peer);
+    const login = await broker.logins.logIn({ kind: 'password', username, password }, peer, 'http');
     if ('principal' in login) return login.principal;
     const fields = { user: username.slice(0, 255), peerHost: peer.host, cause: login.refusal };
     broker.context.log.warn(fields, 'HTTP login refused');

@@ -27,6 +27,7 @@ const RENAMES: readonly (readonly [RegExp, string])[] = [
   [/^management\.strict_transport_security$/, 'management.hsts.policy'],
   [/^management\.cors_(allow_origins|max_age)$/, 'management.cors.$1'],
   [/^(classic|quorum|stream)_queues_enabled$/, 'queue_types.$1.enabled'],
+  [/(?<=^default_(limits|policies)\..*)-(?=[^.]*$)/g, '_'],
   [/^permit_deprecated_features$/, 'deprecated_features.permit'],
   [/^disk_free_limit\.mem_relative$/, 'disk_free_limit.relative'],
   [/^cluster_nodes$/, 'cluster_formation.classic_config.nodes'],

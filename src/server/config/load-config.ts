@@ -9,6 +9,8 @@ import type { PluginList } from './plugins.ts';
 import { isPlainAmqpOff, resolveListeners } from './resolve-listeners.ts';
 import { type ConfigOption, flagName, type ServeConfig, variablesOf, wildcardIn } from './setting.ts';
 import { checkDefinitionsSource } from './settings/definitions.ts';
+import { checkNewVhosts } from './settings/new-vhosts.ts';
+import { checkPasswordRule } from './settings/passwords.ts';
 import { SETTINGS } from './settings.ts';
 import { readSources } from './sources.ts';
 import { asksForWhatLeveretDoes, whyKeyIsRefused, whyPluginIsRefused, whyVariableIsRefused } from './unsupported.ts';
@@ -171,4 +173,6 @@ function checkCombination(config: ServeConfig): void {
     throw new OperatorError('auth_mechanisms leaves no way to log in; name PLAIN, AMQPLAIN or EXTERNAL');
   }
   checkDefinitionsSource(config);
+  checkNewVhosts(config);
+  checkPasswordRule(config);
 }

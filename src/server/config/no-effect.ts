@@ -42,6 +42,7 @@ const KEY_REASONS: Reasons = [
     /^(product[._]|motd_file$|server_properties|license_line$)/,
     "clients switch behaviour on the broker's identity, so it is fixed",
   ],
+  [/^nodename$/, 'RABBITMQ_NODENAME names the node'],
   [/^reverse_dns_lookups$/, 'Leveret shows clients by their addresses'],
   [/^trace_vhosts|^tracing\./, "tracing is a vhost's own setting (leveretctl trace_on), and writes no files"],
   [/^deprecated_features\./, 'Leveret does not withdraw what RabbitMQ has deprecated'],

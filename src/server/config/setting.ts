@@ -7,6 +7,9 @@ export interface ServeConfig extends ServerConfig {
   readonly logLevel?: LogLevel;
   /** RabbitMQ's address for AMQP, which yields to that of an HTTP port. */
   readonly nodeAddress?: string;
+  /** The setting that the named validator of passwords needs. */
+  readonly passwordRule?: 'passwordMinLength' | 'passwordPattern';
+  readonly pidFile?: string;
   readonly definitionsBackend?: 'local' | 'https';
   /** RabbitMQ's older way to ask for HTTPS. */
   readonly managementPortHasTls?: boolean;

@@ -5,6 +5,8 @@ import { DEFINITIONS } from './settings/definitions.ts';
 import { HTTP } from './settings/http.ts';
 import { LIMITS } from './settings/limits.ts';
 import { LISTENERS } from './settings/listeners.ts';
+import { NEW_VHOSTS } from './settings/new-vhosts.ts';
+import { PASSWORDS } from './settings/passwords.ts';
 import { AMQP_TLS, OTHER_TLS } from './settings/tls.ts';
 
 /** The settings by their heading in docs/configuration.md. `--help` and that page are made from this table. */
@@ -13,9 +15,10 @@ export const SETTING_GROUPS: Readonly<Record<string, readonly ConfigOption[]>> =
   Definitions: DEFINITIONS,
   Listeners: LISTENERS,
   TLS: AMQP_TLS,
-  Access: ACCESS,
+  Access: [...ACCESS, ...PASSWORDS],
   HTTP,
   Limits: LIMITS,
+  'New vhosts': NEW_VHOSTS,
   Node: NODE,
 };
 

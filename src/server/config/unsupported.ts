@@ -71,9 +71,6 @@ const KEY_RULES: readonly Rule[] = [
   { names: /^management\.oauth_(enabled|disable_basic_auth)$/, why: TABLE_ONLY, unless: OFF },
   { names: /^(auth_(ldap|http|oauth2|cache)\.|management\.oauth_)/, why: TABLE_ONLY },
   { names: /^anonymous_login_/, why: 'Leveret has no ANONYMOUS login', unless: is(/^(none|guest)$/) },
-  { names: /^credential_validator\./, why: 'Leveret has no rules for passwords', unless: is(/accept_everything$/) },
-  { names: /^password_hashing_module$/, why: 'Leveret hashes new passwords with SHA-256', unless: is(/_sha256$/) },
-  { names: /^default_users\./, why: 'Leveret gives a new vhost no users; put them in definitions' },
   { names: /^management\.restrictions\./, why: 'Leveret cannot withhold that from administrators', unless: OFF },
 
   // TLS

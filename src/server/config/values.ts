@@ -52,6 +52,19 @@ export function bytes(min = 0, max = Number.MAX_SAFE_INTEGER): Parse<number> {
   };
 }
 
+const UNIT_MS: Readonly<Record<string, number>> = { ms: 1, s: 1e3, m: 6e4, h: 36e5, d: 864e5, w: 6048e5 };
+
+/** Milliseconds, or amounts with units such as `1h30m`. */
+export function durationMs(min: number): Parse<number> {
+  return (text) => {
+    if (!/^(\d+|(\d+(ms|[smhdw]))+)$/.test(text)) return refuse('milliseconds, or a time such as 90s or 1h30m', text);
+    const parts = [...text.matchAll(/(\d+)([a-z]*)/g)].map(
+      ([, amount, unit = '']) => Number(amount) * (UNIT_MS[unit] ?? 1),
+    );
+    return integer(min, Number.MAX_SAFE_INTEGER)(String(parts.reduce((sum, part) => sum + part)));
+  };
+}
+
 /** `5672`, `127.0.0.1:5672`, `[::1]:5672`, or RabbitMQ's `::1:5672`. */
 export const address: Parse<Address> = (text) => {
   const colon = text.lastIndexOf(':');

@@ -49,6 +49,10 @@ export class MetadataTable<Value> {
     return this.rows.get(JSON.stringify(path));
   }
 
+  get size(): number {
+    return this.rows.size;
+  }
+
   values(): Value[] {
     return [...this.rows.values()];
   }

@@ -15,6 +15,13 @@ export const listener = z.object({
   tls: z.boolean(),
 });
 
+export const loginAttempts = z.object({
+  protocol: z.string(),
+  auth_attempts: z.number(),
+  auth_attempts_failed: z.number(),
+  auth_attempts_succeeded: z.number(),
+});
+
 export const certificate = z.object({
   setting: z.string().describe('The key that names its file'),
   subject: z.string(),

@@ -44,6 +44,20 @@ const suspend =
 export const UPKEEP_ROUTES: readonly ApiRoute[] = [
   memoryRoute('', 'bytes', inBytes),
   memoryRoute('/relative', 'percent', inPercent),
+  scatterGather('GET /auth/attempts/:node', {
+    summary: "Count a node's logins by protocol",
+    role: 'monitoring',
+    answer: z.array(schemas.loginAttempts),
+    share: (context) =>
+      context.fits('node', context.nodeName) ? [[...context.broker.logins.attempts.byProtocol]] : [],
+    merge: (shares) =>
+      found(shares.flat()[0]).map(([protocol, { succeeded, failed }]) => ({
+        protocol,
+        auth_attempts: succeeded + failed,
+        auth_attempts_failed: failed,
+        auth_attempts_succeeded: succeeded,
+      })),
+  }),
   route('GET /version', {
     summary: 'Show the release of RabbitMQ that Leveret follows',
     role: 'management',

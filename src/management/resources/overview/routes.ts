@@ -39,6 +39,8 @@ function overview(shares: readonly OverviewShare[], { broker, nodeName }: Reques
     management_version: RABBITMQ_VERSION,
     cluster_name: broker.clusterName,
     node: nodeName,
+    node_tags: broker.context.settings.nodeTags,
+    cluster_tags: broker.context.settings.clusterTags,
     default_queue_type: broker.context.settings.defaultQueueType,
     statistics_db_event_queue: 0,
     ...shares.map(({ figures }) => figures).reduce(sumFigures),

@@ -9,6 +9,8 @@ export const overview = z.object({
   management_version: z.string(),
   cluster_name: z.string(),
   node: z.string(),
+  node_tags: z.record(z.string(), z.string()),
+  cluster_tags: z.record(z.string(), z.string()),
   rates_mode: z.literal('basic'),
   default_queue_type: z.string(),
   statistics_db_event_queue: z.number(),

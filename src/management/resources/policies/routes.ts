@@ -3,7 +3,7 @@ import { allOf } from '../../../base/iterables.ts';
 import { checkName } from '../../../broker/auth/users.ts';
 import { policiesOf, policyFromJson } from '../../../definitions/conversions.ts';
 import * as entries from '../../../definitions/entries.ts';
-import { found } from '../../api/errors.ts';
+import { ApiError, found } from '../../api/errors.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import {
   type ApiResponse,
@@ -19,11 +19,18 @@ import type { Policy } from '../../api-types.ts';
 import { draft, preview } from './preview.ts';
 import * as schemas from './schemas.ts';
 
+function checkRestriction({ broker, actor }: RequestContext, operator: boolean): void {
+  if (operator && actor.principal && broker.context.settings.refuseHttpOperatorPolicies) {
+    throw new ApiError(405, 'method_not_allowed', 'The configuration leaves operator policies to leveretctl');
+  }
+}
+
 export async function putPolicy(
   context: RequestContext,
   operator: boolean,
   given: z.infer<typeof entries.policy>,
 ): Promise<ApiResponse> {
+  checkRestriction(context, operator);
   const { policies } = context.vhost;
   const name = context.param('name');
   checkName('policy', name);
@@ -35,6 +42,7 @@ export async function putPolicy(
 }
 
 export async function deletePolicy(context: RequestContext, operator: boolean): Promise<void> {
+  checkRestriction(context, operator);
   const { policies } = context.vhost;
   const { name } = found(policies.get(context.param('name'), operator));
   await policies.delete(name, operator);

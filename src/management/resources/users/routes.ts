@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { INTERNAL_BACKEND } from '../../../broker/auth/internal-backend.ts';
-import { hashPassword, passwordMatches } from '../../../broker/auth/passwords.ts';
+import { checkPassword, hashPassword, passwordMatches } from '../../../broker/auth/passwords.ts';
 import type { User } from '../../../broker/auth/users.ts';
 import type { Broker } from '../../../broker/broker.ts';
 import { describeUser, userChanges } from '../../../definitions/conversions.ts';
@@ -98,7 +98,8 @@ export const USER_ROUTES: readonly ApiRoute[] = [
       const current = broker.users.get(context.param('user'));
       checkPrecondition(context, current !== undefined);
       if (body.password && body.password_hash) throw badRequest('give password or password_hash, not both');
-      const changes = userChanges(body, current);
+      checkPassword(broker.context.settings, body.password);
+      const changes = userChanges(body, current, broker);
       await putUser(broker, context.param('user'), changes);
       const fields = { targetUser: context.param('user'), tags: changes.tags, passwordSet: 'passwordHash' in changes };
       context.audit(current ? 'User changed' : 'User created', fields);
@@ -116,7 +117,9 @@ export const USER_ROUTES: readonly ApiRoute[] = [
     summary: 'Hash a password for a definitions file',
     role,
     answer: z.object({ ok: z.string() }),
-    handle: (context) => ({ ok: hashPassword(context.param('password')).passwordHash }),
+    handle: (context) => ({
+      ok: hashPassword(context.param('password'), context.broker.context.settings.passwordHashing).passwordHash,
+    }),
   }),
   route('POST /users/:user/authenticate', {
     summary: "Check a user's password",

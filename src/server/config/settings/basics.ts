@@ -93,6 +93,18 @@ export const NODE: readonly ConfigOption[] = [
     byDefault: DEFAULTS.clusterName,
     read: set('clusterName', value.nonEmpty),
   },
+  ...(['node', 'cluster'] as const).map(
+    (scope): ConfigOption => ({
+      keys: [`${scope}_tags.*`],
+      help: `A tag of the ${scope}, shown in the API's overview`,
+      read: (text, name, earlier) => ({ [`${scope}Tags`]: { ...earlier[`${scope}Tags`], [name]: text } }),
+    }),
+  ),
+  {
+    variable: 'RABBITMQ_PID_FILE',
+    help: "A file for the process's id, written once the broker serves and removed at the exit",
+    read: set('pidFile', value.nonEmpty),
+  },
   {
     keys: ['cluster_formation.target_cluster_size_hint'],
     help: 'The number of nodes below which the health check reached-target-cluster-size fails',

@@ -42,6 +42,21 @@ export const HTTP: readonly ConfigOption[] = [
     read: set('corsMaxAgeSeconds', value.integer(0, 2 ** 31)),
   },
   {
+    keys: ['management.restrictions.operator_policy_changes.disabled'],
+    help: "true leaves the routes that change operator policies to leveretctl's socket",
+    byDefault: 'false',
+    read: set('refuseHttpOperatorPolicies', value.boolean),
+  },
+  {
+    keys: ['prometheus.path'],
+    help: 'The path of the metrics',
+    byDefault: DEFAULTS.metricsPath,
+    read: set(
+      'metricsPath',
+      (text) => `/${value.nonEmpty(text.split('/').filter(Boolean).map(encodeURIComponent).join('/'))}`,
+    ),
+  },
+  {
     keys: ['prometheus.authentication.enabled'],
     help: 'true makes the metrics ports ask for a user with the tag monitoring',
     byDefault: 'false',

@@ -5,6 +5,7 @@ import * as value from '../values.ts';
 const MiB = 1024 * 1024;
 
 const waitMs = value.integer(1, Number.MAX_SAFE_INTEGER);
+const countOrInfinity = value.orWord(value.integer(0, 2 ** 31), 'infinity', 2 ** 31);
 
 export const LIMITS: readonly ConfigOption[] = [
   {
@@ -26,10 +27,16 @@ export const LIMITS: readonly ConfigOption[] = [
     read: set('channelMax', value.orWord(value.integer(0, 65_535), '0', 65_535)),
   },
   {
-    keys: ['connection_max'],
+    keys: ['connection_max', 'ranch_connection_max'],
     help: 'Connections to this node, or "infinity"',
     byDefault: DEFAULTS.maxConnections,
-    read: set('maxConnections', value.orWord(value.integer(0, 2 ** 31), 'infinity', 2 ** 31)),
+    read: set('maxConnections', countOrInfinity),
+  },
+  {
+    keys: ['vhost_max'],
+    help: 'Vhosts, or "infinity"',
+    byDefault: 'infinity',
+    read: set('maxVhosts', countOrInfinity),
   },
   {
     keys: ['handshake_timeout'],
@@ -73,6 +80,11 @@ export const LIMITS: readonly ConfigOption[] = [
     keys: ['vm_memory_high_watermark.absolute'],
     help: 'The same limit as a size',
     read: (text) => ({ memoryLimit: { bytes: value.bytes()(text) } }),
+  },
+  {
+    keys: ['total_memory_available_override_value'],
+    help: "The memory that relative limits refer to, in place of the machine's",
+    read: set('totalMemoryBytes', value.bytes(1)),
   },
   {
     keys: ['disk_free_limit.absolute'],
