@@ -79,7 +79,7 @@ export const QUEUE_ROUTES: readonly ApiRoute[] = [
     ...IN_VHOST,
     summary: 'Purge a queue',
     body: z.object({ action: z.literal('purge') }),
-    handle: (context) => lost(context.vhost.queues.purge(context.caller, queueInPath(context).name)),
+    handle: (context) => messagesRemoved(context.vhost.queues.purge(context.caller, queueInPath(context).name)),
   }),
   route('GET /queues/:vhost/:name/impact', {
     ...IN_VHOST,
