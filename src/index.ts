@@ -1,4 +1,12 @@
-import { checkOptions, DEFINITIONS, type Expectation, PORT, TEXT } from './server/config/check-options.ts';
+import {
+  checkOptions,
+  DEFINITIONS,
+  type Expectation,
+  PORT,
+  protocolExpectations,
+  TEXT,
+} from './server/config/check-options.ts';
+import type { ProtocolOptions, ProtocolUrls } from './server/config/protocol-options.ts';
 import { launch } from './server/launch.ts';
 
 /** A pino logger fits, and so does `console`. */
@@ -9,7 +17,7 @@ export interface Logger {
   error(fields: object, message: string): void;
 }
 
-export interface BrokerOptions {
+export interface BrokerOptions extends ProtocolOptions {
   /** The address of every port. By default 127.0.0.1. */
   readonly host?: string;
   /** The AMQP port, by default 5672. 0 takes a free one. */
@@ -24,7 +32,7 @@ export interface BrokerOptions {
   readonly logger?: Logger;
 }
 
-export interface EmbeddedBroker {
+export interface EmbeddedBroker extends ProtocolUrls {
   /** `amqp://guest:guest@127.0.0.1:5672`, with the host and port in use. */
   readonly url: string;
   readonly port: number;
@@ -50,8 +58,9 @@ export async function startBroker(options: BrokerOptions = {}): Promise<Embedded
     dataDir: TEXT,
     definitions: DEFINITIONS,
     logger: LOGGER,
+    ...protocolExpectations(options),
   });
   const { host = '127.0.0.1', logger, ...config } = options;
-  const { url, port, managementUrl, close } = await launch({ ...config, host }, { logger });
-  return { url, port, managementUrl, close };
+  const { url, port, managementUrl, protocolUrls, close } = await launch({ ...config, host }, { logger });
+  return { url, port, managementUrl, ...protocolUrls, close };
 }

@@ -1,4 +1,4 @@
-import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
 import type { Clock } from '../base/clock.ts';
 import type { ConnectionInfo } from '../broker/session/connection-info.ts';
 import type { Vhosts } from '../broker/vhost/vhosts.ts';
@@ -16,7 +16,7 @@ const RETRY_MS = 50;
 interface Forwarded {
   readonly name: string;
   readonly owner: Member;
-  readonly client: Socket;
+  readonly client: Duplex;
   readonly closed: Promise<unknown>;
 }
 
@@ -36,7 +36,7 @@ export class Forwarding {
   }
 
   /** Resolves with false if the vhost has come to this node meanwhile, and with true once its owner has the client. */
-  async forward(client: Socket, info: ConnectionInfo): Promise<boolean> {
+  async forward(client: Duplex, info: ConnectionInfo): Promise<boolean> {
     const { vhost, user } = info;
     const deadlineMs = this.clock.now() + OWNER_WAIT_MS;
     for (;;) {
@@ -65,7 +65,7 @@ export class Forwarding {
   }
 
   /** Resolves with the reason if the owner did not take the client. */
-  private async join(client: Socket, info: ConnectionInfo, owner: Member): Promise<string | undefined> {
+  private async join(client: Duplex, info: ConnectionInfo, owner: Member): Promise<string | undefined> {
     const link = await this.peers.carry(owner, info).catch(describeFailure);
     if (typeof link !== 'object') return link ?? `node '${owner.name}' has given it up`;
     if (client.destroyed) {
@@ -82,7 +82,7 @@ export class Forwarding {
   }
 }
 
-function relay(from: Socket, to: Socket, clock: Clock): void {
+function relay(from: Duplex, to: Duplex, clock: Clock): void {
   from.on('error', () => undefined).pipe(to);
   from.once('close', () => {
     // Reading on keeps the system from answering with a reset, which could overtake the last frames.

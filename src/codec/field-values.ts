@@ -47,6 +47,13 @@ export function textOf(field: Field | undefined): string | undefined {
   return field?.type === 'S' ? field.value.toString() : undefined;
 }
 
+/** A string, a number or a boolean, for a protocol whose headers are text. */
+export function scalarText(field: Field): string | undefined {
+  if (field.type === 'S')
+    return typeof field.value === 'string' || isUtf8(field.value) ? field.value.toString() : undefined;
+  return 'tlT'.includes(field.type) ? String(field.value) : numberOf(field)?.toString();
+}
+
 /** Equal for two fields exactly when they hold the same value, whatever their integer width or table order. */
 export function fingerprint(field: Field): string {
   switch (field.type) {

@@ -1,7 +1,9 @@
 import type { Broker } from '../broker/broker.ts';
 
+type Spoken = 'amqp' | 'stomp' | 'mqtt';
+
 export interface ListenerAddress {
-  readonly protocol: 'amqp' | 'amqp/ssl' | 'http' | 'https' | 'http/prometheus' | 'https/prometheus';
+  readonly protocol: Spoken | `${Spoken}/ssl` | `${'http' | 'https'}${'' | '/prometheus' | `/web-${Spoken}`}`;
   readonly host: string;
   readonly port: number;
 }

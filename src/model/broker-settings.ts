@@ -76,6 +76,9 @@ export interface BrokerSettings {
   readonly passwordPattern?: string;
   /** Users who may log in from this machine only. */
   readonly loopbackUsers: readonly string[];
+  /** The login of a STOMP or MQTT client that gives none. With null such a client is refused. */
+  readonly anonymousUser: string | null;
+  readonly anonymousPassword: string;
 
   /** On the management ports. The metrics ports and the socket in the data folder are not affected. */
   readonly refuseHttpPasswords: boolean;
@@ -126,6 +129,8 @@ export const DEFAULT_SETTINGS: BrokerSettings = {
   defaultUsers: {},
   passwordHashing: 'rabbit_password_hashing_sha256',
   loopbackUsers: ['guest'],
+  anonymousUser: 'guest',
+  anonymousPassword: 'guest',
   refuseHttpPasswords: false,
   refuseHttpOperatorPolicies: false,
   metricsNeedLogin: false,

@@ -10,6 +10,25 @@ import {
 } from '../codec/properties.ts';
 import { cutToShortString, WireWriter } from '../codec/wire.ts';
 
+/** What an MQTT subscriber needs to know of an MQTT publisher's message, beyond AMQP's properties. */
+export interface MqttAnnotation {
+  /** Set if the routing key does not give it back, as with a dot in it. The same goes for the next three. */
+  readonly topic?: string;
+  readonly responseTopic?: string;
+  readonly contentType?: string;
+  readonly userProperties?: Record<string, string | string[]>;
+  readonly isText?: boolean;
+  /** By the vhost's clock. */
+  readonly expiresAtMs?: number;
+  readonly retain?: boolean;
+  /** Set at QoS 2. It tells a redelivery of this message from that of any other. */
+  readonly token?: number;
+  /** The client identifier of a publisher that does not want its own messages. */
+  readonly publisher?: string;
+  /** It is a copy of a retained message, for a new subscription to this filter. */
+  readonly retainedFor?: string;
+}
+
 /** What the broker remembers about a message and never shows to a consumer. */
 export interface Annotations {
   /** The keys of its `BCC` header, which route it again when it is dead-lettered. */
@@ -24,6 +43,7 @@ export interface Annotations {
   readonly diedAs?: readonly [exchange: string, routingKey: string];
   /** It was replayed, or is a consumer's retry, so it is no duplicate of what a queue has seen. */
   readonly skipsDeduplication?: boolean;
+  readonly mqtt?: MqttAnnotation;
 }
 
 /**

@@ -8,14 +8,22 @@ export interface Plugin {
 }
 
 export const PLUGINS: Readonly<Record<string, Plugin>> = {
+  leveret_web_amqp: {
+    work: 'AMQP over WebSocket on the management port',
+    protocols: ['http/web-amqp', 'https/web-amqp'],
+  },
   rabbitmq_auth_mechanism_ssl: { work: 'Logins by certificate' },
   rabbitmq_consistent_hash_exchange: { work: 'The exchange type x-consistent-hash' },
   rabbitmq_delayed_message_exchange: { work: 'The exchange type x-delayed-message' },
   rabbitmq_management: { work: 'The console and the HTTP API', protocols: ['http', 'https'] },
   rabbitmq_management_agent: { work: 'Statistics for the HTTP API' },
   rabbitmq_message_deduplication: { work: 'Deduplication of messages' },
+  rabbitmq_mqtt: { work: 'MQTT', protocols: ['mqtt', 'mqtt/ssl'] },
   rabbitmq_prometheus: { work: 'A port for metrics', protocols: ['http/prometheus', 'https/prometheus'] },
+  rabbitmq_stomp: { work: 'STOMP', protocols: ['stomp', 'stomp/ssl'] },
   rabbitmq_web_dispatch: { work: 'The HTTP server' },
+  rabbitmq_web_mqtt: { work: 'MQTT over WebSocket', protocols: ['http/web-mqtt', 'https/web-mqtt'] },
+  rabbitmq_web_stomp: { work: 'STOMP over WebSocket', protocols: ['http/web-stomp', 'https/web-stomp'] },
 };
 
 export const BUILT_IN_PLUGINS: readonly string[] = Object.keys(PLUGINS).sort();
@@ -26,7 +34,7 @@ const DEPENDENCIES: readonly (readonly [RegExp, string])[] = [
   [/^rabbitmq_web_(mqtt|stomp)(_examples)?$/, 'rabbitmq_$1'],
   [/^(rabbitmq_\w+)_(management|prometheus)$/, '$1'],
   [/^rabbitmq_\w+_(management|prometheus)$/, 'rabbitmq_$1'],
-  [/^rabbitmq_(top|tracing)$/, 'rabbitmq_management'],
+  [/^(rabbitmq_(top|tracing)|leveret_web_amqp)$/, 'rabbitmq_management'],
 ];
 
 export function withDependencies(names: readonly string[]): string[] {

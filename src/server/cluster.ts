@@ -1,8 +1,10 @@
 import type { Clock } from '../base/clock.ts';
 import { Broker, type BrokerOptions } from '../broker/broker.ts';
+import type { ConnectionInfo, Forwarder } from '../broker/session/connection-info.ts';
 import { ClusterNode } from '../cluster/cluster-node.ts';
 import type { Peers } from '../management/node-control.ts';
 import { AmqpServer } from '../protocols/amqp/server.ts';
+import type { ClientSocket } from '../protocols/transport/client-socket.ts';
 import { PostgresEngine } from '../store/kv/postgres.ts';
 import { defaultNodeName, reachableAddress } from './cluster-address.ts';
 import { type Address, AMQP_PORT, type ServerConfig } from './config/server-config.ts';
@@ -13,11 +15,14 @@ interface Listening extends Address {
   readonly certificates: Certificates | undefined;
 }
 
+/** Takes a client that another node has forwarded. */
+type Adopter = (socket: ClientSocket, info: ConnectionInfo) => void;
+
 /** The database of a node whose broker is yet to be made. */
 export interface ClusterStore {
   readonly engine: PostgresEngine;
   readonly nodeName: string;
-  createNode(options: BrokerOptions): Cluster;
+  createNode(options: BrokerOptions, adopt: Adopter): Cluster;
 }
 
 interface ClusterOptions {
@@ -39,7 +44,8 @@ export async function openClusterStore(
   return {
     engine,
     nodeName: config.nodeName ?? defaultNodeName(address),
-    createNode: (brokerOptions) => new Cluster({ ...brokerOptions, engine }, url, config.advertise, options),
+    createNode: (brokerOptions, adopt) =>
+      new Cluster({ ...brokerOptions, engine }, url, config.advertise, options, adopt),
   };
 }
 
@@ -47,6 +53,7 @@ export async function openClusterStore(
 export class Cluster implements Peers {
   readonly broker: Broker;
   readonly amqp: AmqpServer;
+  readonly forward: Forwarder<ClientSocket> = (socket, info) => this.node.forwarding.forward(socket, info);
   private readonly node: ClusterNode;
   private readonly advertise: string | undefined;
   private certificates: Certificates | undefined;
@@ -56,6 +63,7 @@ export class Cluster implements Peers {
     url: string,
     advertise: string | undefined,
     { clock, answerPeer }: ClusterOptions,
+    adopt: Adopter,
   ) {
     const broker = new Broker({ ...options, clusterPlacement: () => this.node });
     this.broker = broker;
@@ -76,11 +84,11 @@ export class Cluster implements Peers {
         const { cert, key, passphrase } = this.certificates?.options ?? {};
         return { cert, key, passphrase };
       },
-      adopt: (socket, session) => this.amqp.adopt(socket, session),
+      adopt,
       manage: answerPeer,
     });
     this.amqp = new AmqpServer(broker, {
-      forward: (socket, session) => this.node.forwarding.forward(socket, session),
+      forward: this.forward,
       accept: (socket, header) => this.node.peers.accept(socket, header),
     });
   }

@@ -1,5 +1,7 @@
 import type { Broker } from '../broker/broker.ts';
 import type { ListenerAddress } from '../management/node-control.ts';
+import type { ProtocolUrls } from './config/protocol-options.ts';
+import { WEB_PATH } from './config/protocol-ports.ts';
 import { formatAddress, localHostOf, type ServerConfig } from './config/server-config.ts';
 import { type LaunchOptions, Node } from './node.ts';
 
@@ -12,6 +14,7 @@ export interface RunningServer {
   readonly url: string;
   readonly managementPort: number | undefined;
   readonly managementUrl: string | undefined;
+  readonly protocolUrls: ProtocolUrls;
   /** `node.startApp()` makes a new one. */
   readonly broker: Broker;
   readonly node: Node;
@@ -35,12 +38,27 @@ export async function launch(config: ServerConfig, options: LaunchOptions = {}):
     url: amqp ? amqpUrl(amqp, node.broker) : '',
     managementPort: http?.port,
     managementUrl: http && `${http.protocol}://${localAddress(http)}${config.httpPathPrefix ?? ''}`,
+    protocolUrls: protocolUrls(node.listeners()),
     get broker(): Broker {
       return node.broker;
     },
     node,
     idle: () => node.broker.context.tasks.idle(),
     close: () => node.close(),
+  };
+}
+
+function protocolUrls(listeners: readonly ListenerAddress[]): ProtocolUrls {
+  const urlOf = (wanted: ListenerAddress['protocol'], scheme: string, path = ''): string | undefined => {
+    const listener = listeners.find(({ protocol }) => protocol === wanted);
+    return listener && `${scheme}://${localAddress(listener)}${path}`;
+  };
+  return {
+    stompUrl: urlOf('stomp', 'stomp'),
+    mqttUrl: urlOf('mqtt', 'mqtt'),
+    webStompUrl: urlOf('http/web-stomp', 'ws', WEB_PATH),
+    webMqttUrl: urlOf('http/web-mqtt', 'ws', WEB_PATH),
+    webAmqpUrl: urlOf('http/web-amqp', 'ws'),
   };
 }
 

@@ -4,8 +4,9 @@ import type { Logger } from '../base/logger.ts';
 import type { ListenerKind } from '../management/http/context.ts';
 import { loadManagement } from '../management/load.ts';
 import type { Management } from '../management/management.ts';
-import type { NodeControl } from '../management/node-control.ts';
+import type { ListenerAddress, NodeControl } from '../management/node-control.ts';
 import { Statistics } from '../management/stats/statistics.ts';
+import type { WebSocketEndpoint } from '../protocols/websocket/endpoint.ts';
 import type { ServerConfig } from './config/server-config.ts';
 import type { Certificates } from './listeners/certificates.ts';
 import { listenForControl } from './listeners/control-socket.ts';
@@ -21,22 +22,34 @@ export interface HttpCertificates {
 export class ManagementHost {
   readonly listeners: Listeners;
   readonly statistics: Statistics;
+  takesWebAmqp = false;
   private readonly control: NodeControl;
   private readonly log: Logger;
+  private readonly webAmqp: () => Promise<WebSocketEndpoint>;
   private management: Promise<Management> | undefined;
 
-  constructor(control: NodeControl, clock: Clock, log: Logger) {
+  constructor(control: NodeControl, clock: Clock, log: Logger, webAmqp: () => Promise<WebSocketEndpoint>) {
     this.statistics = new Statistics(control, clock);
     this.listeners = new Listeners(log);
     this.control = control;
     this.log = log;
+    this.webAmqp = webAmqp;
+  }
+
+  /** A management port is listed a second time while it takes AMQP over WebSocket. */
+  get addresses(): ListenerAddress[] {
+    return this.listeners.addresses.flatMap((address) => {
+      const { protocol } = address;
+      const isShared = this.takesWebAmqp && (protocol === 'http' || protocol === 'https');
+      return isShared ? [address, { ...address, protocol: `${protocol}/web-amqp` as const }] : address;
+    });
   }
 
   async open(config: ServerConfig, certificates: HttpCertificates): Promise<void> {
     const { host, managementTlsPort, metricsTlsPort, dataDir } = config;
     await this.openPlainPorts(config);
     if (certificates.management && managementTlsPort !== undefined) {
-      const server = certificates.management.httpsServer().on('request', this.answer('network'));
+      const server = await this.managementServer(certificates.management);
       await this.listeners.open('https', server, { host: host ?? config.managementTlsHost, port: managementTlsPort });
     }
     // Whoever opens the console, here or on another node, finds the last minutes in its charts.
@@ -59,7 +72,7 @@ export class ManagementHost {
   async openPlainPorts({ host, managementPort, metricsPort, ...config }: ServerConfig): Promise<void> {
     if (managementPort !== undefined && !this.isOpen('http')) {
       const address = { host: host ?? config.managementHost, port: managementPort };
-      await this.listeners.open('http', await this.server('network'), address).catch((error) => {
+      await this.listeners.open('http', await this.managementServer(undefined), address).catch((error) => {
         if (!(config.managementPortOptional && error instanceof OperatorError)) throw error;
         this.log.warn({ cause: error.message }, 'Running without the console and the HTTP API; set --management-port');
       });
@@ -81,6 +94,21 @@ export class ManagementHost {
 
   private isOpen(wanted: string): boolean {
     return this.listeners.addresses.some(({ protocol }) => protocol === wanted);
+  }
+
+  private async managementServer(certificates: Certificates | undefined): Promise<Server> {
+    const { createServer } = await import('node:http');
+    const { requestClassFor } = await import('./listeners/web-socket-requests.ts');
+    const options = { IncomingMessage: requestClassFor(() => this.takesWebAmqp && this.control.isRunning()) };
+    const server = certificates?.httpsServer(options) ?? createServer(options);
+    return server.on('request', this.answer('network')).on('upgrade', (request, socket, head) => {
+      // The socket has lost the HTTP server's listener for errors, and the endpoint may have yet to be loaded.
+      socket.on('error', () => undefined);
+      this.webAmqp().then(
+        (endpoint) => endpoint.upgrade(request, socket, head),
+        () => socket.destroy(),
+      );
+    });
   }
 
   private async server(kind: ListenerKind): Promise<Server> {

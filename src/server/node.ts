@@ -11,10 +11,12 @@ import type { Engine } from '../store/kv/engine.ts';
 import type { LmdbEngine } from '../store/kv/lmdb.ts';
 import { MemoryEngine } from '../store/kv/memory.ts';
 import type { ClusterStore } from './cluster.ts';
+import { hasWebAmqp, protocolPorts } from './config/protocol-ports.ts';
 import { withPluginPorts } from './config/resolve-listeners.ts';
 import { AMQP_PORT, type ServerConfig, type TlsConfig } from './config/server-config.ts';
 import { firstUserSettings } from './first-user.ts';
 import type { Certificates } from './listeners/certificates.ts';
+import type { SecuredPort } from './listeners/protocol-listeners.ts';
 import { type HttpCertificates, ManagementHost } from './management-host.ts';
 import { OperatorError } from './operator-error.ts';
 import { type AmqpPort, Service } from './service.ts';
@@ -43,8 +45,9 @@ export class Node implements NodeControl {
   private readonly log: Logger;
   private readonly onFatal: (error: unknown) => void;
   private readonly management: ManagementHost;
-  private readonly certificates: Certificates[] = [];
+  private readonly certificates = new Map<string, Certificates>();
   private ports: readonly AmqpPort[] = [];
+  private protocolPorts: readonly SecuredPort[] = [];
   private definitions: StartupDefinitions | undefined;
   private engine: Engine | undefined;
   private lmdb: LmdbEngine | undefined;
@@ -59,7 +62,10 @@ export class Node implements NodeControl {
     this.options = options;
     this.log = options.logger ?? silentLogger;
     this.onFatal = options.onFatal ?? rethrow;
-    this.management = new ManagementHost(this, options.networkClock ?? systemClock, this.log);
+    this.management = new ManagementHost(this, options.networkClock ?? systemClock, this.log, () =>
+      this.service.servers.webAmqp(),
+    );
+    this.management.takesWebAmqp = hasWebAmqp(config);
     this.engine = options.engine;
   }
 
@@ -121,6 +127,7 @@ export class Node implements NodeControl {
         config.metricsTlsPort === undefined ? undefined : await this.readTls('prometheus.ssl', config.metricsTls),
     };
     this.ports = await this.amqpPorts();
+    this.protocolPorts = await this.securedPorts(config);
     if (config.definitions !== undefined || config.definitionsUrl !== undefined) {
       const { StartupDefinitions } = await import('./startup-definitions.ts');
       this.definitions = await StartupDefinitions.read(config);
@@ -140,7 +147,7 @@ export class Node implements NodeControl {
   }
 
   listeners(): ListenerAddress[] {
-    return [...this.service.listeners.addresses, ...this.management.listeners.addresses];
+    return [...this.service.allListeners.flatMap(({ addresses }) => addresses), ...this.management.addresses];
   }
 
   runningPlugins(): string[] {
@@ -149,7 +156,14 @@ export class Node implements NodeControl {
   }
 
   setPlugins(plugins: readonly string[]): Promise<void> {
-    return this.inTurn(() => this.management.openPlainPorts(withPluginPorts({ ...this.config, plugins })));
+    return this.inTurn(async () => {
+      const config = { ...this.config, plugins };
+      const ports = await this.securedPorts(config);
+      await this.management.openPlainPorts(withPluginPorts(config));
+      if (this.running) await this.service.protocolListeners.set(ports);
+      this.protocolPorts = ports;
+      this.management.takesWebAmqp = hasWebAmqp(config);
+    });
   }
 
   startApp(): Promise<void> {
@@ -198,11 +212,11 @@ export class Node implements NodeControl {
   }
 
   describeCertificates(): CertificateFacts[] {
-    return this.certificates.flatMap((certificates) => certificates.describe());
+    return [...this.certificates.values()].flatMap((certificates) => certificates.describe());
   }
 
   reloadCertificates(): void {
-    for (const certificates of this.certificates) certificates.reload();
+    for (const certificates of this.certificates.values()) certificates.reload();
   }
 
   private inTurn(change: () => Promise<void>): Promise<void> {
@@ -217,7 +231,7 @@ export class Node implements NodeControl {
     const engine = clusterStore?.engine ?? (await this.localEngine(networkClock));
     const settings = this.settings(clusterStore);
     const options = { settings, engine, messageClock, networkClock, pacer, log: this.log, onFatal: this.onFatal };
-    const service = new Service(options, clusterStore);
+    const service = new Service(options, clusterStore, this.config);
     this.management.statistics.watch(service.broker);
     this.options.onBroker?.(service.broker);
     // Other nodes call on a joining one, but a lone broker is shown only once it knows its users.
@@ -225,6 +239,7 @@ export class Node implements NodeControl {
     this.running = service.cluster !== undefined;
     try {
       await service.start(this.ports, this.definitions);
+      await service.protocolListeners.set(this.protocolPorts);
     } catch (error) {
       this.running = false;
       await service.stop().catch(() => undefined);
@@ -272,10 +287,23 @@ export class Node implements NodeControl {
     return ports.map((address) => ({ ...address, host: host ?? address.host }));
   }
 
+  /** A port that is known already stays the same object, so that it is not opened again. */
+  private async securedPorts(config: ServerConfig): Promise<SecuredPort[]> {
+    const ports: SecuredPort[] = [];
+    for (const wanted of protocolPorts(config)) {
+      const { protocol, host, port, tls } = wanted;
+      const known = this.protocolPorts.find(
+        (each) => each.protocol === protocol && each.host === host && each.port === port && !ports.includes(each),
+      );
+      ports.push(known ?? { ...wanted, certificates: tls && (await this.readTls(tls.keyPrefix, tls.config)) });
+    }
+    return ports;
+  }
+
   private async readTls(keyPrefix: string, config: TlsConfig | undefined): Promise<Certificates> {
     const { Certificates } = await import('./listeners/certificates.ts');
-    const certificates = new Certificates(keyPrefix, config, this.log);
-    this.certificates.push(certificates);
+    const certificates = this.certificates.get(keyPrefix) ?? new Certificates(keyPrefix, config, this.log);
+    this.certificates.set(keyPrefix, certificates);
     return certificates;
   }
 }

@@ -2,10 +2,12 @@ import { createServer, type Socket } from 'node:net';
 import { Broker, type BrokerOptions } from '../broker/broker.ts';
 import { AmqpServer } from '../protocols/amqp/server.ts';
 import type { Cluster, ClusterStore } from './cluster.ts';
-import type { Address } from './config/server-config.ts';
+import type { Address, ProtocolConfig } from './config/server-config.ts';
 import type { Certificates } from './listeners/certificates.ts';
 import { Listeners } from './listeners/listeners.ts';
+import { ProtocolListeners } from './listeners/protocol-listeners.ts';
 import { demandProxyHeader } from './listeners/proxy-protocol.ts';
+import { ProtocolServers } from './protocol-servers.ts';
 import { logStart } from './start-log.ts';
 import type { StartupDefinitions } from './startup-definitions.ts';
 
@@ -14,19 +16,30 @@ export interface AmqpPort extends Address {
   readonly certificates?: Certificates;
 }
 
-/** A broker and its AMQP ports, from one start to the next stop. */
+/** A broker and its clients' ports, from one start to the next stop. */
 export class Service {
   readonly broker: Broker;
   readonly amqp: AmqpServer;
   readonly cluster: Cluster | undefined;
   readonly listeners: Listeners;
+  readonly servers: ProtocolServers;
+  readonly protocolListeners: ProtocolListeners;
 
   /** A cluster's store belongs to the service, and closes with it. */
-  constructor(options: BrokerOptions, clusterStore: ClusterStore | undefined) {
-    this.cluster = clusterStore?.createNode(options);
+  constructor(options: BrokerOptions, clusterStore: ClusterStore | undefined, protocols: ProtocolConfig) {
+    this.cluster = clusterStore?.createNode(options, (socket, info) =>
+      this.broker.context.tasks.track(this.servers.adopt(socket, info)),
+    );
     this.broker = this.cluster?.broker ?? new Broker(options);
     this.amqp = this.cluster?.amqp ?? new AmqpServer(this.broker);
     this.listeners = new Listeners(options.log);
+    this.servers = new ProtocolServers(this.amqp, protocols, this.cluster?.forward);
+    this.protocolListeners = new ProtocolListeners(this.broker, this.servers);
+  }
+
+  /** Those of all protocols. */
+  get allListeners(): Listeners[] {
+    return [this.listeners, ...this.protocolListeners.all];
   }
 
   /** Call `stop` if it fails. */
@@ -49,13 +62,13 @@ export class Service {
 
   /** Rejects if what was left could not be stored. */
   async stop(): Promise<void> {
-    this.listeners.stopAccepting();
+    for (const listeners of this.allListeners) listeners.stopAccepting();
     try {
       await this.broker.stop();
     } finally {
-      await this.amqp.close();
+      await this.servers.close();
       await this.cluster?.leave().finally(() => this.broker.engine.close());
-      this.listeners.close();
+      for (const listeners of this.allListeners) listeners.close();
     }
   }
 

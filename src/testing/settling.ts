@@ -37,6 +37,8 @@ export class Settling {
   }
 }
 
-function bytesMoved({ listeners }: Service): number {
-  return [...listeners.sockets].reduce((sum, { bytesRead, bytesWritten }) => sum + bytesRead + bytesWritten, 0);
+function bytesMoved({ allListeners }: Service): number {
+  return allListeners
+    .flatMap(({ sockets }) => [...sockets])
+    .reduce((sum, { bytesRead, bytesWritten }) => sum + bytesRead + bytesWritten, 0);
 }

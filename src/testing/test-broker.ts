@@ -9,8 +9,10 @@ import {
   DEFINITIONS,
   type Expectation,
   PORT,
+  protocolExpectations,
   TEXT,
 } from '../server/config/check-options.ts';
+import type { ProtocolUrls } from '../server/config/protocol-options.ts';
 import { launch, type RunningServer } from '../server/launch.ts';
 import { ALL_KEYS, type Engine } from '../store/kv/engine.ts';
 import type { Arrivals } from './arrivals.ts';
@@ -36,7 +38,12 @@ const FUNCTION: Expectation = { words: 'a function', fits: (value) => typeof val
 
 /** Starts the real broker in memory, on loopback, with a clock that the test moves. */
 export async function startTestBroker(options: TestBrokerOptions = {}): Promise<TestBroker> {
-  checkOptions('startTestBroker', options, { definitions: DEFINITIONS, port: PORT, managementPort: PORT });
+  checkOptions('startTestBroker', options, {
+    definitions: DEFINITIONS,
+    port: PORT,
+    managementPort: PORT,
+    ...protocolExpectations(options),
+  });
   const messageClock = new ManualClock(Math.floor(systemClock.now()));
   const probe = new Probe();
   const onBroker = (broker: Broker): void => probe.watch(broker);
@@ -44,7 +51,7 @@ export async function startTestBroker(options: TestBrokerOptions = {}): Promise<
   const config = { ...options, host: '127.0.0.1', port: options.port ?? 0, seedDefaults: true };
   const server = await launch(config, { messageClock, onBroker });
   keepGuestLogin(server.broker);
-  return new RunningTestBroker(server, messageClock, probe);
+  return Object.assign(new RunningTestBroker(server, messageClock, probe), server.protocolUrls);
 }
 
 /** Definitions may give guest another password. */
@@ -52,7 +59,7 @@ function keepGuestLogin({ users }: Broker): void {
   users.put(DEFAULT_SETTINGS.defaultUser, hashPassword(DEFAULT_SETTINGS.defaultPassword));
 }
 
-class RunningTestBroker implements TestBroker {
+class RunningTestBroker implements Omit<TestBroker, keyof ProtocolUrls> {
   readonly url: string;
   readonly port: number;
   readonly managementUrl: string | undefined;
@@ -109,7 +116,7 @@ class RunningTestBroker implements TestBroker {
   }
 
   dropConnections(): Promise<void> {
-    return this.#disturb(() => this.#server.node.service.amqp.dropAll());
+    return this.#disturb(() => this.#server.node.service.servers.dropAll());
   }
 
   blockPublishers(): Promise<void> {

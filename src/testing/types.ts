@@ -1,4 +1,6 @@
-export interface TestBrokerOptions {
+import type { ProtocolOptions, ProtocolUrls } from '../server/config/protocol-options.ts';
+
+export interface TestBrokerOptions extends ProtocolOptions {
   /** RabbitMQ's definitions: an object, or the path of a file or of a folder of files. */
   readonly definitions?: string | object;
   /** By default a free one. */
@@ -46,7 +48,7 @@ export interface TestClock {
   advance(durationMs: number): Promise<void>;
 }
 
-export interface TestBroker {
+export interface TestBroker extends ProtocolUrls {
   readonly url: string;
   readonly port: number;
   /** Undefined without the option `managementPort`. */

@@ -31,7 +31,7 @@ describe('keys', () => {
     const lines = [
       'auth_backends.1 = internal',
       'stream.proxy_protocol = false',
-      'anonymous_login_user = none',
+      'prevent_startup_if_node_was_reset = false',
       'colour = red',
     ];
     expect(load(lines.join('\n')).ignored).toHaveLength(4);

@@ -27,6 +27,9 @@ const OUTPUT: Record<string, unknown> = {
   ],
 };
 const LEVERET_ONLY_OUTPUT = {
+  'mqtt-sensor.js': ['barn/heat is 18.5'],
+  'stomp-chat.js': ['Hazel in /topic/chat.burrow: Anyone home?'],
+  'web-amqp.js': ['hello from a page'],
   'cancel-unless-paid.js': [
     'order 1001 placed',
     'order 1002 placed',
@@ -46,11 +49,20 @@ const LEVERET_ONLY_OUTPUT = {
 const ALL_OUTPUT = { ...OUTPUT, ...LEVERET_ONLY_OUTPUT };
 
 let url = EXTERNAL_URL;
+let otherUrls = {};
 
 beforeAll(async () => {
   if (url) return undefined;
-  const broker = await BrokerProcess.start();
+  const config = join(import.meta.dirname, 'protocols.conf');
+  const broker = await BrokerProcess.start({
+    args: ['--config', config],
+  });
   url = broker.url;
+  otherUrls = {
+    MQTT_URL: `mqtt://127.0.0.1:${broker.portOf('mqtt')}`,
+    WEB_STOMP_URL: `ws://127.0.0.1:${broker.portOf('http/web-stomp')}/ws`,
+    WEB_AMQP_URL: `ws://127.0.0.1:${broker.managementPort}`,
+  };
   return () => broker.dispose();
 });
 
@@ -58,7 +70,7 @@ test.concurrent.for(Object.entries(EXTERNAL_URL ? OUTPUT : ALL_OUTPUT))(
   '%s prints the same, run after run',
   async ([file, lines], { expect }) => {
     for (const run of ['first run', 'second run']) {
-      const env = { ...process.env, AMQP_URL: url };
+      const env = { ...process.env, ...otherUrls, AMQP_URL: url };
       const { stdout, stderr } = await promisify(execFile)(process.execPath, [join(FOLDER, file)], {
         env,
         timeout: 20_000,

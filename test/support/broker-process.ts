@@ -74,6 +74,11 @@ export class BrokerProcess {
     return this.#running?.child.pid;
   }
 
+  /** The port of its first listener for a protocol, as the API names that. */
+  portOf(protocol: string): number {
+    return this.output.map((line) => JSON.parse(line)).find((entry) => entry.protocol === protocol).port;
+  }
+
   /** Starts it again after `stop`. Resolves at the ready line, or rejects with a `StartFailure`. */
   start(): Promise<void> {
     const place = ['--host', '127.0.0.1', '--port', String(this.port), '--data-dir', this.dataDir];

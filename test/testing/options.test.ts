@@ -25,7 +25,7 @@ test('a mistaken argument is refused by name', async () => {
   }
   await expect(broker.waitForMessage('orders', { match: 'paid' })).rejects.toThrow('match must be a function');
   await expect(broker.waitForMessage('orders', { vhost: 1 })).rejects.toThrow('vhost must be a string');
-  await expect(startTestBroker('definitions.json')).rejects.toThrow('such as { definitions, port, managementPort }');
+  await expect(startTestBroker('definitions.json')).rejects.toThrow('such as { definitions, port, managementPort,');
   await expect(broker.nackNextPublishes(0.5)).rejects.toThrow('whole number');
   await expect(broker.clock.advance('5')).rejects.toThrow("not '5'");
 });

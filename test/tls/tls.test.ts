@@ -42,8 +42,7 @@ describe.skipIf(spawnSync('openssl', ['version']).status !== 0)('TLS (needs open
     const config = ['listeners.ssl.default = 0', ...files('ssl_options'), ...files('management.ssl'), ...lines];
     const broker = await BrokerProcess.start({ args: ['--config', fileWith(config.join('\n'))] });
     onTestFinished(() => broker.dispose());
-    const portOf = (protocol: string): number =>
-      broker.output.map((line) => JSON.parse(line)).find((entry) => entry.protocol === protocol).port;
+    const portOf = (protocol: string) => broker.portOf(protocol);
     return { broker, portOf, url: `amqps://guest:guest@127.0.0.1:${portOf('amqp/ssl')}` };
   }
 

@@ -34,9 +34,9 @@ export class Admission {
     this.maxConnections = maxConnections;
   }
 
-  /** Returns false at `connection_max`, and while suspended. Otherwise call `releaseSocket` when the socket has closed. */
-  reserveSocket(): boolean {
-    if (this.isSuspended || this.socketCount >= this.maxConnections) return false;
+  /** Returns false at `connection_max`, and for its own clients while suspended. Otherwise call `releaseSocket` when the socket has closed. */
+  reserveSocket(isForwarded: boolean): boolean {
+    if ((this.isSuspended && !isForwarded) || this.socketCount >= this.maxConnections) return false;
     this.socketCount++;
     return true;
   }

@@ -3,6 +3,11 @@ import { accessRefused, type ResourceKind, resourceLabel } from '../../model/err
 export type Access = 'configure' | 'write' | 'read';
 export type TopicAccess = 'write' | 'read';
 
+/** An MQTT client. An authorizer may remember what it has worked out for one by this object. */
+export interface TopicClient {
+  readonly clientId: string;
+}
+
 /** What someone may do in one vhost, as of now. The checks throw a 403. */
 export interface Authorizer {
   readonly user: string;
@@ -12,8 +17,8 @@ export interface Authorizer {
   check(access: Access, kind: ResourceKind, name: string): void;
   /** False if `allowsTopic` is sure to allow every key of this exchange. */
   restrictsTopics(exchange: string): boolean;
-  allowsTopic(access: TopicAccess, exchange: string, routingKey: string): boolean;
-  checkTopic(access: TopicAccess, exchange: string, routingKey: string): void;
+  allowsTopic(access: TopicAccess, exchange: string, routingKey: string, client?: TopicClient): boolean;
+  checkTopic(access: TopicAccess, exchange: string, routingKey: string, client?: TopicClient): void;
 }
 
 /** Who asks. `connection` is what owns exclusive queues. */
@@ -61,7 +66,7 @@ export class BaseAuthorizer implements Authorizer {
     return true;
   }
 
-  allowsTopic(_access: TopicAccess, _exchange: string, _routingKey: string): boolean {
+  allowsTopic(_access: TopicAccess, _exchange: string, _routingKey: string, _client?: TopicClient): boolean {
     return false;
   }
 
@@ -71,8 +76,8 @@ export class BaseAuthorizer implements Authorizer {
     throw accessRefused(`${access} access to ${label} refused for user '${this.user}'`);
   }
 
-  checkTopic(access: TopicAccess, exchange: string, routingKey: string): void {
-    if (this.allowsTopic(access, exchange, routingKey)) return;
+  checkTopic(access: TopicAccess, exchange: string, routingKey: string, client?: TopicClient): void {
+    if (this.allowsTopic(access, exchange, routingKey, client)) return;
     const label = resourceLabel('exchange', exchange, this.vhost);
     throw accessRefused(`${access} access to topic '${routingKey}' in ${label} refused for user '${this.user}'`);
   }

@@ -24,6 +24,8 @@ export interface PeerInfo {
   readonly host: string;
   /** The client itself is on this machine, and not only a proxy that it came through. */
   readonly isLocal: boolean;
+  /** The client is a browser that runs the page of a site other than the broker's. */
+  readonly isOtherSite?: boolean;
 }
 
 /** The refusal is for the log. A client learns only that it was refused. */

@@ -31,6 +31,8 @@ export class Logins {
   }
 
   mayConnectFrom({ name }: Principal, peer: PeerInfo): boolean {
+    // Everyone knows guest's password, and an image that lifts the loopback rule is often run on a developer's machine.
+    if (peer.isOtherSite && name === 'guest') return false;
     return peer.isLocal || !this.loopbackUsers.includes(name);
   }
 
@@ -38,7 +40,9 @@ export class Logins {
     try {
       const login = await this.backend.authenticate(credentials, peer);
       if ('refusal' in login || this.mayConnectFrom(login.principal, peer)) return login;
-      return { refusal: 'this user can only connect via localhost' };
+      return {
+        refusal: `this user can only connect via localhost${peer.isOtherSite ? ", not from another site's page" : ''}`,
+      };
     } catch (error) {
       return { refusal: `the login could not be checked: ${error instanceof Error ? error.message : error}` };
     }

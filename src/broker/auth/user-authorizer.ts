@@ -1,7 +1,7 @@
 import { compilePattern, type Pattern } from '../../base/pattern.ts';
 import type { ResourceKind } from '../../model/errors.ts';
 import type { MetadataStore } from '../../store/metadata/metadata-store.ts';
-import { type Access, BaseAuthorizer, permissionName, type TopicAccess } from './authorizer.ts';
+import { type Access, BaseAuthorizer, permissionName, type TopicAccess, type TopicClient } from './authorizer.ts';
 import type { Permissions } from './permissions.ts';
 import type { Users } from './users.ts';
 
@@ -31,9 +31,34 @@ class CachedPattern {
   }
 }
 
+const literal = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+
+/** A topic pattern may name `{username}`, `{vhost}` and `{client_id}`. Those stand for themselves, not for patterns. */
+class TopicPattern {
+  private readonly forAll: CachedPattern;
+  private readonly byClient: WeakMap<TopicClient, CachedPattern> | undefined;
+  private readonly source: string;
+
+  constructor(source: string, user: string, vhost: string) {
+    this.source = source.replace(/\{(username|vhost)\}/g, (_, name) => literal(name === 'vhost' ? vhost : user));
+    this.forAll = new CachedPattern(this.source);
+    this.byClient = this.source.includes('{client_id}') ? new WeakMap() : undefined;
+  }
+
+  covers(routingKey: string, client: TopicClient | undefined): boolean {
+    // A client that chose a wildcard as its identifier could otherwise subscribe to the topics of all others.
+    if (!client || !this.byClient || /[*#]/.test(client.clientId)) return this.forAll.covers(routingKey);
+    const pattern =
+      this.byClient.get(client) ??
+      new CachedPattern(this.source.replaceAll('{client_id}', () => literal(client.clientId)));
+    this.byClient.set(client, pattern);
+    return pattern.covers(routingKey);
+  }
+}
+
 interface CachedPatterns extends Record<Access, CachedPattern> {
   readonly metadataVersion: number;
-  readonly topics: ReadonlyMap<string, Record<TopicAccess, CachedPattern>>;
+  readonly topics: ReadonlyMap<string, Record<TopicAccess, TopicPattern>>;
 }
 
 /** A table user's stored permissions. It follows their changes, which so reach open connections at once. */
@@ -62,9 +87,9 @@ export class UserAuthorizer extends BaseAuthorizer {
     return this.current().topics.has(exchange);
   }
 
-  override allowsTopic(access: TopicAccess, exchange: string, routingKey: string): boolean {
+  override allowsTopic(access: TopicAccess, exchange: string, routingKey: string, client?: TopicClient): boolean {
     const { topics } = this.current();
-    return topics.size === 0 || (topics.get(exchange)?.[access].covers(routingKey) ?? true);
+    return topics.size === 0 || (topics.get(exchange)?.[access].covers(routingKey, client) ?? true);
   }
 
   private current(): CachedPatterns {
@@ -87,11 +112,7 @@ export class UserAuthorizer extends BaseAuthorizer {
     };
   }
 
-  /** Topic patterns may name `{username}` and `{vhost}`. Those stand for themselves, not for patterns. */
-  private expand(source: string): CachedPattern {
-    const literal = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
-    return new CachedPattern(
-      source.replace(/\{(username|vhost)\}/g, (_, name) => literal(name === 'vhost' ? this.vhost : this.user)),
-    );
+  private expand(source: string): TopicPattern {
+    return new TopicPattern(source, this.user, this.vhost);
   }
 }

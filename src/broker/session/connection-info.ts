@@ -5,6 +5,10 @@ import type { Principal } from '../auth/backend.ts';
 export interface ConnectionInfo {
   /** `peer:port -> host:port`, as in RabbitMQ. */
   readonly name: string;
+  /** As the API names it. Absent for AMQP 0-9-1 over TCP or TLS. */
+  readonly protocol?: string;
+  /** On the way to another node: what that needs of a STOMP or MQTT client's first frame to answer it. */
+  readonly handshake?: string;
   readonly principal: Principal;
   /** The principal's name. */
   readonly user: string;

@@ -68,6 +68,12 @@ export class Deliveries {
     this.wakeQueues();
   }
 
+  settleEach(tags: readonly number[], how: Disposition): void {
+    this.disposition = how;
+    for (const tag of tags) this.unacked.select(tag, false, this.settleSelected);
+    this.wakeQueues();
+  }
+
   /** Call `wakeQueues` after the last of several, so that all are back in place before any is delivered again. */
   settleSpan(span: Span, mask: number, how: Disposition): void {
     const { holder } = span;

@@ -32,7 +32,7 @@ export interface SessionStatus {
 }
 
 /**
- * One ordered stream of publishes and deliveries: an AMQP channel, or an HTTP call. It holds the broker's rules for
+ * One ordered stream of publishes and deliveries: an AMQP channel, a STOMP or MQTT client, or an HTTP call. It holds the broker's rules for
  * them, so that a protocol only translates. A method refuses by throwing an AmqpError.
  */
 export class Session implements Origin {
@@ -127,6 +127,11 @@ export class Session implements Origin {
   /** With `multiple`, all deliveries up to the tag; the tag 0 then stands for the latest. */
   settle(tag: number, multiple: boolean, how: Disposition): void {
     this.deliveries.settle(tag, multiple, how);
+  }
+
+  /** Settles all before any that is requeued is delivered again. */
+  settleEach(tags: readonly number[], how: Disposition): void {
+    this.deliveries.settleEach(tags, how);
   }
 
   holds(block: Block, index: number): boolean {

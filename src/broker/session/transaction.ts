@@ -54,6 +54,10 @@ export class Transaction {
     for (const selection of this.deliveries.unacked.reserve(tag, multiple)) this.settlements.push({ selection, how });
   }
 
+  settleEach(tags: readonly number[], how: Disposition): void {
+    for (const tag of tags) this.settle(tag, false, how);
+  }
+
   /**
    * There is a promise if the store is read or written, and the session's next request has to wait for it. It throws or
    * rejects if a full queue has refused a message, with the rest carried out.

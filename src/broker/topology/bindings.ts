@@ -71,7 +71,8 @@ export class Bindings {
     this.topology.addBinding(binding);
   }
 
-  private authorize({ authorizer }: Caller, request: BindingRequest): void {
+  /** Throws the 403 that binding or unbinding would. */
+  authorize({ authorizer }: Caller, request: BindingRequest): void {
     const [source, destination] = [cleanName(request.source), cleanName(request.destination)];
     authorizer.check('write', request.destinationKind, destination);
     checkNotDefaultExchange(source);

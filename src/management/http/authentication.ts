@@ -1,6 +1,7 @@
 /** Finds out who sent a request: by the listener that it came through, by Basic credentials, or by the console's cookie. */
 import { deleteCookie, getCookie, setCookie } from 'hono/cookie';
 import type { Principal } from '../../broker/auth/backend.ts';
+import { basicCredentialsOf } from '../../broker/auth/http-peer.ts';
 import { Actor } from '../api/actor.ts';
 import { loginFailed, SessionEnded } from '../api/errors.ts';
 import type { NodeControl } from '../node-control.ts';
@@ -58,12 +59,9 @@ export class Authentication {
   }
 
   private byBasic(context: HttpContext): Promise<Principal> {
-    const encoded = /^Basic +(\S+)$/i.exec(context.req.header('authorization') ?? '')?.[1] ?? '';
-    const credentials = Buffer.from(encoded, 'base64');
-    const colon = credentials.indexOf(':');
-    if (colon < 0) throw loginFailed('Not_Authorized');
-    const name = credentials.toString('utf8', 0, colon);
-    return this.byPassword(context, name, credentials.subarray(colon + 1), 'Not_Authorized');
+    const credentials = basicCredentialsOf(context.req.header('authorization'));
+    if (!credentials) throw loginFailed('Not_Authorized');
+    return this.byPassword(context, credentials.username, credentials.password, 'Not_Authorized');
   }
 
   private async byPassword(

@@ -1,28 +1,16 @@
 /** Tells where a request comes from. Any client can write these headers, so they only ever take trust away. */
 import { TLSSocket } from 'node:tls';
-import { isLoopback, type PeerInfo, plainAddress } from '../../broker/auth/backend.ts';
+import type { PeerInfo } from '../../broker/auth/backend.ts';
+import { peerOfRequest } from '../../broker/auth/http-peer.ts';
 import { ApiError } from '../api/errors.ts';
 import type { HttpContext } from './context.ts';
-
-const PROXY_HEADER = /^(forwarded|via|.+-(real|client|connecting)-ip|.+-forwarded-.+|x-envoy-.+)$/;
-const LOCAL_HOST = /^(([\w.-]+\.)?localhost\.?|127(\.\d+){3}|0\.0\.0\.0|\[::1?\])(:\d*)?$/i;
 
 export const CONSOLE_HEADER = 'x-leveret-console';
 
 /** Another site cannot add a header to a request, so the cookie counts only beside this one. */
 export const isFromConsole = (context: HttpContext): boolean => context.req.header(CONSOLE_HEADER) !== undefined;
 
-/**
- * A loopback address does not prove that the client is on this machine. A local proxy has one, and so has a browser
- * that runs the page of a site whose name was pointed at 127.0.0.1. Both give themselves away in the headers.
- */
-export function peerOf(context: HttpContext): PeerInfo {
-  const { socket, headers, httpVersion } = context.env.incoming;
-  const host = plainAddress(socket.remoteAddress);
-  // Unless it is told otherwise, nginx adds no header and rewrites `Host`, but it speaks HTTP/1.0.
-  const isProxied = httpVersion === '1.0' || Object.keys(headers).some((name) => PROXY_HEADER.test(name));
-  return { host, isLocal: isLoopback(host) && !isProxied && LOCAL_HOST.test(headers.host ?? '') };
-}
+export const peerOf = (context: HttpContext): PeerInfo => peerOfRequest(context.env.incoming);
 
 /** Whether the browser speaks HTTPS, to the broker or to a proxy in front of it. */
 export function isOverTls({ env, req }: HttpContext): boolean {

@@ -1,5 +1,6 @@
 /** The package is called from plain JavaScript too, where a misspelt `dataDir` would give a broker that forgets everything. */
 import { inspect } from 'node:util';
+import type { ProtocolOptions } from './protocol-options.ts';
 
 export interface Expectation {
   /** Completes "… must be". */
@@ -24,6 +25,14 @@ export const DEFINITIONS: Expectation = {
   words: 'a plain object or a path',
   fits: (value) => isRecord(value) || TEXT.fits(value),
 };
+
+export function protocolExpectations(options: unknown): Record<keyof ProtocolOptions, Expectation> {
+  const webAmqp: Expectation = {
+    words: 'a boolean, and false without the option managementPort',
+    fits: (value) => value === false || (value === true && Object(options).managementPort !== undefined),
+  };
+  return { stompPort: PORT, mqttPort: PORT, webStompPort: PORT, webMqttPort: PORT, webAmqp };
+}
 
 /** Leaves out what an object holds, which may be a password. */
 const show = (value: unknown): string => inspect(value, { depth: -1, maxStringLength: 60, customInspect: false });

@@ -48,7 +48,8 @@ const KEY_REASONS: Reasons = [
   [/^deprecated_features\./, 'Leveret does not withdraw what RabbitMQ has deprecated'],
   [/^definitions\.(hashing[._]algorithm|tls\.)/, 'it makes no difference to what is imported'],
   [/^management\.require_auth_for_api_reference$/, "the API's reference always needs a login"],
-  [/^(web_)?(mqtt|stomp|stream)[._]|^(\w+_)?(shovel|federation|event_exchange)\./, 'Leveret lacks what it tunes'],
+  [/^(web_)?(mqtt|stomp)[._]/, "it tunes RabbitMQ's own way of serving that protocol"],
+  [/^stream[._]|^(\w+_)?(shovel|federation|event_exchange)\./, 'Leveret lacks what it tunes'],
 ];
 
 const VARIABLE_REASONS: Reasons = [

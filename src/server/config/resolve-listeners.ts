@@ -14,7 +14,7 @@ function reachOf(host: string | undefined): number {
   return /^(localhost$|::1$|127\.)/.test(host) ? 0 : 1;
 }
 
-const narrower = (own: string | undefined, general: string | undefined): string | undefined =>
+export const narrower = (own: string | undefined, general: string | undefined): string | undefined =>
   reachOf(general) < reachOf(own) ? general : own;
 
 export const isPlainAmqpOff = ({ listeners }: ServeConfig): boolean => listeners?.length === 0;
@@ -29,6 +29,7 @@ export function resolveListeners(given: ServeConfig): ServeConfig {
     ...config,
     listeners: (port === undefined ? listeners : listeners.slice(0, 1).map((first) => ({ ...first, port }))).map(amqp),
     tlsListeners: tlsListeners.map(amqp),
+    protocolHost: host ?? nodeAddress,
     managementHost: http(config.managementHost),
     managementTlsHost: http(config.managementTlsHost),
     metricsHost: http(config.metricsHost),

@@ -1,5 +1,6 @@
 import type { SecureVersion } from 'node:tls';
 import type { BrokerSettings } from '../../model/broker-settings.ts';
+import type { MqttSettings, StompSettings } from '../../model/protocol-settings.ts';
 
 /** Without a host, all interfaces. Port 0 is any free port. */
 export interface Address {
@@ -30,7 +31,27 @@ export interface TlsConfig {
   readonly handshakeTimeoutMs?: number;
 }
 
-export interface ServerConfig extends Partial<BrokerSettings> {
+export type ProtocolName = 'stomp' | 'mqtt';
+export type WebProtocolName = 'webStomp' | 'webMqtt';
+
+type Each<Name extends string, Field extends string, Value> = { readonly [Key in `${Name}${Field}`]?: Value };
+
+export interface ProtocolConfig
+  extends Each<ProtocolName, 'Listeners' | 'TlsListeners', readonly Address[]>,
+    Each<ProtocolName | WebProtocolName, 'Port', number>,
+    Each<ProtocolName | WebProtocolName, 'ProxyProtocol', boolean>,
+    Each<WebProtocolName, 'Host' | 'TlsHost' | 'Path', string>,
+    Each<WebProtocolName, 'TlsPort', number>,
+    Each<WebProtocolName, 'Tls', TlsConfig> {
+  readonly stomp?: Partial<StompSettings>;
+  readonly mqtt?: Partial<MqttSettings>;
+  /** AMQP over WebSocket on the management ports. By default the list of plugins decides. */
+  readonly webAmqp?: boolean;
+  /** The address that the whole broker is confined to. */
+  readonly protocolHost?: string;
+}
+
+export interface ServerConfig extends Partial<BrokerSettings>, ProtocolConfig {
   /** Replaces the host of every listener. */
   readonly host?: string;
   /** Replaces `listeners` by one on this port. */

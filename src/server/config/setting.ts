@@ -1,5 +1,5 @@
 import type { LogLevel } from '../../base/logger.ts';
-import type { ServerConfig } from './server-config.ts';
+import type { ProtocolName, ServerConfig } from './server-config.ts';
 import type { Parse } from './values.ts';
 import * as value from './values.ts';
 
@@ -41,10 +41,9 @@ export function set<K extends keyof ServeConfig>(field: K, parse: Parse<ServeCon
 }
 
 /** Numbered keys such as `auth_mechanisms.1` together replace the default list. */
-export function append<K extends 'listeners' | 'tlsListeners' | 'authMechanisms' | 'corsOrigins'>(
-  field: K,
-  parse: Parse<Element<K>>,
-): Read {
+export function append<
+  K extends 'listeners' | 'tlsListeners' | `${ProtocolName}${'' | 'Tls'}Listeners` | 'authMechanisms' | 'corsOrigins',
+>(field: K, parse: Parse<Element<K>>): Read {
   return (text, _name, earlier) => ({
     [field]: text.toLowerCase() === 'none' ? [] : [...(earlier[field] ?? []), parse(text)],
   });

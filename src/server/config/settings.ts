@@ -7,6 +7,7 @@ import { LIMITS } from './settings/limits.ts';
 import { LISTENERS } from './settings/listeners.ts';
 import { NEW_VHOSTS } from './settings/new-vhosts.ts';
 import { PASSWORDS } from './settings/passwords.ts';
+import { MQTT, STOMP, WEB_AND_ANONYMOUS } from './settings/protocols.ts';
 import { AMQP_TLS, OTHER_TLS } from './settings/tls.ts';
 
 /** The settings by their heading in docs/configuration.md. `--help` and that page are made from this table. */
@@ -19,6 +20,9 @@ export const SETTING_GROUPS: Readonly<Record<string, readonly ConfigOption[]>> =
   HTTP,
   Limits: LIMITS,
   'New vhosts': NEW_VHOSTS,
+  STOMP,
+  MQTT,
+  'Browsers and anonymous clients': WEB_AND_ANONYMOUS,
   Node: NODE,
 };
 

@@ -70,7 +70,6 @@ const KEY_RULES: readonly Rule[] = [
   },
   { names: /^management\.oauth_(enabled|disable_basic_auth)$/, why: TABLE_ONLY, unless: OFF },
   { names: /^(auth_(ldap|http|oauth2|cache)\.|management\.oauth_)/, why: TABLE_ONLY },
-  { names: /^anonymous_login_/, why: 'Leveret has no ANONYMOUS login', unless: is(/^(none|guest)$/) },
   { names: /^management\.restrictions\./, why: 'Leveret cannot withhold that from administrators', unless: OFF },
 
   // TLS
@@ -82,10 +81,9 @@ const KEY_RULES: readonly Rule[] = [
   { names: /(^|\.)proxy_protocol$/, why: 'Leveret does not read the PROXY protocol on that port', unless: OFF },
   { names: /^management\.cors\./, why: 'Leveret has only allow_origins and max_age', unless: OFF },
   { names: /^tcp_listen_options\.(ip|ifaddr|port|fd)$/, why: 'give the address and the port in listeners.tcp' },
-  { names: /^(web_)?(mqtt|stomp|stream)\.(listeners|ssl|(tcp\.)?(port|ip|listener)\b)/, why: NO_PROTOCOL, unless: OFF },
+  { names: /^stream\.(listeners|ssl|(tcp\.)?(port|ip|listener)\b)/, why: NO_PROTOCOL, unless: OFF },
 
   // The rest of these kinds, and misspellings of them
-  { names: /^mqtt\.allow_anonymous$|^stomp\.implicit_connect$|\.use_http_auth$/, why: NO_PROTOCOL, unless: OFF },
   {
     names:
       /ssl|tls|cert|cipher|crl|auth|login|pass|secret|user|permission|loopback|listener|definitions|(^|\.)(ip|port)$/,

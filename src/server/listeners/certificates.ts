@@ -1,3 +1,4 @@
+import type { ServerOptions } from 'node:http';
 import { createServer as createHttpsServer, type Server as HttpsServer } from 'node:https';
 import { createServer, type Server, type TLSSocket, type TlsOptions } from 'node:tls';
 import type { Logger } from '../../base/logger.ts';
@@ -42,8 +43,8 @@ export class Certificates {
     return this.watch(server);
   }
 
-  httpsServer(): HttpsServer {
-    return this.watch(createHttpsServer(this.current));
+  httpsServer(options: ServerOptions = {}): HttpsServer {
+    return this.watch(createHttpsServer({ ...options, ...this.current }));
   }
 
   /** Keeps the old files in use if the new ones are no good. */

@@ -10,9 +10,11 @@ type Protocol = ListenerAddress['protocol'];
 const LISTEN_BACKLOG = 4096;
 
 /** Testcontainers waits for RabbitMQ's words for the first two. */
-const LOG_NAMES: Record<Protocol, string> = {
+const LOG_NAMES: Partial<Record<Protocol, string>> = {
   amqp: 'TCP',
   'amqp/ssl': 'TLS (SSL)',
+  stomp: 'STOMP TCP',
+  mqtt: 'MQTT TCP',
   http: 'HTTP',
   https: 'HTTPS',
   'http/prometheus': 'metrics',
@@ -40,7 +42,10 @@ export class Listeners {
     server.on('error', (error) => this.log.warn({ protocol, cause: causeOf(error) }, 'Could not accept a connection'));
     const { address: host, port } = server.address() as AddressInfo;
     this.addresses.push({ protocol, host, port });
-    this.log.info({ protocol, port }, `started ${LOG_NAMES[protocol]} listener on ${formatAddress({ host, port })}`);
+    this.log.info(
+      { protocol, port },
+      `started ${LOG_NAMES[protocol] ?? protocol} listener on ${formatAddress({ host, port })}`,
+    );
   }
 
   /** For a server that the caller makes listen. */

@@ -6,6 +6,7 @@ import type { MetadataStore, MetadataTable } from './metadata-store.ts';
 
 /** What a store may hold beyond format 1, each with the words for it in a refusal. The names are stored. */
 export const FORMAT_FEATURES = {
+  mqtt: 'stored MQTT sessions and retained messages',
   'vhost-parameters': 'vhost parameters',
   'deletion-protection': 'deletion protection',
   'parked-messages': 'parked messages',

@@ -11,7 +11,7 @@ export const connection = z.object({
   user: z.string(),
   ...clientName,
   type: z.literal('network'),
-  protocol: z.literal('AMQP 0-9-1'),
+  protocol: z.string(),
   state: z.enum(['running', 'blocking', 'blocked', 'closing']),
   auth_mechanism: z.string(),
   ssl: z.boolean(),

@@ -11,7 +11,7 @@ import { TRAFFIC_NAMES } from '../../stats/statistics.ts';
 export const channelName = ({ info, number }: Session): string => `${info.name} (${number})`;
 
 const clientNameOf = (info: ConnectionInfo): string | undefined =>
-  textOf(clientPropertiesOf(info).get('connection_name'));
+  textOf(clientPropertiesOf(info).get(info.protocol?.includes('MQTT') ? 'client_id' : 'connection_name'));
 
 const peerOf = (info: ConnectionInfo): Omit<Channel['connection_details'], 'name'> => ({
   user_provided_name: clientNameOf(info),
@@ -29,7 +29,7 @@ export function connectionView(context: RequestContext): View<Client, Connection
     user: ({ info }) => info.user,
     user_provided_name: ({ info }) => clientNameOf(info),
     type: () => 'network',
-    protocol: () => 'AMQP 0-9-1',
+    protocol: ({ info }) => info.protocol ?? 'AMQP 0-9-1',
     state: ({ state }) => state,
     auth_mechanism: ({ info }) => info.authMechanism,
     ssl: ({ info }) => info.tls,

@@ -13,7 +13,7 @@ import { methodCode } from '../../../codec/methods.ts';
 import { WireWriter } from '../../../codec/wire.ts';
 import { REPLY_CODES } from '../../../model/errors.ts';
 import { type Message, SHARED_BODY_BYTES } from '../../../model/message.ts';
-import type { Outbox } from '../connection/outbox.ts';
+import type { Outbox } from '../../transport/outbox.ts';
 
 const DELIVER = methodCode('basic.deliver');
 const GET_OK = methodCode('basic.get-ok');

@@ -1,8 +1,8 @@
-import type { Socket } from 'node:net';
 import type { FieldTable } from '../../../codec/field-table.ts';
 import { booleanField, tableField, tableOf, textField } from '../../../codec/field-values.ts';
 import { PROTOCOL_HEADER } from '../../../codec/frames.ts';
 import { PRODUCT_VERSION, RABBITMQ_VERSION } from '../../../model/product.ts';
+import type { ClientSocket } from '../../transport/client-socket.ts';
 
 /** What clients from the days of 0-9 send. */
 const OLD_PROTOCOL_HEADER = Buffer.from('AMQP\x01\x01\x00\x09', 'latin1');
@@ -39,7 +39,7 @@ export function hasCapability(clientProperties: FieldTable, name: string): boole
 }
 
 /** Reads the eight bytes before the first frame, and leaves the socket paused. */
-export function readProtocolHeader(socket: Socket, done: (isSupported: boolean, header: Buffer) => void): void {
+export function readProtocolHeader(socket: ClientSocket, done: (isSupported: boolean, header: Buffer) => void): void {
   let received: Buffer = Buffer.alloc(0);
   const onData = (chunk: Buffer): void => {
     received = Buffer.concat([received, chunk]);

@@ -1,6 +1,5 @@
-import type { TLSSocket } from 'node:tls';
 import type { Logger } from '../../../base/logger.ts';
-import { isLoopback, type Login, plainAddress } from '../../../broker/auth/backend.ts';
+import type { Login } from '../../../broker/auth/backend.ts';
 import type { Logins } from '../../../broker/auth/logins.ts';
 import type { ConnectionInfo } from '../../../broker/session/connection-info.ts';
 import { encodeTable } from '../../../codec/field-table.ts';
@@ -9,6 +8,7 @@ import { decodeMethod, type Method, type MethodName } from '../../../codec/metho
 import { DecodeError } from '../../../codec/wire.ts';
 import type { BrokerSettings } from '../../../model/broker-settings.ts';
 import { connectionError } from '../../../model/errors.ts';
+import { endsOf, peerOf, protocolOn, type SocketEnds } from '../../transport/client-socket.ts';
 import { hasCapability, readProtocolHeader, serverProperties } from './greeting.ts';
 import { credentialsOf } from './sasl.ts';
 import type { Stage, Transport } from './transport.ts';
@@ -18,17 +18,17 @@ const MIN_FRAME_BYTES = 4096;
 
 type Identity = Pick<ConnectionInfo, 'principal' | 'user' | 'authMechanism' | 'clientProperties'>;
 type Tuning = Pick<ConnectionInfo, 'channelMax' | 'frameMaxBytes' | 'heartbeatSeconds'>;
-type Ends = Pick<ConnectionInfo, 'name' | 'host' | 'port' | 'peerHost' | 'peerPort' | 'tls'>;
 
 /** All that the client has settled when it sends `connection.open`. */
 export type Negotiated = Omit<ConnectionInfo, 'connectedAtMs'>;
 
 /** Speaks AMQP from the protocol header to `connection.open`, and then calls `onOpen` with the transport paused. */
 export class Handshake implements Stage {
+  readonly isHandshake = true;
   private expected: MethodName = 'connection.start-ok';
   private identity: Identity | undefined = undefined;
   private tuning: Tuning | undefined = undefined;
-  private readonly ends: Ends;
+  private readonly ends: SocketEnds;
   private readonly transport: Transport;
   private readonly settings: BrokerSettings;
   private readonly logins: Logins;
@@ -47,7 +47,7 @@ export class Handshake implements Stage {
     this.logins = logins;
     this.log = log;
     this.onOpen = onOpen;
-    this.ends = endsOf(transport);
+    this.ends = endsOf(transport.socket);
   }
 
   /** `isTakenAway` is asked about a header that is not AMQP's, and may take the socket for another protocol. */
@@ -112,10 +112,9 @@ export class Handshake implements Stage {
       this.loggedIn(method, { refusal: 'no certificate' }, undefined);
       return;
     }
-    const { peerHost } = this.ends;
     transport.pause('handshake');
     this.logins
-      .logIn(credentials, { host: peerHost, isLocal: isLoopback(peerHost) })
+      .logIn(credentials, peerOf(transport.socket))
       .then((login) => transport.stage === this && this.loggedIn(method, login, credentials.username))
       .catch((error) => this.onFault(error));
   }
@@ -153,7 +152,9 @@ export class Handshake implements Stage {
 
   private open(vhost: string): void {
     this.transport.pause('handshake');
-    this.onOpen({ ...this.ends, ...(this.identity as Identity), ...(this.tuning as Tuning), vhost });
+    const { socket } = this.transport;
+    const protocol = socket.upgrade && { protocol: protocolOn(socket, 'AMQP 0-9-1') };
+    this.onOpen({ ...this.ends, ...protocol, ...(this.identity as Identity), ...(this.tuning as Tuning), vhost });
   }
 
   private logRefusal(cause: string, user?: string): void {
@@ -165,12 +166,4 @@ export class Handshake implements Stage {
 function checkWithinOffer(name: string, chosen: number, offered: number): void {
   if ((chosen || Infinity) <= (offered || Infinity)) return;
   throw new DecodeError(`negotiated ${name} = ${chosen} is higher than the maximum allowed value (${offered})`);
-}
-
-function endsOf({ socket }: Transport): Ends {
-  const shown = (host: string, port: number): string => (host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`);
-  const [host, port] = [plainAddress(socket.localAddress), socket.localPort ?? 0];
-  const [peerHost, peerPort] = [plainAddress(socket.remoteAddress), socket.remotePort ?? 0];
-  const name = `${shown(peerHost, peerPort)} -> ${shown(host, port)}`;
-  return { name, host, port, peerHost, peerPort, tls: (socket as TLSSocket).encrypted === true };
 }

@@ -1,16 +1,16 @@
-import type { Socket } from 'node:net';
 import type { TLSSocket } from 'node:tls';
 import type { Credentials } from '../../../broker/auth/backend.ts';
 import { readEntries } from '../../../codec/field-table.ts';
 import { textOf } from '../../../codec/field-values.ts';
 import { DecodeError, WireReader } from '../../../codec/wire.ts';
 import type { AuthMechanism, BrokerSettings } from '../../../model/broker-settings.ts';
+import type { ClientSocket } from '../../transport/client-socket.ts';
 
 /** Undefined if `EXTERNAL` has no verified certificate to go by. Throws a DecodeError for a malformed response. */
 export function credentialsOf(
   mechanism: AuthMechanism,
   response: Buffer,
-  socket: Socket,
+  socket: ClientSocket,
   settings: BrokerSettings,
 ): Credentials | undefined {
   if (mechanism === 'PLAIN') return plain(response);

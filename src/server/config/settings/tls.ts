@@ -2,7 +2,7 @@ import type { TlsConfig } from '../server-config.ts';
 import type { ConfigOption } from '../setting.ts';
 import * as value from '../values.ts';
 
-type Field = 'tls' | 'managementTls' | 'metricsTls' | 'definitionsTls';
+type Field = 'tls' | 'managementTls' | 'metricsTls' | 'definitionsTls' | 'webStompTls' | 'webMqttTls';
 type TlsRow = readonly [key: string, help: string, read: (text: string, earlier: TlsConfig) => TlsConfig];
 
 const tlsVersion = value.oneOf({ 'tlsv1.2': 'TLSv1.2', 'tlsv1.3': 'TLSv1.3', 'tlsv1.1': 'TLSv1.1', tlsv1: 'TLSv1' });
@@ -88,5 +88,7 @@ export const AMQP_TLS: readonly ConfigOption[] = [
 export const OTHER_TLS: readonly ConfigOption[] = [
   ...options(FOR_SERVERS, 'managementTls', 'management.ssl', 'management.listener.ssl_opts'),
   ...options(FOR_SERVERS, 'metricsTls', 'prometheus.ssl'),
+  ...options(FOR_SERVERS, 'webStompTls', 'web_stomp.ssl'),
+  ...options(FOR_SERVERS, 'webMqttTls', 'web_mqtt.ssl'),
   ...options(FOR_BOTH_SIDES, 'definitionsTls', 'definitions.tls'),
 ];

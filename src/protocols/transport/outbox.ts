@@ -1,7 +1,8 @@
-import type { Socket } from 'node:net';
-import type { BufferPool } from '../../../base/buffer-pool.ts';
-import { Copier, copyBytes, NO_BYTES } from '../../../base/bytes.ts';
-import { nextTurn } from '../../../base/clock.ts';
+import type { BufferPool } from '../../base/buffer-pool.ts';
+import { Copier, copyBytes, NO_BYTES } from '../../base/bytes.ts';
+import { nextTurn } from '../../base/clock.ts';
+import { type Message, SHARED_BODY_BYTES } from '../../model/message.ts';
+import type { ClientSocket } from './client-socket.ts';
 
 const SLAB_BYTES = 128 * 1024;
 /** With this much waiting for the socket, deliveries stop. */
@@ -40,11 +41,11 @@ export class Outbox {
   private length = 0;
   private usualLength = 0;
   private scheduled = false;
-  private readonly socket: Socket;
+  private readonly socket: ClientSocket;
   private readonly pool: BufferPool;
   private readonly onDrained: () => void;
 
-  constructor(socket: Socket, pool: BufferPool, flusher: Flusher, onDrained: () => void) {
+  constructor(socket: ClientSocket, pool: BufferPool, flusher: Flusher, onDrained: () => void) {
     this.socket = socket;
     this.pool = pool;
     this.flusher = flusher;
@@ -66,6 +67,21 @@ export class Outbox {
   add(frame: Buffer): void {
     const start = this.claim(frame.length);
     this.bytes.set(frame, start);
+  }
+
+  addText(text: string): void {
+    const start = this.claim(Buffer.byteLength(text));
+    this.bytes.write(text, start);
+  }
+
+  /** For a protocol that sends a body in one piece. */
+  addBody(message: Message): void {
+    if (message.bodySize > SHARED_BODY_BYTES) {
+      this.addLongBody(message.bodyPieces ?? [message.body]);
+      return;
+    }
+    const start = this.claim(message.bodySize);
+    this.flusher.copier.copy(message.bodyBytes, message.bodyStart, message.bodyEnd, this.bytes, start);
   }
 
   /** Runs `write` with the socket corked. Within it, `addShared` takes bytes that never change without a copy. */
@@ -107,6 +123,12 @@ export class Outbox {
     }
     socket.write(bytes.subarray(0, length), (error) => error || this.written(bytes));
     this.isFull ||= !socket.writableCorked && socket.writableLength > FULL_BYTES;
+  }
+
+  private addLongBody(pieces: readonly Buffer[]): void {
+    this.inOneWrite(() => {
+      for (const piece of pieces) this.addShared(piece, 0, piece.length);
+    });
   }
 
   private written(slab: Buffer): void {

@@ -1,0 +1,90 @@
+import type { IPublishPacket } from 'mqtt-packet';
+import { AWAITS_COMMIT, NO_ROUTE, type Outcome, REFUSED } from '../../broker/router/outcome.ts';
+import type { MqttLink } from './link.ts';
+import { TopicAddress } from './messages.ts';
+import { answerOf, PUBACK, PUBCOMP, PUBREC } from './packet-writer.ts';
+import { publishPacket } from './publishing.ts';
+import { MqttError, REASON } from './reasons.ts';
+
+export const MAX_TOPIC_ALIASES = 16;
+
+/** A client's publishes and their answers. */
+export class Inbound {
+  private lastAddress: TopicAddress | undefined = undefined;
+  private aliases: TopicAddress[] | undefined = undefined;
+  private readonly link: MqttLink;
+
+  constructor(link: MqttLink) {
+    this.link = link;
+  }
+
+  /** Only with `hasNoLocal` does a message have to say whose it is. There is a promise if the next packet has to wait. */
+  publish(packet: IPublishPacket, hasNoLocal: boolean): Promise<void> | undefined {
+    const { session, state, sessions } = this.link;
+    const { qos, messageId = 0 } = packet;
+    const address = this.addressOf(packet);
+    if (qos === 2 && state.exactlyOnce.received.has(messageId)) {
+      this.link.answer(answerOf(PUBREC, messageId), true);
+      return undefined;
+    }
+    const publisher = hasNoLocal ? state.clientId : undefined;
+    const outcome = publishPacket(session, sessions.retained, address, packet, publisher);
+    if (typeof outcome !== 'number') return this.answerLater(packet, outcome);
+    if (qos > 0) this.answer(packet, outcome);
+    return undefined;
+  }
+
+  /** The PUBCOMP waits for the disk, or after a crash a new message with the same identifier would pass for a repeat. */
+  release(packetId: number): void {
+    const { state } = this.link;
+    const wasKnown = state.exactlyOnce.received.delete(packetId);
+    if (wasKnown) state.changed();
+    this.link.answer(answerOf(PUBCOMP, packetId, wasKnown ? 0 : REASON.packetIdNotFound), state.isStored);
+  }
+
+  private async answerLater(packet: IPublishPacket, outcome: Promise<Outcome>): Promise<void> {
+    const settled = await outcome;
+    if (packet.qos > 0 && this.link.session.isOpen) this.answer(packet, settled);
+  }
+
+  private answer({ qos, messageId = 0 }: IPublishPacket, outcome: Outcome): void {
+    const { link } = this;
+    const { session, state } = link;
+    const type = qos === 1 ? PUBACK : PUBREC;
+    if (outcome & REFUSED) {
+      // Before version 5 a refusal cannot be told. The client sends the message again on its next connection.
+      if (link.writer.version === 5) link.answer(answerOf(type, messageId, REASON.implementationSpecific), false);
+      return;
+    }
+    if (qos === 2) {
+      state.exactlyOnce.received.add(messageId);
+      state.changed();
+    }
+    session.traffic.confirmed++;
+    session.vhost.traffic.confirmed++;
+    const awaitsCommit = (outcome & AWAITS_COMMIT) !== 0 || (qos === 2 && state.isStored);
+    link.answer(answerOf(type, messageId, outcome & NO_ROUTE ? REASON.noMatchingSubscribers : 0), awaitsCommit);
+  }
+
+  private addressOf({ topic, properties }: IPublishPacket): TopicAddress {
+    const alias = properties?.topicAlias;
+    if (properties?.subscriptionIdentifier !== undefined) {
+      throw new MqttError('protocolError', "a client's PUBLISH has a subscription identifier");
+    }
+    if (alias === undefined) return this.addressOfTopic(topic);
+    if (alias < 1 || alias > MAX_TOPIC_ALIASES) {
+      throw new MqttError('invalidTopicAlias', `a topic alias is from 1 to ${MAX_TOPIC_ALIASES}, not ${alias}`);
+    }
+    this.aliases ??= [];
+    const address = topic === '' ? this.aliases[alias] : this.addressOfTopic(topic);
+    if (!address) throw new MqttError('protocolError', `the topic alias ${alias} stands for no topic`);
+    this.aliases[alias] = address;
+    return address;
+  }
+
+  private addressOfTopic(topic: string): TopicAddress {
+    if (this.lastAddress?.topic !== topic)
+      this.lastAddress = new TopicAddress(this.link.sessions.settings.exchange, topic);
+    return this.lastAddress;
+  }
+}

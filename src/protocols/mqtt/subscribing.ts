@@ -1,0 +1,143 @@
+import type { ISubscribePacket, ISubscription, QoS } from 'mqtt-packet';
+import { RouteResult } from '../../broker/router/route.ts';
+import { EMPTY_TABLE } from '../../codec/field-table.ts';
+import { AmqpError } from '../../model/errors.ts';
+import type { Queue } from '../../queue/queue.ts';
+import { Feed, type FeedOutlet } from './feed.ts';
+import type { MqttLink } from './link.ts';
+import { annotate } from './messages.ts';
+import { Outbound } from './outbound.ts';
+import { MqttError, REASON, reasonOf } from './reasons.ts';
+import type { TopicSubscription } from './session.ts';
+import { queueNameOf } from './session-queues.ts';
+import { parseFilter } from './topics.ts';
+
+/** A message with options is matched against each of its session's filters. */
+export const MAX_SUBSCRIPTIONS = 10_000;
+
+export interface SubscribeResult {
+  /** For each filter, the QoS or a reason code. */
+  readonly granted: number[];
+  /** The filters whose retained messages are due, with their queues. */
+  readonly retainedFor: Map<string, Queue>;
+  /** As in RabbitMQ, a missing permission closes the connection after the SUBACK. */
+  refusal?: AmqpError;
+}
+
+/** A client's subscriptions, as consumers of the queues that its session has. */
+export class Subscribing implements FeedOutlet {
+  readonly link: MqttLink;
+  readonly outbound: Outbound;
+  readonly maxPacketBytes: number;
+  hasIdentifiers = false;
+  hasNoLocal = false;
+  private readonly feeds = new Map<string, Feed>();
+  private feedsOpened = 0;
+
+  constructor(link: MqttLink, window: number, maxPacketBytes: number) {
+    this.link = link;
+    this.outbound = new Outbound(link, window);
+    this.maxPacketBytes = maxPacketBytes;
+    link.session.setPrefetch(window, false);
+  }
+
+  /** Takes up the subscriptions of a session that is present. Nothing is delivered before `wake`. */
+  resume(): void {
+    const { session, state, sessions } = this.link;
+    for (const [text, subscription] of state.subscriptions) {
+      this.consume(sessions.queues.connect(session.client, state, subscription), text, subscription);
+    }
+  }
+
+  wake(): void {
+    for (const subscription of this.link.session.subscriptions.values()) subscription.wake();
+  }
+
+  subscribe({ subscriptions, properties }: ISubscribePacket): SubscribeResult {
+    const identifier = properties?.subscriptionIdentifier;
+    if (subscriptions.length === 0) throw new MqttError('protocolError', 'a SUBSCRIBE has no filter');
+    if (identifier !== undefined && !(identifier > 0))
+      throw new MqttError('protocolError', 'a subscription identifier is 0');
+    const result: SubscribeResult = { granted: [], retainedFor: new Map() };
+    for (const request of subscriptions) {
+      try {
+        result.granted.push(this.subscribeTo(request, identifier, result));
+      } catch (error) {
+        if (!(error instanceof AmqpError)) throw error;
+        const reason = reasonOf(error);
+        result.granted.push(REASON[reason]);
+        if (reason === 'notAuthorized') result.refusal ??= error;
+        else this.logRefusal(request.topic, error);
+      }
+    }
+    this.wake();
+    return result;
+  }
+
+  /** Returns the reason code. */
+  unsubscribe(text: string): number {
+    const { session, state, sessions } = this.link;
+    const subscription = state.subscriptions.get(text);
+    if (!subscription) return REASON.noSubscriptionExisted;
+    if (subscription.group !== undefined) this.cancel(queueNameOf(state, subscription));
+    sessions.queues.unsubscribe(session.client, state, text);
+    return REASON.success;
+  }
+
+  /** They go through the session's queue, which orders them, pages them and waits for the client as for any message. */
+  async sendRetained(retainedFor: SubscribeResult['retainedFor']): Promise<void> {
+    const { vhost, retained } = this.link.sessions;
+    for (const [filter, queue] of retainedFor) {
+      const targets = new RouteResult([queue]);
+      await retained.read(filter, (message) => {
+        if (queue.isClosed || vhost.stopping) return false;
+        const token = message.annotations?.mqtt?.token && vhost.store.nextId();
+        annotate(message, { retainedFor: filter, token });
+        vhost.router.sendOwn(message, targets);
+        return true;
+      });
+    }
+  }
+
+  private subscribeTo(request: ISubscription, identifier: number | undefined, result: SubscribeResult): number {
+    const { session, state, sessions } = this.link;
+    const { topic: text, nl: noLocal, rap: retainAsPublished, rh: retainHandling = 0 } = request;
+    const parsed = parseFilter(text);
+    if (!parsed) return REASON.invalidFilter;
+    const isShared = parsed.group !== undefined;
+    if (isShared && noLocal) throw new MqttError('protocolError', 'a shared subscription cannot have No Local');
+    const isNew = !state.subscriptions.has(text);
+    if (isNew && state.subscriptions.size >= MAX_SUBSCRIPTIONS) return REASON.quotaExceeded;
+    // What one member leaves unanswered goes to another, so a group cannot have a message exactly once.
+    const qos = (isShared ? Math.min(request.qos, 1) : request.qos) as QoS;
+    const subscription = { ...parsed, qos, noLocal, retainAsPublished, identifier };
+    const queue = sessions.queues.subscribe(session.client, state, text, subscription);
+    this.consume(queue, text, subscription);
+    const wantsRetained = !isShared && (retainHandling === 0 || (retainHandling === 1 && isNew));
+    if (wantsRetained && sessions.retained.mayHaveAny) result.retainedFor.set(text, queue);
+    return qos;
+  }
+
+  private consume(queue: Queue, text: string, { group, qos, identifier, noLocal }: TopicSubscription): void {
+    const noAck = qos === 0;
+    this.hasIdentifiers ||= identifier !== undefined;
+    this.hasNoLocal ||= noLocal === true;
+    if (this.feeds.get(queue.name)?.noAck === noAck) return;
+    this.cancel(queue.name);
+    const tag = this.feedsOpened++ === 0 ? 'mqtt' : `mqtt-${this.feedsOpened}`;
+    const feed = new Feed(this, queue, tag, noAck, group === undefined ? undefined : text);
+    this.link.session.subscribe(queue.name, { tag, noAck, exclusive: false, arguments: EMPTY_TABLE }, feed);
+    this.feeds.set(queue.name, feed);
+  }
+
+  private cancel(queueName: string): void {
+    const feed = this.feeds.get(queueName);
+    if (feed) this.link.session.cancel(feed.consumerTag);
+    this.feeds.delete(queueName);
+  }
+
+  private logRefusal(filter: string, { message: cause }: Error): void {
+    const { vhost, info } = this.link.session;
+    vhost.context.log.warn({ connection: info.name, filter, cause }, 'An MQTT subscription was refused');
+  }
+}

@@ -1,0 +1,91 @@
+import { Deque } from '../../base/deque.ts';
+import type { DeliverySink } from '../../broker/session/receivers.ts';
+import { decodeProperties, hasProperties } from '../../codec/properties.ts';
+import type { Message } from '../../model/message.ts';
+import type { Outbox } from '../transport/outbox.ts';
+import { formatDestination } from './destinations.ts';
+import { headerLine, type StompVersion } from './frames.ts';
+import { linesOfProperties } from './headers.ts';
+
+export const ACK_MODES = ['auto', 'client', 'client-individual'] as const;
+export type AckMode = (typeof ACK_MODES)[number];
+
+/** What the subscriptions of one connection share. */
+export interface MessageOutlet {
+  readonly outbox: Outbox;
+  readonly version: StompVersion;
+  readonly sessionId: string;
+  readonly topicExchange: string;
+  /** The subscription of each delivery that the client has yet to acknowledge, by its tag. */
+  readonly unacked: Map<number, StompSubscription>;
+  cancelled(subscription: StompSubscription): void;
+}
+
+export interface SubscriptionOptions {
+  /** Undefined for a client of version 1.0 that gave none. */
+  readonly id: string | undefined;
+  readonly consumerTag: string;
+  readonly ackMode: AckMode;
+  readonly hasPlainSlashes: boolean;
+}
+
+const ALL_PROPERTIES = 0xffff;
+
+/** Turns one consumer's deliveries into MESSAGE frames. */
+export class StompSubscription implements DeliverySink {
+  readonly options: SubscriptionOptions;
+  /** In the mode `client`, where an ACK covers the earlier ones: the tags that are not yet acknowledged, in order. */
+  private readonly unackedTags = new Deque<number>();
+  private readonly outlet: MessageOutlet;
+  private readonly firstLines: string;
+  /** A message's id, escaped, up to its tag. */
+  private readonly idPrefix: string;
+
+  constructor(outlet: MessageOutlet, options: SubscriptionOptions) {
+    const { version, sessionId } = outlet;
+    this.outlet = outlet;
+    this.options = options;
+    this.firstLines = `MESSAGE\n${options.id === undefined ? '' : headerLine('subscription', options.id, version)}`;
+    this.idPrefix = headerLine('id', `${options.consumerTag}@@${sessionId}@@`, version).slice('id:'.length, -1);
+  }
+
+  deliver(tag: number, message: Message, redelivered: boolean): void {
+    const { outbox, version, topicExchange, unacked } = this.outlet;
+    const { ackMode, hasPlainSlashes } = this.options;
+    const destination = formatDestination(message.exchange, message.routingKey, topicExchange, hasPlainSlashes);
+    let head = `${this.firstLines}${headerLine('destination', destination, version)}`;
+    head += `message-id:${this.idPrefix}${tag}\nredelivered:${redelivered}\n`;
+    if (ackMode !== 'auto') {
+      if (version === '1.2') head += `ack:${this.idPrefix}${tag}\n`;
+      if (ackMode === 'client') this.unackedTags.push(tag);
+      unacked.set(tag, this);
+    }
+    if (hasProperties(message, ALL_PROPERTIES)) head += linesOfProperties(decodeProperties(message), version);
+    outbox.addText(`${head}content-length:${message.bodySize}\n\n`);
+    outbox.addBody(message);
+    const end = outbox.claim(2);
+    outbox.bytes[end] = 0;
+    outbox.bytes[end + 1] = LINE_FEED;
+  }
+
+  /** The tags that an acknowledgement of this one stands for. */
+  takeUpTo(tag: number): number[] {
+    if (this.options.ackMode !== 'client') return [tag];
+    const tags: number[] = [];
+    while ((this.unackedTags.first() ?? Infinity) <= tag) tags.push(this.unackedTags.shift() as number);
+    return tags;
+  }
+
+  putBack(tags: readonly number[]): void {
+    if (this.options.ackMode !== 'client') return;
+    for (const tag of [...tags, ...this.takeUpTo(Number.MAX_SAFE_INTEGER)].sort((a, b) => a - b))
+      this.unackedTags.push(tag);
+  }
+
+  cancelled(): void {
+    this.outlet.cancelled(this);
+  }
+}
+
+/** RabbitMQ ends each frame with one, and some clients have come to rely on it. */
+const LINE_FEED = 10;

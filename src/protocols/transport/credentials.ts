@@ -1,0 +1,18 @@
+import { TLSSocket } from 'node:tls';
+import type { Credentials } from '../../broker/auth/backend.ts';
+import { certificateName } from '../../broker/auth/certificate-names.ts';
+import type { BrokerSettings } from '../../model/broker-settings.ts';
+import type { ClientSocket } from './client-socket.ts';
+
+/** What a client without credentials is taken to have given. They are checked like any others. */
+export function anonymousCredentials({ anonymousUser, anonymousPassword }: BrokerSettings): Credentials | undefined {
+  return anonymousUser === null
+    ? undefined
+    : { kind: 'password', username: anonymousUser, password: anonymousPassword };
+}
+
+/** A WebSocket has none, since a browser shows its certificate for the page of any site. */
+export function certificateCredentials(socket: ClientSocket, settings: BrokerSettings): Credentials | undefined {
+  const username = socket instanceof TLSSocket ? certificateName(socket, settings) : undefined;
+  return username === undefined ? undefined : { kind: 'certificate', username };
+}
