@@ -15,6 +15,11 @@ export class Deque<T> {
     return this.size === 0 ? undefined : this.items[this.items.length - 1];
   }
 
+  /** Counts from the first. */
+  at(index: number): T | undefined {
+    return this.items[this.head + index];
+  }
+
   push(item: T): void {
     this.items.push(item);
   }

@@ -139,9 +139,10 @@ export class Run {
   }
 
   /** Resolves with the milliseconds from the new launch to the first open connection. */
-  async restart(signal: 'SIGTERM' | 'SIGKILL'): Promise<number> {
+  async restart(signal: 'SIGTERM' | 'SIGKILL', pauseSeconds = 0): Promise<number> {
     this.disconnect();
     await this.localBroker.stop(signal);
+    await this.sleep(pauseSeconds);
     await this.localBroker.start();
     return this.localBroker.startupMs;
   }

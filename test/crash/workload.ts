@@ -6,6 +6,7 @@ import { deadLetters } from './activities/dead-letters.ts';
 import { declarations } from './activities/declarations.ts';
 import { deduplication } from './activities/deduplication.ts';
 import { delays } from './activities/delays.ts';
+import { manyQueues } from './activities/many-queues.ts';
 import { replays } from './activities/replays.ts';
 import { retries } from './activities/retries.ts';
 import { streams } from './activities/streams.ts';
@@ -25,6 +26,7 @@ const KINDS = {
   deduplication,
   declarations,
   streams,
+  manyQueues,
 };
 export const ACTIVITY_KINDS = Object.keys(KINDS);
 

@@ -2,7 +2,9 @@ import { yieldTurn } from '../../base/clock.ts';
 import { Wakeup } from '../../base/tasks.ts';
 import type { Message } from '../../model/message.ts';
 import { MAX_DURATION_MS } from '../../model/settings.ts';
-import { type DamageListener, DelayIndex, type IdLookup } from '../../store/delays/delay-index.ts';
+import type { DamageListener, DelayIndex, IdLookup } from '../../store/delays/delay-index.ts';
+import { compareDue } from '../../store/delays/delay-records.ts';
+import { PendingDelays } from '../../store/delays/pending-delays.ts';
 import { unpack } from '../../store/messages/message-format.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
 import type { Outcome } from '../router/outcome.ts';
@@ -33,6 +35,8 @@ export class DelayScheduler {
   /** The next one due is being read, or has been put off by the pacer. */
   private isWaiting = false;
   private isRefilling = false;
+  private isPromoting = false;
+  private readonly pending: PendingDelays;
   private readonly index: DelayIndex;
   private readonly wakeup: Wakeup;
   private readonly durable: boolean;
@@ -43,26 +47,27 @@ export class DelayScheduler {
     this.store = store;
     this.listener = listener;
     this.durable = exchange.durable;
-    this.index = new DelayIndex(store, exchange.id, listener.damaged);
+    this.pending = new PendingDelays(store, exchange.id, listener.damaged);
+    this.index = this.pending.index;
     this.wakeup = new Wakeup(store.clock, store.context.tasks, () => this.advance());
   }
 
   get count(): number {
-    return this.index.count;
+    return this.pending.count;
   }
 
   /** Returns whether the message outlives a restart. It works after `stop` too, for the dead letters of closing clients. */
   add(message: Message, delayMs: number): boolean {
     const durable = this.durable && message.persistent;
     const dueAtMs = Math.ceil(this.store.clock.now() + Math.min(delayMs, MAX_DURATION_MS));
-    this.index.add(message, dueAtMs, durable);
+    this.pending.add(message, dueAtMs, delayMs, durable);
     this.totals.scheduled++;
-    if (!this.isStopped) this.wakeup.noLaterThan(dueAtMs);
+    if (!this.isStopped) this.wakeup.noLaterThan(Math.min(dueAtMs, this.pending.promotionAtMs));
     return durable;
   }
 
   lookUp(messageId: string): Promise<IdLookup> {
-    return this.index.lookUp(messageId);
+    return this.pending.lookUp(messageId);
   }
 
   /** Returns how many were still pending. */
@@ -94,7 +99,7 @@ export class DelayScheduler {
     const items: PendingMessage[] = [];
     let chosen = 0;
     if (offset >= this.count && !isChosen) return { items, total: this.count };
-    await this.index.browse(({ messageId, routingKey, dueAtMs }) => {
+    await this.pending.browse(({ messageId, routingKey, dueAtMs }) => {
       if (isChosen?.(routingKey) !== false && chosen++ >= offset && items.length < limit) {
         items.push({ messageId, routingKey, dueAtMs: dueAtMs + this.store.clock.wallOffsetMs });
       }
@@ -113,15 +118,18 @@ export class DelayScheduler {
         if (index.nextDueAtMs > nowMs) this.wakeup.noLaterThan(index.nextDueAtMs);
         break;
       }
+      // An earlier one is still in the archive, and its promotion leads here again.
+      if (compareDue(this.pending.archive.first, entry) < 0) break;
       if (store.pacer.mustWait(DUE_WORK)) this.waitForPacer();
       else if (!entry.packed) this.waitForRead(() => index.take(entry, (message) => this.send(message)));
       else if (index.remove(entry)) this.send(unpack(entry.packed));
     }
     this.refill();
+    this.promote(nowMs);
   }
 
   recover(): Promise<void> {
-    return this.index.recover();
+    return this.pending.recover();
   }
 
   deleteAtNextStart(): void {
@@ -136,11 +144,11 @@ export class DelayScheduler {
 
   close(): void {
     this.stop();
-    this.index.close();
+    this.pending.close();
   }
 
   delete(): void {
-    this.index.delete();
+    this.pending.delete();
   }
 
   /** Resolves once the change is on disk. */
@@ -179,6 +187,25 @@ export class DelayScheduler {
       () => {
         this.isRefilling = false;
       },
+    );
+  }
+
+  private promote(nowMs: number): void {
+    if (this.isPromoting || this.isStopped) return;
+    const { pacer } = this.store;
+    const { promotionAtMs, archive } = this.pending;
+    if (promotionAtMs > nowMs) {
+      this.wakeup.noLaterThan(promotionAtMs);
+      return;
+    }
+    this.isPromoting = true;
+    pacer.later(() =>
+      this.advanceAfter(
+        () => archive.promote(),
+        () => {
+          this.isPromoting = false;
+        },
+      ),
     );
   }
 

@@ -242,7 +242,7 @@ export class Backlog implements SegmentOwner {
       this.tally(stateOf(entry), -1, -states.bodySizeAt(index));
     });
     levelOf(segment).unlink(segment);
-    this.segments.drop(segment);
+    this.segments.setAside(segment);
     return states?.unsettled ?? segment.ready;
   }
 

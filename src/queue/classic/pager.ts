@@ -1,17 +1,14 @@
 import { yieldTurn } from '../../base/clock.ts';
 import type { Message } from '../../model/message.ts';
 import type { LargeMessage } from '../../store/messages/large-messages.ts';
-import { DamagedRecord, PAGE_BYTES } from '../../store/records.ts';
+import { DamagedRecord } from '../../store/records.ts';
 import type { Segment, SegmentState } from '../../store/segments/segment.ts';
 import type { SegmentStore } from '../../store/segments/segment-store.ts';
 
 /** Pages read in one go for a reader that goes in order. */
-const READ_AHEAD_SEGMENTS = 16;
-/** A reader that is back this soon gets more. Few can be so fast at once, so they cannot crowd the cache. */
-const FAST_READER_MS = 25;
-const FAST_READ_AHEAD_SEGMENTS = 64;
-/** A read that overfills the cache would evict its own first page, which is the one that was asked for. */
-const MOST_OF_CACHE = 1 / 4;
+const MOST_READ_AHEAD_SEGMENTS = 64;
+/** The share of the cache that may be filled while a queue uses up one read. Beyond it, pages are evicted unused. */
+const MOST_CACHE_TURNOVER = 1 / 2;
 
 export interface PagerListener {
   /** Something has been loaded, or can be asked for again. */
@@ -23,7 +20,8 @@ export interface PagerListener {
 /** Brings a queue's messages back from the disk. A miss starts the read, and the queue is woken when it has ended. */
 export class Pager {
   private reading: Set<Segment | LargeMessage> | undefined = undefined;
-  private lastMissAtMs = -Infinity;
+  private readAheadSegments = 1;
+  private admittedAtLastRead = 0;
   private readonly segments: SegmentStore;
   private readonly listener: PagerListener;
 
@@ -51,11 +49,7 @@ export class Pager {
   /** Kept out of `open`, because a function that contains a closure allocates on every call, also on a hit. */
   private readPages(segment: Segment, follows: (next: Segment) => boolean): void {
     segment.level.unfold(segment);
-    const { networkClock, cache } = this.segments.store.context;
-    const nowMs = networkClock.now();
-    const wantedSegments = nowMs - this.lastMissAtMs < FAST_READER_MS ? FAST_READ_AHEAD_SEGMENTS : READ_AHEAD_SEGMENTS;
-    const mostSegments = Math.min(wantedSegments, (cache.limitBytes * MOST_OF_CACHE) / PAGE_BYTES);
-    this.lastMissAtMs = nowMs;
+    const mostSegments = this.adaptReadAhead();
     const segments: [Segment, ...Segment[]] = [segment];
     for (let next = segment.next; next && segments.length < mostSegments; next = next.next) {
       if (next.states?.page || next.home !== segment.home || !follows(next)) break;
@@ -63,6 +57,17 @@ export class Pager {
       segments.push(next);
     }
     this.read(segment, segment, undefined, () => this.segments.load(segments));
+  }
+
+  /** One fast reader gets many pages at a time, and each of a thousand gets one. */
+  private adaptReadAhead(): number {
+    const { admittedBytes, limitBytes } = this.segments.store.context.cache;
+    const turnover = (admittedBytes - this.admittedAtLastRead) / limitBytes;
+    this.admittedAtLastRead = admittedBytes;
+    if (turnover > MOST_CACHE_TURNOVER) this.readAheadSegments = Math.ceil(this.readAheadSegments / 2);
+    else if (2 * turnover < MOST_CACHE_TURNOVER) this.readAheadSegments *= 2;
+    this.readAheadSegments = Math.min(this.readAheadSegments, MOST_READ_AHEAD_SEGMENTS);
+    return this.readAheadSegments;
   }
 
   /** Reads a large body together with its page. Read apart into a small cache, they would evict each other for ever. */

@@ -137,7 +137,11 @@ export class SegmentCheck {
   }
 }
 
-function reencode({ startedAtSeconds, dueAtMs }: StoredSegmentState, entries: Entries, purgeCount: number): Buffer {
+export function reencode(
+  { startedAtSeconds, dueAtMs }: StoredSegmentState,
+  entries: Entries,
+  purgeCount: number,
+): Buffer {
   const states = new SegmentState();
   states.entries.push(...entries.map(({ entry }) => entry));
   states.earliestDeadlineMs = dueAtMs;

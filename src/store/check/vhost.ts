@@ -5,6 +5,7 @@ import { kindOf } from '../record-kinds.ts';
 import { decodeJson, encodeJson } from '../records.ts';
 import type { StoredState } from '../vhost-store.ts';
 import { DelayCheck } from './delays.ts';
+import { JournalCheck } from './journal.ts';
 import { DamageReport, quoted, salvagedName } from './report.ts';
 import { SegmentCheck } from './segments.ts';
 import { STREAM_KINDS, StreamCheck } from './streams.ts';
@@ -14,10 +15,20 @@ const ID_JUMP = 2 ** 32;
 
 const SEGMENT_KINDS: readonly unknown[] = [
   KIND.purgeCount,
+  KIND.journal,
   KIND.segmentState,
   KIND.page,
   KIND.largeHead,
   KIND.largePiece,
+];
+
+const DELAY_KINDS: readonly unknown[] = [
+  KIND.delayCount,
+  KIND.delayed,
+  KIND.delayIntake,
+  KIND.delayRun,
+  KIND.delayRunPage,
+  KIND.delayRunIds,
 ];
 
 /** Checks that a vhost's records fit together. Give it the sound ones in key order. */
@@ -28,6 +39,7 @@ export class VhostCheck {
   private readonly definitions = new Map<number, Definition>();
   private readonly swept = new Set<string>();
   private readonly segments = new SegmentCheck(this.report);
+  private readonly journal = new JournalCheck(this.segments, this.report);
   private readonly streams = new StreamCheck(this.report);
   private readonly delays = new DelayCheck(this.report);
 
@@ -38,9 +50,9 @@ export class VhostCheck {
     if (kind === KIND.state) this.hasState = true;
     if (kind === KIND.definition) this.definitions.set(numberIn(key, 0), decodeDefinition(payload));
     if (kind === KIND.sweep) this.swept.add(key.toString('hex', 1));
-    if (SEGMENT_KINDS.includes(kind)) this.segments.add(key, payload);
+    if (SEGMENT_KINDS.includes(kind)) this.journal.add(key, payload);
     if (STREAM_KINDS.includes(kind ?? 0)) this.streams.add(key, payload);
-    if (kind === KIND.delayCount || kind === KIND.delayed) this.delays.add(key, payload);
+    if (DELAY_KINDS.includes(kind)) this.delays.add(key, payload);
     if (kindOf(key)?.endsWithId) this.highestId = Math.max(this.highestId, numberIn(key, -1));
   }
 
@@ -48,6 +60,7 @@ export class VhostCheck {
   finish(afterDamage: boolean): number {
     if (!this.hasState) this.replaceState();
     this.dropLooseBindings();
+    this.journal.finish();
     this.segments.finish((id) => this.labelOf(id) ?? (afterDamage ? this.replaceQueue(id, 'classic') : undefined));
     this.streams.finish((id) => this.labelOf(id) ?? this.replaceQueue(id, 'stream'), this.swept);
     this.delays.finish((id) => this.definitions.get(id), this.swept);

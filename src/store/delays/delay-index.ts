@@ -1,5 +1,4 @@
 import { Heap } from '../../base/heap.ts';
-import { propertyOf } from '../../codec/properties.ts';
 import type { Message } from '../../model/message.ts';
 import type { Batch } from '../commit/batch.ts';
 import type { BatchSource } from '../commit/committer.ts';
@@ -9,11 +8,17 @@ import { pack, unpack } from '../messages/message-format.ts';
 import { DamagedRecord, slicesOf } from '../records.ts';
 import type { VhostStore } from '../vhost-store.ts';
 import { DelayOverlay } from './delay-overlay.ts';
-import { type Delayed, DelayRecords, type DuePlace, INLINE_BYTES, placeOf } from './delay-records.ts';
+import {
+  compareDue,
+  type Delayed,
+  DelayRecords,
+  type DuePlace,
+  INLINE_BYTES,
+  NEVER_DUE,
+  placeOf,
+} from './delay-records.ts';
 
 const START: DuePlace = { dueAtMs: 0, id: 0 };
-const END: DuePlace = { dueAtMs: Infinity, id: 0 };
-const compare = (a: DuePlace, b: DuePlace): number => (a.dueAtMs === b.dueAtMs ? a.id - b.id : a.dueAtMs - b.dueAtMs);
 
 const REFILL_RECORDS = 256;
 const REFILL_BELOW_BYTES = 512 * 1024;
@@ -45,11 +50,11 @@ export class DelayIndex implements BatchSource, Cached {
   previous: Cached | undefined = undefined;
   next: Cached | undefined = undefined;
   private durableCount = 0;
-  private boundary = END;
+  private boundary = NEVER_DUE;
   private nearBytes = 0;
   private readonly nearById = new Map<number, Near>();
   private readonly near = new Heap<Near>({
-    before: (a, b) => compare(a.entry, b.entry) < 0,
+    before: (a, b) => compareDue(a.entry, b.entry) < 0,
     placed: (item, position) => {
       item.position = position;
     },
@@ -87,24 +92,28 @@ export class DelayIndex implements BatchSource, Cached {
   /** Whether those in memory are running out. After an eviction, the next read waits until something is due. */
   wantsRefill(nowMs: number): boolean {
     const isNeeded = this.near.size > 0 || this.boundary.dueAtMs <= nowMs;
-    return isNeeded && this.boundary !== END && this.nearBytes < REFILL_BELOW_BYTES;
+    return isNeeded && this.boundary !== NEVER_DUE && this.nearBytes < REFILL_BELOW_BYTES;
   }
 
-  add(message: Message, dueAtMs: number, durable: boolean): void {
+  add(message: Message, messageId: string | undefined, dueAtMs: number, durable: boolean): void {
     const packed = pack(message);
-    const entry: Delayed = {
-      dueAtMs: Math.ceil(dueAtMs),
+    const { routingKey } = message;
+    this.insert({
+      dueAtMs,
       id: this.store.nextId(),
       durable,
-      messageId: propertyOf(message, 'messageId'),
-      routingKey: message.routingKey,
+      messageId,
+      routingKey,
       packedSize: packed.length,
       packed,
-    };
-    this.records.put(entry, packed);
+    });
+  }
+
+  insert(entry: Delayed & { packed: Buffer }): void {
+    this.records.put(entry, entry.packed);
     this.overlay.add(entry);
     this.counted(entry, 1);
-    if (compare(entry, this.boundary) < 0) this.keepNear(entry);
+    if (compareDue(entry, this.boundary) < 0) this.keepNear(entry);
     if (this.nearBytes > NEAR_LIMIT_BYTES) this.keepOnly(this.near.size >> 1);
   }
 
@@ -131,7 +140,7 @@ export class DelayIndex implements BatchSource, Cached {
     });
     const pending = (): Delayed[] => {
       const byId = new Map([...stored, ...this.overlay.addedWith(messageId)].map((entry) => [entry.id, entry]));
-      return [...byId.values()].filter((entry) => this.isPending(entry)).sort(compare);
+      return [...byId.values()].filter((entry) => this.isPending(entry)).sort(compareDue);
     };
     return { pending, close };
   }
@@ -155,7 +164,7 @@ export class DelayIndex implements BatchSource, Cached {
       const records = await this.store.keyspace.range({ ...this.records.bounds(from), limit: REFILL_RECORDS + 1 });
       if (this.boundary !== from || this.closed) return;
       const [following] = records.splice(REFILL_RECORDS);
-      this.boundary = following ? placeOf(following.key) : END;
+      this.boundary = following ? placeOf(following.key) : NEVER_DUE;
 
       for (const record of records) {
         const entry = this.decode(record);
@@ -164,20 +173,18 @@ export class DelayIndex implements BatchSource, Cached {
         else if (this.isPending(entry)) this.keepNear(entry);
       }
       for (const entry of this.overlay.added.values()) {
-        if (compare(entry, this.boundary) < 0 && this.isPending(entry)) this.keepNear(entry);
+        if (compareDue(entry, this.boundary) < 0 && this.isPending(entry)) this.keepNear(entry);
       }
-      if (this.boundary === END) this.recount();
+      if (this.boundary === NEVER_DUE) this.recount();
     });
   }
 
-  /** Visits the pending entries in due order, until `visit` returns false. */
-  async browse(visit: (entry: Delayed) => boolean): Promise<void> {
+  /** The pending entries in due order. */
+  async *slices(): AsyncGenerator<Delayed[], void> {
     await this.store.committer.whenDurable();
     for await (const records of slicesOf(this.store.keyspace, this.records.bounds(START), REFILL_RECORDS)) {
-      for (const record of records) {
-        const entry = this.decode(record);
-        if (!(entry instanceof DamagedRecord) && this.isPending(entry) && !visit(entry)) return;
-      }
+      const entries = records.map((record) => this.decode(record));
+      yield entries.filter((entry): entry is Delayed => !(entry instanceof DamagedRecord) && this.isPending(entry));
     }
   }
 
@@ -265,7 +272,7 @@ export class DelayIndex implements BatchSource, Cached {
   /** Moves the boundary back, so that all but the first `count` are on disk only. */
   private keepOnly(count: number): void {
     const entries = this.near.clear().map(({ entry }) => entry);
-    const [firstShed] = entries.sort(compare).splice(count);
+    const [firstShed] = entries.sort(compareDue).splice(count);
     this.boundary = firstShed ? { dueAtMs: firstShed.dueAtMs, id: firstShed.id } : this.boundary;
     this.nearById.clear();
     this.weigh(-this.nearBytes);

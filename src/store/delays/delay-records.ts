@@ -14,6 +14,13 @@ export interface DuePlace {
   readonly id: number;
 }
 
+export const NEVER_DUE: DuePlace = { dueAtMs: Infinity, id: 0 };
+
+export const compareDue = (a: DuePlace, b: DuePlace): number =>
+  a.dueAtMs === b.dueAtMs ? a.id - b.id : a.dueAtMs - b.dueAtMs;
+
+export const earlier = (a: DuePlace, b: DuePlace): DuePlace => (compareDue(a, b) <= 0 ? a : b);
+
 export interface Delayed extends DuePlace {
   readonly durable: boolean;
   readonly messageId: string | undefined;

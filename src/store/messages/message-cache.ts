@@ -19,6 +19,8 @@ export const REPLAY_CACHE_SHARE = 1 / 3;
 /** The one memory budget for the messages of all queues and delayed exchanges. What has been in memory longest leaves first. */
 export class MessageCache {
   usedBytes = 0;
+  /** All that has ever been added. */
+  admittedBytes = 0;
   limitBytes: number;
   readonly sheddable = new Set<Sheddable>();
   private readonly items = new LinkedList<Cached>();
@@ -32,6 +34,7 @@ export class MessageCache {
 
   /** Adds an item, or notes its new size. */
   hold(item: Cached, bytes: number): void {
+    this.admittedBytes += Math.max(0, bytes - (this.items.has(item) ? item.cachedBytes : 0));
     this.release(item);
     this.items.push(item);
     item.cachedBytes = bytes;

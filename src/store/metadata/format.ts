@@ -12,6 +12,8 @@ export const FORMAT_FEATURES = {
   'parked-messages': 'parked messages',
   streams: 'streams',
   'clock-offset': 'a corrected clock',
+  journal: 'the journal',
+  'delay-archive': 'the archive of delayed messages',
 } as const;
 
 export type FormatFeature = keyof typeof FORMAT_FEATURES;

@@ -19,11 +19,15 @@ export const MAX_ENTRIES = 256;
 export class Page implements Cached {
   bytes = NO_BYTES;
   length = 0;
-  /** How much of it has been put into a batch, and how much of that is on disk. */
+  /** How much of it has been put into a batch as the page's own record, and how much of that is on disk. */
   batchedLength = 0;
   savedLength = 0;
+  /** How many of its entries are in the journal. */
+  journaledCount = 0;
   /** It takes no more entries. */
   closed = false;
+  /** It is closed, and stays in the journal no longer. */
+  finished = false;
   /** Evicted, and dropped as soon as it is on disk. */
   leaving = false;
   cachedBytes = 0;
@@ -40,6 +44,15 @@ export class Page implements Cached {
 
   get count(): number {
     return this.offsets.length;
+  }
+
+  get journaledLength(): number {
+    return this.offsetOf(this.journaledCount);
+  }
+
+  /** For `count`, where the next entry would start. */
+  offsetOf(index: number): number {
+    return index < this.offsets.length ? (this.offsets[index] as number) : this.length;
   }
 
   /** Takes over a stored page, and the pool's buffer if it lies in one. */

@@ -1,20 +1,35 @@
 import type { Batch } from '../commit/batch.ts';
 import type { BatchSource } from '../commit/committer.ts';
 import { FREED_PAGES_PER_BATCH } from '../commit/garbage.ts';
+import { Journal } from '../journal/journal.ts';
 import { KIND, keyOf } from '../keys.ts';
 import { encodeJson } from '../records.ts';
 import type { VhostStore } from '../vhost-store.ts';
 import type { Page } from './page.ts';
 import type { Segment, SegmentState } from './segment.ts';
-import { EMPTY_SEGMENT_STATE, encodeSegmentState, outlivesRestart } from './state-format.ts';
+import { EMPTY_SEGMENT_STATE, encodeSegmentState, isPlainState, outlivesRestart } from './state-format.ts';
+
+/** A commit that changes fewer segments than this writes their own records, which costs little more than the journal. */
+const LEAST_FOR_JOURNAL = 16;
 
 const stateKey = (segment: Segment): Buffer =>
   keyOf(KIND.segmentState, segment.level.queueId, segment.level.priority, segment.id);
 
-/** Writes the segments that changed into each batch: a page record for the bytes, a state record for the rest. */
+/** Whether the segment has changed by less than a whole page, and can stay in memory. */
+function mayBeJournaled({ states }: Segment): boolean {
+  const page = states?.page;
+  if (!page || page.batchedLength === page.length) return states !== undefined;
+  return !page.finished && (!page.closed || page.journaledCount > 0);
+}
+
+/**
+ * Writes the segments that changed into each batch: a page record for the bytes and a state record for the rest or,
+ * when many have changed a little, an update in the journal.
+ */
 export class SegmentRecords implements BatchSource {
   /** By queue id. A purge raises the count, which makes void all states written with a lower one. */
   readonly purgeCounts = new Map<number, number>();
+  readonly journal: Journal;
   private changed: Segment[] = [];
   private removed: Segment[] = [];
   private hasSpilled = false;
@@ -23,6 +38,7 @@ export class SegmentRecords implements BatchSource {
 
   constructor(store: VhostStore, onSaved: (segment: Segment) => void) {
     this.store = store;
+    this.journal = new Journal(store);
     this.onSaved = onSaved;
   }
 
@@ -39,9 +55,24 @@ export class SegmentRecords implements BatchSource {
     if (this.changed.push(segment) === 1) this.store.committer.includeLater(this);
   }
 
+  /** The segment's closed page is to go to its own record. */
+  markFinished(segment: Segment, states: SegmentState): void {
+    (states.page as Page).finished = true;
+    this.markChanged(segment, states);
+  }
+
   /** The segment is fully settled. */
   markRemoved(segment: Segment): void {
-    if (segment.home !== 'memory' && this.removed.push(segment) === 1) this.store.committer.includeLater(this);
+    this.leaveJournal(segment);
+    const hasRecords = segment.home !== 'memory' && !segment.isOnlyInJournal;
+    if (hasRecords && this.removed.push(segment) === 1) this.store.committer.includeLater(this);
+  }
+
+  /** The segment is about to go out of service, and a restart is to find it as it is now. */
+  markSetAside(segment: Segment): void {
+    if (!segment.journaledWith || !segment.states) return;
+    this.store.committer.put(stateKey(segment), this.stateOf(segment, segment.states));
+    this.leaveJournal(segment);
   }
 
   markPurged(queueId: number): void {
@@ -57,6 +88,7 @@ export class SegmentRecords implements BatchSource {
   /** For segments that the stored state already shows as void. */
   freeLater(segments: Segment[]): void {
     if (segments.length === 0) return;
+    for (const segment of segments) this.leaveJournal(segment);
     this.store.garbage.add((batch, budget) => {
       const slice: Segment[] = [];
       for (let segment = segments.pop(); segment; segment = slice.length < budget ? segments.pop() : undefined) {
@@ -73,10 +105,20 @@ export class SegmentRecords implements BatchSource {
     this.removed = [];
 
     const written: { segment: Segment; page: Page; length: number }[] = [];
-    for (const segment of changed) {
-      const page = this.write(segment, batch);
+    const write = (segment: Segment, mayJournal: boolean): void => {
+      const page = this.write(segment, batch, mayJournal);
       if (page) written.push({ segment, page, length: page.length });
+    };
+    const isCrowded =
+      changed.length >= LEAST_FOR_JOURNAL &&
+      changed.filter(mayBeJournaled).length >= LEAST_FOR_JOURNAL &&
+      this.store.context.features.isAvailable('journal');
+    for (const segment of this.journal.overdue(Math.max(changed.length, FREED_PAGES_PER_BATCH))) write(segment, false);
+    for (const segment of changed) {
+      if (!segment.states?.dirty) continue;
+      write(segment, (isCrowded || segment.journaledWith !== undefined) && mayBeJournaled(segment));
     }
+    if (this.journal.finish(batch)) this.store.committer.includeLater(this);
     batch.whenCommitted(() => {
       for (const { segment, page, length } of written) {
         page.savedLength = length;
@@ -90,32 +132,49 @@ export class SegmentRecords implements BatchSource {
     this.freeLater(later);
   }
 
-  /** Returns the page if it was written. */
-  private write(segment: Segment, batch: Batch): Page | undefined {
+  /** Returns the page if its own record was written. */
+  private write(segment: Segment, batch: Batch, mayJournal: boolean): Page | undefined {
     const { states } = segment;
     if (!states || segment.gone) return undefined;
     const { page } = states;
     states.dirty = false;
 
-    const durable = states.entries.some(outlivesRestart);
+    const unsaved = page && page.batchedLength < page.length ? page : undefined;
     if (segment.home === 'memory') {
+      const durable = states.entries.some(outlivesRestart);
       // Messages that were settled before their batch was built are never written.
       if (!durable && !page?.leaving) return undefined;
       segment.home = durable ? 'durable' : 'spilled';
+      segment.isOnlyInJournal = durable;
     }
     if (segment.home === 'durable') {
-      batch.put(
-        stateKey(segment),
-        encodeSegmentState(segment, states, this.purgeCounts.get(segment.level.queueId) ?? 0),
-      );
+      const state = this.stateOf(segment, states);
+      // A restart could not keep a segment in the journal with neither its page nor its states in memory.
+      if (mayJournal && (unsaved || !isPlainState(state)) && this.journal.update(batch, segment, state, unsaved)) {
+        return undefined;
+      }
+      batch.put(stateKey(segment), state);
+      segment.isOnlyInJournal = false;
+      this.journal.leave(segment);
     } else if (!this.hasSpilled) {
       this.hasSpilled = true;
       this.store.sweepAtNextStart(keyOf(KIND.spilledPage, this.store.startId), batch);
     }
-    if (!page || page.batchedLength === page.length) return undefined;
-    batch.put(this.pageKey(segment), page.bytes.subarray(0, page.length));
-    page.batchedLength = page.length;
-    return page;
+    if (!unsaved) return undefined;
+    batch.put(this.pageKey(segment), unsaved.bytes.subarray(0, unsaved.length));
+    unsaved.batchedLength = unsaved.length;
+    unsaved.journaledCount = 0;
+    return unsaved;
+  }
+
+  private stateOf(segment: Segment, states: SegmentState): Buffer {
+    return encodeSegmentState(segment, states, this.purgeCounts.get(segment.level.queueId) ?? 0);
+  }
+
+  private leaveJournal(segment: Segment): void {
+    if (!segment.journaledWith) return;
+    this.journal.leave(segment);
+    this.store.committer.includeLater(this);
   }
 
   private delete(segment: Segment, batch: Batch): void {

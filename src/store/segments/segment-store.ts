@@ -12,9 +12,19 @@ import { SegmentRecords } from './segment-records.ts';
 /** The objects around a page, which count against the budget when there are many small ones. */
 const PAGE_OVERHEAD_BYTES = 512;
 const ENTRY_STATE_BYTES = 16;
+const FULL_PAGES_PER_MOVE = 4;
 
 /** Such a message is stored apart, once for all of its queues. */
 export const isTooLargeForPage = (packedBytes: number): boolean => MAX_ENTRY_OVERHEAD_BYTES + packedBytes > PAGE_BYTES;
+
+/** The states of a page's first `count` messages, to which nothing has happened. */
+export function freshStates(page: Page, count: number, earliestDeadlineMs: number): SegmentState {
+  const states = new SegmentState();
+  for (let index = 0; index < count; index++) states.entries.push(page.freshEntryAt(index));
+  states.unsettled = count;
+  states.earliestDeadlineMs = earliestDeadlineMs;
+  return states;
+}
 
 export interface NewEntry {
   readonly message: Message;
@@ -54,6 +64,7 @@ export class SegmentStore {
       page.grow(filled?.closed === false ? filled.length + entryBytes : page.length + entryBytes, pool);
       cache.hold(page, page.bytes.length + PAGE_OVERHEAD_BYTES);
     }
+    if (tail && segment !== tail) this.closeFull(tail);
 
     const flags = (durable ? DURABLE : 0) | (isLarge ? LARGE : 0);
     if (isLarge) this.holdLarge(states, entry, messageBytes);
@@ -92,6 +103,12 @@ export class SegmentStore {
       this.drop(segment);
     }
     this.records.freeLater(segments.filter((segment) => segment.home !== 'memory'));
+  }
+
+  /** Takes a segment whose page cannot be read out of service. Its records stay. */
+  setAside(segment: Segment): void {
+    this.records.markSetAside(segment);
+    this.drop(segment);
   }
 
   /** Lets go of a segment's memory and leaves the disk as it is. */
@@ -134,6 +151,33 @@ export class SegmentStore {
     });
   }
 
+  /** Gives a recovered segment the page that the journal has held for it. Call `cachePage` once writing is allowed. */
+  journaledPage(segment: Segment, payload: Buffer): Page {
+    const page = new Page(() => this.evict(segment));
+    page.adopt(payload);
+    page.batchedLength = 0;
+    page.savedLength = 0;
+    page.journaledCount = page.count;
+    return page;
+  }
+
+  cachePage(page: Page, heldBytes = page.length): void {
+    this.store.context.cache.hold(page, heldBytes + PAGE_OVERHEAD_BYTES + page.count * ENTRY_STATE_BYTES);
+  }
+
+  /** Full pages leave the journal several at a time, since neighbours change the same leaves of the engine's tree. */
+  private closeFull(segment: Segment): void {
+    const page = segment.states?.page;
+    if (!page) return;
+    page.closed = true;
+    const journaled: Segment[] = [];
+    for (let each: Segment | undefined = segment; each?.states?.page?.journaledCount; each = each.previous) {
+      journaled.push(each);
+    }
+    if (journaled.length < FULL_PAGES_PER_MOVE) return;
+    for (const each of journaled) this.records.markFinished(each, each.states as SegmentState);
+  }
+
   private startSegment(level: SegmentList, nowMs: number): Segment {
     const segment = new Segment(this.store.nextId(), level, Math.floor(nowMs / 1000));
     segment.states = new SegmentState();
@@ -157,15 +201,9 @@ export class SegmentStore {
   private install(segment: Segment, payload: Buffer, pooled: Buffer | undefined): void {
     const page = new Page(() => this.evict(segment));
     page.adopt(payload, pooled);
-    if (!segment.states) {
-      segment.states = new SegmentState();
-      for (let index = 0; index < segment.ready; index++) segment.states.entries.push(page.freshEntryAt(index));
-      segment.states.unsettled = segment.ready;
-      segment.states.earliestDeadlineMs = segment.dueAtMs;
-    }
+    segment.states ??= freshStates(page, segment.ready, segment.dueAtMs);
     segment.states.page = page;
-    const heldBytes = (pooled ?? payload).length;
-    this.store.context.cache.hold(page, heldBytes + PAGE_OVERHEAD_BYTES + page.count * ENTRY_STATE_BYTES);
+    this.cachePage(page, (pooled ?? payload).length);
   }
 
   private evict(segment: Segment): void {
@@ -175,14 +213,14 @@ export class SegmentStore {
     page.closed = true;
     page.leaving = true;
     if (page.batchedLength < page.length) {
-      this.records.markChanged(segment, states);
+      this.records.markFinished(segment, states);
       this.store.committer.expect(page.length);
     }
     if (page.savedLength < page.length) return;
 
     this.dropPage(segment);
     const untouched = (entry: number): boolean => stateOf(entry) === READY && !wasDelivered(entry);
-    if (!states.dirty && !states.large && states.entries.every(untouched)) {
+    if (!states.dirty && !segment.journaledWith && !states.large && states.entries.every(untouched)) {
       segment.states = undefined;
       segment.level.fold(segment);
     } else {

@@ -61,6 +61,10 @@ export class Segment implements Linked<Segment> {
   readonly startedAtSeconds: number;
   states: SegmentState | undefined = undefined;
   home: Home = 'memory';
+  /** While its latest changes are in the journal: the segments that came there with it. */
+  journaledWith: Set<Segment> | undefined = undefined;
+  /** It has no records of its own yet. */
+  isOnlyInJournal = false;
   /** It has left its queue. Deliveries that still point to it settle without effect. */
   gone = false;
   private foldable = true;

@@ -37,6 +37,11 @@ export const outlivesRestart = (entry: number): boolean => (entry & DURABLE) !==
 /** The state of a segment with nothing left in it, whose page is still to be freed. */
 export const EMPTY_SEGMENT_STATE: Buffer = Buffer.alloc(HEAD_BYTES);
 
+export const entryCountOf = (state: Buffer): number => state.readUInt16BE(16);
+
+/** Whether all its messages are ready and were never returned, so that a restart keeps no states for it. */
+export const isPlainState = (state: Buffer): boolean => state.length === HEAD_BYTES;
+
 export function encodeSegmentState(
   segment: Pick<Segment, 'startedAtSeconds' | 'dueAtMs'>,
   states: SegmentState,
@@ -67,7 +72,7 @@ export function encodeSegmentState(
   bytes.writeDoubleBE(dueAtMs, 8);
   bytes.writeUInt16BE(entries.length, 16);
   bytes.writeUInt32BE(bodyBytes, 18);
-  return bytes.subarray(0, at);
+  return plain ? bytes : bytes.subarray(0, at);
 }
 
 export function decodeSegmentState(bytes: Buffer): StoredSegmentState {
@@ -75,10 +80,10 @@ export function decodeSegmentState(bytes: Buffer): StoredSegmentState {
     purgeCount: bytes.readUInt32BE(0),
     startedAtSeconds: bytes.readUInt32BE(4),
     dueAtMs: bytes.readDoubleBE(8),
-    count: bytes.readUInt16BE(16),
+    count: entryCountOf(bytes),
     bodyBytes: bytes.readUInt32BE(18),
   };
-  if (bytes.length === HEAD_BYTES) return head;
+  if (isPlainState(bytes)) return head;
 
   let at = HEAD_BYTES;
   const take = (length: number): number => {

@@ -5,7 +5,15 @@ import { deadLettering, plainQueues, priorityQueue, type Topology, withPropertie
 import { Traffic, type Workload } from '../load/traffic.ts';
 import type { Run } from '../run.ts';
 import type { Scenario } from '../scenario.ts';
-import { BACKLOG, latenessOf, randomIntegers, reportBystander, reportLateness, reportRestarts } from './common.ts';
+import {
+  BACKLOG,
+  latenessOf,
+  randomIntegers,
+  reportBystander,
+  reportLateness,
+  reportRestarts,
+  reportSpan,
+} from './common.ts';
 
 const LONG = 10_000_000;
 const HOUR_MS = 3_600_000;
@@ -116,6 +124,24 @@ async function randomTtls(run: Run): Promise<void> {
   reportLateness(run, 'lateness', latenessOf(traffic, ttlsMs));
 }
 
+/** The messages expire while the broker is stopped, so that all are due at its start. */
+async function massExpiry(run: Run): Promise<void> {
+  const ttlMs = 2 * ttlBeyondFillMs(run);
+  const queue = await fill(run, await deadLettering(run, { 'x-message-ttl': ttlMs }));
+  await run.restart('SIGTERM', ttlMs / 1000);
+  const control = await run.control();
+  let arrived = await control.declareQueue(queue, 'passive');
+  const owed = async (): Promise<number> => {
+    arrived = await control.declareQueue(queue, 'passive');
+    return run.settings.size - arrived;
+  };
+  const span = await run.measure(
+    () => arrived,
+    () => run.untilNone('dead letters did not arrive', owed),
+  );
+  reportSpan(run, 'dead letters', span, { rate: atLeast(150_000) });
+}
+
 export const BACKLOGS: readonly Scenario[] = [
   {
     name: 'long-queue',
@@ -156,6 +182,12 @@ export const BACKLOGS: readonly Scenario[] = [
     run: removal((control, queue) => control.deleteQueue(queue)),
   },
   { name: 'expire', about: 'N messages expire, as fast as they came', size: LONG, run: expire },
+  {
+    name: 'mass-expiry',
+    about: 'N messages expire together into a dead-letter queue',
+    size: 1_000_000,
+    run: massExpiry,
+  },
   {
     name: 'random-ttl',
     about: 'N messages with random TTLs expire into a dead-letter queue',

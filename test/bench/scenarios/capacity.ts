@@ -42,7 +42,7 @@ async function manyQueues(run: Run): Promise<void> {
   const traffic = new Traffic(run, toQueues(queues), BACKLOG);
   await traffic.publishUpTo(size);
   const afterMb = await run.restingMemoryMb();
-  run.report('memory, MB', afterMb);
+  run.report('memory, MB', afterMb, atMost(200));
   run.report('memory for each, kB', ((afterMb - beforeMb) * 1024) / size);
   if (run.hasLocalBroker) run.report('restart after a clean stop, ms', await run.restart('SIGTERM'));
   await traffic.drain();

@@ -25,9 +25,9 @@ const stream =
   async (run: Run): Promise<void> =>
     reportSpan(run, 'deliveries', await measureStream(run, await declare(run), workload), timesFaster(ratio));
 
-/** Publishes to a queue with no consumer. */
-async function store(run: Run, workload: Workload): Promise<{ traffic: Traffic; span: Span }> {
-  const traffic = new Traffic(run, await plainQueues(run), workload);
+/** Publishes to queues with no consumer. */
+async function store(run: Run, workload: Workload, queueCount = 1): Promise<{ traffic: Traffic; span: Span }> {
+  const traffic = new Traffic(run, await plainQueues(run, queueCount), workload);
   const publishFor = async (seconds: number, limit: number): Promise<void> => {
     await traffic.startPublishing(limit);
     const endMs = performance.now() + seconds * 1000;
@@ -42,6 +42,14 @@ async function store(run: Run, workload: Workload): Promise<{ traffic: Traffic; 
   await traffic.stopPublishing();
   return { traffic, span };
 }
+
+const storeAndDrain =
+  (ratio: number) =>
+  async (run: Run): Promise<void> => {
+    const { traffic, span } = await store(run, STORED, run.settings.size || 1);
+    reportSpan(run, 'confirms', span, timesFaster(ratio));
+    await traffic.drain();
+  };
 
 async function churn(run: Run): Promise<void> {
   const connection = await run.connect();
@@ -81,7 +89,7 @@ export const CORE: readonly Scenario[] = [
     about: '16 B, one producer, one consumer without acks',
     run: stream(plainQueues, TRANSIENT, 15),
   },
-  { name: 'acked', about: '1 KiB, transient, prefetch 500, an ack for each', run: stream(plainQueues, ACKED, 13) },
+  { name: 'acked', about: '1 KiB, transient, prefetch 500, an ack for each', run: stream(plainQueues, ACKED, 14) },
   {
     name: 'fanout',
     about: '256 B to 10 queues, without acks',
@@ -96,24 +104,27 @@ export const CORE: readonly Scenario[] = [
     name: 'durable',
     about: 'as acked, but persistent, with at most 1,000 unconfirmed',
     queueType: 'quorum',
-    run: stream(plainQueues, DURABLE, 10),
+    run: stream(plainQueues, DURABLE, 12),
   },
   {
     name: 'durable-spread',
     about: 'as durable, over N queues in turn',
     size: 1000,
     queueType: 'quorum',
-    run: stream((run) => plainQueues(run, run.settings.size), DURABLE, 6),
+    run: stream((run) => plainQueues(run, run.settings.size), DURABLE, 10),
   },
   {
     name: 'durable-store',
     about: 'as durable, with no consumer until afterwards',
     queueType: 'quorum',
-    async run(run): Promise<void> {
-      const { traffic, span } = await store(run, STORED);
-      reportSpan(run, 'confirms', span, timesFaster(4.5));
-      await traffic.drain();
-    },
+    run: storeAndDrain(7),
+  },
+  {
+    name: 'store-spread',
+    about: 'as durable-store, over N queues in turn',
+    size: 1000,
+    queueType: 'quorum',
+    run: storeAndDrain(5),
   },
   {
     name: 'drain',

@@ -1,5 +1,5 @@
 import { METHOD, publishFrames, uint } from '../client/wire.ts';
-import { atMost, quantile } from '../figures.ts';
+import { atLeast, atMost, quantile } from '../figures.ts';
 import { SEQUENCE, sequenceText } from '../load/messages.ts';
 import { delayedExchange, withProperties } from '../load/topologies.ts';
 import { Traffic, type Workload } from '../load/traffic.ts';
@@ -100,7 +100,7 @@ async function pendingDelays(run: Run): Promise<void> {
     () => traffic.confirmed,
     () => traffic.publishUpTo(size),
   );
-  reportSpan(run, 'scheduled', span);
+  reportSpan(run, 'scheduled', span, { rate: atLeast(100_000) });
   run.report('memory, MB', await run.restingMemoryMb(), atMost(250));
   await reportRestarts(run);
 

@@ -4,6 +4,7 @@ import { CAPACITY } from './capacity.ts';
 import { CLIFFS } from './cliffs.ts';
 import { CORE } from './core.ts';
 import { DELAYS } from './delays.ts';
+import { DISK_SPACE } from './disk-space.ts';
 import { OPERATION } from './operation.ts';
 import { SCALE } from './scale.ts';
 import { STREAMS } from './streams.ts';
@@ -16,6 +17,7 @@ const GROUPS = new Map([
   ['capacity', CAPACITY],
   ['delays', DELAYS],
   ['streams', STREAMS],
+  ['disk-space', DISK_SPACE],
   ['operation', OPERATION],
 ]);
 const ALL = [...GROUPS.values()].flat();

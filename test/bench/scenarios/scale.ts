@@ -1,10 +1,12 @@
+import { atMost, type Goal } from '../figures.ts';
 import { plainQueues, topic } from '../load/topologies.ts';
+import { Traffic } from '../load/traffic.ts';
 import type { Run, Span } from '../run.ts';
 import type { Scenario } from '../scenario.ts';
-import { ACKED, FLAT, measureStream, ROUTED } from './common.ts';
+import { ACKED, FLAT, measureStream, ROUTED, STORED } from './common.ts';
 
 const tenfold =
-  (measure: (run: Run, count: number) => Promise<Span>) =>
+  (measure: (run: Run, count: number) => Promise<Span>, goal: Goal = FLAT) =>
   async (run: Run): Promise<void> => {
     const usual = await measure(run, run.settings.size);
     const large = await measure(run, run.settings.size * 10);
@@ -12,8 +14,17 @@ const tenfold =
     run.report('deliveries a second at 10 N', large.perSecond);
     run.report('CPU µs each at N', usual.cpuUs);
     run.report('CPU µs each at 10 N', large.cpuUs);
-    run.report('CPU at 10 N over CPU at N', large.cpuUs / usual.cpuUs, FLAT);
+    run.report('CPU at 10 N over CPU at N', large.cpuUs / usual.cpuUs, goal);
   };
+
+/** Several times what the message cache holds. */
+const SPREAD_BACKLOG = 250_000;
+
+async function drainOneByOne(run: Run, queueCount: number): Promise<Span> {
+  const traffic = new Traffic(run, await plainQueues(run, queueCount), { ...STORED, prefetch: 1 });
+  await traffic.publishUpTo(SPREAD_BACKLOG);
+  return traffic.drain();
+}
 
 export const SCALE: readonly Scenario[] = [
   {
@@ -21,6 +32,12 @@ export const SCALE: readonly Scenario[] = [
     about: 'as acked, over N queues and over 10 N',
     size: 1000,
     run: tenfold(async (run, count) => measureStream(run, await plainQueues(run, count), ACKED)),
+  },
+  {
+    name: 'more-backlogs',
+    about: 'consuming a backlog with prefetch 1 from N queues and from 10 N',
+    size: 100,
+    run: tenfold(drainOneByOne, atMost(2)),
   },
   {
     name: 'more-bindings',

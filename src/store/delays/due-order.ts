@@ -1,0 +1,46 @@
+import { Heap } from '../../base/heap.ts';
+import type { Pacer } from '../../base/pacer.ts';
+import { compareDue, type Delayed, type DuePlace } from './delay-records.ts';
+
+/** Delayed messages in due order. No slice is read before a merge has come to `firstDueAtMs`. */
+export interface DueSource {
+  readonly firstDueAtMs: number;
+  readonly slices: AsyncGenerator<Delayed[], void>;
+}
+
+interface Cursor {
+  /** That of the last of `entries`, which is the next one. With none left, no later than the next slice. */
+  place: DuePlace;
+  entries: Delayed[];
+  readonly slices: DueSource['slices'];
+}
+
+/** Visits the messages of all sources in due order, until `visit` returns false. One that is in two is visited once. */
+export async function mergeByDue(
+  sources: readonly DueSource[],
+  pacer: Pacer,
+  visit: (entry: Delayed) => boolean,
+): Promise<void> {
+  const cursors = new Heap<Cursor>({ before: (a, b) => compareDue(a.place, b.place) < 0, placed: () => undefined });
+  for (const { firstDueAtMs, slices } of sources) {
+    cursors.add({ place: { dueAtMs: firstDueAtMs, id: 0 }, entries: [], slices });
+  }
+  let lastId = 0;
+  for (let cursor = cursors.first(); cursor; cursor = cursors.first()) {
+    const entry = cursor.entries.pop();
+    if (entry) {
+      if (entry.id !== lastId && !visit(entry)) return;
+      lastId = entry.id;
+    } else {
+      const slice = await cursor.slices.next();
+      if (slice.done) {
+        cursors.removeAt(0);
+        continue;
+      }
+      cursor.entries = slice.value.reverse();
+    }
+    cursor.place = cursor.entries.at(-1) ?? cursor.place;
+    cursors.reorderAt(0);
+    if (entry ? pacer.isDue() : pacer.mustRest()) await pacer.rest();
+  }
+}
