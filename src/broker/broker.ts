@@ -111,7 +111,7 @@ export class Broker {
     this.vhosts = new Vhosts(this.context, engine, this.metadata, this.clients, accounts, () => this.placement);
     const localPlacement = new LocalPlacement(this.vhosts, engine, commitContext);
     this.placementOf = clusterPlacement ?? (() => localPlacement);
-    this.admission = new Admission(this.authBackend, this.vhosts, this.clients, settings.maxConnections);
+    this.admission = new Admission(this.authBackend, this.vhosts, this.clients, settings);
   }
 
   get placement(): Placement {

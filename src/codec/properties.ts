@@ -178,19 +178,24 @@ export interface PropertyEdits {
   readonly headers?: HeaderEdits;
   readonly replyTo?: string;
   readonly expiration?: null;
+  readonly timestamp?: number | undefined;
 }
 
 /** Enough for most new headers. The writer grows for longer ones. */
 const BYTES_PER_EDIT = 64;
 
 /** What is not edited stays byte for byte and in order. New headers come last. */
-export function editProperties(source: PropertyBytes, { headers, replyTo, expiration }: PropertyEdits): Buffer {
+export function editProperties(
+  source: PropertyBytes,
+  { headers, replyTo, expiration, timestamp }: PropertyEdits,
+): Buffer {
   const reader = readerOf(source);
   const writer = new WireWriter(reader.end - reader.offset + BYTES_PER_EDIT * (headers?.size ?? 1));
   const givenFlags = reader.uint16();
   let flags = givenFlags;
   if (headers) flags |= PROPERTY_FLAGS.headers;
   if (replyTo !== undefined) flags |= PROPERTY_FLAGS.replyTo;
+  if (timestamp !== undefined) flags |= PROPERTY_FLAGS.timestamp;
   if (expiration === null) flags &= ~PROPERTY_FLAGS.expiration;
   writer.uint16(flags);
 
@@ -202,6 +207,8 @@ export function editProperties(source: PropertyBytes, { headers, replyTo, expira
       editHeaders(new WireReader(reader.bytes, givenFlags & flag ? start + 4 : start, reader.offset), headers, writer);
     } else if (flag === PROPERTY_FLAGS.replyTo && replyTo !== undefined) {
       writer.shortString(replyTo);
+    } else if (flag === PROPERTY_FLAGS.timestamp && timestamp !== undefined) {
+      writer.uint64(timestamp);
     } else if (flags & flag) {
       writer.raw(reader.bytes, start, reader.offset);
     }

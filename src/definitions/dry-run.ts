@@ -12,7 +12,13 @@ import type { Declaration } from '../broker/vhost/pending-imports.ts';
 import { tableFromJson, textOf } from '../codec/field-values.ts';
 import type { QueueType } from '../model/broker-settings.ts';
 import { AmqpError, notFound, type ResourceKind, resourceLabel } from '../model/errors.ts';
-import { DELAYED_TYPE, EXCHANGE_SETTINGS, EXCHANGE_TYPES, type RoutingType } from '../model/exchange-settings.ts';
+import {
+  DELAYED_TYPE,
+  EXCHANGE_SETTINGS,
+  EXCHANGE_TYPES,
+  type RoutingType,
+  routingTypeNamed,
+} from '../model/exchange-settings.ts';
 import { RESERVED_PREFIX } from '../model/names.ts';
 import { checkPolicy, isIgnoredPolicyKey, type PolicySpec } from '../model/policy.ts';
 import type { QueueSpec } from '../queue/queue.ts';
@@ -42,7 +48,8 @@ export interface CheckedContents {
 type Outcome = Declaration | 'unchanged' | 'skipped';
 
 const routingTypeOf = ({ type, arguments: given }: ExchangeSpec): RoutingType =>
-  type === DELAYED_TYPE ? (textOf(given.get(EXCHANGE_SETTINGS.delayedType.argument)) as RoutingType) : type;
+  routingTypeNamed(type === DELAYED_TYPE ? textOf(given.get(EXCHANGE_SETTINGS.delayedType.argument)) : type) ??
+  'fanout';
 
 const policyKey = ({ operator, name }: PolicySpec): string => `${operator} ${name}`;
 

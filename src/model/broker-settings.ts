@@ -7,6 +7,9 @@ export const QUEUE_TYPE_NAMES = ['classic', 'quorum', 'stream'] as const;
 export type QueueType = (typeof QUEUE_TYPE_NAMES)[number];
 export type AuthMechanism = 'PLAIN' | 'AMQPLAIN' | 'EXTERNAL';
 
+/** When a publish gets the time, and the name of the node. */
+export type PublishStamps = Readonly<Partial<Record<'time' | 'node', 'always' | 'if-absent'>>>;
+
 export type HashingAlgorithm = `rabbit_password_hashing_${'md5' | 'sha256' | 'sha512'}`;
 
 /** By name. Each applies to the new vhosts that its `vhostPattern` matches. */
@@ -45,6 +48,13 @@ export interface BrokerSettings {
 
   readonly maxConnections: number;
   readonly maxVhosts: number;
+  readonly maxChannels: number;
+  readonly maxConsumersPerChannel: number;
+  /** What an AMQP channel has until its client sets another. */
+  readonly defaultPrefetch?: { readonly count: number; readonly isGlobal: boolean };
+  readonly publishStamps?: PublishStamps;
+  /** A quorum queue may be declared again as a classic one. */
+  readonly relaxQuorumChecks: boolean;
   readonly maxMessageBytes: number;
   /** Message bytes that one connection may hold in open transactions. */
   readonly maxTransactionBytes: number;
@@ -111,6 +121,9 @@ export const DEFAULT_SETTINGS: BrokerSettings = {
   certificateLoginFrom: 'distinguished_name',
   maxConnections: 65_536,
   maxVhosts: 2 ** 31,
+  maxChannels: 2 ** 31,
+  maxConsumersPerChannel: 2 ** 31,
+  relaxQuorumChecks: false,
   maxMessageBytes: 16 * MiB,
   maxTransactionBytes: 256 * MiB,
   consumerTimeoutMs: 30 * 60_000,

@@ -1,11 +1,35 @@
-import { oneOf, type SettingsOf, shortText } from './settings.ts';
+import type { Field } from '../codec/field-table.ts';
+import { longField, textOf } from '../codec/field-values.ts';
+import { integer, MAX_DURATION_MS, oneOf, type SettingsOf, type SettingsTable, shortText } from './settings.ts';
 
-const ROUTING_TYPES = ['direct', 'fanout', 'topic', 'headers', 'x-consistent-hash'] as const;
+const ROUTING_TYPES = [
+  'direct',
+  'fanout',
+  'topic',
+  'headers',
+  'x-consistent-hash',
+  'x-random',
+  'x-local-random',
+  'x-modulus-hash',
+] as const;
 export const DELAYED_TYPE = 'x-delayed-message';
-export const EXCHANGE_TYPES = [...ROUTING_TYPES, DELAYED_TYPE] as const;
+export const EXCHANGE_TYPES = [...ROUTING_TYPES, DELAYED_TYPE, 'x-recent-history', 'x-message-deduplication'] as const;
+/** An exchange of any other type, or that routes as any other, needs a feature of the stored format. */
+export const FORMAT_1_TYPES: readonly string[] = [
+  'direct',
+  'fanout',
+  'topic',
+  'headers',
+  'x-consistent-hash',
+  DELAYED_TYPE,
+];
 
 export type RoutingType = (typeof ROUTING_TYPES)[number];
 export type ExchangeType = (typeof EXCHANGE_TYPES)[number];
+
+/** Undefined for a type that does more than match. */
+export const routingTypeNamed = (name: string | undefined): RoutingType | undefined =>
+  ROUTING_TYPES.find((type) => type === name);
 
 export const EXCHANGE_SETTINGS = {
   alternateExchange: { argument: 'alternate-exchange', policy: 'alternate-exchange', parse: shortText },
@@ -15,3 +39,23 @@ export const EXCHANGE_SETTINGS = {
 } as const;
 
 export type ExchangeSettings = SettingsOf<typeof EXCHANGE_SETTINGS>;
+
+/** The plugins take a number as text too, which is what RabbitMQ's console sends by default. */
+const amount =
+  (max: number) =>
+  (field: Field): number =>
+    integer(1, max)(/^\d{1,15}$/.test(textOf(field) ?? '') ? longField(Number(textOf(field))) : field);
+
+export const HISTORY_SETTINGS = { length: { argument: 'x-recent-history-length', parse: amount(10_000) } } as const;
+
+export const DEDUPLICATION_SETTINGS = {
+  size: { argument: 'x-cache-size', parse: amount(10_000_000) },
+  ttlMs: { argument: 'x-cache-ttl', parse: amount(MAX_DURATION_MS) },
+  persistence: { argument: 'x-cache-persistence', parse: oneOf('disk', 'memory') },
+} as const;
+
+/** The arguments that only one type reads. */
+export const OWN_SETTINGS: Readonly<Record<string, SettingsTable | undefined>> = {
+  'x-recent-history': HISTORY_SETTINGS,
+  'x-message-deduplication': DEDUPLICATION_SETTINGS,
+};

@@ -21,6 +21,8 @@ export const PLUGINS: Readonly<Record<string, Plugin>> = {
   rabbitmq_mqtt: { work: 'MQTT', protocols: ['mqtt', 'mqtt/ssl'] },
   rabbitmq_prometheus: { work: 'A port for metrics', protocols: ['http/prometheus', 'https/prometheus'] },
   rabbitmq_stomp: { work: 'STOMP', protocols: ['stomp', 'stomp/ssl'] },
+  rabbitmq_random_exchange: { work: 'The exchange type x-random' },
+  rabbitmq_recent_history_exchange: { work: 'The exchange type x-recent-history' },
   rabbitmq_web_dispatch: { work: 'The HTTP server' },
   rabbitmq_web_mqtt: { work: 'MQTT over WebSocket', protocols: ['http/web-mqtt', 'https/web-mqtt'] },
   rabbitmq_web_stomp: { work: 'STOMP over WebSocket', protocols: ['http/web-stomp', 'https/web-stomp'] },

@@ -5,6 +5,7 @@ import { DirectMatcher } from './direct.ts';
 import { FanoutMatcher } from './fanout.ts';
 import { HeadersMatcher, headersMode } from './headers.ts';
 import type { BindingRule, Matcher } from './matcher.ts';
+import { ModulusHashMatcher, RandomMatcher } from './one-of.ts';
 import { TopicMatcher } from './topic.ts';
 
 export function matcherFor<Binding extends BindingRule>(
@@ -22,6 +23,12 @@ export function matcherFor<Binding extends BindingRule>(
       return new HeadersMatcher();
     case 'x-consistent-hash':
       return new ConsistentHashMatcher(settings);
+    // All the queues of a vhost are on one node, and so local.
+    case 'x-random':
+    case 'x-local-random':
+      return new RandomMatcher();
+    case 'x-modulus-hash':
+      return new ModulusHashMatcher();
   }
 }
 

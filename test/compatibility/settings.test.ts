@@ -103,3 +103,46 @@ test('the overview has the tags, the memory limit follows an override, and login
   await expect(api.connect('nobody')).rejects.toThrow();
   expect(await ctl('-s list_node_auth_attempt_stats')).toContain('amqp091\t2\t1\t1\n');
 });
+
+test('the limits of channels and consumers hold, and a consumer gets the default prefetch', async () => {
+  const { api } = await brokerWith(
+    'channel_max_per_node = 1\nconsumer_max_per_channel = 1\ndefault_consumer_prefetch = {false,5}',
+  );
+  const channel = (await (await api.connect()).createChannel()).on('error', () => undefined);
+  await expect((await api.connect()).createChannel()).rejects.toThrow('limit of (1)');
+  await channel.assertQueue('q');
+  await channel.consume('q', () => undefined);
+  expect(await api.get('/consumers')).toMatchObject([{ prefetch_count: 5 }]);
+  await expect(channel.consume('q', () => undefined)).rejects.toThrow('reached maximum (1) of consumers per channel');
+});
+
+test('the interceptors stamp a publish, and overwrite only where told to', async () => {
+  const { api } = await brokerWith(`message_interceptors.incoming.set_header_timestamp.overwrite = false
+    message_interceptors.incoming.set_header_routing_node.overwrite = true`);
+  await api.put('/queues/%2F/q');
+  for (const properties of [
+    { type: 'bare' },
+    { timestamp: 7, headers: { 'x-routed-by': 'me', timestamp_in_ms: 7000 } },
+  ]) {
+    await api.post('/exchanges/%2F/amq.default/publish', { routing_key: 'q', payload: '', properties });
+  }
+  const nowMs = Math.floor(api.messageClock.wallNow());
+  const got = await api.post('/queues/%2F/q/get', { count: 2, ackmode: 'ack_requeue_false' });
+  expect(got.map(({ properties }) => properties)).toEqual([
+    {
+      type: 'bare',
+      timestamp: Math.floor(nowMs / 1000),
+      headers: { timestamp_in_ms: nowMs, 'x-routed-by': 'leveret@localhost' },
+    },
+    { timestamp: 7, headers: { timestamp_in_ms: 7000, 'x-routed-by': 'leveret@localhost' } },
+  ]);
+});
+
+test('with relaxed checks, a client may take a quorum queue for a classic one', async () => {
+  const { api } = await brokerWith('quorum_queue.property_equivalence.relaxed_checks_on_redeclaration = true');
+  await api.put('/queues/%2F/q', { durable: true, arguments: { 'x-queue-type': 'quorum' } });
+  expect(
+    await api.status('PUT', '/queues/%2F/q', { auto_delete: true, arguments: { 'x-queue-type': 'classic' } }),
+  ).toBe(204);
+  expect(await api.status('PUT', '/queues/%2F/q', { arguments: { 'x-max-length': 1 } })).toBe(400);
+});

@@ -13,7 +13,7 @@ async function request(broker: Target, channel: Channel) {
   send(channel, queue, 'request', { replyTo: REPLY_TO, correlationId: 'c' });
   const [{ properties }] = await broker.drainMessages(queue);
   expect(properties).toMatchObject({
-    replyTo: expect.stringMatching(/^amq\.rabbitmq\.reply-to\../),
+    replyTo: expect.stringMatching(/^amq\.rabbitmq\.reply-to\..+\..+=$/),
     correlationId: 'c',
   });
   return { inbox, address: properties.replyTo as string };

@@ -133,3 +133,9 @@ describe('confirms', () => {
     expect(raw.unread()).toEqual([]);
   });
 });
+
+test('a confirm that is due comes before the return of a later message', async ({ raw }) => {
+  await raw.call(1, 'confirm.select');
+  for (const mandatory of [false, true]) raw.publish(1, { routingKey: 'nowhere', mandatory }, 'lost');
+  for (const method of ['basic.ack', 'basic.return', 'basic.ack'] as const) await raw.expect(method);
+});

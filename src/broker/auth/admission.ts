@@ -1,3 +1,4 @@
+import { type BrokerSettings, DEFAULT_SETTINGS } from '../../model/broker-settings.ts';
 import { connectionError } from '../../model/errors.ts';
 import type { Clients } from '../node/clients.ts';
 import type { Client } from '../session/client.ts';
@@ -7,11 +8,15 @@ import type { Vhosts } from '../vhost/vhosts.ts';
 import type { Authorizer } from './authorizer.ts';
 import type { AuthBackend, Principal } from './backend.ts';
 
+type NodeLimits = Pick<BrokerSettings, 'maxConnections' | 'maxChannels'>;
 type Applicant = Pick<ConnectionInfo, 'principal' | 'vhost'>;
 
 /** A negative limit is none. */
 const isReached = (limit: number | undefined, count: number): boolean =>
   limit !== undefined && limit >= 0 && count >= limit;
+
+const channelsOf = (clients: Iterable<Client>): number =>
+  [...clients].reduce((count, { sessions }) => count + sessions.size, 0);
 
 const accessRefusal = ({ vhost, principal }: Applicant): string =>
   `access to vhost '${vhost}' refused for user '${principal.name}'`;
@@ -25,18 +30,18 @@ export class Admission {
   private readonly backend: AuthBackend;
   private readonly vhosts: Vhosts;
   private readonly clients: Clients;
-  private readonly maxConnections: number;
+  private readonly limits: NodeLimits;
 
-  constructor(backend: AuthBackend, vhosts: Vhosts, clients: Clients, maxConnections: number) {
+  constructor(backend: AuthBackend, vhosts: Vhosts, clients: Clients, limits: NodeLimits) {
     this.backend = backend;
     this.vhosts = vhosts;
     this.clients = clients;
-    this.maxConnections = maxConnections;
+    this.limits = limits;
   }
 
   /** Returns false at `connection_max`, and for its own clients while suspended. Otherwise call `releaseSocket` when the socket has closed. */
   reserveSocket(isForwarded: boolean): boolean {
-    if ((this.isSuspended && !isForwarded) || this.socketCount >= this.maxConnections) return false;
+    if ((this.isSuspended && !isForwarded) || this.socketCount >= this.limits.maxConnections) return false;
     this.socketCount++;
     return true;
   }
@@ -71,10 +76,17 @@ export class Admission {
   }
 
   checkChannelLimit(principal: Principal): void {
+    const { maxChannels } = this.limits;
+    // Counting takes a pass over all connections.
+    if (maxChannels < DEFAULT_SETTINGS.maxChannels && channelsOf(this.clients.all) >= maxChannels) {
+      throw connectionError(
+        'NOT_ALLOWED',
+        `number of channels opened on the node has reached the limit of (${maxChannels})`,
+      );
+    }
     const limit = this.backend.limitsOf(principal)['max-channels'];
     if (limit === undefined) return;
-    const open = [...this.clients.ofUser(principal.name)].reduce((count, { sessions }) => count + sessions.size, 0);
-    if (!isReached(limit, open)) return;
+    if (!isReached(limit, channelsOf(this.clients.ofUser(principal.name)))) return;
     throw connectionError(
       'NOT_ALLOWED',
       `number of channels opened for user '${principal.name}' has reached the maximum allowed user limit of (${limit})`,

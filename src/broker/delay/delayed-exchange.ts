@@ -18,6 +18,7 @@ import { DelayScheduler, type KeyFilter, type PendingMessage } from './delay-sch
 /** An exchange that keeps a message with `x-delay`, and routes it by its `x-delayed-type` when it is due. */
 export class DelayedExchange extends Exchange implements HoldingExchange {
   isClosed = false;
+  readonly reasonToHold = 'delay';
   private readonly scheduler: DelayScheduler;
   private readonly router: Router;
 

@@ -12,7 +12,8 @@ export class DirectReplies {
 
   /** Returns its address. */
   open(requester: Requester): string {
-    const address = generatedName(`${REPLY_QUEUE}.`);
+    // Two parts and Base64's padding, as RabbitMQ's have. Clients' tests match that form.
+    const address = `${generatedName(`${REPLY_QUEUE}.g1h2.`)}==`;
     this.requesters.set(address, requester);
     return address;
   }

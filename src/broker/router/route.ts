@@ -1,7 +1,7 @@
 import type { Message } from '../../model/message.ts';
 import { REPLY_QUEUE } from '../../model/names.ts';
 import type { Queue } from '../../queue/queue.ts';
-import { type Binding, Exchange, type HoldingExchange } from '../topology/exchange.ts';
+import { type Binding, Exchange, type HoldingExchange, type RememberingExchange } from '../topology/exchange.ts';
 import type { Topology } from '../topology/topology.ts';
 
 /** Where a message goes. */
@@ -9,6 +9,7 @@ export class RouteResult {
   queues: readonly Queue[];
   /** The exchanges that keep it, to route it later. */
   heldBy: HoldingExchange[] | undefined = undefined;
+  rememberedBy: RememberingExchange[] | undefined = undefined;
   replyAddresses: string[] | undefined = undefined;
   /** More than the exchange and the key decided, so this holds for the one message only. */
   readsMessage = false;
@@ -17,6 +18,10 @@ export class RouteResult {
 
   constructor(queues: readonly Queue[] = []) {
     this.queues = queues;
+  }
+
+  get isDelayed(): boolean {
+    return this.heldBy?.some(({ reasonToHold }) => reasonToHold === 'delay') === true;
   }
 
   get isEmpty(): boolean {
@@ -30,8 +35,8 @@ export interface RouteStep {
   readonly via: 'publish' | 'binding' | 'alternate';
   /** Empty for the default exchange, whose bindings are implicit. */
   readonly matched: readonly Binding[];
-  /** It keeps the message, and routes it later. */
-  readonly isHeld: boolean;
+  /** Why it does not pass the message on now. */
+  readonly heldFor: HoldingExchange['reasonToHold'] | undefined;
   /** Where it sent the message since nothing matched. That exchange may not exist. */
   readonly alternate: string | undefined;
 }
@@ -57,6 +62,9 @@ export function route(
     if (holder) {
       targets.heldBy ??= [];
       targets.heldBy.push(holder);
+    } else if (exchange.rememberer) {
+      targets.rememberedBy ??= [];
+      targets.rememberedBy.push(exchange.rememberer);
     }
 
     for (const { destination } of matched) {
@@ -69,7 +77,7 @@ export function route(
       if (!next) targets.missedAlternate = true;
       else if (!reached.has(next)) reached.set(next, 'alternate');
     }
-    steps?.push({ exchange, via, matched, isHeld: holder !== undefined, alternate });
+    steps?.push({ exchange, via, matched, heldFor: holder?.reasonToHold, alternate });
   }
   targets.queues = [...queues];
   return targets;

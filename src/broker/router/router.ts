@@ -131,7 +131,9 @@ export class Router {
     for (const queue of queues) {
       if (!queue.isClosed) outcome = (outcome & ~NO_ROUTE) | this.offer(queue, message, nowMs, producer);
     }
-    return targets.heldBy || targets.replyAddresses ? this.sendAside(message, targets, producer, outcome) : outcome;
+    return targets.heldBy || targets.replyAddresses || targets.rememberedBy
+      ? this.sendAside(message, targets, producer, outcome)
+      : outcome;
   }
 
   private countWide(copies: number): void {
@@ -158,6 +160,7 @@ export class Router {
       outcome &= ~NO_ROUTE;
       if (!requester.deliver(message)) this.drops.note('overflow', message, undefined);
     }
+    for (const exchange of targets.rememberedBy ?? []) exchange.remember(message, outcome);
     return outcome;
   }
 }

@@ -1,4 +1,5 @@
 import { hasProperties } from '../../codec/properties.ts';
+import type { PublishStamps } from '../../model/broker-settings.ts';
 import { accessRefused, notFound, resourceLabel } from '../../model/errors.ts';
 import type { Message } from '../../model/message.ts';
 import { NO_CONSUMERS, NO_ROUTE, type Outcome, REFUSED } from '../router/outcome.ts';
@@ -6,6 +7,7 @@ import { RouteResult } from '../router/route.ts';
 import type { Route } from '../router/route-cache.ts';
 import type { ExchangeCommand } from '../topology/exchange.ts';
 import type { Vhost } from '../vhost/vhost.ts';
+import { stamp } from './interceptors.ts';
 import { CHECKED_PROPERTIES, checkCopyKeys, checkPropertyValues } from './publish-checks.ts';
 import type { Session } from './session.ts';
 
@@ -31,10 +33,12 @@ export class Publisher {
   private lastRoute: Route | undefined = undefined;
   private readonly session: Session;
   private readonly vhost: Vhost;
+  private readonly stamps: PublishStamps | undefined;
 
   constructor(session: Session) {
     this.session = session;
     this.vhost = session.vhost;
+    this.stamps = session.vhost.context.settings.publishStamps;
   }
 
   /** Throws the refusal of a publish, and otherwise readies the message for `send` or `stage`. */
@@ -53,6 +57,7 @@ export class Publisher {
     if (hasProperties(message, CHECKED_PROPERTIES)) checkPropertyValues(message, authorizer, this.replyAddress);
     if (message.hasCopyKeys) checkCopyKeys(message, authorizer, exchange);
     exchange.checkPublish(message, authorizer);
+    if (this.stamps) stamp(message, this.stamps, vhost.store.clock.wallNow(), vhost.context.settings.nodeName);
     return found;
   }
 
@@ -110,7 +115,8 @@ export class Publisher {
     vhost.traffic.published++;
     route.exchange.publishedIn++;
     if (observers.isActive && observers.refuses()) return REFUSED;
-    const routed = staged ?? vhost.routes.targetsOf(route, message);
+    // An exchange may have seen the message's key since it was staged.
+    const routed = staged && !staged.rememberedBy ? staged : vhost.routes.targetsOf(route, message);
     const targets = flags & IMMEDIATE ? withConsumers(routed) : routed;
     if (observers.isActive) observers.published(message, targets, session);
     route.exchange.publishedOut += targets.queues.length;
@@ -135,6 +141,8 @@ export class Publisher {
     traffic.published++;
     if (isReturned(outcome, flags)) {
       traffic.returnedUnroutable++;
+      // As in RabbitMQ, the confirms that are due come first. php-amqp's tests rely on that.
+      this.session.sendDueConfirms();
       listener.returned(message, outcome & NO_ROUTE ? 'NO_ROUTE' : 'NO_CONSUMERS');
     } else if (outcome & NO_ROUTE) {
       traffic.droppedUnroutable++;

@@ -88,6 +88,10 @@ export class Session implements Origin {
     this.confirms ??= new Confirms(this);
   }
 
+  sendDueConfirms(): void {
+    this.confirms?.sendDue();
+  }
+
   /** It can be committed or rolled back again and again, until its `close`. */
   startTransaction(): Transaction {
     const transaction = new Transaction(this, this.publisher, this.deliveries);
@@ -156,7 +160,7 @@ export class Session implements Origin {
   close(): void {
     const { client, deliveries } = this;
     if (client.sessions.get(this.number) !== this) return;
-    this.confirms?.sendDue();
+    this.sendDueConfirms();
     this.isOpen = false;
     client.sessions.delete(this.number);
     for (const transaction of this.transactions) transaction.close();

@@ -29,6 +29,10 @@ export class Subscriptions {
     const { session, deliveries } = this;
     const { vhost, client } = session;
     this.checkTag(options.tag);
+    const { maxConsumersPerChannel } = vhost.context.settings;
+    if (this.byTag.size >= maxConsumersPerChannel) {
+      throw connectionError('NOT_ALLOWED', `reached maximum (${maxConsumersPerChannel}) of consumers per channel`);
+    }
     const queue = vhost.queues.findToRead(client, queueName);
     const type = QUEUE_TYPES[queue.type];
     const label = vhost.queues.labelOf(queue.name);

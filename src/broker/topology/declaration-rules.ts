@@ -4,7 +4,13 @@ import { fitsShortString } from '../../codec/wire.ts';
 import type { QueueType } from '../../model/broker-settings.ts';
 import { Differences } from '../../model/equivalence.ts';
 import { accessRefused, preconditionFailed, type ResourceKind } from '../../model/errors.ts';
-import { DELAYED_TYPE, EXCHANGE_SETTINGS, EXCHANGE_TYPES, type ExchangeType } from '../../model/exchange-settings.ts';
+import {
+  DELAYED_TYPE,
+  EXCHANGE_SETTINGS,
+  EXCHANGE_TYPES,
+  type ExchangeType,
+  OWN_SETTINGS,
+} from '../../model/exchange-settings.ts';
 import { RESERVED_PREFIX } from '../../model/names.ts';
 import {
   checkQueueArguments,
@@ -86,7 +92,7 @@ export function checkNewExchange(request: ExchangeRequest, label: string): void 
   const { alternateExchange, delayedType, hashHeader, hashProperty } = EXCHANGE_SETTINGS;
   const given = request.arguments;
   checkNamesExchange(alternateExchange, given, label);
-  checkArguments(EXCHANGE_SETTINGS, given, label);
+  checkArguments({ ...EXCHANGE_SETTINGS, ...OWN_SETTINGS[request.type] }, given, label);
   if (request.type === DELAYED_TYPE && !given.has(delayedType.argument)) {
     throw preconditionFailed(`Invalid argument, '${delayedType.argument}' must be an existing exchange type`);
   }

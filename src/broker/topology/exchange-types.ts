@@ -6,6 +6,8 @@ import {
 } from '../../model/exchange-settings.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
 import { DelayedExchange } from '../delay/delayed-exchange.ts';
+import { DeduplicatingExchange } from '../exchanges/deduplicating.ts';
+import { RecentHistoryExchange } from '../exchanges/recent-history.ts';
 import type { Drops } from '../router/drops.ts';
 import type { Router } from '../router/router.ts';
 import { Exchange, type ExchangeSpec } from './exchange.ts';
@@ -25,7 +27,11 @@ type ExchangeClass = new (
 ) => Exchange;
 
 /** The types that do more than match. Any other is a plain exchange with the matcher of its name. */
-const EXCHANGE_CLASSES: Partial<Record<ExchangeType, ExchangeClass>> = { [DELAYED_TYPE]: DelayedExchange };
+const EXCHANGE_CLASSES: Partial<Record<ExchangeType, ExchangeClass>> = {
+  [DELAYED_TYPE]: DelayedExchange,
+  'x-recent-history': RecentHistoryExchange,
+  'x-message-deduplication': DeduplicatingExchange,
+};
 
 export function createExchange(
   id: number,

@@ -22,7 +22,14 @@ export interface ExchangeSpec {
 export interface HoldingExchange {
   /** It has been deleted, or its vhost unloaded. */
   readonly isClosed: boolean;
+  readonly reasonToHold: 'delay' | 'duplicate';
   hold(message: Message, producer: Producer | undefined): Outcome;
+}
+
+/** An exchange that takes note of the messages that it passes on. */
+export interface RememberingExchange {
+  /** Called when the message has been sent, with what became of it. The message is borrowed. */
+  remember(message: Message, outcome: Outcome): void;
 }
 
 /** A publish that asks something of its exchange, with all that it needs read from the store. */
@@ -78,6 +85,11 @@ export class Exchange implements ExchangeSpec {
     return this.matcher.readsMessage;
   }
 
+  /** Itself, for a type that takes note of what it passes on. */
+  get rememberer(): RememberingExchange | undefined {
+    return undefined;
+  }
+
   /** Throws the refusal of a client's publish to this exchange. */
   checkPublish(_message: Message, _authorizer: Authorizer): void {}
 
@@ -92,6 +104,9 @@ export class Exchange implements ExchangeSpec {
   }
 
   prepareCommand?(message: Message, authorizer: Authorizer): Promise<ExchangeCommand>;
+
+  /** A binding from it has just been made. */
+  bound(_binding: Binding): void {}
 
   /** It has just been declared. A stored one gets `recover` and then `start` instead. */
   created(): void {}

@@ -1,7 +1,7 @@
 import { EMPTY_TABLE } from '../../codec/field-table.ts';
 import { textOf } from '../../codec/field-values.ts';
 import { accessRefused, notFound, preconditionFailed, resourceLabel } from '../../model/errors.ts';
-import { EXCHANGE_SETTINGS, type ExchangeType } from '../../model/exchange-settings.ts';
+import { EXCHANGE_SETTINGS, type ExchangeType, FORMAT_1_TYPES } from '../../model/exchange-settings.ts';
 import { cleanName, RESERVED_PREFIX, TRACE_EXCHANGE } from '../../model/names.ts';
 import type { Caller } from '../auth/authorizer.ts';
 import type { HeapRoom } from '../context.ts';
@@ -74,6 +74,10 @@ export class Exchanges {
       authorizer.check('write', 'exchange', alternate);
     }
     this.heapRoom.checkRoomFor('exchange');
+    const types = [type, textOf(request.arguments.get(EXCHANGE_SETTINGS.delayedType.argument)) ?? type];
+    if (request.durable && !types.every((each) => FORMAT_1_TYPES.includes(each))) {
+      this.services.store.context.features.use('exchange-types');
+    }
     const exchange = this.build(this.services.store.nextId(), { ...request, name, type });
     this.topology.createExchange(exchange, authorizer.user);
     return exchange;

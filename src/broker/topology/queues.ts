@@ -31,6 +31,7 @@ export interface DeleteConditions {
 export interface VhostQueueRules {
   readonly defaultType: QueueType;
   readonly maxQueues: number;
+  readonly relaxQuorumChecks: boolean;
 }
 
 /** The commands on a vhost's queues. A reply to one waits for `definitions.saved()`. */
@@ -105,7 +106,9 @@ export class Queues implements QueueListener {
     const existing = this.topology.queues.get(name);
     if (existing) {
       if (existing.owner !== owner) throw this.locked(existing);
-      checkSameQueue(request, type, existing, label);
+      const isRelaxed = existing.type === 'quorum' && type === 'classic' && this.vhostRules().relaxQuorumChecks;
+      if (isRelaxed) checkSameQueue({ ...request, durable: true, autoDelete: false }, 'quorum', existing, label);
+      else checkSameQueue(request, type, existing, label);
       existing.touch();
       return existing;
     }

@@ -68,6 +68,7 @@ export class Topology {
     if (id !== undefined) this.definitions.put(id, { kind: 'binding', ...ends, routingKey, arguments: given });
     this.addBinding(binding);
     this.announce({ type: 'binding.created', user, binding });
+    source.bound(binding);
   }
 
   /** Returns how many messages it removed. */

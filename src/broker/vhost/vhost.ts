@@ -72,6 +72,7 @@ export class Vhost {
 
     this.policies = new Policies(topology, this.definitions, store);
     this.queues = new Queues(topology, this.policies, { store, segments, deadLetters }, drops, heapRoom, () => ({
+      relaxQuorumChecks: settings.relaxQuorumChecks,
       defaultType: this.spec.defaultQueueType ?? settings.defaultQueueType,
       maxQueues: this.spec.limits['max-queues'] ?? -1,
     }));

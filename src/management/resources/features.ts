@@ -11,6 +11,9 @@ const FLAGS: Readonly<Record<string, string>> = {
   implicit_default_bindings: 'The default exchange needs no stored bindings',
   maintenance_mode_status: 'A node can be drained and revived',
   quorum_queue: 'The queue type quorum',
+  rabbit_exchange_type_local_random: 'The exchange type x-local-random',
+  stream_filtering: 'Consumers of a stream may filter it',
+  stream_queue: 'The queue type stream',
   user_limits: "Limits on a user's connections and channels",
   virtual_host_metadata: 'Descriptions, tags and default queue types of vhosts',
 };

@@ -11,7 +11,7 @@ export const UNKNOWN_POSITION = -1;
 
 const LONGEST_STORED_KEY = 64;
 
-/** The deduplication keys of one queue, oldest first. A durable key is written in the commit of its message. */
+/** The deduplication keys of one queue or exchange, oldest first. A durable key is written in the commit of its message. */
 export class DedupCache {
   private readonly table = new KeyTable();
   /** Keeps a publisher from choosing keys that all fall into one bucket. */
@@ -25,10 +25,10 @@ export class DedupCache {
     this.queueId = queueId;
   }
 
-  /** Returns the caches by queue id. */
-  static async recover(store: VhostStore): Promise<Map<number, DedupCache>> {
+  /** Returns the caches by their owners' ids: all of them, or the one of `onlyId`. */
+  static async recover(store: VhostStore, ...onlyId: [] | [number]): Promise<Map<number, DedupCache>> {
     const caches = new Map<number, DedupCache>();
-    await scan(store.keyspace, under(keyOf(KIND.dedupKey)), (recordKey, payload) => {
+    await scan(store.keyspace, under(keyOf(KIND.dedupKey, ...onlyId)), (recordKey, payload) => {
       const queueId = numberIn(recordKey, 0);
       const cache = caches.get(queueId) ?? new DedupCache(store, queueId);
       const [key, seenAtMs, position = UNKNOWN_POSITION] = decodeJson<[string, number, number?]>(payload);

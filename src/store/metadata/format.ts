@@ -11,6 +11,7 @@ export const FORMAT_FEATURES = {
   'deletion-protection': 'deletion protection',
   'parked-messages': 'parked messages',
   streams: 'streams',
+  'exchange-types': 'the random, modulus, history and deduplicating exchange types',
   'clock-offset': 'a corrected clock',
   journal: 'the journal',
   'delay-archive': 'the archive of delayed messages',

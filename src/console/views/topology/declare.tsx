@@ -57,7 +57,7 @@ function ExchangeTypeFields(): VNode {
   const { data } = useResource<Overview>('overview', { live: false });
   const [type, setType] = useState('direct');
   const types = data?.exchange_types.map(({ name }) => name) ?? [type];
-  const routers = types.filter((name) => name !== DELAYED_TYPE);
+  const routers = types.filter((name) => ![DELAYED_TYPE, 'x-recent-history', 'x-message-deduplication'].includes(name));
   return (
     <>
       <Select label="Type" name="type" options={types} initial={type} onChange={setType} />

@@ -11,6 +11,11 @@ const EXCHANGE_DESCRIPTIONS: Record<ExchangeType, string> = {
   topic: 'Routes by patterns with * and #',
   headers: "Routes by the message's headers",
   'x-consistent-hash': 'Spreads routing keys over its bindings, by weight',
+  'x-random': 'Routes to one of its destinations, by chance',
+  'x-local-random': 'The same as x-random',
+  'x-modulus-hash': 'Routes to one of its destinations, by a hash of the routing key',
+  'x-recent-history': 'Routes to all bindings, and gives a new one the last messages',
+  'x-message-deduplication': 'Routes to all bindings, unless it knows the x-deduplication-header',
   'x-delayed-message': 'Holds a message for its x-delay, and then routes it',
 };
 

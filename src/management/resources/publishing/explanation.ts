@@ -7,8 +7,9 @@ import { tableToJson } from '../../../codec/field-values.ts';
 import type { Message } from '../../../model/message.ts';
 import type { ExplainStep, Explanation } from '../../api-types.ts';
 
-function whyNoMatch({ exchange, isHeld }: RouteStep, routingKey: string): string {
-  if (isHeld) return 'It holds the message for its x-delay, and routes it when it is due.';
+function whyNoMatch({ exchange, heldFor }: RouteStep, routingKey: string): string {
+  if (heldFor === 'duplicate') return 'It knows the key in x-deduplication-header, and drops the message.';
+  if (heldFor) return 'It holds the message for its x-delay, and routes it when it is due.';
   if (exchange.name === '') return `No queue is named '${routingKey}'.`;
   if (exchange.bindings.size === 0) return 'It has no bindings.';
   if (exchange.routingType === 'headers') return "No binding's arguments match the headers.";
@@ -61,7 +62,7 @@ export function explain(vhost: Vhost, authorizer: Authorizer, start: Exchange, m
   return {
     queues,
     hidden: targets.queues.length - queues.length,
-    delayed: targets.heldBy !== undefined,
+    delayed: targets.isDelayed,
     internal: start.internal,
     steps: steps.filter(({ exchange }) => authorizer.allows('read', 'exchange', exchange.name)).flatMap(describe),
   };

@@ -45,8 +45,8 @@ export async function publishAndExplain(context: RequestContext, message: Messag
   const all: QueueOutcome[] = [];
   let delayed = false;
   const observer: MessageObserver = {
-    published(published, { heldBy }) {
-      if (published === message) delayed = heldBy !== undefined;
+    published(published, { isDelayed }) {
+      if (published === message) delayed = isDelayed;
     },
     offered(offered, { name }, admission) {
       if (offered !== message) return;

@@ -68,6 +68,8 @@ export class Channel implements SessionListener {
     this.content = new ContentReader(connection, client.vhost.context.settings.maxMessageBytes);
     this.declaring = new Declaring(client, this);
     this.session = client.openSession(number, this);
+    const { defaultPrefetch } = client.vhost.context.settings;
+    if (defaultPrefetch) this.session.setPrefetch(defaultPrefetch.count, defaultPrefetch.isGlobal);
   }
 
   send<Name extends MethodName>(name: Name, fields: MethodFields<Name>): void {

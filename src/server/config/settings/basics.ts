@@ -74,6 +74,14 @@ export const BASICS: readonly ConfigOption[] = [
   },
 ];
 
+const interceptor = (stamp: 'time' | 'node', name: string, what: string): ConfigOption => ({
+  keys: [`message_interceptors.incoming.set_header_${name}.overwrite`],
+  help: `Gives every publish ${what}: with false only if it has none`,
+  read: (text, _name, { publishStamps }) => ({
+    publishStamps: { ...publishStamps, [stamp]: value.boolean(text) ? 'always' : 'if-absent' },
+  }),
+});
+
 export const NODE: readonly ConfigOption[] = [
   {
     keys: ['default_queue_type'],
@@ -81,6 +89,14 @@ export const NODE: readonly ConfigOption[] = [
     byDefault: DEFAULTS.defaultQueueType,
     read: set('defaultQueueType', value.oneOf({ classic: 'classic', quorum: 'quorum', stream: 'stream' })),
   },
+  {
+    keys: ['quorum_queue.property_equivalence.relaxed_checks_on_redeclaration'],
+    help: 'true lets a client declare an existing quorum queue as a classic one',
+    byDefault: 'false',
+    read: set('relaxQuorumChecks', value.boolean),
+  },
+  interceptor('time', 'timestamp', 'the property timestamp and the header timestamp_in_ms'),
+  interceptor('node', 'routing_node', 'the header x-routed-by'),
   {
     variable: 'RABBITMQ_NODENAME',
     help: "This node's name in the API and the console",

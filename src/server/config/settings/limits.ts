@@ -7,6 +7,11 @@ const MiB = 1024 * 1024;
 const waitMs = value.integer(1, Number.MAX_SAFE_INTEGER);
 const countOrInfinity = value.orWord(value.integer(0, 2 ** 31), 'infinity', 2 ** 31);
 
+function prefetch(text: string): { count: number; isGlobal: boolean } {
+  const [, scope, count = text] = /^\{\s*(true|false)\s*,\s*(\d+)\s*\}$/.exec(text) ?? [];
+  return { count: value.integer(0, 65_535)(count), isGlobal: scope === 'true' };
+}
+
 export const LIMITS: readonly ConfigOption[] = [
   {
     keys: ['heartbeat'],
@@ -37,6 +42,23 @@ export const LIMITS: readonly ConfigOption[] = [
     help: 'Vhosts, or "infinity"',
     byDefault: 'infinity',
     read: set('maxVhosts', countOrInfinity),
+  },
+  {
+    keys: ['channel_max_per_node'],
+    help: 'Channels on this node, or "infinity"',
+    byDefault: 'infinity',
+    read: set('maxChannels', countOrInfinity),
+  },
+  {
+    keys: ['consumer_max_per_channel'],
+    help: 'Consumers on one channel, or "infinity"',
+    byDefault: 'infinity',
+    read: set('maxConsumersPerChannel', countOrInfinity),
+  },
+  {
+    keys: ['default_consumer_prefetch'],
+    help: 'The prefetch of a channel that sets none: {false,250}, or with true for the whole channel',
+    read: set('defaultPrefetch', prefetch),
   },
   {
     keys: ['handshake_timeout'],

@@ -1,0 +1,70 @@
+import { headerOf } from '../../codec/properties.ts';
+import { type ExchangeSettings, HISTORY_SETTINGS } from '../../model/exchange-settings.ts';
+import type { Message } from '../../model/message.ts';
+import { resolveSettings } from '../../model/settings.ts';
+import type { Sheddable } from '../../store/messages/message-cache.ts';
+import { RouteResult } from '../router/route.ts';
+import { type Binding, Exchange, type ExchangeSpec, type RememberingExchange } from '../topology/exchange.ts';
+import type { ExchangeServices } from '../topology/exchange-types.ts';
+
+const DEFAULT_LENGTH = 20;
+/** Beyond this, only the newest message is kept. */
+const MOST_BYTES = 16 * 1024 * 1024;
+const NO_STORE_HEADER = 'x-recent-history-no-store';
+
+/** A fanout that keeps its last messages in memory, and gives them to each destination that is bound to it. */
+export class RecentHistoryExchange extends Exchange implements RememberingExchange, Sheddable {
+  bytes = 0;
+  private isClosed = false;
+  private readonly history: Message[] = [];
+  private readonly length: number;
+  private readonly services: ExchangeServices;
+
+  constructor(id: number, spec: ExchangeSpec, settings: ExchangeSettings, services: ExchangeServices) {
+    super(id, spec, settings, 'fanout');
+    this.length = resolveSettings(HISTORY_SETTINGS, spec).length ?? DEFAULT_LENGTH;
+    this.services = services;
+    services.store.context.cache.sheddable.add(this);
+  }
+
+  override get rememberer(): RememberingExchange {
+    return this;
+  }
+
+  remember(message: Message): void {
+    if (this.isClosed || headerOf(message, NO_STORE_HEADER)?.value === true) return;
+    this.history.push(message.detach());
+    this.bytes += message.size;
+    while (this.history.length > this.length || (this.bytes > MOST_BYTES && this.history.length > 1))
+      this.forgetOldest();
+  }
+
+  override bound({ destination }: Binding): void {
+    const { router } = this.services;
+    for (const message of this.history) {
+      const targets =
+        destination instanceof Exchange ? router.route(destination, message) : new RouteResult([destination]);
+      // Or a binding that leads back here would repeat the history in itself.
+      targets.rememberedBy = targets.rememberedBy?.filter((other) => other !== this);
+      router.sendLater(message, targets);
+    }
+    router.flush();
+  }
+
+  shed(): void {
+    while (this.history.length > 0) this.forgetOldest();
+  }
+
+  override close(): void {
+    this.isClosed = true;
+    this.services.store.context.cache.sheddable.delete(this);
+  }
+
+  override delete(): void {
+    this.close();
+  }
+
+  private forgetOldest(): void {
+    this.bytes -= this.history.shift()?.size ?? 0;
+  }
+}
