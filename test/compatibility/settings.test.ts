@@ -1,8 +1,15 @@
+import { once } from 'node:events';
+import type { ChannelModel } from 'amqplib';
 import { expect, test } from 'vitest';
 import { inspectConfig, loadConfig } from '../../src/server/config/load-config.ts';
 import { basic, names } from '../management/support.ts';
 import { fileWith } from '../support/folders.ts';
 import { brokerWith } from './support.ts';
+
+async function refusalOf(connection: ChannelModel, request: Promise<unknown>) {
+  const [[error]] = await Promise.all([once(connection, 'error'), request.catch(() => undefined)]);
+  return error.message;
+}
 
 const NEW_VHOSTS = `
   default_limits.vhosts.1.pattern = ^shop
@@ -108,12 +115,19 @@ test('the limits of channels and consumers hold, and a consumer gets the default
   const { api } = await brokerWith(
     'channel_max_per_node = 1\nconsumer_max_per_channel = 1\ndefault_consumer_prefetch = {false,5}',
   );
-  const channel = (await (await api.connect()).createChannel()).on('error', () => undefined);
-  await expect((await api.connect()).createChannel()).rejects.toThrow('limit of (1)');
+  const first = await api.connect();
+  const channel = await first.createChannel();
+  const second = await api.connect();
+  expect(await refusalOf(second, second.createChannel())).toContain('limit of (1)');
   await channel.assertQueue('q');
   await channel.consume('q', () => undefined);
   expect(await api.get('/consumers')).toMatchObject([{ prefetch_count: 5 }]);
-  await expect(channel.consume('q', () => undefined)).rejects.toThrow('reached maximum (1) of consumers per channel');
+  expect(
+    await refusalOf(
+      first,
+      channel.consume('q', () => undefined),
+    ),
+  ).toContain('maximum (1) of consumers');
 });
 
 test('the interceptors stamp a publish, and overwrite only where told to', async () => {

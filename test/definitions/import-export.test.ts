@@ -117,7 +117,7 @@ test('what is not supported is skipped and named, and the rest is imported', asy
       policies: [
         { vhost: 'shop', name: 'ha', pattern: '', priority: 1, definition: { 'ha-mode': 'all', expires: 7000 } },
       ],
-      exchanges: [{ vhost: 'shop', name: 'dice', type: 'x-random' }],
+      exchanges: [{ vhost: 'shop', name: 'dice', type: 'x-jms-topic' }],
       queues: [
         { vhost: 'shop', name: 'amq.log', durable: true },
         { vhost: '/', name: 'taken', durable: true },

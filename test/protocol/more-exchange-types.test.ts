@@ -103,7 +103,7 @@ test('a publish that reaches no queue or is refused leaves no key, and a transac
   const raw = await broker.raw();
   await raw.call(1, 'tx.select');
   for (const body of ['first', 'second'])
-    raw.publish(1, { exchange }, body, { headers: { 'x-deduplication-header': 'c' } });
+    raw.publish(1, { exchange }, body, { headers: [['x-deduplication-header', 'S', 'c']] });
   await raw.call(1, 'tx.commit');
   expect(await broker.drain(roomy)).toEqual(['first']);
 });
