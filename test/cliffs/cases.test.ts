@@ -1,6 +1,7 @@
 import { expect, test, vi } from 'vitest';
 import { Consumers } from '../../src/queue/consumers.ts';
 import { numbered } from '../support/messages.ts';
+import { RawClient } from '../support/raw-client.ts';
 import { meteredBroker } from './metered-broker.ts';
 
 test.for(['drop-head', 'reject-publish-dlx'])(
@@ -88,4 +89,20 @@ test('a delivery asks no consumer that is known to be full, whatever the priorit
   hasCapacity.mockReturnValue(true);
   consumers.unblock(first);
   expect(consumers.next()).toBe(first);
+});
+
+test('the queue of a closed channel with very many consumers goes to the next one', async () => {
+  const { server, channel, publish } = await meteredBroker();
+  await channel.assertQueue('work', { arguments: { 'x-single-active-consumer': true } });
+  const crowd = await RawClient.connect(server.url);
+  for (const consumerTag of numbered(5000))
+    crowd.send(1, 'basic.consume', { queue: 'work', consumerTag, nowait: true });
+  await crowd.call(1, 'basic.qos');
+  const successor = new Promise((resolve) => channel.consume('work', resolve));
+  vi.spyOn(server.broker.context.tasks.pacer, 'isDue').mockImplementation((work) => work === undefined);
+  await crowd.call(1, 'channel.close');
+  crowd.destroy();
+  await publish(1, '', 'work');
+  await successor;
+  expect((await channel.checkQueue('work')).consumerCount).toBe(1);
 });

@@ -166,7 +166,6 @@ export class Session implements Origin {
     for (const transaction of this.transactions) transaction.close();
     deliveries.returnAll();
     this.consumers.removeAll();
-    deliveries.wakeQueues();
     client.announce({ type: 'channel.closed', session: this });
   }
 

@@ -11,6 +11,9 @@ import type { Session } from './session.ts';
 /** Direct replies have no queue to wait in, so a requester that is this far behind loses them. */
 const UNREAD_DIRECT_REPLY_BYTES = 64 * 1024 * 1024;
 
+/** So many are sure to be gone when their session's close is answered. */
+const UNPACED_REMOVALS = 1000;
+
 /** A session's consumers, and the rules for starting one. */
 export class Subscriptions {
   readonly byTag = new Map<string, Subscription>();
@@ -83,13 +86,18 @@ export class Subscriptions {
     subscription.queue.wake();
   }
 
-  /** Call `Deliveries.wakeQueues` afterwards. */
+  /** For a closed session, whose consumers take nothing any more. Very many leave over several turns. */
   removeAll(): void {
+    const { tasks } = this.session.vhost;
+    let removed = 0;
+    this.stopReplies();
     for (const subscription of this.byTag.values()) {
+      if (removed++ >= UNPACED_REMOVALS && tasks.pacer.isDue()) break;
       this.remove(subscription);
       this.deliveries.markChanged(subscription.queue);
     }
-    this.stopReplies();
+    this.deliveries.wakeQueues();
+    if (this.byTag.size > 0) tasks.later(() => this.removeAll());
   }
 
   private readonly remove = (subscription: Subscription): void => {

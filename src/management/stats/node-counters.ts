@@ -19,7 +19,7 @@ export class NodeCounters {
     if (this.broker) this.keep(countersOfBroker(this.broker));
     this.broker = broker;
     broker.context.events.listen((event) => {
-      this.keep({ [event.type]: 1 });
+      this.add(event.type, 1);
       if (event.type === 'vhost.unloaded') this.keep(countersOfVhost(event.vhost));
     });
   }
@@ -31,6 +31,10 @@ export class NodeCounters {
   }
 
   private keep(counters: object): void {
-    for (const [name, count] of Object.entries(counters)) this.past.set(name, (this.past.get(name) ?? 0) + count);
+    for (const [name, count] of Object.entries(counters)) this.add(name, count);
+  }
+
+  private add(name: string, count: number): void {
+    this.past.set(name, (this.past.get(name) ?? 0) + count);
   }
 }
