@@ -20,6 +20,10 @@ export class Deque<T> {
     return this.items[this.head + index];
   }
 
+  *[Symbol.iterator](): Generator<T> {
+    for (let at = this.head; at < this.items.length; at++) yield this.items[at] as T;
+  }
+
   push(item: T): void {
     this.items.push(item);
   }

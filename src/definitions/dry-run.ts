@@ -22,6 +22,7 @@ import {
 import { RESERVED_PREFIX } from '../model/names.ts';
 import { checkPolicy, isIgnoredPolicyKey, type PolicySpec } from '../model/policy.ts';
 import type { QueueSpec } from '../queue/queue.ts';
+import { QUEUE_TYPES } from '../queue/queue-types.ts';
 import { checkBinding } from '../routing/matchers.ts';
 import { checkEntry, type DefinitionsFile } from './file.ts';
 import type { Skipped, VhostReport } from './report.ts';
@@ -97,7 +98,7 @@ class DryRun {
     return declaration;
   }
 
-  queue({ name, durable, auto_delete: autoDelete, arguments: given }: Entry<'queues'>): Outcome {
+  queue({ name, durable, auto_delete: autoDelete, arguments: given, paused }: Entry<'queues'>): Outcome {
     const { vhost, defaultQueueType, maxQueues } = this.contents;
     const declaration = { kind: 'queue', name, durable, autoDelete, exclusive: false, arguments: given } as const;
     const request = { ...declaration, arguments: tableFromJson(given) };
@@ -112,7 +113,8 @@ class DryRun {
       throw new InvalidInput(`the limit of ${maxQueues} queues is reached`);
     }
     this.queues.set(name, { ...request, type, owner: undefined });
-    return declaration;
+    if (paused && QUEUE_TYPES[type].keepsMessages) throw new InvalidInput(`a ${type} cannot be paused`);
+    return paused ? { ...declaration, isPaused: true } : declaration;
   }
 
   binding(entry: Entry<'bindings'>): Outcome {

@@ -54,7 +54,8 @@ export async function exportContents(vhosts: readonly Vhost[], namesVhosts: bool
     await pacer.each(allQueues, (queue) => {
       const { name, durable, autoDelete } = queue;
       if (isOwnedOrGenerated(queue)) return;
-      out.queues.push({ name, vhost, durable, auto_delete: autoDelete, arguments: argumentsOf(queue) });
+      const pause = queue.state === 'paused' && { paused: true };
+      out.queues.push({ name, vhost, durable, auto_delete: autoDelete, arguments: argumentsOf(queue), ...pause });
     });
     await pacer.each(allExchanges, ({ name, type, durable, autoDelete, internal, arguments: given }) => {
       if (name === '' || name.startsWith(RESERVED_PREFIX)) return;

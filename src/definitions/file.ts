@@ -27,7 +27,7 @@ const ENTRIES = {
   parameters: z.object({ name, vhost, component: z.string(), value: inputs.json }),
   policies: entries.policy.extend({ name, vhost }),
   exchanges: entries.exchange.extend({ name: objectName, vhost, durable }),
-  queues: entries.queue.extend({ name: objectName.pipe(name), vhost, durable }),
+  queues: entries.queue.extend({ name: objectName.pipe(name), vhost, durable, paused: inputs.flag.optional() }),
   bindings: entries.binding.extend({
     source: objectName,
     destination: objectName,

@@ -68,6 +68,9 @@ export type Queue = z.infer<typeof queues.queue>;
  * DELETE /queues/:vhost/:name/contents purges.
  */
 export type QueueDetail = z.infer<typeof queues.queueDetail>;
+/** GET /queues/:vhost/:name/groups. PUT /queues/:vhost/:name/pause and …/resume have no body. */
+export type GroupReport = z.infer<typeof queues.groupReport>;
+export type Group = z.infer<typeof queues.group>;
 export type EffectiveSetting = z.infer<typeof policies.effectiveSetting>;
 
 /** GET /exchanges, /exchanges/:vhost. GET, PUT `{ type, durable, auto_delete, internal, arguments }` and DELETE /exchanges/:vhost/:name */

@@ -47,10 +47,11 @@ const KEYS_NOT_FOR: Record<QueueType, readonly string[]> = {
 };
 
 /** RabbitMQ refuses these keys, so a policy with one of them was written for Leveret. */
-const isLeveretKey = (key: string): boolean => /^(delayed-retry-|cache-|message-deduplication$)/.test(key);
+const isLeveretKey = (key: string): boolean =>
+  /^(delayed-retry-|cache-|rate-|(message-deduplication|group-by|max-unacked)$)/.test(key);
 
 /** What an operator policy takes beside the limits. */
-const OPERATOR_KEYS = ['overflow', 'queue-version', 'queue-master-locator', 'target-group-size'];
+const OPERATOR_KEYS = ['overflow', 'rate-interval', 'queue-version', 'queue-master-locator', 'target-group-size'];
 
 /** Keys of features that Leveret lacks. They are kept, so that a policy from RabbitMQ loads, and do nothing. */
 export const isIgnoredPolicyKey = (key: string): boolean =>

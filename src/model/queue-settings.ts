@@ -1,10 +1,12 @@
-import type { FieldTable } from '../codec/field-table.ts';
+import type { Field, FieldTable } from '../codec/field-table.ts';
+import { fitsShortString } from '../codec/wire.ts';
 import type { QueueType } from './broker-settings.ts';
 import { preconditionFailed } from './errors.ts';
 import {
   checkArguments,
   factor,
   flag,
+  InvalidValue,
   integer,
   invalidArgument,
   MAX_DURATION_MS,
@@ -25,6 +27,15 @@ function named<Value>(key: string, rest: Omit<Setting<Value>, 'argument' | 'poli
 const duration = integer(0, MAX_DURATION_MS);
 const positiveDuration = integer(1, MAX_DURATION_MS);
 
+export const GROUP_BY_HEADER = 'header:';
+
+function groupBy(field: Field): string {
+  const value = text(field);
+  const header = value.startsWith(GROUP_BY_HEADER) ? value.slice(GROUP_BY_HEADER.length) : '';
+  if (value === 'routing-key' || (header !== '' && header === header.trim() && fitsShortString(header))) return value;
+  throw new InvalidValue(`it must be 'routing-key' or '${GROUP_BY_HEADER}NAME', not '${value}'`);
+}
+
 /** Declaring, redeclaring, policies and the console all read this table. */
 export const QUEUE_SETTINGS = {
   messageTtlMs: named('message-ttl', { parse: duration, lowestWins: true }),
@@ -44,6 +55,11 @@ export const QUEUE_SETTINGS = {
   retryMaxMs: named('delayed-retry-max', { parse: duration }),
   retryMultiplier: named('delayed-retry-multiplier', { parse: factor }),
   retryType: named('delayed-retry-type', { parse: oneOf('all', 'failed', 'returned', 'disabled') }),
+
+  groupBy: named('group-by', { parse: groupBy }),
+  rateLimit: named('rate-limit', { parse: integer(1), lowestWins: true }),
+  rateIntervalMs: named('rate-interval', { parse: positiveDuration }),
+  maxUnacked: named('max-unacked', { parse: integer(1), lowestWins: true }),
 
   deduplication: named('message-deduplication', { parse: flag }),
   deduplicationTtlMs: named('cache-ttl', { parse: positiveDuration, lowestWins: true }),
@@ -97,7 +113,10 @@ export function checkQueueArguments(given: FieldTable, type: QueueType, label: s
     const isForOthers = only ? only !== type : name in QUEUE_SETTINGS && !(name in table);
     if (isForOthers && given.has(argument)) throw argumentNotFor(type, argument, label);
   }
-  const { deadLetterExchange, deadLetterRoutingKey } = QUEUE_SETTINGS;
+  const { deadLetterExchange, deadLetterRoutingKey, groupBy, maxPriority } = QUEUE_SETTINGS;
+  if (given.has(groupBy.argument) && given.has(maxPriority.argument)) {
+    throw invalidArgument(groupBy.argument, label, `${maxPriority.argument} would break the order of a group`);
+  }
   if (given.has(deadLetterRoutingKey.argument) && !given.has(deadLetterExchange.argument)) {
     throw invalidArgument(deadLetterRoutingKey.argument, label, 'routing_key_but_no_dlx_defined');
   }

@@ -130,14 +130,24 @@ function givenBy(source: Source, { argument, policy }: Setting, sources: Setting
 /** A negative limit lifts the limit. */
 const strictness = (value: unknown): number => (Number(value) < 0 ? Infinity : Number(value));
 
+/** A release that did not know an argument has stored it unchecked. If it is invalid, it goes on having no effect. */
+function validValue(setting: Setting, field: Field): unknown {
+  try {
+    return setting.parse(field);
+  } catch (error) {
+    if (error instanceof InvalidValue) return undefined;
+    throw error;
+  }
+}
+
 export function effectiveSettings(table: SettingsTable, sources: SettingSources): EffectiveSetting[] {
   const effective: EffectiveSetting[] = [];
   for (const [name, setting] of Object.entries(table)) {
     let winner: EffectiveSetting | undefined;
     for (const source of PRECEDENCE) {
       const field = givenBy(source, setting, sources);
-      if (!field) continue;
-      const value = setting.parse(field);
+      const value = field && validValue(setting, field);
+      if (value === undefined) continue;
       const isOverruled = !winner || (setting.policyWins && winner.source === 'argument');
       if (isOverruled || (setting.lowestWins && strictness(value) < strictness(winner?.value))) {
         winner = { name, setting, value, source };

@@ -26,10 +26,10 @@ export type Block = object;
 export type Admission = 'accepted' | 'stored' | 'duplicate' | 'refused';
 
 /**
- * How a delivery ends. The last three put it back: `returned` is a `basic.nack`; `failed` is a `basic.reject`, a
- * recover or a lost session; `released` follows a mere look, and uses up no delivery.
+ * How a delivery ends. The last four put it back: `returned` is a `basic.nack`; `failed` is a `basic.reject` or a
+ * recover; `lost` is the end of its session; `released` follows a mere look, and uses up no delivery.
  */
-export type Disposition = 'ack' | 'reject' | 'returned' | 'failed' | 'released';
+export type Disposition = 'ack' | 'reject' | 'returned' | 'failed' | 'lost' | 'released';
 
 /** Whoever publishes a message, as far as a queue has to know. */
 export interface Producer {
@@ -71,6 +71,34 @@ export interface QueueStats {
   readonly bytes: number;
   readonly readyBytes: number;
   readonly unackedBytes: number;
+}
+
+/** All but the first say what keeps a queue from delivering. */
+export const QUEUE_STATES = [
+  'running',
+  'paused',
+  'rate-limited',
+  'unacked-limited',
+  'group-limited',
+  'isolating',
+] as const;
+export type QueueState = (typeof QUEUE_STATES)[number];
+
+export interface GroupStatus {
+  readonly key: string;
+  /** Ready, or waiting for a retry. */
+  readonly messages: number;
+  readonly waitsFor: 'ack' | 'retry' | 'turn';
+  /** Who has to ack. */
+  readonly receiver: Receiver | undefined;
+}
+
+export interface GroupReport {
+  /** The longest first. */
+  readonly groups: GroupStatus[];
+  readonly ungrouped: number;
+  /** With too many groups to count them all, a count may be too low. */
+  readonly isExact: boolean;
 }
 
 /** Valid only during the visit that it is passed to. */
@@ -126,6 +154,14 @@ export interface Queue extends QueueSpec {
   find(id: string, visit: (queued: QueuedMessage) => void): Promise<void>;
   stats(): QueueStats;
   oldestReadyAtMs(): number | undefined;
+
+  // A type that does not share its messages out among its consumers lacks the next four.
+  readonly state?: QueueState;
+  setPaused?(isPaused: boolean): void;
+  /** Undefined if the queue has no groups. */
+  longestGroups?(count: number): Promise<GroupReport> | undefined;
+  /** Comes before deliveries are settled as `lost`, and tells how long ago they were made. */
+  receiverLost?(heldMs: number): void;
 
   /** Applies at once: a lower limit trims the queue. Messages keep the deadlines that they have. */
   configure(settings: QueueSettings): void;

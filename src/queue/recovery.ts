@@ -1,4 +1,5 @@
 import { DedupCache } from '../store/deduplication/dedup-cache.ts';
+import { RateWindow } from '../store/rate-window.ts';
 import { recoverSegments } from '../store/segments/recovery.ts';
 import type { SegmentStore } from '../store/segments/segment-store.ts';
 import { readStreams, type StoredStream } from '../store/stream/records.ts';
@@ -17,12 +18,15 @@ export async function recoverQueues(queues: readonly Queue[], segments: SegmentS
     streams.map(({ id }) => id),
   );
   for (const stream of streams) stream.restore(stored.get(stream.id) as StoredStream);
+  const rateWindows = await RateWindow.recover(segments.store);
   return () => {
     freeOwnerless();
     // First for all, since waking one queue can send dead letters to another.
     for (const queue of classic) {
       const cache = dedupCaches.get(queue.id);
       if (cache) queue.restoreKeys(cache);
+      const window = rateWindows.get(queue.id);
+      if (window) queue.restoreRateWindow(window);
     }
     for (const stream of streams) stream.start();
     for (const queue of queues) {

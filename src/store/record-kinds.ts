@@ -33,6 +33,7 @@ const RECORD_KINDS = {
   largeHead: { byte: 0x20, keyNumbers: 1, isJson: true, endsWithId: true },
   largePiece: { byte: 0x21, keyNumbers: 2 },
   dedupKey: { byte: 0x30, keyNumbers: 2, isJson: true, endsWithId: true, deletedWith: 'queue' },
+  rateWindow: { byte: 0x31, keyNumbers: 1, isJson: true, feature: 'rate-limits' },
   delayCount: { byte: 0x40, keyNumbers: 1, isJson: true, deletedWith: 'exchange' },
   delayed: { byte: 0x41, keyNumbers: 3, endsWithId: true, deletedWith: 'exchange' },
   delayedById: { byte: 0x42, endsWithId: true, deletedWith: 'exchange' },

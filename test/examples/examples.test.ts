@@ -27,6 +27,14 @@ const OUTPUT: Record<string, unknown> = {
   ],
 };
 const LEVERET_ONLY_OUTPUT = {
+  'ordered-by-customer.js': expect.toSatisfy((lines: string[]) =>
+    ['hazel', 'fiver'].every(
+      (name) => lines.filter((line) => line.startsWith(name)).join() === `${name} placed,${name} paid,${name} shipped`,
+    ),
+  ),
+  'pause.js': ['while paused: nothing', 'after resuming: refund 1001'],
+  'poison.js': ['resized hare', 'resized field', 'resized moon', 'resized burrow', 'gave up on broken'],
+  'rate-limit.js': [...[1, 2, 3, 4, 5].map((number) => `sent text ${number}`), 'that took at least 600 ms'],
   'mqtt-sensor.js': ['barn/heat is 18.5'],
   'stomp-chat.js': ['Hazel in /topic/chat.burrow: Anyone home?'],
   'web-amqp.js': ['hello from a page'],
@@ -49,6 +57,7 @@ const LEVERET_ONLY_OUTPUT = {
 const ALL_OUTPUT = { ...OUTPUT, ...LEVERET_ONLY_OUTPUT };
 
 let url = EXTERNAL_URL;
+let managementUrl: string | undefined;
 let otherUrls = {};
 
 beforeAll(async () => {
@@ -58,6 +67,7 @@ beforeAll(async () => {
     args: ['--config', config],
   });
   url = broker.url;
+  managementUrl = `http://127.0.0.1:${broker.managementPort}`;
   otherUrls = {
     MQTT_URL: `mqtt://127.0.0.1:${broker.portOf('mqtt')}`,
     WEB_STOMP_URL: `ws://127.0.0.1:${broker.portOf('http/web-stomp')}/ws`,
@@ -70,7 +80,7 @@ test.concurrent.for(Object.entries(EXTERNAL_URL ? OUTPUT : ALL_OUTPUT))(
   '%s prints the same, run after run',
   async ([file, lines], { expect }) => {
     for (const run of ['first run', 'second run']) {
-      const env = { ...process.env, ...otherUrls, AMQP_URL: url };
+      const env = { ...process.env, ...otherUrls, AMQP_URL: url, MANAGEMENT_URL: managementUrl };
       const { stdout, stderr } = await promisify(execFile)(process.execPath, [join(FOLDER, file)], {
         env,
         timeout: 20_000,

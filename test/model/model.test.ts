@@ -1,7 +1,10 @@
 // MODEL_RUNS=500 makes it longer, and MODEL_SEED=17 starts at that seed.
 import { expect, test } from 'vitest';
+import type { ServerConfig } from '../../src/server/config/server-config.ts';
+import type { LaunchOptions } from '../../src/server/launch.ts';
 import { MemoryEngine } from '../../src/store/kv/memory.ts';
 import { folderWith } from '../support/folders.ts';
+import { DeliveryWalk } from './delivery-walk.ts';
 import { laggingEngine } from './lagging-engine.ts';
 import { Walk } from './walk.ts';
 
@@ -20,25 +23,36 @@ const runs = Array.from({ length: RUNS }, (_, index) => FIRST_SEED + index).map(
 }));
 const happened = new Set<string>();
 
-test.for(runs)('seed $seed agrees with the model, on $store with a cache of $messageCacheBytes', async (run) => {
-  const { seed, messageCacheBytes, store } = run;
-  const engine = store === 'memory' ? new MemoryEngine() : laggingEngine(seed);
-  const walk =
-    store === 'LMDB'
-      ? new Walk(seed, { messageCacheBytes, dataDir: folderWith() }, {})
-      : new Walk(seed, { messageCacheBytes }, { engine });
+function brokerFor({ seed, messageCacheBytes, store }: (typeof runs)[number]): [ServerConfig, LaunchOptions] {
+  if (store === 'LMDB') return [{ messageCacheBytes, dataDir: folderWith() }, {}];
+  return [{ messageCacheBytes }, { engine: store === 'memory' ? new MemoryEngine() : laggingEngine(seed) }];
+}
+
+/** Adds the last steps to the report of a failure. */
+async function follow(walk: Walk | DeliveryWalk, describe: () => string[]): Promise<void> {
   try {
     await walk.run(STEPS);
   } catch (error) {
-    const queues = [...walk.model.queues.values()].map(({ name, settings }) => `${name} ${JSON.stringify(settings)}`);
-    (error as Error).message += ['', ...queues, ...walk.trail.slice(-REPORTED_STEPS)].join('\n');
+    (error as Error).message += ['', ...describe(), ...walk.trail.slice(-REPORTED_STEPS)].join('\n');
     throw error;
   }
   for (const kind of walk.model.happened) happened.add(kind);
+}
+
+test.for(runs)('seed $seed agrees with the model, on $store with a cache of $messageCacheBytes', async (run) => {
+  const walk = new Walk(run.seed, ...brokerFor(run));
+  const { queues } = walk.model;
+  await follow(walk, () => [...queues.values()].map(({ name, settings }) => `${name} ${JSON.stringify(settings)}`));
 });
 
-test('the runs together have met every way out of a queue and into one', () => {
+test.for(runs)('seed $seed delivers as the model does, on $store with a cache of $messageCacheBytes', async (run) => {
+  const walk = new DeliveryWalk(run.seed, ...brokerFor(run));
+  await follow(walk, () => [JSON.stringify(walk.model.rules)]);
+});
+
+test('the runs together have met every way out of a queue and into one, and every cause for a wait', () => {
   expect([...happened].sort().join(' ')).toBe(
-    'cancelled delivery_limit due duplicate expired loop maxlen refused rejected retried',
+    'cancelled delivery_limit due duplicate expired isolating loop maxlen overtaken paused rate-limited refused rejected ' +
+      'retried unacked-limited',
   );
 });

@@ -90,7 +90,11 @@ export class Deliveries {
   /** Returns everything, whatever a transaction has said of it. Call `wakeQueues` afterwards. */
   returnAll(): void {
     this.timeout?.cancel();
-    for (const span of this.unacked.outstandingSpans()) this.settleSpan(span, span.outstanding, 'failed');
+    const nowMs = this.clock.now();
+    for (const span of this.unacked.outstandingSpans()) {
+      span.holder.queue.receiverLost?.(nowMs - (span.deadlineMs - span.holder.timeoutMs));
+      this.settleSpan(span, span.outstanding, 'lost');
+    }
   }
 
   markChanged(queue: Queue): void {

@@ -154,13 +154,28 @@ export class Queues implements QueueListener {
     return this.byOwner.get(owner);
   }
 
+  /** Returns false if the queue was in that state already. */
+  setPaused(caller: Caller, name: string, isPaused: boolean): boolean {
+    caller.authorizer.check('configure', 'queue', cleanName(name));
+    const queue = this.find(caller, name);
+    if (!queue.setPaused)
+      throw preconditionFailed(`${this.labelOf(queue.name)} is a ${queue.type}, which has no pause`);
+    if ((queue.state === 'paused') === isPaused) return false;
+    if (queue.isStored) this.services.store.context.features.use('paused-queues');
+    queue.setPaused(isPaused);
+    this.topology.storeQueue(queue);
+    return true;
+  }
+
   /** Deletes the exclusive queues of a client that has gone. */
   removeAllOf(owner: object): void {
     for (const queue of [...this.ownedBy(owner)]) this.remove(queue, undefined, 'owner-gone');
   }
 
-  restore(id: number, spec: QueueSpec): void {
-    this.topology.addQueue(this.build(id, spec));
+  restore(id: number, spec: QueueSpec & { readonly isPaused?: true }): void {
+    const queue = this.build(id, spec);
+    if (spec.isPaused) queue.setPaused?.(true);
+    this.topology.addQueue(queue);
   }
 
   dropped(queue: Queue, message: Message, reason: DropReason): void {

@@ -56,10 +56,14 @@ export class Topology {
   }
 
   createQueue(queue: Queue, user: Initiator): void {
-    const { id, name, type, autoDelete, arguments: given } = queue;
-    if (queue.isStored) this.definitions.put(id, { kind: 'queue', name, type, autoDelete, arguments: given });
+    this.storeQueue(queue);
     this.addQueue(queue);
     this.announce({ type: 'queue.created', user, queue });
+  }
+
+  storeQueue({ id, name, type, autoDelete, arguments: given, isStored, state }: Queue): void {
+    const pause = state === 'paused' && ({ isPaused: true } as const);
+    if (isStored) this.definitions.put(id, { kind: 'queue', name, type, autoDelete, arguments: given, ...pause });
   }
 
   createBinding(binding: Binding, user: Initiator): void {

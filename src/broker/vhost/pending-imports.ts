@@ -17,7 +17,7 @@ type AsJson<Kind, Request> = Omit<Request, 'arguments'> & {
 export type Declaration =
   | { readonly kind: 'policy'; readonly policy: PolicySpec }
   | AsJson<'exchange', ExchangeRequest>
-  | AsJson<'queue', QueueRequest>
+  | AsJson<'queue', QueueRequest & { readonly isPaused?: true }>
   | AsJson<'binding', BindingRequest>;
 
 interface ImportPart {
@@ -132,5 +132,6 @@ function declare(vhost: Vhost, declaration: Declaration): Promise<void> | undefi
   if (request.kind === 'exchange') vhost.exchanges.declare(OPERATOR, request);
   else if (request.kind === 'queue') vhost.queues.declare(OPERATOR, { ...request, ignoresQueueLimit: true });
   else vhost.bindings.bind(OPERATOR, request);
+  if (request.kind === 'queue' && request.isPaused) vhost.queues.setPaused(OPERATOR, request.name, true);
   return undefined;
 }

@@ -7,6 +7,7 @@ import { ApiClient } from './api-client.ts';
 import { type CtlCommand, parseOption } from './command.ts';
 import { CONNECTION_COMMANDS } from './connections.ts';
 import { DEFINITION_COMMANDS } from './definitions.ts';
+import { DELIVERY_COMMANDS } from './delivery.ts';
 import { DIAGNOSTIC_COMMANDS } from './diagnostics.ts';
 import { EVAL_COMMANDS } from './eval.ts';
 import { FACT_COMMANDS } from './facts.ts';
@@ -39,7 +40,7 @@ const COMMAND_GROUPS: Readonly<Record<string, readonly CtlCommand[]>> = {
   'Limits:': LIMIT_COMMANDS,
   'Policies:': POLICY_COMMANDS,
   'Parameters:': PARAMETER_COMMANDS,
-  'Queues and exchanges:': TOPOLOGY_COMMANDS,
+  'Queues and exchanges:': [...TOPOLOGY_COMMANDS, ...DELIVERY_COMMANDS],
   'Streams:': STREAM_COMMANDS,
   'Definitions:': DEFINITION_COMMANDS,
   'Connections:': CONNECTION_COMMANDS,

@@ -114,6 +114,29 @@ const QUEUE_SETTINGS: Readonly<Record<string, Setting>> = {
     label: 'Max retry delay',
     explain: (time) => `A requeued message waits ${time} at most.`,
   },
+  'group-by': {
+    ...text('routing-key, header:NAME'),
+    label: 'Group by',
+    badge: 'Groups',
+    explain: (key) => `Messages with the same ${key} are delivered in order, one at a time.`,
+  },
+  'rate-limit': {
+    ...numeric('deliveries', count),
+    label: 'Rate limit',
+    badge: 'Rate',
+    explain: (limit) => `Makes at most ${limit} deliveries in each rate interval, which is a second by default.`,
+  },
+  'rate-interval': {
+    ...MILLISECONDS,
+    label: 'Rate interval',
+    explain: (time) => `The rate limit holds for any span of ${time}.`,
+  },
+  'max-unacked': {
+    ...numeric('deliveries', count),
+    label: 'Max unacked',
+    badge: 'Unacked',
+    explain: (limit) => `At most ${limit} deliveries are unacked at a time, over all consumers.`,
+  },
   'message-deduplication': {
     ...FLAG,
     label: 'Deduplication',

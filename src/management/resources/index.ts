@@ -16,6 +16,7 @@ import { PARAMETER_ROUTES } from './parameters/routes.ts';
 import { PERMISSION_ROUTES } from './permissions/routes.ts';
 import { POLICY_ROUTES } from './policies/routes.ts';
 import { PUBLISHING_ROUTES } from './publishing/routes.ts';
+import { DELIVERY_ROUTES } from './queues/delivery.ts';
 import { QUEUE_ROUTES } from './queues/routes.ts';
 import { STREAM_ROUTES } from './streams/routes.ts';
 import { TOPOLOGY_ROUTE } from './topology/routes.ts';
@@ -31,6 +32,7 @@ export const ROUTES: readonly ApiRoute[] = [
   ...FEATURE_ROUTES,
   ...HEALTH_ROUTES,
   ...QUEUE_ROUTES,
+  ...DELIVERY_ROUTES,
   ...EXCHANGE_ROUTES,
   ...BINDING_ROUTES,
   TOPOLOGY_ROUTE,

@@ -93,6 +93,11 @@ const QUEUE_METRICS: Metrics<Queue> = {
   rabbitmq_queue_messages_published_total: ['Messages that entered the queue', (queue) => queue.traffic.published],
   leveret_queue_messages_waiting: ['Messages that wait for a retry', (queue) => queue.stats().waiting],
   leveret_queue_messages_parked: ['Messages kept after the default delivery limit', (queue) => queue.stats().parked],
+  leveret_queue_paused: ['1 while the queue is paused', ({ state }) => Number(state === 'paused')],
+  leveret_queue_limited: [
+    '1 while a limit keeps the queue from delivering its ready messages',
+    ({ state }) => Number(state?.endsWith('-limited') ?? false),
+  ],
   leveret_queue_oldest_message_age_seconds: [
     'Age of the oldest ready message, or 0',
     (queue, vhost) => (oldestAgeMs(queue, vhost) ?? 0) / 1000,

@@ -19,10 +19,19 @@ const NONE = Array.from({ length: STATE_COUNT }, () => 0);
 
 const levelOf = (segment: Segment): PriorityLevel => segment.level as PriorityLevel;
 
+/** Keeps an index of a backlog's messages. */
+export interface BacklogWatcher {
+  /** Called before the change. */
+  moving(segment: Segment, index: number, from: State, to: State): void;
+  /** Whole segments have gone. */
+  startAnew(): void;
+}
+
 /** The order and the counts of a queue's messages. A message never moves: only the state of its entry changes. */
 export class Backlog implements SegmentOwner {
   /** The queue is being deleted or unloaded, and delivers no more. */
   isStopped = false;
+  watcher: BacklogWatcher | undefined = undefined;
   /** Messages and their body bytes, by state. */
   private readonly counts: number[] = NONE.slice();
   private readonly bytes: number[] = NONE.slice();
@@ -65,6 +74,11 @@ export class Backlog implements SegmentOwner {
     this.levels.push(level);
     this.levels.sort((a, b) => b.priority - a.priority);
     return level;
+  }
+
+  levelBelow(priority: number): PriorityLevel | undefined {
+    for (const level of this.levels) if (level.priority < priority) return level;
+    return undefined;
   }
 
   /** The message is the last entry of the segment that is returned. */
@@ -185,6 +199,7 @@ export class Backlog implements SegmentOwner {
     const entry = states.entryAt(index);
     const from = stateOf(entry);
     const bodySize = states.bodySizeAt(index);
+    this.watcher?.moving(segment, index, from, to);
     states.entries[index] = entry - from + to;
     this.tally(from, -1, -bodySize);
     if (from === READY && --segment.ready === 0) levelOf(segment).ready.removeAt(segment.readyPosition);
@@ -243,6 +258,7 @@ export class Backlog implements SegmentOwner {
     });
     levelOf(segment).unlink(segment);
     this.segments.setAside(segment);
+    this.watcher?.startAnew();
     return states?.unsettled ?? segment.ready;
   }
 
@@ -257,6 +273,7 @@ export class Backlog implements SegmentOwner {
 
   private unlinkAll(): Segment[] {
     const segments: Segment[] = [];
+    this.watcher?.startAnew();
     this.due.clear();
     for (const level of this.levels) {
       level.ready.clear();

@@ -6,6 +6,7 @@ import type { Message } from '../../model/message.ts';
 import type { QueueSettings } from '../../model/queue-settings.ts';
 import { Traffic } from '../../model/traffic.ts';
 import { DedupCache } from '../../store/deduplication/dedup-cache.ts';
+import type { RateWindow } from '../../store/rate-window.ts';
 import { PARKED, READY, SETTLED, UNACKED, WAITING } from '../../store/segments/entry-state.ts';
 import type { Segment, SegmentState } from '../../store/segments/segment.ts';
 import { Consumers } from '../consumers.ts';
@@ -14,11 +15,13 @@ import type {
   Block,
   Consumer,
   Disposition,
+  GroupReport,
   Producer,
   Queue,
   QueuedMessage,
   QueueServices,
   QueueSpec,
+  QueueState,
   QueueStats,
   Receiver,
 } from '../queue.ts';
@@ -27,6 +30,7 @@ import { Browser } from './browsing.ts';
 import { Deduplication, deduplicationKeyOf } from './deduplication.ts';
 import { DEAD_STATES, Departures } from './departures.ts';
 import { Dispatcher } from './dispatcher.ts';
+import { reportGroups } from './groups/report.ts';
 import { Pager } from './pager.ts';
 import { type ClassicTraits, QueueRules } from './rules.ts';
 
@@ -90,6 +94,10 @@ export class ClassicQueue implements Queue {
     return this.rules.dropsHead ? Math.min(this.backlog.ready, this.rules.maxLength) : this.backlog.ready;
   }
 
+  get state(): QueueState {
+    return this.dispatcher.state;
+  }
+
   publish(message: Message, nowMs: number, producer: Producer | undefined): Admission {
     const { rules, dispatcher } = this;
     const durable = this.isStored && (message.persistent || rules.traits.keepsTransientMessages);
@@ -101,7 +109,7 @@ export class ClassicQueue implements Queue {
     if (this.wouldRefuse(message)) return this.refuse(message);
     this.traffic.published++;
 
-    const consumer = dispatcher.takeIdleConsumer();
+    const consumer = dispatcher.takeIdleConsumer(message);
     if (consumer?.noAck) {
       // Straight from the publisher's bytes to the consumer's socket: the queue never holds it.
       consumer.deliver(message, false, undefined, 0);
@@ -136,7 +144,7 @@ export class ClassicQueue implements Queue {
     if (this.backlog.isStopped || !receiver.hasCapacity()) return false;
     this.touch();
     const delivered = this.dispatcher.deliverHead(receiver);
-    const mustWait = !delivered && this.backlog.ready > 0;
+    const mustWait = !delivered && this.dispatcher.isBehind;
     const later = mustWait ? this.dispatcher.nextRun().then(() => this.get(receiver)) : undefined;
     this.deduplication?.prune();
     this.services.deadLetters.flush();
@@ -202,8 +210,23 @@ export class ClassicQueue implements Queue {
     return this.readyCount > 0 ? this.backlog.oldestReadyAtMs() : undefined;
   }
 
+  setPaused(isPaused: boolean): void {
+    this.dispatcher.ownLimits().isPaused = isPaused;
+    if (!isPaused) this.wake();
+  }
+
+  longestGroups(count: number): Promise<GroupReport> | undefined {
+    const { groups } = this.dispatcher;
+    return groups && reportGroups(this, groups, count);
+  }
+
+  receiverLost(heldMs: number): void {
+    if (this.rules.deliveryLimit !== Infinity) this.dispatcher.ownIsolation().consumerLost(heldMs);
+  }
+
   configure(settings: QueueSettings): void {
     this.rules = new QueueRules(this.rules.traits, settings);
+    this.dispatcher.configure();
     this.wake();
     this.watchExpiry();
   }
@@ -228,6 +251,7 @@ export class ClassicQueue implements Queue {
     this.backlog.purge(this.rules.holdsDeadLetters ? [] : DEAD_STATES);
     this.services.segments.records.forgetQueue(this.id);
     this.deduplication?.delete();
+    this.dispatcher.limits?.window?.delete();
     for (const consumer of [...this.consumers]) consumer.cancelledByQueue();
     this.wake();
   }
@@ -249,6 +273,10 @@ export class ClassicQueue implements Queue {
   restoreKeys(cache: DedupCache): Deduplication {
     this.deduplication = new Deduplication(this, cache, this.backlog, this.services.store);
     return this.deduplication;
+  }
+
+  restoreRateWindow(window: RateWindow): void {
+    this.dispatcher.ownLimits().window = window;
   }
 
   movedToBack(message: Message, segment: Segment, durable: boolean): void {
@@ -279,7 +307,7 @@ export class ClassicQueue implements Queue {
 
   private priorityOf(message: Message): number {
     const { settings, traits } = this.rules;
-    if (!settings.maxPriority && !traits.hasTwoPriorities) return 0;
+    if ((!settings.maxPriority && !traits.hasTwoPriorities) || settings.groupBy !== undefined) return 0;
     const priority = octetProperty(message, PROPERTY_FLAGS.priority);
     return settings.maxPriority ? Math.min(priority, settings.maxPriority) : Number(priority > HIGH_PRIORITY_ABOVE);
   }

@@ -18,6 +18,7 @@ import {
   type State,
   stateOf,
   WAITING,
+  wasDelivered,
 } from '../../store/segments/entry-state.ts';
 import type { Page } from '../../store/segments/page.ts';
 import type { Segment, SegmentState } from '../../store/segments/segment.ts';
@@ -75,13 +76,13 @@ export class Departures {
     const entry = states.entryAt(index);
     backlog.dueBy(segment, states.earliestDeadlineMs);
     if (how === 'released') {
-      if (!(entry & RELEASED)) states.entries[index] = entry + RELEASED;
+      if (!wasDelivered(entry)) states.entries[index] = entry + RELEASED;
       backlog.move(segment, states, index, READY);
       return;
     }
-    states.entries[index] = entry + ONE_DELIVERY;
+    states.entries[index] = entry + ONE_DELIVERY - (entry & RELEASED) + (how === 'lost' ? 0 : RELEASED);
     const deliveryCount = deliveryCountOf(entry) + 1;
-    const waitMs = rules.retryWaitMs(deliveryCount, how);
+    const waitMs = rules.retryWaitMs(deliveryCount, how === 'lost' ? 'failed' : how);
     if (deliveryCount > rules.deliveryLimit) {
       this.mark(segment, states, index, OVER_DELIVERY_LIMIT);
     } else if (waitMs > 0) {

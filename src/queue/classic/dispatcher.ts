@@ -6,16 +6,18 @@ import type { Page } from '../../store/segments/page.ts';
 import type { Segment, SegmentState } from '../../store/segments/segment.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
 import type { Consumers } from '../consumers.ts';
-import type { Consumer, Receiver } from '../queue.ts';
+import type { Consumer, QueueState, Receiver } from '../queue.ts';
 import type { Backlog } from './backlog.ts';
+import { DeliveryLimits, hasDeliveryLimits, type Limited } from './delivery-limits.ts';
 import type { Departures, Progress } from './departures.ts';
+import { Groups } from './groups/groups.ts';
+import { Isolation, isSuspect } from './isolation.ts';
 import type { Pager } from './pager.ts';
 import type { QueueRules } from './rules.ts';
 
 /** The queue whose messages a dispatcher moves. */
-export interface Dispatched {
+export interface Dispatched extends Limited {
   readonly rules: QueueRules;
-  wake(): void;
 }
 
 /** A client that has just made room gets this many at once, however busy the turn has been. */
@@ -25,6 +27,12 @@ const HIGH_PRIORITY_TURNS = 2;
 
 /** Decides what a queue does next: sweep what is due, trim, or deliver. It also owns the queue's one timer. */
 export class Dispatcher {
+  // A queue has each of the next three only once it needs it.
+  limits: DeliveryLimits | undefined = undefined;
+  groups: Groups | undefined = undefined;
+  private isolation: Isolation | undefined = undefined;
+  /** In the last run, the next message had to wait for another suspect. */
+  private isIsolating = false;
   /** The queue is over its limit and its head has yet to be dropped. */
   private isTrimming = false;
   private isSweeping = false;
@@ -54,17 +62,56 @@ export class Dispatcher {
     this.departures = departures;
     this.consumers = consumers;
     this.store = store;
+    this.configure();
+  }
+
+  get state(): QueueState {
+    if (this.limits?.isPaused) return 'paused';
+    if (this.backlog.ready === 0) return 'running';
+    return (
+      this.limits?.obstacle() ?? (this.isIsolating ? 'isolating' : this.groups?.isFull ? 'group-limited' : 'running')
+    );
+  }
+
+  /** After `deliverHead` has said no: whether that was only for want of a page or of time. */
+  get isBehind(): boolean {
+    if (this.backlog.ready === 0 || this.limits?.obstacle()) return false;
+    return this.isTrimming || !this.groups?.isExhausted;
   }
 
   /** The one gate that every delivery passes: from the backlog, straight from a publisher, or to a get. */
   private get mayDeliver(): boolean {
-    return !this.isTrimming && !this.backlog.isStopped;
+    return !this.isTrimming && !this.backlog.isStopped && !this.limits?.obstacle();
+  }
+
+  /** Follows the queue's settings. */
+  configure(): void {
+    const { settings } = this.queue.rules;
+    const { groupBy } = settings;
+    if (hasDeliveryLimits(settings)) this.ownLimits();
+    if (groupBy === this.groups?.groupBy) return;
+    const { backlog, pager, store } = this;
+    const wakeLater = (): void => this.runLater();
+    this.groups = groupBy ? new Groups(groupBy, backlog, pager, store.context.tasks.pacer, wakeLater) : undefined;
+    backlog.watcher = this.groups;
+  }
+
+  ownLimits(): DeliveryLimits {
+    this.limits ??= new DeliveryLimits(this.queue, this.backlog, this.store);
+    return this.limits;
+  }
+
+  ownIsolation(): Isolation {
+    this.isolation ??= new Isolation(this.store, () => this.queue.wake());
+    return this.isolation;
   }
 
   run(): void {
     // What has expired makes room before anything live is dropped.
     if (this.backlog.firstDue()) this.sweepDue();
     if (this.isTrimming || this.queue.rules.hasLengthLimit) this.trim();
+    this.groups?.prepare();
+    this.isIsolating = false;
     if (this.backlog.ready > 0) this.dispatch();
     const { waiters } = this;
     if (!waiters) return;
@@ -81,29 +128,38 @@ export class Dispatcher {
   }
 
   /** The consumer that takes a new message at once, if nothing is ahead of that message. */
-  takeIdleConsumer(): Consumer | undefined {
-    const consumer = this.backlog.ready === 0 && this.mayDeliver ? this.consumers.next() : undefined;
-    if (consumer) this.consumers.served(consumer);
+  takeIdleConsumer(message: Message): Consumer | undefined {
+    const { groups } = this;
+    const consumer = (groups || this.backlog.ready === 0) && this.mayDeliver ? this.consumers.next() : undefined;
+    if (!consumer || (groups && !groups.isNext(message))) return undefined;
+    this.consumers.served(consumer);
+    this.limits?.countDelivery();
     return consumer;
   }
 
-  /** Returns false if there is nothing ready, or not yet. */
-  deliverHead(receiver: Receiver): boolean {
-    const { backlog, pager } = this;
+  /** Returns false if there is nothing ready, or not yet. With `isolates`, a suspect waits for the one before it. */
+  deliverHead(receiver: Receiver, isolates = false): boolean {
+    const { backlog, pager, groups } = this;
     while (this.mayDeliver) {
-      const segment = backlog.head(this.highTurns >= HIGH_PRIORITY_TURNS);
+      const group = groups?.next();
+      const segment = groups ? group?.segment : backlog.head(this.highTurns >= HIGH_PRIORITY_TURNS);
       const states = segment && pager.open(segment);
       if (!segment || !states) break;
-      const index = backlog.firstReady(states);
+      const index = group ? group.index : backlog.firstReady(states);
       if (segment.dueAtMs !== Infinity && (states.page as Page).deadlineMs(index) <= this.store.clock.now()) {
         if (this.expireHead(segment, states)) continue;
         break;
       }
       const message = pager.message(segment, index);
       if (!message) break;
+      if (isolates && isSuspect(states.entryAt(index), this.queue.rules.deliveryLimit) && !this.admit(segment, index))
+        break;
       if (this.queue.rules.traits.hasTwoPriorities)
         this.highTurns = segment.level.priority > 0 ? this.highTurns + 1 : 0;
       this.deliver(receiver, message, segment, states, index);
+      this.limits?.countDelivery();
+      // A get has taken the suspect that the consumers were waiting behind.
+      if (this.isIsolating) this.runLater();
       return true;
     }
     return false;
@@ -117,6 +173,7 @@ export class Dispatcher {
         ? message.edited({ headers: new Map([['x-delivery-count', longField(deliveryCount)]]) })
         : message;
     receiver.deliver(shown, wasDelivered(entry) || this.backlog.maybeDelivered(segment), segment, index);
+    this.groups?.delivered(message, segment, index, receiver);
     this.backlog.move(segment, states, index, receiver.noAck ? SETTLED : UNACKED);
   }
 
@@ -153,6 +210,8 @@ export class Dispatcher {
 
   cancelTimer(): void {
     this.wakeup?.cancel();
+    this.limits?.cancelTimer();
+    this.isolation?.cancelTimer();
   }
 
   private dispatch(): void {
@@ -165,9 +224,17 @@ export class Dispatcher {
         this.runLater();
         return;
       }
-      if (!this.deliverHead(consumer)) return;
+      if (!this.deliverHead(consumer, !consumer.noAck)) return;
       consumers.served(consumer);
     }
+  }
+
+  /** Whether this suspect may be delivered now. */
+  private admit(segment: Segment, index: number): boolean {
+    const isolation = this.ownIsolation();
+    this.isIsolating = !isolation.hasRoom();
+    if (!this.isIsolating) isolation.add(segment, index);
+    return !this.isIsolating;
   }
 
   /** The head has expired before its timer fired. Returns false if there is no time left to look behind it. */

@@ -25,7 +25,7 @@ export class QueueRules {
   readonly parksAtDeliveryLimit: boolean;
   /** Deliveries after the first carry `x-delivery-count`. */
   readonly showsDeliveryCount: boolean;
-  /** Requeues go to the back, so that one bad message cannot block a queue that has no delivery limit. */
+  /** Requeues go to the back, so that one bad message cannot block a queue that has no delivery limit and no groups. */
   readonly requeuesToBack: boolean;
   /** A dead letter stays until a queue takes it. */
   readonly holdsDeadLetters: boolean;
@@ -41,7 +41,7 @@ export class QueueRules {
     this.dropsHead = (settings.overflow ?? 'drop-head') === 'drop-head';
     this.deliveryLimit = deliveryLimit < 0 ? Infinity : deliveryLimit;
     this.showsDeliveryCount = traits.countsDeliveries || deliveryLimit >= 0 || settings.retryMinMs !== undefined;
-    this.requeuesToBack = traits.countsDeliveries && deliveryLimit < 0;
+    this.requeuesToBack = traits.countsDeliveries && deliveryLimit < 0 && settings.groupBy === undefined;
     this.holdsDeadLetters =
       settings.deadLetterStrategy === 'at-least-once' &&
       settings.overflow === 'reject-publish' &&

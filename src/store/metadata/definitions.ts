@@ -21,6 +21,7 @@ export type Definition =
       readonly kind: 'queue';
       readonly name: string;
       readonly type: QueueType;
+      readonly isPaused?: true;
       readonly autoDelete: boolean;
       readonly arguments: FieldTable;
     }

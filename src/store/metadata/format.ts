@@ -12,6 +12,8 @@ export const FORMAT_FEATURES = {
   'parked-messages': 'parked messages',
   streams: 'streams',
   'exchange-types': 'the random, modulus, history and deduplicating exchange types',
+  'paused-queues': 'paused queues',
+  'rate-limits': 'rate limits',
   'clock-offset': 'a corrected clock',
   journal: 'the journal',
   'delay-archive': 'the archive of delayed messages',

@@ -22,7 +22,7 @@ export const STATE_COUNT = 9;
 export const DURABLE = 16;
 /** The message is stored apart from the page, and so is its size. */
 export const LARGE = 32;
-/** It has been delivered and put back without using up a delivery. This flag is not stored. */
+/** It has been delivered, and its receiver put it back instead of being lost with it. This flag is not stored. */
 export const RELEASED = 64;
 
 const SIZE_SHIFT = 7;

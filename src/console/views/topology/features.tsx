@@ -8,6 +8,7 @@ import { Key } from '../../ui/cells.tsx';
 import { Card } from '../../ui/layout.tsx';
 import { Empty } from '../../ui/notice.tsx';
 import { Table } from '../../ui/table.tsx';
+import { StateBadge } from './delivery.tsx';
 
 type Declared = Queue | Exchange;
 
@@ -52,6 +53,7 @@ export function Features({ of }: { of: Declared }): VNode {
   const unknown = unknownArguments(of);
   return (
     <span class="badges">
+      {'state' in of && <StateBadge state={of.state} />}
       {flagsOf(of).map(([, badge, meaning]) => (
         <Badge key={badge} hint={meaning}>
           {badge}

@@ -23,6 +23,7 @@ import { StreamReader } from '../streams/reader.tsx';
 import { StreamTotals } from '../streams/totals.tsx';
 import { TruncateButton } from '../streams/truncate.tsx';
 import { IncomingBindings } from './bindings.tsx';
+import { hasGroups, LongestGroups, PauseButton } from './delivery.tsx';
 import { Features, SettingsCard } from './features.tsx';
 import { lostDeadLetters, lostExchanges } from './impact.ts';
 
@@ -71,6 +72,7 @@ function Actions({ queue }: { queue: QueueDetail }): VNode {
   return (
     <>
       <MapLink kind="queue" {...queue} />
+      <PauseButton queue={queue} />
       {queue.stream && may('configure', queue) && <TruncateButton queue={queue} />}
       {!queue.exclusive && !queue.stream && may('read', queue) && (
         <Button icon={Eraser} onClick={() => confirmPurge(queue)}>
@@ -154,6 +156,7 @@ export function QueuePage({ vhost, name }: Named): VNode {
               panels={{
                 Summary: <Summary queue={queue} />,
                 Messages: may('read', queue) && <Messages queue={queue} />,
+                Groups: hasGroups(queue) && may('read', queue) && <LongestGroups queue={queue} />,
                 Bindings: <IncomingBindings kind="queue" vhost={vhost} name={name} />,
                 Publish: may('write', defaultExchange) && <Publish exchange={defaultExchange} queue={name} />,
               }}

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { QUEUE_TYPE_NAMES } from '../../../model/broker-settings.ts';
+import { QUEUE_STATES } from '../../../queue/queue.ts';
 import { messageTotals, queueMessageStats, table } from '../../api/schemas.ts';
 import { consumer } from '../clients/schemas.ts';
 import { effectiveSetting } from '../policies/schemas.ts';
@@ -10,7 +11,7 @@ export const queue = messageTotals.extend({
   vhost: z.string(),
   node: z.string(),
   type: z.enum(QUEUE_TYPE_NAMES),
-  state: z.literal('running'),
+  state: z.enum(QUEUE_STATES).describe('Unless `running`, what keeps the queue from delivering'),
   durable: z.boolean(),
   auto_delete: z.boolean(),
   exclusive: z.boolean(),
@@ -35,6 +36,25 @@ export const queue = messageTotals.extend({
   readers: z.record(z.string(), z.number()).optional().describe('Its consumers, under the name of its node'),
   segments: z.number().optional().describe('How many segment files RabbitMQ would need for it'),
   message_stats: queueMessageStats,
+});
+
+export const group = z.object({
+  key: z.string(),
+  messages: z.number().describe('Ready, or waiting for a retry'),
+  waits_for: z
+    .enum(['ack', 'retry', 'consumer', 'queue'])
+    .describe(
+      "`consumer` and `queue` are for a free group: it waits for its turn, or for what the queue's `state` says",
+    ),
+  consumer_tag: z.string().nullable().describe('Of the consumer that has to ack'),
+  connection_name: z.string().nullable(),
+});
+
+export const groupReport = z.object({
+  group_by: z.string(),
+  groups: z.array(group).describe('The longest first'),
+  messages_ungrouped: z.number(),
+  exact: z.boolean().describe('False if there were too many groups to count all, so that a count may be too low'),
 });
 
 export const queueDetail = queue.extend({

@@ -55,7 +55,7 @@ export function queueView(context: RequestContext): View<PlacedQueue, api.Queue>
     vhost: ({ vhost }) => vhost.name,
     node: () => context.nodeName,
     type: ({ queue }) => queue.type,
-    state: () => 'running',
+    state: ({ queue }) => queue.state ?? 'running',
     durable: ({ queue }) => queue.durable,
     auto_delete: ({ queue }) => queue.autoDelete,
     exclusive: ({ queue }) => queue.owner !== undefined,
