@@ -6,6 +6,7 @@ const ROWS = [
   ['cli', 'testing', 'index.ts'],
   ['server'],
   ['management', 'cluster'],
+  ['services'],
   ['protocols', 'definitions'],
   ['broker'],
   ['queue', 'routing'],

@@ -24,6 +24,11 @@ export class Deque<T> {
     for (let at = this.head; at < this.items.length; at++) yield this.items[at] as T;
   }
 
+  /** The index must be below `size`. */
+  set(index: number, item: T): void {
+    this.items[this.head + index] = item;
+  }
+
   push(item: T): void {
     this.items.push(item);
   }

@@ -105,7 +105,7 @@ export class Broker {
     });
     this.internalBackend = new InternalBackend(this.users, this.permissions, this.metadata);
     this.authBackend = this.internalBackend;
-    this.logins = new Logins(this.authBackend, settings.loopbackUsers, networkClock);
+    this.logins = new Logins(this.authBackend, settings.loopbackUsers, networkClock, events);
     this.globalParameters = this.metadata.table('globalParameter');
     const accounts = { users: this.users, permissions: this.permissions };
     this.vhosts = new Vhosts(this.context, engine, this.metadata, this.clients, accounts, () => this.placement);

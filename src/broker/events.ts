@@ -1,3 +1,4 @@
+import type { JsonValue } from '../codec/field-values.ts';
 import type { PolicySpec } from '../model/policy.ts';
 import type { Queue } from '../queue/queue.ts';
 import type { Client } from './session/client.ts';
@@ -26,10 +27,25 @@ type TopologyEvent = { readonly user: Initiator } & (
   | { readonly type: 'binding.created' | 'binding.deleted'; readonly binding: Binding }
 );
 
+export type Facts = Readonly<Record<string, JsonValue>>;
+
+/** An event that only the event exchange is interested in. Its type and facts are RabbitMQ's key and headers. */
+export interface AdministrativeEvent {
+  readonly type:
+    | `${'user' | 'vhost' | 'permission' | 'topic.permission'}.${'created' | 'deleted'}`
+    | `user.${'password.changed' | 'tags.set' | 'authentication.success' | 'authentication.failure'}`
+    | `parameter.${'set' | 'cleared'}`
+    | `${'shovel.worker' | 'federation.link'}.${'status' | 'removed'}`;
+  /** Never a secret. */
+  readonly facts: Facts;
+  readonly user?: Initiator;
+}
+
 /** What has happened in a vhost, other than to a single message. Loading a vhost's stored topology announces nothing. */
 export type BrokerEvent =
   | TopologyEvent
-  | { readonly type: 'policy.set' | 'policy.cleared'; readonly policy: PolicySpec }
+  | AdministrativeEvent
+  | { readonly type: 'policy.set' | 'policy.cleared'; readonly policy: PolicySpec; readonly user: Initiator }
   | { readonly type: 'consumer.created' | 'consumer.deleted'; readonly subscription: Subscription }
   | { readonly type: 'channel.created' | 'channel.closed'; readonly session: Session }
   | { readonly type: 'connection.created' | 'connection.closed'; readonly client: Client }
@@ -51,6 +67,7 @@ export class Events {
     return () => this.listeners.delete(listener);
   }
 
+  /** The vhost is empty for an event of the whole broker. */
   announce(vhost: string, event: BrokerEvent): void {
     for (const listener of this.listeners) listener(event, vhost);
   }

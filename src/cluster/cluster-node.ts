@@ -24,6 +24,8 @@ interface ClusterNodeOptions extends Omit<MembershipOptions, 'onView' | 'onLapse
   adopt(socket: Socket, info: ConnectionInfo): void;
   /** Answers the management side of another node. */
   manage(request: string): Promise<string>;
+  publishEvents(events: string): boolean;
+  inviteEvents(): void;
 }
 
 /** A broker's part in a cluster. Call `join` once the broker listens, and `leave` once it has stopped. */
@@ -63,6 +65,8 @@ export class ClusterNode implements Placement {
       adopt,
       calls: {
         manage,
+        publishEvents: options.publishEvents,
+        inviteEvents: options.inviteEvents,
         serves: (vhost) => vhosts.get(vhost) !== undefined,
         catchUp: () => this.membership.nextView(),
         dismiss(names): void {

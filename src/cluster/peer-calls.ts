@@ -26,6 +26,10 @@ interface Calls {
   /** Closes the connections with these names, as at a shutdown. */
   dismiss(names: string[]): void;
   manage(request: string): Promise<string>;
+  /** Takes events as JSON, and tells whether anything is bound to the event exchange. */
+  publishEvents(events: string): boolean;
+  /** Something has been bound to the event exchange. */
+  inviteEvents(): void;
 }
 
 type Request = { readonly caller: string } & (

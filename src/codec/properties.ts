@@ -174,44 +174,38 @@ export function encodeProperties(properties: Properties): Buffer {
 /** New values by name; null removes one. */
 export type HeaderEdits = ReadonlyMap<string, Field | null>;
 
-export interface PropertyEdits {
-  readonly headers?: HeaderEdits;
-  readonly replyTo?: string;
-  readonly expiration?: null;
-  readonly timestamp?: number | undefined;
-}
+/** A new value for each property that is named; null removes one. */
+export type PropertyEdits = { readonly headers?: HeaderEdits | undefined } & {
+  readonly [Name in Exclude<PropertyName, 'headers'>]?: Properties[Name] | null | undefined;
+};
 
 /** Enough for most new headers. The writer grows for longer ones. */
 const BYTES_PER_EDIT = 64;
 
 /** What is not edited stays byte for byte and in order. New headers come last. */
-export function editProperties(
-  source: PropertyBytes,
-  { headers, replyTo, expiration, timestamp }: PropertyEdits,
-): Buffer {
+export function editProperties(source: PropertyBytes, edits: PropertyEdits): Buffer {
   const reader = readerOf(source);
-  const writer = new WireWriter(reader.end - reader.offset + BYTES_PER_EDIT * (headers?.size ?? 1));
+  const writer = new WireWriter(reader.end - reader.offset + BYTES_PER_EDIT * (edits.headers?.size ?? 1));
   const givenFlags = reader.uint16();
+  let editedFlags = 0;
   let flags = givenFlags;
-  if (headers) flags |= PROPERTY_FLAGS.headers;
-  if (replyTo !== undefined) flags |= PROPERTY_FLAGS.replyTo;
-  if (timestamp !== undefined) flags |= PROPERTY_FLAGS.timestamp;
-  if (expiration === null) flags &= ~PROPERTY_FLAGS.expiration;
+  for (const name in edits) {
+    const [edit, flag] = [edits[name as PropertyName], PROPERTY_FLAGS[name as PropertyName]];
+    if (edit === undefined) continue;
+    editedFlags |= flag;
+    flags = edit === null ? flags & ~flag : flags | flag;
+  }
   writer.uint16(flags);
 
   for (let index = 0; index < NAMES.length; index++) {
     const flag = flagAt(index);
     const start = reader.offset;
     if (givenFlags & flag) skipProperty(reader, index);
-    if (flag === PROPERTY_FLAGS.headers && headers) {
-      editHeaders(new WireReader(reader.bytes, givenFlags & flag ? start + 4 : start, reader.offset), headers, writer);
-    } else if (flag === PROPERTY_FLAGS.replyTo && replyTo !== undefined) {
-      writer.shortString(replyTo);
-    } else if (flag === PROPERTY_FLAGS.timestamp && timestamp !== undefined) {
-      writer.uint64(timestamp);
-    } else if (flags & flag) {
-      writer.raw(reader.bytes, start, reader.offset);
-    }
+    if (!(flags & flag)) continue;
+    const edit = editedFlags & flag ? edits[NAMES[index] as PropertyName] : undefined;
+    if (edit === undefined || edit === null) writer.raw(reader.bytes, start, reader.offset);
+    else if (typeof edit !== 'object') writeProperty(writer, index, edit);
+    else editHeaders(new WireReader(reader.bytes, givenFlags & flag ? start + 4 : start, reader.offset), edit, writer);
   }
   return writer.finish();
 }

@@ -10,6 +10,7 @@ import {
 } from '../broker/auth/passwords.ts';
 import type { User } from '../broker/auth/users.ts';
 import type { Broker } from '../broker/broker.ts';
+import type { AdministrativeEvent } from '../broker/events.ts';
 import type { Vhost } from '../broker/vhost/vhost.ts';
 import type { VhostSpec } from '../broker/vhost/vhost-spec.ts';
 import type { VhostChanges } from '../broker/vhost/vhosts.ts';
@@ -79,6 +80,15 @@ export function userChanges(
   };
 }
 
+export function userEvents(name: string, current: User | undefined, changes: Partial<User>): AdministrativeEvent[] {
+  const { tags, passwordHash = current?.passwordHash } = changes;
+  const events: AdministrativeEvent[] = [];
+  if (!current) events.push({ type: 'user.created', facts: { name } });
+  else if (passwordHash !== current.passwordHash) events.push({ type: 'user.password.changed', facts: { name } });
+  if (tags && `${tags}` !== `${current?.tags}`) events.push({ type: 'user.tags.set', facts: { name, tags } });
+  return events;
+}
+
 export const describeUser = ({ name, tags, passwordHash, hashingAlgorithm, limits }: User): UserJson => ({
   name,
   password_hash: passwordHash,
@@ -124,7 +134,7 @@ export function policiesOf(vhost: Vhost, operator: boolean): PolicyJson[] {
   return policies.map((policy) => ({ vhost: vhost.name, name: policy.name, ...rulesOf(policy) }));
 }
 
-/** RabbitMQ keeps operator policies and a vhost's limits as parameters. Leveret has no others. */
+/** RabbitMQ keeps operator policies and a vhost's limits as parameters. */
 export function parametersOf({ name: vhost, policies, spec }: Vhost): ParameterJson[] {
   const parameters: ParameterJson[] = policies
     .all()

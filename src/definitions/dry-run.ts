@@ -6,7 +6,7 @@ import { checkName } from '../broker/auth/users.ts';
 import type { Broker } from '../broker/broker.ts';
 import * as rules from '../broker/topology/declaration-rules.ts';
 import { Binding, type ExchangeSpec } from '../broker/topology/exchange.ts';
-import { BUILT_IN_EXCHANGES } from '../broker/topology/exchanges.ts';
+import { builtInExchangesOf } from '../broker/topology/exchanges.ts';
 import type { Topology } from '../broker/topology/topology.ts';
 import type { Declaration } from '../broker/vhost/pending-imports.ts';
 import { tableFromJson, textOf } from '../codec/field-values.ts';
@@ -19,11 +19,13 @@ import {
   type RoutingType,
   routingTypeNamed,
 } from '../model/exchange-settings.ts';
+import { checkLinkParameter } from '../model/links/link-parameters.ts';
 import { RESERVED_PREFIX } from '../model/names.ts';
 import { checkPolicy, isIgnoredPolicyKey, type PolicySpec } from '../model/policy.ts';
 import type { QueueSpec } from '../queue/queue.ts';
 import { QUEUE_TYPES } from '../queue/queue-types.ts';
 import { checkBinding } from '../routing/matchers.ts';
+import type { Parameter, VhostParameters } from '../store/metadata/parameters.ts';
 import { checkEntry, type DefinitionsFile } from './file.ts';
 import type { Skipped, VhostReport } from './report.ts';
 
@@ -37,6 +39,8 @@ export interface VhostContents extends Pick<DefinitionsFile, 'exchanges' | 'queu
   /** Negative for no limit. */
   readonly maxQueues: number;
   readonly policies: PolicySpec[];
+  /** Those of links. A node of an earlier release sends none. */
+  readonly parameters?: Parameter[];
 }
 
 export interface CheckedContents {
@@ -62,15 +66,18 @@ class DryRun {
   private readonly policies: Map<string, PolicySpec>;
   private readonly queues: Map<string, QueueSpec>;
   private readonly exchanges: Map<string, ExchangeSpec>;
+  private readonly parameters: VhostParameters | undefined;
   private readonly leftOut = { queue: new Set<string>(), exchange: new Set<string>() };
 
   constructor(broker: Broker, contents: VhostContents) {
-    const { topology, policies } = broker.vhosts.get(contents.vhost) ?? {};
+    const { topology, policies, parameters } = broker.vhosts.get(contents.vhost) ?? {};
     this.contents = contents;
     this.topology = topology;
     this.policies = new Map(policies?.all().map((policy) => [policyKey(policy), policy]));
     this.queues = new Map(topology?.queues);
-    this.exchanges = new Map(topology?.exchanges ?? BUILT_IN_EXCHANGES.map((spec) => [spec.name, spec]));
+    const builtIn = builtInExchangesOf(contents.vhost, broker.context.settings);
+    this.parameters = parameters;
+    this.exchanges = new Map(topology?.exchanges ?? builtIn.map((spec) => [spec.name, spec]));
   }
 
   policy(policy: PolicySpec): Outcome {
@@ -138,7 +145,22 @@ class DryRun {
     return { kind: 'binding', source, destinationKind: kind, destination, routingKey, arguments: given };
   }
 
-  /** RabbitMQ exports the bindings of its plugins' `amq.*` exchanges, such as `amq.rabbitmq.event`, without them. */
+  /** RabbitMQ's links may use what Leveret lacks, such as AMQP 1.0. That must not keep the rest of its export out. */
+  parameter(parameter: Parameter): Outcome {
+    const { component, name, value } = parameter;
+    checkName('parameter', name);
+    try {
+      checkLinkParameter(component, name, value);
+    } catch (error) {
+      if (!(error instanceof InvalidInput)) throw error;
+      return this.skip(component, name, error.message);
+    }
+    return isDeepStrictEqual(value, this.parameters?.get(component, name)?.value)
+      ? 'unchanged'
+      : { kind: 'parameter', parameter };
+  }
+
+  /** RabbitMQ exports the bindings of its plugins' `amq.*` exchanges, such as `amq.rabbitmq.log`, without them. */
   private isUnavailable(kind: ResourceKind, name: string): boolean {
     if (this.leftOut[kind].has(name)) return true;
     if (kind === 'queue') return this.queues.get(name)?.owner !== undefined;
@@ -152,7 +174,7 @@ class DryRun {
       return 'unchanged';
     } catch (error) {
       if (!(error instanceof AmqpError)) throw error;
-      return this.skip(kind, name, `it exists with other settings, which stay: ${error.detail}`);
+      return this.skip(kind, name, `it exists with other settings, which stay: ${error.detail}`, { exists: true });
     }
   }
 
@@ -161,8 +183,8 @@ class DryRun {
     return this.skip(kind, name, reason);
   }
 
-  private skip(kind: string, name: string, reason: string): Outcome {
-    this.skipped.push({ kind, name, vhost: this.contents.vhost, reason });
+  private skip(kind: string, name: string, reason: string, more?: Pick<Skipped, 'exists'>): Outcome {
+    this.skipped.push({ kind, name, vhost: this.contents.vhost, reason, ...more });
     return 'skipped';
   }
 }
@@ -193,6 +215,10 @@ export async function checkContents(broker: Broker, contents: VhostContents): Pr
     exchanges: await checkEach('exchange', contents.exchanges, (entry) => dryRun.exchange(entry)),
     queues: await checkEach('queue', contents.queues, (entry) => dryRun.queue(entry)),
     bindings: await checkEach('binding', contents.bindings, (entry) => dryRun.binding(entry)),
+    // Last, so that a link finds the queues that it names.
+    ...(contents.parameters?.length && {
+      links: await checkEach('parameter', contents.parameters, (entry) => dryRun.parameter(entry)),
+    }),
   };
   return { declarations, report, skipped: dryRun.skipped };
 }

@@ -5,6 +5,7 @@ import type { Broker } from '../broker/broker.ts';
 import type { Vhost } from '../broker/vhost/vhost.ts';
 import { tableToJson } from '../codec/field-values.ts';
 import { VhostNotServed } from '../model/errors.ts';
+import { LINK_COMPONENTS } from '../model/links/components.ts';
 import { RESERVED_PREFIX } from '../model/names.ts';
 import { PRODUCT_VERSION, RABBITMQ_VERSION } from '../model/product.ts';
 import type { PolicyDefinition } from '../model/settings.ts';
@@ -45,6 +46,10 @@ export async function exportContents(vhosts: readonly Vhost[], namesVhosts: bool
     const vhost = namesVhosts ? each.name : undefined;
     out.vhosts.push(each.name);
     for (const parameter of parametersOf(each)) out.parameters.push({ ...parameter, vhost });
+    for (const { creator, ...parameter } of LINK_COMPONENTS.flatMap((component) => each.parameters.of(component))) {
+      // An import would otherwise give the link the operator's rights.
+      out.parameters.push({ vhost, ...parameter, creator: creator?.name });
+    }
     for (const policy of policiesOf(each, false))
       out.policies.push({ ...policy, vhost, definition: withoutMirroring(policy.definition) });
 

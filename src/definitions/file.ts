@@ -24,7 +24,7 @@ const ENTRIES = {
   permissions: entries.permission.extend({ user: name, vhost }),
   topic_permissions: entries.topicPermission.extend({ user: name, vhost }),
   global_parameters: z.object({ name, value: inputs.json }),
-  parameters: z.object({ name, vhost, component: z.string(), value: inputs.json }),
+  parameters: z.object({ name, vhost, component: z.string(), value: inputs.json, creator: name.optional() }),
   policies: entries.policy.extend({ name, vhost }),
   exchanges: entries.exchange.extend({ name: objectName, vhost, durable }),
   queues: entries.queue.extend({ name: objectName.pipe(name), vhost, durable, paused: inputs.flag.optional() }),

@@ -4,11 +4,12 @@
  */
 import { InvalidInput } from '../base/json.ts';
 import type { Broker } from '../broker/broker.ts';
+import type { AdministrativeEvent } from '../broker/events.ts';
 import { newImportId, type Refusals } from '../broker/vhost/pending-imports.ts';
 import type { JsonValue } from '../codec/field-values.ts';
 import { VhostNotServed } from '../model/errors.ts';
 import { WriteConflict } from '../store/metadata/metadata-store.ts';
-import { userChanges } from './conversions.ts';
+import { userChanges, userEvents } from './conversions.ts';
 import { type CheckedContents, checkContents, type VhostContents } from './dry-run.ts';
 import type { DefinitionsFile } from './file.ts';
 import { ImportPlan } from './plan.ts';
@@ -63,7 +64,9 @@ export async function importDefinitions(
   const fields = { user, imported, userNames, vhosts: vhosts.slice(0, MAX_LOGGED_NAMES) };
   try {
     const importId = newImportId();
+    const events = eventsOf(broker, file, plan);
     await changeAfterOthers(broker, () => writeMetadata(broker, file, plan, importId, checked));
+    for (const event of events) broker.context.events.announce('', { ...event, user });
     await finishVhosts(broker, importId, checked, options);
   } catch (error) {
     log.warn({ ...fields, cause: (error as Error).message }, 'An import was accepted and is not finished');
@@ -86,6 +89,19 @@ async function checkVhosts(broker: Broker, plan: ImportPlan, { atOwner }: Import
     checked.push(await (current ? atOwner(vhost, { kind: 'check-import', contents }, here) : here()));
   }
   return checked;
+}
+
+function eventsOf(broker: Broker, file: DefinitionsFile, plan: ImportPlan): AdministrativeEvent[] {
+  const { users, vhosts } = broker;
+  const newVhosts = [...plan.vhosts.keys()].filter((name) => !vhosts.spec(name));
+  return [
+    ...newVhosts.map((name) => ({ type: 'vhost.created', facts: { name } }) as const),
+    ...file.users.flatMap(({ name, ...given }) =>
+      userEvents(name, users.get(name), userChanges(given, users.get(name), broker)),
+    ),
+    ...plan.permissions.map((facts) => ({ type: 'permission.created', facts }) as const),
+    ...plan.topicPermissions.map((facts) => ({ type: 'topic.permission.created', facts }) as const),
+  ];
 }
 
 /** Writes everything in one turn, and so in one commit. */

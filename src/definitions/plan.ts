@@ -3,7 +3,9 @@ import { checkPassword } from '../broker/auth/passwords.ts';
 import { checkName } from '../broker/auth/users.ts';
 import type { Broker } from '../broker/broker.ts';
 import type { VhostChanges } from '../broker/vhost/vhosts.ts';
+import type { JsonValue } from '../codec/field-values.ts';
 import * as inputs from '../model/inputs.ts';
+import { LINK_COMPONENTS } from '../model/links/components.ts';
 import { policyFromJson, vhostChanges } from './conversions.ts';
 import type { VhostContents } from './dry-run.ts';
 import * as entries from './entries.ts';
@@ -13,7 +15,7 @@ import type { Skipped } from './report.ts';
 /** These describe the broker that a file came from. */
 const SOURCE_PARAMETERS = ['internal_cluster_id', IMPORTED_HASH_PARAMETER];
 
-type Sections = Pick<VhostContents, 'policies' | 'exchanges' | 'queues' | 'bindings'>;
+type Sections = Pick<VhostContents, 'policies' | 'exchanges' | 'queues' | 'bindings' | 'parameters'>;
 
 /** A file's entries, sorted by where they go. */
 export class ImportPlan {
@@ -71,7 +73,13 @@ export class ImportPlan {
 
   private contentsOf(kind: string, name: string, entry: { vhost?: string | undefined }): Sections {
     const vhost = this.vhostOf(kind, name, entry);
-    const contents = this.contents.get(vhost) ?? { policies: [], exchanges: [], queues: [], bindings: [] };
+    const contents = this.contents.get(vhost) ?? {
+      policies: [],
+      exchanges: [],
+      queues: [],
+      bindings: [],
+      parameters: [],
+    };
     this.contents.set(vhost, contents);
     return contents;
   }
@@ -99,6 +107,14 @@ export class ImportPlan {
     } else if (component === 'operator_policy') {
       const policy = policyFromJson(name, true, inputs.validate(entries.policy, value, subject));
       this.contentsOf('parameter', name, entry).policies.push(policy);
+    } else if (LINK_COMPONENTS.includes(component)) {
+      const creator = entry.creator === undefined ? undefined : { name: entry.creator };
+      this.contentsOf('parameter', name, entry).parameters?.push({
+        component,
+        name,
+        value: value as JsonValue,
+        creator,
+      });
     } else {
       this.skipped.push({ kind: component, name, vhost, reason: `${component} is not supported` });
     }

@@ -2,7 +2,13 @@ import { z } from 'zod';
 
 const counts = z.object({ written: z.number(), unchanged: z.number() });
 
-const skipped = z.object({ kind: z.string(), name: z.string(), vhost: z.string().optional(), reason: z.string() });
+const skipped = z.object({
+  kind: z.string(),
+  name: z.string(),
+  vhost: z.string().optional(),
+  reason: z.string(),
+  exists: z.boolean().optional().describe('One of that name is there already'),
+});
 
 const vhostReport = z.object({
   name: z.string(),
@@ -10,6 +16,7 @@ const vhostReport = z.object({
   exchanges: counts,
   queues: counts,
   bindings: counts,
+  links: counts.optional().describe('Shovels, upstreams and sets of upstreams, if the file has any'),
 });
 
 export const importReport = z.object({

@@ -21,6 +21,7 @@ import type { featureFlag } from './resources/features.ts';
 import type * as health from './resources/health/schemas.ts';
 import type * as impact from './resources/impact/schemas.ts';
 import type * as limits from './resources/limits/schemas.ts';
+import type * as links from './resources/links/schemas.ts';
 import type * as messages from './resources/messages/schemas.ts';
 import type * as nodes from './resources/nodes/schemas.ts';
 import type * as overview from './resources/overview/schemas.ts';
@@ -162,6 +163,10 @@ export type VhostLimits = z.infer<typeof limits.vhostLimits>;
 export type UserLimits = z.infer<typeof limits.userLimits>;
 /** GET /parameters[/:component[/:vhost[/:name]]] */
 export type Parameter = z.infer<typeof parameters.parameter>;
+/** GET /shovels, /shovels/:vhost. GET and DELETE /shovels/vhost/:vhost/:name; DELETE that path followed by /restart */
+export type Shovel = z.infer<typeof links.shovel>;
+/** GET /federation-links[/:vhost][/state/down]. DELETE /federation-links/vhost/:vhost/:id/:node/restart */
+export type FederationLink = z.infer<typeof links.federationLink>;
 /** GET /global-parameters[/:name] */
 export type GlobalParameter = z.infer<typeof parameters.globalParameter>;
 

@@ -1,4 +1,5 @@
 import type { Broker } from '../broker/broker.ts';
+import type { Services } from '../services/services.ts';
 
 type Spoken = 'amqp' | 'stomp' | 'mqtt';
 
@@ -18,6 +19,8 @@ export interface CertificateFacts {
 export interface NodeControl {
   /** Read for each request, since `startApp` makes a new one. While stopped, the last one still checks logins. */
   readonly broker: Broker;
+  /** Those of `broker`. */
+  readonly services: Services;
   /** Read for each request. Undefined outside a cluster. */
   readonly peers: Peers | undefined;
   readonly store: 'lmdb' | 'postgres' | 'memory';

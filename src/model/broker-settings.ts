@@ -34,6 +34,8 @@ export interface BrokerSettings {
   readonly targetClusterSize: number;
   readonly nodeTags: Readonly<Record<string, string>>;
   readonly clusterTags: Readonly<Record<string, string>>;
+  /** Where the event exchange is, if not in the default vhost. */
+  readonly eventVhost?: string;
 
   /** What `connection.tune` offers. */
   readonly channelMax: number;

@@ -1,6 +1,6 @@
 import type { Field } from '../codec/field-table.ts';
 import { longField, textOf } from '../codec/field-values.ts';
-import { integer, MAX_DURATION_MS, oneOf, type SettingsOf, type SettingsTable, shortText } from './settings.ts';
+import { integer, MAX_DURATION_MS, oneOf, type SettingsOf, type SettingsTable, shortText, text } from './settings.ts';
 
 const ROUTING_TYPES = [
   'direct',
@@ -13,7 +13,15 @@ const ROUTING_TYPES = [
   'x-modulus-hash',
 ] as const;
 export const DELAYED_TYPE = 'x-delayed-message';
-export const EXCHANGE_TYPES = [...ROUTING_TYPES, DELAYED_TYPE, 'x-recent-history', 'x-message-deduplication'] as const;
+/** What a federation link declares on its upstream. */
+export const FEDERATION_TYPE = 'x-federation-upstream';
+export const EXCHANGE_TYPES = [
+  ...ROUTING_TYPES,
+  DELAYED_TYPE,
+  FEDERATION_TYPE,
+  'x-recent-history',
+  'x-message-deduplication',
+] as const;
 /** An exchange of any other type, or that routes as any other, needs a feature of the stored format. */
 export const FORMAT_1_TYPES: readonly string[] = [
   'direct',
@@ -54,8 +62,15 @@ export const DEDUPLICATION_SETTINGS = {
   persistence: { argument: 'x-cache-persistence', parse: oneOf('disk', 'memory') },
 } as const;
 
+export const FEDERATION_SETTINGS = {
+  maxHops: { argument: 'x-max-hops', parse: integer(0) },
+  clusterName: { argument: 'x-downstream-name', parse: text },
+  vhostName: { argument: 'x-downstream-vhost', parse: text },
+} as const;
+
 /** The arguments that only one type reads. */
 export const OWN_SETTINGS: Readonly<Record<string, SettingsTable | undefined>> = {
+  [FEDERATION_TYPE]: FEDERATION_SETTINGS,
   'x-recent-history': HISTORY_SETTINGS,
   'x-message-deduplication': DEDUPLICATION_SETTINGS,
 };

@@ -16,6 +16,8 @@ export const GENERATED_TAG_PREFIX = 'amq.ctag-';
 
 export const DEDUPLICATION_HEADER = 'x-deduplication-header';
 
+export const EVENT_EXCHANGE = 'amq.rabbitmq.event';
+
 export const TRACE_EXCHANGE = 'amq.rabbitmq.trace';
 
 /** The pseudo-queue of direct reply-to. A requester's own address is this, a dot and a token. */

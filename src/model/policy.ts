@@ -4,6 +4,7 @@ import { fieldFromJson } from '../codec/field-values.ts';
 import type { QueueType } from './broker-settings.ts';
 import { preconditionFailed } from './errors.ts';
 import { EXCHANGE_SETTINGS } from './exchange-settings.ts';
+import { FEDERATION_KEYS } from './links/components.ts';
 import { QUEUE_SETTINGS, STREAM_SETTINGS } from './queue-settings.ts';
 import { InvalidValue, intervalMs, type PolicyDefinition, type Setting } from './settings.ts';
 
@@ -55,16 +56,33 @@ const OPERATOR_KEYS = ['overflow', 'rate-interval', 'queue-version', 'queue-mast
 
 /** Keys of features that Leveret lacks. They are kept, so that a policy from RabbitMQ loads, and do nothing. */
 export const isIgnoredPolicyKey = (key: string): boolean =>
-  /^(ha-|federation-upstream|stream-filter-size-bytes$)/.test(key) || IGNORED_STREAM_KEYS.includes(key);
+  /^(ha-|stream-filter-size-bytes$)/.test(key) || IGNORED_STREAM_KEYS.includes(key);
 
 const invalid = (cause: string): Error => preconditionFailed(`Validation failed: ${cause}`);
+
+/** Returns those that it has. An operator policy may not have any. */
+function checkFederationKeys({ definition, operator }: PolicySpec): string[] {
+  const keys = operator ? [] : FEDERATION_KEYS.filter((key) => Object.hasOwn(definition, key));
+  if (keys.length > 1) throw invalid(`give only one of ${keys.join(', ')}`);
+  for (const key of keys) {
+    const value = definition[key];
+    if (typeof value !== 'string') throw invalid(`${exactJson(value)} is not valid for '${key}': expected text`);
+    try {
+      if (key === 'federation-upstream-pattern') compilePattern(value);
+    } catch (error) {
+      throw invalid(`'${key}' is not a valid regular expression: ${(error as Error).message}`);
+    }
+  }
+  return keys;
+}
 
 /** Throws a 406 that names the cause. Returns the compiled pattern. */
 export function checkPolicy(policy: PolicySpec): Pattern {
   if (!APPLY_TO.includes(policy.applyTo)) throw invalid(`apply-to must be one of ${APPLY_TO.join(', ')}`);
   if (Object.keys(policy.definition).length === 0) throw invalid('the definition has no keys');
+  const federationKeys = checkFederationKeys(policy);
   for (const [key, value] of Object.entries(policy.definition)) {
-    if (isIgnoredPolicyKey(key)) continue;
+    if (isIgnoredPolicyKey(key) || federationKeys.includes(key)) continue;
     const setting = SETTINGS_BY_KEY.get(key);
     if (!setting) throw invalid(`'${key}' is not a recognised policy setting`);
     if (policy.operator && !setting.lowestWins && !OPERATOR_KEYS.includes(key)) {

@@ -1,10 +1,12 @@
 import type { Clock } from '../base/clock.ts';
+import { exactJson, parseExactJson } from '../base/exact-json.ts';
 import { Broker, type BrokerOptions } from '../broker/broker.ts';
 import type { ConnectionInfo, Forwarder } from '../broker/session/connection-info.ts';
 import { ClusterNode } from '../cluster/cluster-node.ts';
 import type { Peers } from '../management/node-control.ts';
 import { AmqpServer } from '../protocols/amqp/server.ts';
 import type { ClientSocket } from '../protocols/transport/client-socket.ts';
+import { Services } from '../services/services.ts';
 import { PostgresEngine } from '../store/kv/postgres.ts';
 import { defaultNodeName, reachableAddress } from './cluster-address.ts';
 import { type Address, AMQP_PORT, type ServerConfig } from './config/server-config.ts';
@@ -54,6 +56,7 @@ export class Cluster implements Peers {
   readonly broker: Broker;
   readonly amqp: AmqpServer;
   readonly forward: Forwarder<ClientSocket> = (socket, info) => this.node.forwarding.forward(socket, info);
+  readonly services: Services;
   private readonly node: ClusterNode;
   private readonly advertise: string | undefined;
   private certificates: Certificates | undefined;
@@ -86,6 +89,22 @@ export class Cluster implements Peers {
       },
       adopt,
       manage: answerPeer,
+      publishEvents: (events) => this.services.events.publish(parseExactJson(events)),
+      inviteEvents: () => this.services.events.invited(),
+    });
+    this.services = new Services(broker, {
+      forward: this.forward,
+      sendEvents: async (vhost, events) => {
+        const found = await this.node.directory.find(vhost);
+        if (broker.vhosts.get(vhost)) return this.services.events.publish(events);
+        if (!found.owner) throw new Error(found.cause);
+        return this.node.peers.call(found.owner, 'publishEvents', exactJson(events));
+      },
+      inviteEvents: () => {
+        // A node that misses this has either left, or will ask again when it has started.
+        for (const other of this.node.membership.others)
+          this.node.peers.call(other, 'inviteEvents').catch(() => undefined);
+      },
     });
     this.amqp = new AmqpServer(broker, {
       forward: this.forward,

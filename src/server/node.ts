@@ -7,6 +7,7 @@ import type { ImportReport } from '../definitions/report.ts';
 import type { CertificateFacts, ListenerAddress, NodeControl, Peers } from '../management/node-control.ts';
 import { type BrokerSettings, DEFAULT_SETTINGS } from '../model/broker-settings.ts';
 import { runningPlugins } from '../model/plugins.ts';
+import type { Services } from '../services/services.ts';
 import type { Engine } from '../store/kv/engine.ts';
 import type { LmdbEngine } from '../store/kv/lmdb.ts';
 import { MemoryEngine } from '../store/kv/memory.ts';
@@ -76,6 +77,10 @@ export class Node implements NodeControl {
 
   get broker(): Broker {
     return this.service.broker;
+  }
+
+  get services(): Services {
+    return this.service.services;
   }
 
   get peers(): Peers | undefined {

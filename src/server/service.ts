@@ -1,6 +1,7 @@
 import { createServer, type Socket } from 'node:net';
 import { Broker, type BrokerOptions } from '../broker/broker.ts';
 import { AmqpServer } from '../protocols/amqp/server.ts';
+import { Services } from '../services/services.ts';
 import type { Cluster, ClusterStore } from './cluster.ts';
 import type { Address, ProtocolConfig } from './config/server-config.ts';
 import type { Certificates } from './listeners/certificates.ts';
@@ -21,6 +22,7 @@ export class Service {
   readonly broker: Broker;
   readonly amqp: AmqpServer;
   readonly cluster: Cluster | undefined;
+  readonly services: Services;
   readonly listeners: Listeners;
   readonly servers: ProtocolServers;
   readonly protocolListeners: ProtocolListeners;
@@ -32,6 +34,7 @@ export class Service {
     );
     this.broker = this.cluster?.broker ?? new Broker(options);
     this.amqp = this.cluster?.amqp ?? new AmqpServer(this.broker);
+    this.services = this.cluster?.services ?? new Services(this.broker, undefined);
     this.listeners = new Listeners(options.log);
     this.servers = new ProtocolServers(this.amqp, protocols, this.cluster?.forward);
     this.protocolListeners = new ProtocolListeners(this.broker, this.servers);
@@ -49,7 +52,7 @@ export class Service {
     if (!cluster) logStart(broker, false);
     if (!cluster) await definitions?.importInto(broker, undefined);
     for (const port of ports) await this.listen(port);
-    if (!cluster) return;
+    if (!cluster) return this.services.start();
     // A node is given its vhosts only once the others can reach it.
     const listening = this.listeners.addresses.map((at, index) => ({
       ...at,
@@ -58,12 +61,14 @@ export class Service {
     await cluster.join(listening);
     logStart(broker, cluster.others().length > 0);
     await definitions?.importInto(broker, cluster);
+    this.services.start();
   }
 
   /** Rejects if what was left could not be stored. */
   async stop(): Promise<void> {
     for (const listeners of this.allListeners) listeners.stopAccepting();
     try {
+      await this.services.stop();
       await this.broker.stop();
     } finally {
       await this.servers.close();

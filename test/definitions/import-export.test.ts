@@ -125,7 +125,7 @@ test('what is not supported is skipped and named, and the rest is imported', asy
       bindings: [binding('events', 'amq.log')],
     }),
   );
-  expect(names(skipped)).toEqual(['nobody', 'mover', 'ha', 'dice', 'amq.log', 'events -> amq.log', 'taken']);
+  expect(names(skipped)).toEqual(['nobody', 'ha', 'dice', 'amq.log', 'events -> amq.log', 'mover', 'taken']);
   expect((await api.get('/queues/shop/orders')).effective_settings).toContainEqual({
     name: 'expires',
     argument: 'x-expires',

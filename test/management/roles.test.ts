@@ -9,6 +9,9 @@ const WHO_MAY: [RegExp, string[]][] = [
   [/\/deprecated-features|GET \/auth\/attempts\/:node$/, ['monitoring', 'administrator']],
   [/ \/(all-configuration|config|rebalance|auth\/hash_password)|\/enable$/, ['administrator']],
   [/^GET \/nodes?\b/, ['monitoring', 'administrator']],
+  [/^GET \/(shovels|federation-links)/, ['monitoring', 'administrator']],
+  [/^DELETE \/(shovels|federation-links)/, ['policymaker', 'administrator']],
+  [/\/backlog$/, ['administrator']],
   [/^GET \/user-limits\/:user/, ['monitoring', 'administrator']],
   [/^GET \/vhosts(\/:vhost\/(connections|channels))?$/, ['management', 'policymaker', 'monitoring', 'administrator']],
   [/ \/(node|users|vhosts|permissions|topic-permissions|definitions)\b/, ['administrator']],
@@ -26,11 +29,16 @@ test('every route admits the roles that it should, and no others', async ({ api 
   const users = await Promise.all(tags.map((tag) => api.user(tag, tag)));
   for (const tag of tags) await api.put(`/permissions/shop/${tag}`, ALL);
 
+  // Parameters other than those of links are for administrators. The tests of links cover those.
   for (const { name, method, path } of ROUTES) {
     // An administrator's success here would end the test. The tests of leveretctl cover it.
     const isFatal = /^POST \/node\/(stop-app|drain|shutdown)|^DELETE \/vhosts\/:vhost$/.test(name);
     const tried = tags.filter((tag) => !(isFatal && tag === 'administrator'));
-    const statuses = await Promise.all(tried.map((_, index) => users[index].status(method, pathOf(path))));
+    const statuses = await Promise.all(
+      tried.map((_, index) =>
+        users[index].status(method, pathOf(path), name.startsWith('PUT /parameters') ? { value: {} } : undefined),
+      ),
+    );
     const expected = WHO_MAY.find(([pattern]) => pattern.test(name))?.[1].filter((tag) => tried.includes(tag));
     expect(
       tried.filter((_, index) => !isRefused(statuses[index])),
@@ -44,7 +52,15 @@ test('every route admits the roles that it should, and no others', async ({ api 
 test('no route lets a user into a vhost in which they have no permissions', async ({ api }) => {
   await api.put('/vhosts/shop');
   const outsider = await api.user('outsider', 'policymaker,monitoring', ALL);
-  const valid = { routing_key: '', payload: '', count: 1, ackmode: 'ack_requeue_true', pattern: '', definition: {} };
+  const valid = {
+    value: {},
+    routing_key: '',
+    payload: '',
+    count: 1,
+    ackmode: 'ack_requeue_true',
+    pattern: '',
+    definition: {},
+  };
   const inVhost = ROUTES.filter(({ path, summary }) => path.includes(':vhost') && !summary.startsWith('Refused'));
   for (const { name, method, path } of inVhost) {
     const strict = Object.entries({

@@ -5,11 +5,11 @@ import type { Client } from '../session/client.ts';
 import type { ConnectionInfo } from '../session/connection-info.ts';
 import type { Vhost } from '../vhost/vhost.ts';
 import type { Vhosts } from '../vhost/vhosts.ts';
-import type { Authorizer } from './authorizer.ts';
-import type { AuthBackend, Principal } from './backend.ts';
+import { type Authorizer, OPERATOR } from './authorizer.ts';
+import { type AuthBackend, OPERATOR_PRINCIPAL, type Principal } from './backend.ts';
 
 type NodeLimits = Pick<BrokerSettings, 'maxConnections' | 'maxChannels'>;
-type Applicant = Pick<ConnectionInfo, 'principal' | 'vhost'>;
+type Applicant = Pick<ConnectionInfo, 'principal' | 'vhost' | 'isLink'>;
 
 /** A negative limit is none. */
 const isReached = (limit: number | undefined, count: number): boolean =>
@@ -103,15 +103,26 @@ export class Admission {
   }
 
   private isDeleted(principal: Principal): boolean {
-    return this.backend.refresh(principal) === 'user_deleted';
+    return principal.backend !== OPERATOR_PRINCIPAL.backend && this.backend.refresh(principal) === 'user_deleted';
   }
 
   private async authorize(applicant: Applicant): Promise<Authorizer> {
     const { principal, vhost } = applicant;
     if (!this.vhosts.spec(vhost)) throw connectionError('NOT_ALLOWED', `vhost ${vhost} not found`);
+    if (principal.backend === OPERATOR_PRINCIPAL.backend) return OPERATOR.authorizer;
     const authorizer = await this.backend.authorize(principal, vhost);
     if (!authorizer) throw connectionError('NOT_ALLOWED', accessRefusal(applicant));
-    return authorizer;
+    return applicant.isLink ? this.forLink(principal, authorizer) : authorizer;
+  }
+
+  /** An administrator could give itself the tag `impersonator`, so its links may pass on any `user_id`. */
+  private forLink(creator: Principal, authorizer: Authorizer): Authorizer {
+    const mayImpersonate = (): boolean => {
+      const current = this.backend.refresh(creator);
+      const { tags } = typeof current === 'object' ? current : creator;
+      return authorizer.mayImpersonate() || tags.includes('administrator');
+    };
+    return Object.assign(Object.create(authorizer), { mayImpersonate });
   }
 
   private checkConnectionLimits(applicant: Applicant, vhost: Vhost): void {

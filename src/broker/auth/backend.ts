@@ -14,6 +14,9 @@ export interface Principal {
   readonly claims?: JsonValue;
 }
 
+/** The owner of the data folder. No login gives this principal. */
+export const OPERATOR_PRINCIPAL: Principal = { name: '', tags: ['administrator'], backend: 'operator' };
+
 /** What a client shows to log in. A certificate has been verified by the TLS listener. */
 export type Credentials =
   | { readonly kind: 'password'; readonly username: string; readonly password: string | Buffer }

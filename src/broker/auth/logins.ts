@@ -1,4 +1,5 @@
 import type { Clock } from '../../base/clock.ts';
+import type { Events } from '../events.ts';
 import { LoginAttempts } from './attempts.ts';
 import type { AuthBackend, Credentials, Login, PeerInfo, Principal } from './backend.ts';
 import { GuessThrottle } from './guess-throttle.ts';
@@ -8,9 +9,11 @@ export class Logins {
   readonly attempts = new LoginAttempts();
   private readonly throttle: GuessThrottle;
   private readonly backend: AuthBackend;
+  private readonly events: Events;
   private readonly loopbackUsers: readonly string[];
 
-  constructor(backend: AuthBackend, loopbackUsers: readonly string[], clock: Clock) {
+  constructor(backend: AuthBackend, loopbackUsers: readonly string[], clock: Clock, events: Events) {
+    this.events = events;
     this.backend = backend;
     this.loopbackUsers = loopbackUsers;
     this.throttle = new GuessThrottle(clock);
@@ -20,6 +23,9 @@ export class Logins {
   async logIn(credentials: Credentials, peer: PeerInfo, protocol = 'amqp091'): Promise<Login> {
     const login = await this.attempt(credentials, peer);
     this.attempts.count(protocol, 'principal' in login);
+    if ('principal' in login) return login;
+    const facts = { name: credentials.username.slice(0, 255), peer_host: peer.host };
+    this.events.announce('', { type: 'user.authentication.failure', facts });
     return login;
   }
 

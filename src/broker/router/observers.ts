@@ -12,6 +12,8 @@ export interface MessageObserver {
   /** A queue has been offered a message, from a client or from the broker itself. */
   offered?(message: Message, queue: Queue, admission: Admission): void;
   delivered?(message: Message, queue: Queue, redelivered: boolean, origin: Origin): void;
+  /** Some of a queue's deliveries have been acknowledged or given back. */
+  settled?(queue: Queue): void;
 }
 
 /** The observers of one vhost, as one. While there is none, a message costs one look at `isActive` for each step. */
@@ -44,5 +46,9 @@ export class Observers implements Required<MessageObserver> {
 
   delivered(message: Message, queue: Queue, redelivered: boolean, origin: Origin): void {
     for (const observer of this.all) observer.delivered?.(message, queue, redelivered, origin);
+  }
+
+  settled(queue: Queue): void {
+    for (const observer of this.all) observer.settled?.(queue);
   }
 }

@@ -26,6 +26,8 @@ export interface ConnectionInfo {
   readonly connectedAtMs: number;
   /** The encoded table in base64, which takes a tenth of the memory that it does decoded. */
   readonly clientProperties: string;
+  /** It is an end of one of this broker's shovels or federation links, and the principal is the link's creator. */
+  readonly isLink?: boolean;
 }
 
 /** The session that published or received a message. */

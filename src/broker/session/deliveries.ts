@@ -84,6 +84,8 @@ export class Deliveries {
       this.session.traffic.acked += count;
       this.session.vhost.traffic.acked += count;
     }
+    const { observers } = this.session.vhost;
+    if (observers.isActive) observers.settled(holder.queue);
     this.markChanged(holder.queue);
   }
 

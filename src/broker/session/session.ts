@@ -2,7 +2,7 @@ import type { AmqpError } from '../../model/errors.ts';
 import type { Message } from '../../model/message.ts';
 import { Traffic } from '../../model/traffic.ts';
 import type { Block, Disposition } from '../../queue/queue.ts';
-import type { Outcome } from '../router/outcome.ts';
+import { NO_ROUTE, type Outcome, REFUSED } from '../router/outcome.ts';
 import type { Vhost } from '../vhost/vhost.ts';
 import type { Client } from './client.ts';
 import { type ConfirmListener, Confirms } from './confirms.ts';
@@ -46,6 +46,8 @@ export class Session implements Origin {
   readonly transactions = new Set<Transaction>();
   isOpen = true;
   private confirms: Confirms | undefined = undefined;
+  private haltsOnRefusal = false;
+  private isHalted = false;
   private readonly publisher: Publisher;
   private readonly deliveries: Deliveries;
   private readonly consumers: Subscriptions;
@@ -76,15 +78,19 @@ export class Session implements Origin {
    */
   publish(message: Message, flags: number): Outcome | Promise<Outcome> {
     const { publisher } = this;
+    if (this.isHalted) return this.confirm(REFUSED, flags);
     const route = publisher.check(message);
     if (route.exchange.isCommand(message)) return this.command(publisher.stage(message, flags, route));
-    const outcome = publisher.send(message, flags, route, undefined);
-    this.confirms?.add(outcome, flags);
-    return outcome;
+    return this.confirm(publisher.send(message, flags, route, undefined), flags);
   }
 
-  /** From now on, publishes outside transactions are numbered from 1 and confirmed to the listener. */
-  startConfirming(): void {
+  /**
+   * From now on, publishes outside transactions are numbered from 1 and confirmed to the listener. With
+   * `haltsOnRefusal`, all after one that is refused or has no route are refused, until this is called again.
+   */
+  startConfirming(haltsOnRefusal = false): void {
+    this.haltsOnRefusal = haltsOnRefusal;
+    this.isHalted = false;
     this.confirms ??= new Confirms(this);
   }
 
@@ -169,11 +175,16 @@ export class Session implements Origin {
     client.announce({ type: 'channel.closed', session: this });
   }
 
+  private confirm(outcome: Outcome, flags: number): Outcome {
+    this.confirms?.add(outcome, flags);
+    if (this.haltsOnRefusal && outcome & (REFUSED | NO_ROUTE)) this.isHalted = true;
+    return outcome;
+  }
+
   private async command(staged: StagedPublish): Promise<Outcome> {
     let outcome = 0;
     await this.publisher.sendTogether([staged], (combined) => {
-      outcome = combined;
-      this.confirms?.add(outcome, staged.flags);
+      outcome = this.confirm(combined, staged.flags);
     });
     return outcome;
   }

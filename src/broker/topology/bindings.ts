@@ -1,7 +1,7 @@
 import type { FieldTable } from '../../codec/field-table.ts';
 import { fitsShortString } from '../../codec/wire.ts';
 import { preconditionFailed, type ResourceKind } from '../../model/errors.ts';
-import { cleanName } from '../../model/names.ts';
+import { cleanName, EVENT_EXCHANGE } from '../../model/names.ts';
 import { checkBinding } from '../../routing/matchers.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
 import { type Caller, OPERATOR } from '../auth/authorizer.ts';
@@ -46,7 +46,10 @@ export class Bindings {
     checkBinding(source.routingType, routingKey, binding.arguments);
     this.heapRoom.checkRoomFor('binding');
 
-    if (source.isStored && destination.isStored) binding.id = this.store.nextId();
+    if (source.isStored && destination.isStored) {
+      if ([source.name, destination.name].includes(EVENT_EXCHANGE)) this.store.context.features.use('event-bindings');
+      binding.id = this.store.nextId();
+    }
     this.topology.createBinding(binding, caller.authorizer.user);
     return binding;
   }

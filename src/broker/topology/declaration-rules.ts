@@ -9,6 +9,8 @@ import {
   EXCHANGE_SETTINGS,
   EXCHANGE_TYPES,
   type ExchangeType,
+  FEDERATION_SETTINGS,
+  FEDERATION_TYPE,
   OWN_SETTINGS,
 } from '../../model/exchange-settings.ts';
 import { RESERVED_PREFIX } from '../../model/names.ts';
@@ -90,11 +92,15 @@ export function exchangeTypeOf({ type }: ExchangeRequest): ExchangeType {
 
 export function checkNewExchange(request: ExchangeRequest, label: string): void {
   const { alternateExchange, delayedType, hashHeader, hashProperty } = EXCHANGE_SETTINGS;
+  const { maxHops } = FEDERATION_SETTINGS;
   const given = request.arguments;
   checkNamesExchange(alternateExchange, given, label);
   checkArguments({ ...EXCHANGE_SETTINGS, ...OWN_SETTINGS[request.type] }, given, label);
   if (request.type === DELAYED_TYPE && !given.has(delayedType.argument)) {
     throw preconditionFailed(`Invalid argument, '${delayedType.argument}' must be an existing exchange type`);
+  }
+  if (request.type === FEDERATION_TYPE && !given.has(maxHops.argument)) {
+    throw preconditionFailed(`invalid arg '${maxHops.argument}' for ${label}: it is required`);
   }
   if (request.type === 'x-consistent-hash' && given.has(hashHeader.argument) && given.has(hashProperty.argument)) {
     throw preconditionFailed('hash-header and hash-property are mutually exclusive');

@@ -2,11 +2,13 @@ import {
   DELAYED_TYPE,
   type ExchangeSettings,
   type ExchangeType,
+  FEDERATION_TYPE,
   type RoutingType,
 } from '../../model/exchange-settings.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
 import { DelayedExchange } from '../delay/delayed-exchange.ts';
 import { DeduplicatingExchange } from '../exchanges/deduplicating.ts';
+import { FederationFeeder } from '../exchanges/federation-feeder.ts';
 import { RecentHistoryExchange } from '../exchanges/recent-history.ts';
 import type { Drops } from '../router/drops.ts';
 import type { Router } from '../router/router.ts';
@@ -29,6 +31,7 @@ type ExchangeClass = new (
 /** The types that do more than match. Any other is a plain exchange with the matcher of its name. */
 const EXCHANGE_CLASSES: Partial<Record<ExchangeType, ExchangeClass>> = {
   [DELAYED_TYPE]: DelayedExchange,
+  [FEDERATION_TYPE]: FederationFeeder,
   'x-recent-history': RecentHistoryExchange,
   'x-message-deduplication': DeduplicatingExchange,
 };

@@ -1,8 +1,9 @@
 import { EMPTY_TABLE } from '../../codec/field-table.ts';
 import { textOf } from '../../codec/field-values.ts';
+import type { BrokerSettings } from '../../model/broker-settings.ts';
 import { accessRefused, notFound, preconditionFailed, resourceLabel } from '../../model/errors.ts';
 import { EXCHANGE_SETTINGS, type ExchangeType, FORMAT_1_TYPES } from '../../model/exchange-settings.ts';
-import { cleanName, RESERVED_PREFIX, TRACE_EXCHANGE } from '../../model/names.ts';
+import { cleanName, EVENT_EXCHANGE, RESERVED_PREFIX, TRACE_EXCHANGE } from '../../model/names.ts';
 import type { Caller } from '../auth/authorizer.ts';
 import type { HeapRoom } from '../context.ts';
 import {
@@ -23,7 +24,7 @@ function builtIn(name: string, type: ExchangeType, internal = false): ExchangeSp
 }
 
 /** Every vhost has these. They are not stored. */
-export const BUILT_IN_EXCHANGES: readonly ExchangeSpec[] = [
+const BUILT_IN_EXCHANGES: readonly ExchangeSpec[] = [
   builtIn('', 'direct'),
   builtIn('amq.direct', 'direct'),
   builtIn('amq.fanout', 'fanout'),
@@ -32,6 +33,14 @@ export const BUILT_IN_EXCHANGES: readonly ExchangeSpec[] = [
   builtIn('amq.topic', 'topic'),
   builtIn(TRACE_EXCHANGE, 'topic', true),
 ];
+
+export const EVENT_EXCHANGE_SPEC: ExchangeSpec = builtIn(EVENT_EXCHANGE, 'topic', true);
+
+/** The one vhost that has the event exchange. Its readers learn what happens in all the others. */
+export const eventVhostOf = ({ eventVhost, defaultVhost }: BrokerSettings): string => eventVhost ?? defaultVhost;
+
+export const builtInExchangesOf = (vhost: string, settings: BrokerSettings): readonly ExchangeSpec[] =>
+  vhost === eventVhostOf(settings) ? [...BUILT_IN_EXCHANGES, EVENT_EXCHANGE_SPEC] : BUILT_IN_EXCHANGES;
 
 /** The commands on a vhost's exchanges. A reply to one waits for `definitions.saved()`. */
 export class Exchanges {

@@ -75,21 +75,21 @@ export class Policies {
   }
 
   /** Throws a 406 at once if it is invalid. Resolves when it has reached every queue and exchange. */
-  set(spec: PolicySpec): Promise<void> {
+  set(spec: PolicySpec, user?: string): Promise<void> {
     const pattern = checkPolicy(spec);
     const id = this.find(spec.name, spec.operator)?.id ?? this.store.nextId();
     this.insert({ id, spec, pattern });
     this.definitions.put(id, { kind: 'policy', ...spec });
-    this.topology.announce({ type: 'policy.set', policy: spec });
+    this.topology.announce({ type: 'policy.set', policy: spec, user });
     return this.apply();
   }
 
-  delete(name: string, operator: boolean): Promise<void> {
+  delete(name: string, operator: boolean, user?: string): Promise<void> {
     const policy = this.find(name, operator);
     if (!policy) return Promise.resolve();
     this.policies = this.policies.filter((other) => other !== policy);
     this.definitions.delete(policy.id);
-    this.topology.announce({ type: 'policy.cleared', policy: policy.spec });
+    this.topology.announce({ type: 'policy.cleared', policy: policy.spec, user });
     return this.apply();
   }
 

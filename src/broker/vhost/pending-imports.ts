@@ -3,6 +3,7 @@ import { type JsonValue, tableFromJson } from '../../codec/field-values.ts';
 import { AmqpError, VhostNotServed } from '../../model/errors.ts';
 import type { PolicySpec } from '../../model/policy.ts';
 import type { MetadataStore, MetadataTable } from '../../store/metadata/metadata-store.ts';
+import type { Parameter } from '../../store/metadata/parameters.ts';
 import { OPERATOR } from '../auth/authorizer.ts';
 import type { BindingRequest } from '../topology/bindings.ts';
 import type { ExchangeRequest, QueueRequest } from '../topology/declaration-rules.ts';
@@ -16,6 +17,7 @@ type AsJson<Kind, Request> = Omit<Request, 'arguments'> & {
 /** One thing that an import adds to a vhost. It is stored as JSON. */
 export type Declaration =
   | { readonly kind: 'policy'; readonly policy: PolicySpec }
+  | { readonly kind: 'parameter'; readonly parameter: Parameter }
   | AsJson<'exchange', ExchangeRequest>
   | AsJson<'queue', QueueRequest & { readonly isPaused?: true }>
   | AsJson<'binding', BindingRequest>;
@@ -128,6 +130,7 @@ export class PendingImports {
 /** A policy holds for new queues at once. The promise resolves when it has reached the others. */
 function declare(vhost: Vhost, declaration: Declaration): Promise<void> | undefined {
   if (declaration.kind === 'policy') return vhost.policies.set(declaration.policy);
+  if (declaration.kind === 'parameter') return void vhost.parameters.set(declaration.parameter);
   const request = { ...declaration, arguments: tableFromJson(declaration.arguments) };
   if (request.kind === 'exchange') vhost.exchanges.declare(OPERATOR, request);
   else if (request.kind === 'queue') vhost.queues.declare(OPERATOR, { ...request, ignoresQueueLimit: true });

@@ -1,9 +1,10 @@
+import { EVENT_EXCHANGE } from '../../model/names.ts';
 import { recoverQueues } from '../../queue/recovery.ts';
 import type { Keyspace, OwnershipLost } from '../../store/kv/engine.ts';
 import type { Definition } from '../../store/metadata/definitions.ts';
 import { VhostStore } from '../../store/vhost-store.ts';
 import type { BrokerContext } from '../context.ts';
-import { BUILT_IN_EXCHANGES } from '../topology/exchanges.ts';
+import { builtInExchangesOf, EVENT_EXCHANGE_SPEC } from '../topology/exchanges.ts';
 import { Vhost } from './vhost.ts';
 import type { VhostSpec } from './vhost-spec.ts';
 
@@ -40,10 +41,14 @@ async function restoreDefinitions(vhost: Vhost): Promise<void> {
     vhost.policies.restore(id, policy);
   });
 
-  for (const exchange of BUILT_IN_EXCHANGES) vhost.exchanges.restore(0, exchange);
+  for (const exchange of builtInExchangesOf(vhost.name, vhost.context.settings)) vhost.exchanges.restore(0, exchange);
   await vhost.tasks.pacer.each(stored, ([id, definition]) => {
     if (definition.kind === 'exchange') vhost.exchanges.restore(id, { ...definition, durable: true });
     if (definition.kind === 'queue') vhost.queues.restore(id, { ...definition, durable: true, owner: undefined });
-    if (definition.kind === 'binding') vhost.bindings.restore(id, definition);
+    if (definition.kind !== 'binding') return;
+    // The events may have been given to another vhost since this was bound.
+    const namesEvents = definition.source === EVENT_EXCHANGE || definition.destination === EVENT_EXCHANGE;
+    if (namesEvents && !vhost.topology.exchanges.has(EVENT_EXCHANGE)) vhost.exchanges.restore(0, EVENT_EXCHANGE_SPEC);
+    vhost.bindings.restore(id, definition);
   });
 }

@@ -55,6 +55,8 @@ export function parseJson(json: string): unknown {
   try {
     return parseExactJson(json);
   } catch (error) {
+    // A shovel's definition holds passwords, and V8's message quotes the text too.
+    if (/amqps?:/i.test(json)) throw new CtlFailure('usage', 'the value is not JSON');
     throw new CtlFailure('usage', `${json} is not JSON: ${causeOf(error)}`);
   }
 }

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import { exactJson } from '../../base/exact-json.ts';
+import type { RabbitMqNotes } from '../../definitions/for-rabbitmq.ts';
 import type { ImportReport } from '../../management/api-types.ts';
 import { oneOf } from '../../server/config/values.ts';
 import { attempt } from '../../server/operator-error.ts';
@@ -8,6 +9,7 @@ import { describeImport } from '../describe-import.ts';
 import { path } from './api-client.ts';
 import { type Context, type CtlCommand, noVhost, parseOption } from './command.ts';
 import { CtlFailure } from './failure.ts';
+import { printable } from './output.ts';
 import { writePrivateFile } from './private-file.ts';
 
 const pathOf = ({ vhost, namesVhost }: Context): string => (namesVhost ? path`/definitions/${vhost}` : '/definitions');
@@ -21,11 +23,23 @@ export const DEFINITION_COMMANDS: readonly CtlCommand[] = [
   {
     usage: 'export_definitions <file>',
     help: 'Write users, vhosts, policies and topology to a file, or to standard output with -\nWith -p, only that vhost',
-    options: FORMAT_OPTION,
+    options: {
+      ...FORMAT_OPTION,
+      '--for-rabbitmq': 'Leave out what RabbitMQ would refuse, and say what that is',
+      '--keep-delays': 'With --for-rabbitmq, keep delayed exchanges, for a RabbitMQ that has their plugin',
+    },
     async run(context, file) {
       checkFormat(context);
       const { api, out, vhost } = context;
-      const json = `${exactJson(await api.get(pathOf(context), { refusals: noVhost(vhost) }), 2)}\n`;
+      const form = `?for_rabbitmq=${context.option('for-rabbitmq') ?? false}&keep_delays=${context.option('keep-delays') ?? false}`;
+      const exported = await api.get<Partial<RabbitMqNotes>>(pathOf(context) + form, { refusals: noVhost(vhost) });
+      const json = `${exactJson(exported, 2)}\n`;
+      const notes = [
+        ...(exported.left_out ?? []).map((entry) => `Left out of ${entry}`),
+        ...(exported.needs_plugins ?? []).map((plugin) => `RabbitMQ needs the plugin ${plugin}`),
+      ];
+      // Standard output may be the file.
+      for (const note of notes) process.stderr.write(`${printable(note)}\n`);
       if (file === '-') {
         process.stdout.write(json);
         return;
@@ -55,5 +69,19 @@ export const DEFINITION_COMMANDS: readonly CtlCommand[] = [
       const report = await api.post<ImportReport>(target, { body, refusals: noVhost(vhost) });
       out.result(describeImport(report, isDryRun), report);
     },
+  },
+  {
+    usage: 'import_from <url>',
+    help:
+      "Import a running RabbitMQ's definitions, move its queues' messages and copy its streams\n" +
+      'The URL is that of its management port. The login is in it, or in RABBITMQ_USERNAME and RABBITMQ_PASSWORD\n' +
+      'With -p, only that vhost',
+    options: {
+      '--dry-run': 'Change nothing, and say what would move, what behaves differently here and what cannot move',
+      '--follow': 'Go on moving what arrives, until interrupted',
+      '--amqp-port <port>': "RabbitMQ's AMQP port, where it is not the one that its listeners show",
+      '--amqp-tls': 'Speak TLS on that port',
+    },
+    run: async (context, url) => (await import('./import-from/import-from.ts')).importFrom(context, url),
   },
 ];

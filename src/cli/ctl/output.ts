@@ -42,6 +42,10 @@ export class Output {
     this.options = options;
   }
 
+  get isJson(): boolean {
+    return this.options.formatter === 'json';
+  }
+
   /** What is being done. Only people need it. */
   banner(text: string): void {
     const { quiet, silent, formatter } = this.options;
@@ -55,7 +59,7 @@ export class Output {
 
   /** What was asked for, which `--silent` leaves in. */
   data(lines: string | readonly string[], data: unknown): void {
-    print(this.options.formatter === 'json' ? [exactJson(data)] : [lines].flat().map(printable));
+    print(this.isJson ? [exactJson(data)] : [lines].flat().map(printable));
   }
 
   table(columns: readonly string[], rows: readonly (readonly unknown[])[]): void {

@@ -1,10 +1,11 @@
 import { exactJson } from '../../base/exact-json.ts';
 import type { GlobalParameter, Parameter } from '../../management/api-types.ts';
+import { LINK_COMPONENTS } from '../../model/links/components.ts';
 import { path } from './api-client.ts';
 import { type CtlCommand, noObject, noVhost, parseJson } from './command.ts';
 import { listing } from './listing.ts';
 
-const COMPONENTS = ['operator_policy', 'vhost-limits'];
+const COMPONENTS = ['operator_policy', 'vhost-limits', ...LINK_COMPONENTS];
 
 const valueAsJson = { value: ({ value }: GlobalParameter): string => exactJson(value) };
 

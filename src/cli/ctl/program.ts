@@ -12,6 +12,7 @@ import { DIAGNOSTIC_COMMANDS } from './diagnostics.ts';
 import { EVAL_COMMANDS } from './eval.ts';
 import { FACT_COMMANDS } from './facts.ts';
 import { LIMIT_COMMANDS } from './limits.ts';
+import { LINK_COMMANDS } from './links.ts';
 import { MESSAGE_COMMANDS } from './messages.ts';
 import { NODE_COMMANDS } from './node.ts';
 import { FORMATTERS, Output, type OutputOptions } from './output.ts';
@@ -40,6 +41,7 @@ const COMMAND_GROUPS: Readonly<Record<string, readonly CtlCommand[]>> = {
   'Limits:': LIMIT_COMMANDS,
   'Policies:': POLICY_COMMANDS,
   'Parameters:': PARAMETER_COMMANDS,
+  'Shovels and federation:': LINK_COMMANDS,
   'Queues and exchanges:': [...TOPOLOGY_COMMANDS, ...DELIVERY_COMMANDS],
   'Streams:': STREAM_COMMANDS,
   'Definitions:': DEFINITION_COMMANDS,

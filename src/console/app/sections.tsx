@@ -8,6 +8,7 @@ import {
   FileBraces,
   Inbox,
   Layers,
+  Link2,
   type LucideIcon,
   Server,
   SlidersHorizontal,
@@ -29,6 +30,7 @@ import { VhostList, VhostPage } from '../views/admin/vhosts.tsx';
 import { ChannelList, ChannelPage } from '../views/clients/channels.tsx';
 import { ConnectionList, ConnectionPage } from '../views/clients/connections.tsx';
 import { ConsumerList } from '../views/clients/consumers.tsx';
+import { Links } from '../views/links/links.tsx';
 import { TopologyMap } from '../views/map/map.tsx';
 import { Delayed } from '../views/messages/delayed.tsx';
 import { Dropped } from '../views/messages/dropped.tsx';
@@ -75,6 +77,7 @@ export const SECTION_GROUPS: readonly { title: string; sections: readonly Sectio
     title: 'Administration',
     sections: [
       { label: 'Policies', icon: SlidersHorizontal, tag: 'policymaker', view: Policies },
+      { label: 'Links', icon: Link2, tag: 'monitoring', view: Links },
       { label: 'Users', icon: Users, tag: 'administrator', view: UserList, byName: UserPage },
       { label: 'Vhosts', icon: Boxes, tag: 'administrator', view: VhostList, byName: VhostPage },
       { label: 'Nodes', icon: Server, tag: 'monitoring', view: Nodes },

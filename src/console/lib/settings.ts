@@ -152,7 +152,17 @@ const ALTERNATE_EXCHANGE: Setting = {
   explain: (name) => `Messages that match no binding go to ${name}.`,
 };
 
-const SETTINGS = new Map([...Object.entries(QUEUE_SETTINGS), ['alternate-exchange', ALTERNATE_EXCHANGE]]);
+const FEDERATION_UPSTREAM: Setting = {
+  ...text('upstream'),
+  label: 'Federation upstream',
+  explain: (name) => `It also takes messages from the upstream ${name}.`,
+};
+
+const SETTINGS = new Map([
+  ...Object.entries(QUEUE_SETTINGS),
+  ['alternate-exchange', ALTERNATE_EXCHANGE],
+  ['federation-upstream', FEDERATION_UPSTREAM],
+]);
 
 interface Description {
   readonly shown: string;

@@ -46,6 +46,7 @@ function checkDatabase({ control, broker }: RequestContext): void {
 async function run(route: ApiRoute, context: RequestContext): Promise<ApiResponse> {
   const response = await respond(route, context);
   for (const { fields, message } of context.auditEntries) context.broker.context.log.info(fields, message);
+  for (const event of context.events) context.broker.context.events.announce(context.request.params.vhost ?? '', event);
   return response;
 }
 

@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import type { Pacer } from '../../base/pacer.ts';
 import type { Caller } from '../../broker/auth/authorizer.ts';
-import type { Principal } from '../../broker/auth/backend.ts';
+import { OPERATOR_PRINCIPAL } from '../../broker/auth/backend.ts';
 import type { Broker } from '../../broker/broker.ts';
+import type { AdministrativeEvent, Facts } from '../../broker/events.ts';
 import { userInLog } from '../../broker/node/audit-log.ts';
 import { inLocalSession } from '../../broker/session/local-session.ts';
 import type { Session } from '../../broker/session/session.ts';
@@ -33,8 +34,6 @@ export interface ManagedNode {
   readonly statistics: Statistics;
 }
 
-const OPERATOR_PRINCIPAL: Principal = { name: '', tags: ['administrator'], backend: 'operator' };
-
 const spanQuery = z.record(z.string(), positive.optional());
 
 /** All that a route's handler is given. */
@@ -47,6 +46,7 @@ export class RequestContext<Query = unknown, Body = unknown> implements ManagedN
   readonly query: Query;
   readonly body: Body;
   readonly auditEntries: { readonly fields: object; readonly message: string }[] = [];
+  readonly events: AdministrativeEvent[] = [];
 
   constructor(node: ManagedNode, request: ApiRequest, actor: Actor, query: Query, body: Body) {
     this.control = node.control;
@@ -73,6 +73,16 @@ export class RequestContext<Query = unknown, Body = unknown> implements ManagedN
   /** Logs an administrative act, with who did it and the path's vhost, once the request has succeeded and is stored. */
   audit(message: string, fields: object = {}): void {
     this.auditEntries.push({ fields: { user: this.userInLog, vhost: this.request.params.vhost, ...fields }, message });
+  }
+
+  /** The user as events name them. */
+  get initiator(): string {
+    return this.actor.name ?? '';
+  }
+
+  /** Tells the event exchange, once the request has succeeded and is stored. */
+  announce(type: AdministrativeEvent['type'], facts: Facts): void {
+    this.events.push({ type, facts, user: this.initiator });
   }
 
   /** A segment of the path. */

@@ -8,6 +8,8 @@ import { EXCHANGE_ROUTES } from './exchanges/routes.ts';
 import { FEATURE_ROUTES } from './features.ts';
 import { HEALTH_ROUTES } from './health/routes.ts';
 import { LIMIT_ROUTES } from './limits/routes.ts';
+import { LINK_ROUTES } from './links/routes.ts';
+import { BACKLOG_ROUTE } from './messages/backlog.ts';
 import { MESSAGE_ROUTES } from './messages/routes.ts';
 import { NODE_ROUTES } from './nodes/routes.ts';
 import { UPKEEP_ROUTES } from './nodes/upkeep.ts';
@@ -39,6 +41,7 @@ export const ROUTES: readonly ApiRoute[] = [
   ...PUBLISHING_ROUTES,
   ...MESSAGE_ROUTES,
   ...STREAM_ROUTES,
+  BACKLOG_ROUTE,
   ...DELAYED_ROUTES,
   ...DROP_ROUTES,
   ...CLIENT_ROUTES,
@@ -48,6 +51,7 @@ export const ROUTES: readonly ApiRoute[] = [
   ...LIMIT_ROUTES,
   ...POLICY_ROUTES,
   ...PARAMETER_ROUTES,
+  ...LINK_ROUTES,
   ...DEFINITION_ROUTES,
   ...UNSUPPORTED_ROUTES,
 ];

@@ -9,8 +9,10 @@ import type { Queue } from '../../queue/queue.ts';
 import { type Chunks, inChunks } from '../api/chunks.ts';
 import type { ManagedNode } from '../api/request-context.ts';
 import type { StreamInfo } from '../api-types.ts';
+import type { NodeControl } from '../node-control.ts';
 import { oldestAgeMs } from '../resources/queues/view.ts';
 import { describeStream, placesOf, streamsIn } from '../resources/streams/view.ts';
+import { LINK_METRICS } from './link-metrics.ts';
 import type { CounterName } from './node-counters.ts';
 import type { RisingSeries } from './rising-series.ts';
 import { messagesIn } from './statistics.ts';
@@ -166,11 +168,12 @@ function* nodeLines({ control: { broker }, statistics }: ManagedNode): Generator
   yield sample(`${name}_sum`, {}, seconds) + sample(`${name}_count`, {}, count);
 }
 
-function* vhostLines(vhosts: readonly Vhost[], rising: RisingSeries): Generator<string> {
+function* vhostLines({ broker, services }: NodeControl, rising: RisingSeries): Generator<string> {
+  const vhosts = broker.vhosts.loaded();
   // A slow scrape may reach a vhost after it has stopped. Its counts would be mixed up with those of its successor.
-  function line(name: string, vhost: Vhost, label: string, text: string, value: number): string {
+  function line(name: string, vhost: Vhost, label: string, text: string, value: number, otherLabels = ''): string {
     if (vhost.stopping) return '';
-    const series = `${name}{vhost=${quoted(vhost.name)},${label}=${quoted(text)}}`;
+    const series = `${name}{vhost=${quoted(vhost.name)},${label}=${quoted(text)}${otherLabels}}`;
     return `${series} ${name.endsWith('_total') ? rising.next(series, value) : value}\n`;
   }
 
@@ -185,6 +188,14 @@ function* vhostLines(vhosts: readonly Vhost[], rising: RisingSeries): Generator<
       for (const exchange of vhost.topology.exchanges.values()) {
         if (exchange instanceof DelayedExchange)
           yield line(name, vhost, 'exchange', exchange.name, read(exchange, vhost));
+      }
+    }
+  }
+  for (const [name, [help, read]] of Object.entries(LINK_METRICS)) {
+    yield heading(name, help);
+    for (const vhost of vhosts) {
+      for (const link of services.runningIn(vhost)) {
+        yield line(name, vhost, 'link', link.plan.name, read(link), `,kind="${link.plan.kind}"`);
       }
     }
   }
@@ -222,7 +233,7 @@ function* placeLines(vhosts: readonly Vhost[]): Generator<string> {
 
 function* lines(node: ManagedNode, rising: RisingSeries): Generator<string> {
   yield* nodeLines(node);
-  yield* vhostLines(node.control.broker.vhosts.loaded(), rising);
+  yield* vhostLines(node.control, rising);
   yield* placeLines(node.control.broker.vhosts.loaded());
 }
 

@@ -52,7 +52,8 @@ const KEY_REASONS: Reasons = [
   [/^definitions\.(hashing[._]algorithm|tls\.)/, 'it makes no difference to what is imported'],
   [/^management\.require_auth_for_api_reference$/, "the API's reference always needs a login"],
   [/^(web_)?(mqtt|stomp)[._]/, "it tunes RabbitMQ's own way of serving that protocol"],
-  [/^stream[._]|^(\w+_)?(shovel|federation|event_exchange)\./, 'Leveret lacks what it tunes'],
+  [/^stream[._]/, 'Leveret lacks what it tunes'],
+  [/^(\w+_)?(shovel|federation|event_exchange)\./, 'links are set up by their parameters alone'],
 ];
 
 const VARIABLE_REASONS: Reasons = [

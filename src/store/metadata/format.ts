@@ -8,6 +8,7 @@ import type { MetadataStore, MetadataTable } from './metadata-store.ts';
 export const FORMAT_FEATURES = {
   mqtt: 'stored MQTT sessions and retained messages',
   'vhost-parameters': 'vhost parameters',
+  'event-bindings': 'bindings of the event exchange',
   'deletion-protection': 'deletion protection',
   'parked-messages': 'parked messages',
   streams: 'streams',

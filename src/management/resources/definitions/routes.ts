@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { exportAll, exportContents, exportOne } from '../../../definitions/export.ts';
 import { readDefinitionsPaced } from '../../../definitions/file.ts';
+import { forRabbitMq } from '../../../definitions/for-rabbitmq.ts';
 import { importDefinitions } from '../../../definitions/import.ts';
 import { type ImportReport, importReport } from '../../../definitions/report.ts';
 import { checkUpload } from '../../../definitions/scope.ts';
@@ -15,6 +16,14 @@ const importQuery = z.object({
   report: flag.default(false).describe('Answer 200 with what went where'),
   dry_run: flag.default(false).describe('Change nothing, and answer 200 with what would go where'),
 });
+
+const exportQuery = z.object({
+  for_rabbitmq: flag.default(false).describe('Leave out what RabbitMQ would refuse, and list it under left_out'),
+  keep_delays: flag.default(false).describe('Keep delayed exchanges, for a RabbitMQ that has their plugin'),
+});
+
+const inForm = (exported: object, query: z.infer<typeof exportQuery>): object =>
+  query.for_rabbitmq ? forRabbitMq(exported, query.keep_delays) : exported;
 
 async function upload(
   { broker, control, pacer, userInLog, query, body }: RequestContext<z.infer<typeof importQuery>, object>,
@@ -31,7 +40,7 @@ async function upload(
   return query.report || query.dry_run || report.skipped.length > 0 ? report : undefined;
 }
 
-const EXPORT = { role, bulky: true, answer: definitions } as const;
+const EXPORT = { role, bulky: true, query: exportQuery, answer: definitions } as const;
 const IMPORT = { role, carries: 'file', query: importQuery, body: definitions, answer: importReport } as const;
 
 const wholeBrokerRoutes = (path: `/${string}`): ApiRoute[] => [
@@ -41,7 +50,7 @@ const wholeBrokerRoutes = (path: `/${string}`): ApiRoute[] => [
     share: ({ vhosts }) => exportContents(vhosts, true),
     merge(shares, context) {
       context.audit('Definitions exported');
-      return exportAll(context.broker, shares);
+      return inForm(exportAll(context.broker, shares), context.query);
     },
   }),
   route(`POST ${path}`, {
@@ -58,9 +67,9 @@ export const DEFINITION_ROUTES: readonly ApiRoute[] = [
     ...EXPORT,
     summary: "Export a vhost's topology, policies and limits",
     runsOn: 'owner',
-    handle(context) {
+    async handle(context) {
       context.audit('Definitions exported');
-      return exportOne(context.broker, context.vhost);
+      return inForm(await exportOne(context.broker, context.vhost), context.query);
     },
   }),
   route('POST /definitions/:vhost', {

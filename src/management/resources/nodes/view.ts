@@ -1,11 +1,12 @@
 import { readdir, readFile } from 'node:fs/promises';
 import { availableParallelism } from 'node:os';
-import { EXCHANGE_TYPES, type ExchangeType } from '../../../model/exchange-settings.ts';
+import type { ExchangeType, FEDERATION_TYPE } from '../../../model/exchange-settings.ts';
 import { PRODUCT_VERSION, RABBITMQ_VERSION } from '../../../model/product.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import type { Alarm, Listener, Node } from '../../api-types.ts';
 
-const EXCHANGE_DESCRIPTIONS: Record<ExchangeType, string> = {
+/** Without the type that only federation links declare. */
+const EXCHANGE_DESCRIPTIONS: Record<Exclude<ExchangeType, typeof FEDERATION_TYPE>, string> = {
   direct: 'Routes to the bindings whose key is the routing key',
   fanout: 'Routes to all bindings',
   topic: 'Routes by patterns with * and #',
@@ -26,7 +27,11 @@ export const PRODUCT = {
   erlang_version: process.versions.node,
   erlang_full_version: `Node.js ${process.versions.node}`,
   rates_mode: 'basic' as const,
-  exchange_types: EXCHANGE_TYPES.map((name) => ({ name, description: EXCHANGE_DESCRIPTIONS[name], enabled: true })),
+  exchange_types: Object.entries(EXCHANGE_DESCRIPTIONS).map(([name, description]) => ({
+    name,
+    description,
+    enabled: true,
+  })),
 };
 
 export const alarmsOf = ({ broker, nodeName }: RequestContext): Alarm[] =>

@@ -4,10 +4,12 @@ import type { JsonValue } from '../../../codec/field-values.ts';
 import { parametersOf } from '../../../definitions/conversions.ts';
 import * as entries from '../../../definitions/entries.ts';
 import * as inputs from '../../../model/inputs.ts';
+import { LINK_COMPONENTS } from '../../../model/links/components.ts';
 import { badRequest, found, notFound } from '../../api/errors.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import { type ApiResponse, type ApiRoute, list, metadataList, plainView, route, stored } from '../../api/route.ts';
 import type { Parameter } from '../../api-types.ts';
+import { linkParametersFor, putLinkParameter } from '../links/parameters.ts';
 import { deletePolicy, putPolicy } from '../policies/routes.ts';
 import * as schemas from './schemas.ts';
 
@@ -15,7 +17,7 @@ const valued = z.object({ value: inputs.json });
 
 const parametersInPath = (context: RequestContext): Parameter[] =>
   context.vhosts
-    .flatMap(parametersOf)
+    .flatMap((vhost) => [...parametersOf(vhost), ...linkParametersFor(context, vhost)])
     .filter(({ component, name }) => context.fits('component', component) && context.fits('name', name));
 
 async function setLimits(context: RequestContext, value: unknown): Promise<void> {
@@ -27,14 +29,27 @@ async function setLimits(context: RequestContext, value: unknown): Promise<void>
 
 async function putParameter(context: RequestContext, value: unknown): Promise<ApiResponse> {
   const component = context.param('component');
+  if (LINK_COMPONENTS.includes(component)) return putLinkParameter(context, component, value);
+  context.actor.require('administrator');
   if (component === 'operator_policy')
     return putPolicy(context, true, inputs.validate(entries.policy, value, 'value: '));
   if (component !== 'vhost-limits') {
-    throw badRequest(`component '${component}' is not supported; there are operator_policy and vhost-limits`);
+    throw badRequest(
+      `component '${component}' is not supported; there are ${LINK_COMPONENTS.join(', ')}, operator_policy and vhost-limits`,
+    );
   }
   const existed = parametersInPath(context).length > 0;
   await setLimits(context, value);
   return stored(existed);
+}
+
+async function deleteParameter(context: RequestContext): Promise<void> {
+  if (!LINK_COMPONENTS.includes(context.param('component'))) context.actor.require('administrator');
+  const { component, name } = found(parametersInPath(context)[0]);
+  if (component === 'vhost-limits') return setLimits(context, {});
+  if (component === 'operator_policy') return deletePolicy(context, true);
+  context.vhost.parameters.delete(component, name, context.initiator);
+  context.audit('Parameter removed', { component, parameter: name });
 }
 
 function putGlobal(context: RequestContext, name: string, value: unknown): ApiResponse {
@@ -44,6 +59,7 @@ function putGlobal(context: RequestContext, name: string, value: unknown): ApiRe
   globalParameters.set([name], { name, value: value as JsonValue });
   // Without its value, which may be a secret.
   context.audit('Global parameter set', { parameter: name });
+  context.announce('parameter.set', { component: 'global', name });
   return stored(existed);
 }
 
@@ -69,20 +85,17 @@ export const PARAMETER_ROUTES: readonly ApiRoute[] = [
     handle: (context) => found(parametersInPath(context)[0]),
   }),
   route('PUT /parameters/:component/:vhost/:name', {
-    summary: "Set an operator policy or a vhost's limits as a parameter",
-    role: 'administrator',
+    summary: 'Set a shovel, an upstream or a set of upstreams; as an administrator, also an operator policy or limits',
+    role,
     runsOn: 'owner',
     body: valued,
     handle: (context) => putParameter(context, context.body.value),
   }),
   route('DELETE /parameters/:component/:vhost/:name', {
     summary: 'Remove a parameter',
-    role: 'administrator',
+    role,
     runsOn: 'owner',
-    handle: (context) =>
-      found(parametersInPath(context)[0]).component === 'vhost-limits'
-        ? setLimits(context, {})
-        : deletePolicy(context, true),
+    handle: deleteParameter,
   }),
 
   metadataList('/global-parameters', {
@@ -109,6 +122,7 @@ export const PARAMETER_ROUTES: readonly ApiRoute[] = [
     handle(context) {
       if (!context.broker.globalParameters.delete(context.param('name'))) throw notFound();
       context.audit('Global parameter removed', { parameter: context.param('name') });
+      context.announce('parameter.cleared', { component: 'global', name: context.param('name') });
     },
   }),
   route('GET /cluster-name', {

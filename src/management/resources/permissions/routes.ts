@@ -72,6 +72,7 @@ export const PERMISSION_ROUTES: readonly ApiRoute[] = [
       checkPrecondition(context, existed);
       permissions.set({ user, vhost, ...context.body });
       context.audit('Permissions set', { targetUser: user, ...context.body });
+      context.announce('permission.created', { user, ...context.body });
       return stored(existed);
     },
   }),
@@ -81,6 +82,7 @@ export const PERMISSION_ROUTES: readonly ApiRoute[] = [
     handle(context) {
       if (!context.broker.permissions.delete(context.param('user'), context.param('vhost'))) throw notFound();
       context.audit('Permissions removed', { targetUser: context.param('user') });
+      context.announce('permission.deleted', { user: context.param('user') });
     },
   }),
 
@@ -105,6 +107,7 @@ export const PERMISSION_ROUTES: readonly ApiRoute[] = [
       checkPrecondition(context, existed);
       permissions.setForTopic({ ...parties, ...context.body });
       context.audit('Topic permissions set', { targetUser: parties.user, ...context.body });
+      context.announce('topic.permission.created', { user: parties.user, ...context.body });
       return stored(existed);
     },
   }),
@@ -117,6 +120,7 @@ export const PERMISSION_ROUTES: readonly ApiRoute[] = [
         for (const { user, vhost, exchange } of topicPermissionsInPath(context)) {
           context.broker.permissions.deleteForTopic(user, vhost, exchange);
           context.audit('Topic permissions removed', { targetUser: user, exchange });
+          context.announce('topic.permission.deleted', { user, exchange });
         }
       },
     }),

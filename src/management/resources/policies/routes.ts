@@ -36,7 +36,7 @@ export async function putPolicy(
   checkName('policy', name);
   const existed = policies.get(name, operator) !== undefined;
   checkPrecondition(context, existed);
-  await policies.set(policyFromJson(name, operator, given));
+  await policies.set(policyFromJson(name, operator, given), context.initiator);
   context.audit(operator ? 'Operator policy set' : 'Policy set', { policy: name, ...given });
   return stored(existed);
 }
@@ -45,7 +45,7 @@ export async function deletePolicy(context: RequestContext, operator: boolean): 
   checkRestriction(context, operator);
   const { policies } = context.vhost;
   const { name } = found(policies.get(context.param('name'), operator));
-  await policies.delete(name, operator);
+  await policies.delete(name, operator, context.initiator);
   context.audit(operator ? 'Operator policy removed' : 'Policy removed', { policy: name });
 }
 

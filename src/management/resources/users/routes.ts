@@ -4,7 +4,7 @@ import { INTERNAL_BACKEND } from '../../../broker/auth/internal-backend.ts';
 import { checkPassword, hashPassword, passwordMatches } from '../../../broker/auth/passwords.ts';
 import type { User } from '../../../broker/auth/users.ts';
 import type { Broker } from '../../../broker/broker.ts';
-import { describeUser, userChanges } from '../../../definitions/conversions.ts';
+import { describeUser, userChanges, userEvents } from '../../../definitions/conversions.ts';
 import * as entries from '../../../definitions/entries.ts';
 import { WriteConflict } from '../../../store/metadata/metadata-store.ts';
 import type { Actor } from '../../api/actor.ts';
@@ -25,7 +25,9 @@ export function describeSession(
 }
 
 function deleteUser(context: RequestContext, name: string): void {
-  if (context.broker.users.delete(name)) context.audit('User deleted', { targetUser: name });
+  if (!context.broker.users.delete(name)) return;
+  context.audit('User deleted', { targetUser: name });
+  context.announce('user.deleted', { name });
 }
 
 /** Two nodes that create the same user give it different ids. To whoever asked, that is no conflict. */
@@ -103,6 +105,7 @@ export const USER_ROUTES: readonly ApiRoute[] = [
       await putUser(broker, context.param('user'), changes);
       const fields = { targetUser: context.param('user'), tags: changes.tags, passwordSet: 'passwordHash' in changes };
       context.audit(current ? 'User changed' : 'User created', fields);
+      for (const { type, facts } of userEvents(context.param('user'), current, changes)) context.announce(type, facts);
       return stored(current !== undefined);
     },
   }),

@@ -69,6 +69,7 @@ async function deleteVhost(messageCounts: readonly number[], context: RequestCon
   }
   await broker.change(() => broker.vhosts.delete(vhostSpec.name));
   context.audit('Vhost deleted', { messages: messageCounts.reduce((sum, count) => sum + count) });
+  context.announce('vhost.deleted', { name: vhostSpec.name });
 }
 
 const role = 'administrator';
@@ -115,6 +116,7 @@ export const VHOST_ROUTES: readonly ApiRoute[] = [
         broker.permissions.set({ user: creator.name, vhost, configure: '.*', write: '.*', read: '.*' });
       }
       context.audit(existed ? 'Vhost changed' : 'Vhost created', { changes: context.body });
+      if (!existed) context.announce('vhost.created', { name: vhost });
       return stored(existed);
     },
   }),

@@ -35,6 +35,8 @@ export interface ChannelConnection {
   readonly frameMaxBytes: number;
   /** The client understands a `basic.cancel` from the broker. */
   readonly hearsOfCancels: boolean;
+  /** The client has asked for `HALT_ON_REFUSAL`. */
+  readonly haltsOnRefusal: boolean;
   /** Of the half-sent messages of all its channels. */
   unfinishedBytes: number;
   /**
@@ -199,7 +201,7 @@ export class Channel implements SessionListener {
     switch (method.name) {
       case 'confirm.select':
         if (this.transaction) throw preconditionFailed('cannot switch from tx to confirm mode');
-        this.session.startConfirming();
+        this.session.startConfirming(this.connection.haltsOnRefusal);
         if (!method.noWait) this.send('confirm.select-ok', {});
         break;
       case 'tx.select':

@@ -33,18 +33,21 @@ export class ContentReader {
   }
 
   onPublish(bytes: Buffer, start: number, end: number): void {
-    const addressStart = start + PUBLISH_HEAD_BYTES;
+    this.begin(bytes, start + PUBLISH_HEAD_BYTES, end - 1);
+    this.flags = readUint8(bytes, end - 1);
+  }
+
+  /** Starts a message, whose method has its exchange and routing key in this range. */
+  begin(bytes: Buffer, addressStart: number, addressEnd: number): void {
     const keyAt = addressStart + 1 + readUint8(bytes, addressStart);
-    const addressEnd = keyAt + 1 + readUint8(bytes, keyAt);
     // A length that was read from past the frame's end can only lead further past it.
-    if (addressEnd + 1 !== end)
+    if (keyAt + 1 + readUint8(bytes, keyAt) !== addressEnd)
       throw new DecodeError('cannot decode: the fields of basic.publish do not fit its frame');
     const message = new Message();
     message.addressBytes = bytes;
     message.addressStart = addressStart;
     message.addressEnd = addressEnd;
     this.message = message;
-    this.flags = readUint8(bytes, addressEnd);
     this.expected = FRAME_HEADER;
   }
 

@@ -17,6 +17,7 @@ import type { Outbox } from '../../transport/outbox.ts';
 
 const DELIVER = methodCode('basic.deliver');
 const GET_OK = methodCode('basic.get-ok');
+const PUBLISH = methodCode('basic.publish');
 const RETURN = methodCode('basic.return');
 /** The delivery tag and the redelivered flag. */
 const DELIVERY_BYTES = 9;
@@ -70,6 +71,17 @@ export class ContentWriter {
     fields.shortString(reply);
     fields.raw(message.addressBytes, message.addressStart, message.addressEnd);
     this.method(fields, message);
+  }
+
+  /** For a client. */
+  publishMandatory(message: Message): void {
+    const { addressBytes, addressStart, addressEnd } = message;
+    const at = this.frame(FRAME_METHOD, 7 + addressEnd - addressStart);
+    const { bytes } = this.outbox;
+    writeUint32(bytes, at, PUBLISH);
+    writeUint16(bytes, at + 4, 0);
+    bytes[copyBytes(addressBytes, addressStart, addressEnd, bytes, at + 6)] = 1;
+    this.content(message);
   }
 
   private method(fields: WireWriter, message: Message): void {

@@ -10,7 +10,7 @@ import { decodeMethod, type Method, methodCode, methodCodeOfFrame } from '../../
 import { cutToShortString, DecodeError } from '../../../codec/wire.ts';
 import { AmqpError, connectionError } from '../../../model/errors.ts';
 import { Channel, type ChannelConnection } from '../channel/channel.ts';
-import { hasCapability } from './greeting.ts';
+import { HALT_ON_REFUSAL, hasCapability } from './greeting.ts';
 import { PendingFrames } from './pending-frames.ts';
 import type { Stage, Transport } from './transport.ts';
 
@@ -26,6 +26,7 @@ export class Connection implements Stage, ClientTransport, ChannelConnection {
   readonly output: ClientOutput;
   readonly frameMaxBytes: number;
   readonly hearsOfCancels: boolean;
+  readonly haltsOnRefusal: boolean;
   unfinishedBytes = 0;
   private readonly hearsOfBlocking: boolean;
   private readonly channels = new Map<number, Channel>();
@@ -41,6 +42,7 @@ export class Connection implements Stage, ClientTransport, ChannelConnection {
     this.broker = broker;
     this.frameMaxBytes = info.frameMaxBytes || LARGEST_FRAME_BYTES;
     this.hearsOfCancels = hasCapability(clientProperties, 'consumer_cancel_notify');
+    this.haltsOnRefusal = hasCapability(clientProperties, HALT_ON_REFUSAL);
     this.hearsOfBlocking = hasCapability(clientProperties, 'connection.blocked');
     this.holds = new PendingFrames({
       handle: (type, channel, payload) => this.handle(type, channel, payload, 0, payload.length),

@@ -7,6 +7,12 @@ import type { ClientSocket } from '../../transport/client-socket.ts';
 /** What clients from the days of 0-9 send. */
 const OLD_PROTOCOL_HEADER = Buffer.from('AMQP\x01\x01\x00\x09', 'latin1');
 
+/**
+ * Leveret's own. If a client has this capability, its channels in confirm mode refuse every publish after one that was
+ * refused or returned, until `confirm.select` is sent again. So a link keeps its order with many messages in flight.
+ */
+export const HALT_ON_REFUSAL = 'leveret_halt_on_refusal';
+
 const CAPABILITIES = [
   'publisher_confirms',
   'exchange_exchange_bindings',
@@ -26,6 +32,7 @@ export function serverProperties(clusterName: string): FieldTable {
     cluster_name: textField(clusterName),
     copyright: textField('Copyright (c) the Leveret authors'),
     information: textField('This is Leveret, a broker for the clients of RabbitMQ. Licensed under the MIT licence.'),
+    [HALT_ON_REFUSAL]: booleanField(true),
     leveret_version: textField(PRODUCT_VERSION),
     platform: textField(`Leveret on Node.js ${process.versions.node}`),
     product: textField('RabbitMQ'),

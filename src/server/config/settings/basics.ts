@@ -127,4 +127,10 @@ export const NODE: readonly ConfigOption[] = [
     byDefault: DEFAULTS.targetClusterSize,
     read: set('targetClusterSize', value.integer(1, 1000)),
   },
+  {
+    keys: ['event_exchange.vhost'],
+    help: 'The vhost that has `amq.rabbitmq.event`',
+    byDefault: 'The default vhost',
+    read: set('eventVhost', value.nonEmpty),
+  },
 ];

@@ -1,0 +1,25 @@
+/** How far a federated message may travel. Each crossing adds an entry to the front of one of its headers. */
+import type { Field } from '../../codec/field-table.ts';
+import { textOf } from '../../codec/field-values.ts';
+
+export const RECEIVED_FROM = 'x-received-from';
+/** The argument that marks what a link has made upstream. Such a queue is never federated itself. */
+export const INTERNAL_PURPOSE = 'x-internal-purpose';
+
+export interface Place {
+  readonly clusterName: string | undefined;
+  readonly vhostName: string | undefined;
+}
+
+export function hasVisited(entries: Field | undefined, { clusterName, vhostName }: Place): boolean {
+  if (entries?.type !== 'A' || clusterName === undefined) return false;
+  return entries.value.some(
+    (entry) =>
+      entry.type === 'F' &&
+      textOf(entry.value.get('cluster-name')) === clusterName &&
+      textOf(entry.value.get('vhost')) === vhostName,
+  );
+}
+
+export const mayCross = (entries: Field | undefined, maxHops: number, downstream: Place): boolean =>
+  entries?.type !== 'A' || (entries.value.length < maxHops && !hasVisited(entries, downstream));

@@ -1,0 +1,44 @@
+import { Deque } from '../../../base/deque.ts';
+import type { Message } from '../../../model/message.ts';
+import type { Publication } from './endpoint.ts';
+
+const addressOf = ({ addressBytes, addressStart, addressEnd }: Message): Buffer =>
+  addressBytes.subarray(addressStart, addressEnd);
+
+/** Matches a channel's confirms and returns with its publications. RabbitMQ may confirm them out of order. */
+export class Unconfirmed {
+  /** From `firstTag` on. One that is answered out of order leaves a gap. */
+  private readonly publications = new Deque<Publication | undefined>();
+  private firstTag = 1;
+  private readonly returned = new Set<Publication>();
+
+  add(publication: Publication): void {
+    publication.state = 'sent';
+    this.publications.push(publication);
+  }
+
+  /**
+   * A return carries no tag, and a broker may have rewritten its headers. So every publication with that address and
+   * body counts as returned: that can repeat a message, and cannot lose one.
+   */
+  noteReturn(message: Message): void {
+    const [address, body] = [addressOf(message), message.body];
+    for (let index = 0; index < this.publications.size; index++) {
+      const publication = this.publications.at(index);
+      if (publication?.message.bodySize !== body.length || this.returned.has(publication)) continue;
+      const sent = publication.message;
+      if (body.equals(sent.body) && address.equals(addressOf(sent))) this.returned.add(publication);
+    }
+  }
+
+  answer(tag: number, multiple: boolean, state: 'confirmed' | 'refused'): void {
+    const { publications, returned } = this;
+    const last = multiple && tag === 0 ? publications.size - 1 : tag - this.firstTag;
+    for (let index = multiple ? 0 : last; index >= 0 && index <= last && index < publications.size; index++) {
+      const publication = publications.at(index);
+      if (publication) publication.state = returned.size > 0 && returned.delete(publication) ? 'unroutable' : state;
+      publications.set(index, undefined);
+    }
+    for (; publications.size > 0 && !publications.first(); this.firstTag++) publications.shift();
+  }
+}

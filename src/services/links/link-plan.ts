@@ -1,0 +1,47 @@
+import type { FieldTable } from '../../codec/field-table.ts';
+import { type JsonValue, longField, tableOf } from '../../codec/field-values.ts';
+import type { AmqpUri } from '../../model/links/amqp-uri.ts';
+import type { Message } from '../../model/message.ts';
+import { MAX_DURATION_MS } from '../../model/settings.ts';
+import type { Endpoint } from '../../protocols/amqp/client/endpoint.ts';
+import type { Creator } from '../../store/metadata/parameters.ts';
+import type { PumpRules } from './pump.ts';
+
+/** One connection to a link's source, as its plan sees it. */
+export interface LinkRun {
+  readonly sourceUri: AmqpUri;
+  readonly destinationUri: AmqpUri;
+  /** Given when the run has ended. */
+  readonly signal: AbortSignal;
+  end(error: Error): void;
+}
+
+/** What sets a shovel, a federated exchange and a federated queue apart. */
+export interface LinkPlan extends PumpRules {
+  readonly kind: 'shovel' | 'federation';
+  /** Names the link in its vhost, whatever its settings. */
+  readonly key: string;
+  /** Names it in the metrics. */
+  readonly name: string;
+  /** Names it in the log and in its connections. */
+  readonly label: string;
+  /** What the API and the events say of it, apart from its state. */
+  readonly description: Readonly<Record<string, JsonValue>>;
+  readonly creator: Creator | undefined;
+  readonly sourceUris: readonly AmqpUri[];
+  readonly destinationUris: readonly AmqpUri[];
+  /** 0 is never. */
+  readonly reconnectDelayMs: number;
+
+  prepareSource(source: Endpoint, run: LinkRun): Promise<void>;
+  prepareDestination?(destination: Endpoint): Promise<void>;
+  /** Called once for each run, when there is a destination. */
+  startReading(source: Endpoint, run: LinkRun): Promise<void>;
+  /** Called in the turn that acknowledges them. */
+  moved?(count: number, last: Message): void;
+  /** Nothing remains, and the source has taken every acknowledgement. */
+  finish?(): void;
+}
+
+/** A link may hold deliveries for as long as its destination is away, and a timeout would use up their delivery limit. */
+export const PATIENT_CONSUMER: FieldTable = tableOf({ 'x-consumer-timeout': longField(MAX_DURATION_MS) });

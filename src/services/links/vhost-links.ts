@@ -1,0 +1,66 @@
+import type { Broker } from '../../broker/broker.ts';
+import type { BrokerEvent } from '../../broker/events.ts';
+import type { Forwarder } from '../../broker/session/connection-info.ts';
+import type { Vhost } from '../../broker/vhost/vhost.ts';
+import { SHOVEL } from '../../model/links/components.ts';
+import type { ClientSocket } from '../../protocols/transport/client-socket.ts';
+import { Federation } from '../federation/federation.ts';
+import { ShovelPlan } from '../shovel/shovel-plan.ts';
+import { Buffers } from './buffers.ts';
+import { Connector } from './connector.ts';
+import type { Link } from './link.ts';
+import { LinkTable } from './link-table.ts';
+import { readStored } from './stored.ts';
+
+/** The links of one loaded vhost. They follow its parameters and policies. */
+export class VhostLinks {
+  readonly shovels = new Map<string, Link<ShovelPlan>>();
+  readonly federation: Federation;
+  private readonly table: LinkTable;
+  private readonly buffers: Buffers;
+  private readonly vhost: Vhost;
+  private readonly broker: Broker;
+
+  constructor(vhost: Vhost, broker: Broker, forward: Forwarder<ClientSocket> | undefined) {
+    const connector = new Connector(broker, forward);
+    this.vhost = vhost;
+    this.broker = broker;
+    this.table = new LinkTable(vhost, connector, () => this.sweep());
+    this.buffers = new Buffers(vhost, connector, (key) => this.table.planOf(key));
+    this.federation = new Federation(vhost, broker, this.table, this.buffers, () => this.sweep());
+    for (const { name } of vhost.parameters.of(SHOVEL)) this.parameterChanged(SHOVEL, name);
+    this.federation.reviewAll();
+  }
+
+  parameterChanged(component: string, name: string): void {
+    if (component !== SHOVEL) {
+      this.federation.reviewAll();
+      return;
+    }
+    const { vhost, broker, shovels, table } = this;
+    const [old, parameter] = [shovels.get(name), vhost.parameters.get(SHOVEL, name)];
+    const plan =
+      parameter &&
+      readStored(parameter, vhost, () => new ShovelPlan(parameter, vhost, this.buffers, () => broker.clusterName));
+    if (plan) shovels.set(name, table.start(plan, old));
+    else if (old && shovels.delete(name)) table.remove(old);
+  }
+
+  onEvent(event: BrokerEvent): void {
+    this.federation.onEvent(event);
+  }
+
+  /** The links go on wherever the vhost is loaded next, so their buffers stay unless the vhost is deleted. */
+  async stop(): Promise<void> {
+    const { vhost, buffers } = this;
+    this.federation.stop();
+    buffers.stop();
+    await this.table.stopAll();
+    if (this.broker.vhosts.spec(vhost.name)?.keyspaceId !== vhost.spec.keyspaceId) buffers.deleteAll();
+  }
+
+  /** Until the policies have been gone through, a buffer's link may just not have started. */
+  private sweep(): void {
+    if (this.federation.isSettled) this.buffers.sweep();
+  }
+}

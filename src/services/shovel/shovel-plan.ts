@@ -1,0 +1,210 @@
+import { randomUUID } from 'node:crypto';
+import { NO_BYTES } from '../../base/bytes.ts';
+import type { Vhost } from '../../broker/vhost/vhost.ts';
+import { EMPTY_TABLE, type Field, type FieldTable } from '../../codec/field-table.ts';
+import { integerOf, type JsonValue, longField, tableFromJson } from '../../codec/field-values.ts';
+import { headerOf } from '../../codec/properties.ts';
+import { cutToShortString } from '../../codec/wire.ts';
+import { REPLY_CODES } from '../../model/errors.ts';
+import type { AmqpUri } from '../../model/links/amqp-uri.ts';
+import { SHOVEL, SHOVEL_PROGRESS } from '../../model/links/components.ts';
+import { parseShovel, type ShovelEnd, type ShovelSpec } from '../../model/links/shovel-spec.ts';
+import { Message } from '../../model/message.ts';
+import { type Endpoint, EndpointError, type QueueState } from '../../protocols/amqp/client/endpoint.ts';
+import type { Creator, Parameter } from '../../store/metadata/parameters.ts';
+import type { Buffers } from '../links/buffers.ts';
+import { type LinkPlan, type LinkRun, PATIENT_CONSUMER } from '../links/link-plan.ts';
+import { LocalEndpoint } from '../links/local-endpoint.ts';
+import { bufferName, prepended } from '../links/naming.ts';
+
+interface Progress {
+  readonly remaining?: number;
+  readonly nextOffset?: number;
+}
+
+const STREAM_OFFSET = 'x-stream-offset';
+const LASTING = { durable: true, exclusive: false, autoDelete: false };
+
+/** A queue that exists is used as it is. */
+async function queueAt(endpoint: Endpoint, name: string, end: ShovelEnd): Promise<QueueState> {
+  const found = await endpoint.findQueue(name);
+  if (found) return found;
+  if (end.isPredeclared) throw new EndpointError(`queue '${name}' has not been declared yet`);
+  return endpoint.declareQueue({ ...LASTING, name, arguments: end.queueArguments });
+}
+
+function describeEnd(side: 'src' | 'dest', end: ShovelEnd): Record<string, JsonValue> {
+  const { uris, protocol, queue, exchange, exchangeKey } = end;
+  const facts = { uri: uris[0]?.display, protocol, queue, exchange, exchange_key: exchangeKey };
+  return Object.fromEntries(
+    Object.entries(facts).flatMap(([name, value]) => (value === undefined ? [] : [[`${side}_${name}`, value]])),
+  );
+}
+
+export class ShovelPlan implements LinkPlan {
+  readonly kind = 'shovel';
+  readonly name: string;
+  readonly key: string;
+  readonly label: string;
+  readonly description: Record<string, JsonValue>;
+  readonly creator: Creator | undefined;
+  readonly sourceUris: readonly AmqpUri[];
+  readonly destinationUris: readonly AmqpUri[];
+  readonly reconnectDelayMs: number;
+  readonly acksEarly: boolean;
+  readonly dropsUnroutable = false;
+  /** Infinity for a shovel that never ends, and until the queue's length has been read. */
+  remaining: number;
+  /** Where it goes on in a stream. */
+  private nextOffset: number | undefined;
+  private sourceQueue = '';
+  private forwardHeader = EMPTY_TABLE;
+  /** Lends its address to every message, if the shovel names all of one. */
+  private readonly addressee: Message | undefined;
+  private readonly parameter: Parameter;
+  private readonly spec: ShovelSpec;
+  private readonly vhost: Vhost;
+  private readonly buffers: Buffers;
+  private readonly clusterName: () => string;
+
+  constructor(parameter: Parameter, vhost: Vhost, buffers: Buffers, clusterName: () => string) {
+    const { name, value, creator } = parameter;
+    const spec = parseShovel(value);
+    const { source, destination, deleteAfter } = spec;
+    this.parameter = parameter;
+    this.spec = spec;
+    this.vhost = vhost;
+    this.buffers = buffers;
+    this.clusterName = clusterName;
+    this.name = name;
+    this.key = JSON.stringify([SHOVEL, name, source.exchange, source.exchangeKey]);
+    this.label = `Shovel ${name}`;
+    this.description = { name, type: 'dynamic', ...describeEnd('src', source), ...describeEnd('dest', destination) };
+    this.creator = creator;
+    this.sourceUris = source.uris;
+    this.destinationUris = destination.uris;
+    this.reconnectDelayMs = spec.reconnectDelayMs;
+    this.acksEarly = spec.ackMode !== 'on-confirm';
+    const progress = (vhost.parameters.get(SHOVEL_PROGRESS, name)?.value ?? {}) as Progress;
+    this.remaining = progress.remaining ?? (typeof deleteAfter === 'number' ? deleteAfter : Infinity);
+    this.nextOffset = progress.nextOffset;
+    const { queue, exchange = queue && '', exchangeKey } = destination;
+    const routingKey = queue ?? exchangeKey;
+    this.addressee =
+      exchange === undefined || routingKey === undefined ? undefined : Message.from(exchange, routingKey, {}, NO_BYTES);
+  }
+
+  async prepareSource(source: Endpoint, run: LinkRun): Promise<void> {
+    const { spec } = this;
+    const { queue } = spec.source;
+    const { name, messageCount } = await (queue ? queueAt(source, queue, spec.source) : this.bindBuffer(source, run));
+    this.sourceQueue = name;
+    if (spec.deleteAfter !== 'queue-length') return;
+    // Another broker may have missed the last acknowledgements, and the repeats must not count twice.
+    if (this.remaining === Infinity) this.remaining = messageCount;
+    else if (!(source instanceof LocalEndpoint)) this.remaining = Math.max(this.remaining, messageCount);
+    this.saveProgress();
+  }
+
+  async prepareDestination(destination: Endpoint): Promise<void> {
+    const end = this.spec.destination;
+    if (end.queue) await queueAt(destination, end.queue, end);
+    if (end.exchange && !(await destination.hasExchange(end.exchange))) {
+      throw new EndpointError(`there is no exchange '${end.exchange}'`);
+    }
+  }
+
+  async startReading(source: Endpoint, run: LinkRun): Promise<void> {
+    if (this.remaining === 0) return;
+    this.forwardHeader = this.forwardHeaderFor(run);
+    const given = new Map([...PATIENT_CONSUMER, ...this.spec.consumerArguments]);
+    if (this.nextOffset !== undefined) given.set(STREAM_OFFSET, longField(this.nextOffset));
+    await source.consume({
+      queue: this.sourceQueue,
+      tag: cutToShortString(`shovel-${this.name}`),
+      prefetchCount: Math.min(this.spec.prefetchCount, this.remaining),
+      arguments: given,
+    });
+  }
+
+  convert(message: Message): Message {
+    const { addressee, spec } = this;
+    const { exchange, exchangeKey } = spec.destination;
+    if (addressee) {
+      message.addressBytes = addressee.addressBytes;
+      message.addressStart = addressee.addressStart;
+      message.addressEnd = addressee.addressEnd;
+    } else if (exchange !== undefined || exchangeKey !== undefined) {
+      message.setAddress(exchange ?? message.exchange, exchangeKey ?? message.routingKey);
+    }
+    const { addsForwardHeaders, addsTimestampHeader, publishProperties } = spec;
+    if (!addsForwardHeaders && !addsTimestampHeader && !publishProperties) return message;
+    const headers = new Map<string, Field>();
+    if (addsForwardHeaders) headers.set('x-shovelled', prepended(this.forwardHeader, headerOf(message, 'x-shovelled')));
+    if (addsTimestampHeader) {
+      headers.set('x-shovelled-timestamp', longField(Math.floor(this.vhost.context.networkClock.wallNow() / 1000)));
+    }
+    return message.edited({ ...publishProperties, headers: headers.size > 0 ? headers : undefined });
+  }
+
+  moved(count: number, last: Message): void {
+    const offset = this.spec.consumerArguments.has(STREAM_OFFSET)
+      ? integerOf(headerOf(last, STREAM_OFFSET))
+      : undefined;
+    if (offset !== undefined) this.nextOffset = offset + 1;
+    this.remaining -= count;
+    this.saveProgress();
+  }
+
+  finish(): void {
+    this.vhost.parameters.delete(SHOVEL, this.name);
+  }
+
+  /** It is stored with the acknowledgements, so that a restart neither skips messages nor moves more than it should. */
+  private saveProgress(): void {
+    const { remaining, nextOffset, name, vhost } = this;
+    if (remaining === Infinity && nextOffset === undefined) return;
+    // A shovel that has been replaced or deleted still acknowledges its last messages.
+    if (vhost.parameters.get(SHOVEL, name) !== this.parameter) return;
+    const value = { ...(remaining !== Infinity && { remaining }), ...(nextOffset !== undefined && { nextOffset }) };
+    vhost.parameters.set({ component: SHOVEL_PROGRESS, name, value });
+  }
+
+  /** With `on-confirm` the queue outlives the connection, so that nothing is lost while the shovel is away. */
+  private async bindBuffer(source: Endpoint, run: LinkRun): Promise<QueueState> {
+    const { exchange = '', exchangeKey: routingKey = '', queueArguments } = this.spec.source;
+    const temporary = { name: '', durable: false, exclusive: true, autoDelete: false, arguments: queueArguments };
+    const lasting = async (): Promise<QueueState> => {
+      const usualName = bufferName(`shovel: ${this.name} -> ${this.clusterName()} ${randomUUID().slice(0, 8)}`);
+      const name = await this.buffers.claim(this, source, run.sourceUri, usualName, false);
+      return queueAt(source, name, { ...this.spec.source, isPredeclared: false }).catch((error) => {
+        // A user that was set up for RabbitMQ's shovel may be allowed no other queue than a temporary one.
+        if (error.replyCode !== REPLY_CODES.ACCESS_REFUSED) throw error;
+        this.buffers.disclaim(this, run.sourceUri);
+        return source.declareQueue(temporary);
+      });
+    };
+    const queue = await (this.acksEarly ? source.declareQueue(temporary) : lasting());
+    await source.bind({
+      source: exchange,
+      destinationKind: 'queue',
+      destination: queue.name,
+      routingKey,
+      arguments: EMPTY_TABLE,
+    });
+    return queue;
+  }
+
+  private forwardHeaderFor({ sourceUri, destinationUri }: LinkRun): FieldTable {
+    const ends = Object.entries(this.description).filter(([name]) => /_(queue|exchange)/.test(name));
+    return tableFromJson({
+      'shovelled-by': this.clusterName(),
+      'shovel-type': 'dynamic',
+      'shovel-name': this.name,
+      'shovel-vhost': this.vhost.name,
+      'src-uri': sourceUri.display,
+      'dest-uri': destinationUri.display,
+      ...Object.fromEntries(ends.map(([name, value]) => [name.replaceAll('_', '-'), value])),
+    });
+  }
+}
