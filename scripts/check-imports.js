@@ -7,7 +7,7 @@ const ROWS = [
   ['server'],
   ['management', 'cluster'],
   ['services'],
-  ['protocols', 'definitions'],
+  ['protocols', 'auth-backends', 'definitions'],
   ['broker'],
   ['queue', 'routing'],
   ['store'],

@@ -25,6 +25,9 @@ const ANCHOR_CONDITIONS: Record<Anchor, Condition> = {
   noWordBoundary: (text, position) => isWordAt(text, position - 1) === isWordAt(text, position),
 };
 
+/** Gives the pattern that stands for this very text. */
+export const escapePattern = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
+
 /** Throws a SyntaxError that names the cause. */
 export function compilePattern(source: string): Pattern {
   if (source.length > MAX_SOURCE_LENGTH) throw new SyntaxError(`longer than ${MAX_SOURCE_LENGTH} characters`);

@@ -38,6 +38,8 @@ export interface BrokerOptions {
   readonly onFatal: (error: unknown) => void;
   /** Gives a cluster's placement, which is made from the broker's parts. Without it the broker loads every vhost. */
   readonly clusterPlacement?: () => Placement;
+  /** Puts the user table into a chain of backends. Without it the table is the only one. */
+  readonly authChain?: (internal: InternalBackend) => AuthBackend;
 }
 
 export interface GlobalParameter {
@@ -71,7 +73,17 @@ export class Broker {
   readonly vhosts: Vhosts;
   private readonly placementOf: () => Placement;
 
-  constructor({ settings, engine, messageClock, networkClock, pacer, log, onFatal, clusterPlacement }: BrokerOptions) {
+  constructor({
+    settings,
+    engine,
+    messageClock,
+    networkClock,
+    pacer,
+    log,
+    onFatal,
+    clusterPlacement,
+    authChain,
+  }: BrokerOptions) {
     const tasks = new Tasks(onFatal, pacer);
     this.engine = engine;
     const events = new Events();
@@ -104,14 +116,14 @@ export class Broker {
       reviewUser(name);
     });
     this.internalBackend = new InternalBackend(this.users, this.permissions, this.metadata);
-    this.authBackend = this.internalBackend;
+    this.authBackend = authChain?.(this.internalBackend) ?? this.internalBackend;
     this.logins = new Logins(this.authBackend, settings.loopbackUsers, networkClock, events);
     this.globalParameters = this.metadata.table('globalParameter');
     const accounts = { users: this.users, permissions: this.permissions };
     this.vhosts = new Vhosts(this.context, engine, this.metadata, this.clients, accounts, () => this.placement);
     const localPlacement = new LocalPlacement(this.vhosts, engine, commitContext);
     this.placementOf = clusterPlacement ?? (() => localPlacement);
-    this.admission = new Admission(this.authBackend, this.vhosts, this.clients, settings);
+    this.admission = new Admission(this.authBackend, this.logins, this.vhosts, this.clients, settings);
   }
 
   get placement(): Placement {

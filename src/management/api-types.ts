@@ -22,6 +22,7 @@ import type * as health from './resources/health/schemas.ts';
 import type * as impact from './resources/impact/schemas.ts';
 import type * as limits from './resources/limits/schemas.ts';
 import type * as links from './resources/links/schemas.ts';
+import type * as logins from './resources/logins/schemas.ts';
 import type * as messages from './resources/messages/schemas.ts';
 import type * as nodes from './resources/nodes/schemas.ts';
 import type * as overview from './resources/overview/schemas.ts';
@@ -50,6 +51,15 @@ export type Rate = z.infer<typeof common.rate>;
 
 /** POST /session `{ username, password }` logs in, GET /session asks who is, DELETE /session logs out. */
 export type Session = z.infer<typeof users.session>;
+/** GET /sign-on, without a login: the ways into the console. POST /sign-on begins the code flow with one of them. */
+export interface SignOnOffer {
+  readonly passwords: boolean;
+  readonly providers: readonly { readonly id: string; readonly label?: string; readonly portal_url?: string }[];
+}
+/** A browser whose sign-on has failed comes back to `#/?sign_on=` and one of these. */
+export type SignOnFailure = 'refused' | 'no_tag';
+/** POST /auth/try-login (tag `administrator`) */
+export type LoginTrial = z.infer<typeof logins.trialResult>;
 /** GET /whoami */
 export type Whoami = z.infer<typeof users.whoami>;
 

@@ -1,3 +1,4 @@
+import type { SignOn } from '../auth-backends/oauth2/sign-on.ts';
 import type { Broker } from '../broker/broker.ts';
 import type { Services } from '../services/services.ts';
 
@@ -15,6 +16,15 @@ export interface CertificateFacts {
   readonly expires_at: string;
 }
 
+/** What the HTTP side needs of the backends beside the user table. */
+export interface OutsideLoginsView {
+  readonly signOns: readonly SignOn[];
+  /** The console shows its form for a password. */
+  readonly offersPasswords: boolean;
+  /** By backend, the requests to its provider. */
+  readonly requestCounts: ReadonlyMap<string, Readonly<Record<'answered' | 'failed', number>>>;
+}
+
 /** The process around the broker. The message of a rejection is shown to the caller. */
 export interface NodeControl {
   /** Read for each request, since `startApp` makes a new one. While stopped, the last one still checks logins. */
@@ -23,6 +33,8 @@ export interface NodeControl {
   readonly services: Services;
   /** Read for each request. Undefined outside a cluster. */
   readonly peers: Peers | undefined;
+  /** Undefined without `auth_backends`. */
+  readonly outsideLogins: OutsideLoginsView | undefined;
   readonly store: 'lmdb' | 'postgres' | 'memory';
   /** False between `stopApp` and `startApp`. */
   isRunning(): boolean;

@@ -5,6 +5,7 @@ export type Watermark = { readonly bytes: number } | { readonly share: number };
 
 export const QUEUE_TYPE_NAMES = ['classic', 'quorum', 'stream'] as const;
 export type QueueType = (typeof QUEUE_TYPE_NAMES)[number];
+export type AltNameType = 'dns' | 'ip' | 'email' | 'uri' | 'other_name';
 export type AuthMechanism = 'PLAIN' | 'AMQPLAIN' | 'EXTERNAL';
 
 /** When a publish gets the time, and the name of the node. */
@@ -41,12 +42,17 @@ export interface BrokerSettings {
   readonly channelMax: number;
   readonly frameMaxBytes: number;
   readonly heartbeatSeconds: number;
+  /** The largest frame before a connection is open, which limits a token's size. */
+  readonly initialFrameMaxBytes: number;
   readonly handshakeTimeoutMs: number;
   /** Each AMQP connection begins with a header of the PROXY protocol. */
   readonly proxyProtocol: boolean;
   readonly authMechanisms: readonly AuthMechanism[];
   /** Which part of a client's certificate is its user name under `EXTERNAL`. */
-  readonly certificateLoginFrom: 'distinguished_name' | 'common_name';
+  readonly certificateLoginFrom: 'distinguished_name' | 'common_name' | 'subject_alternative_name';
+  readonly certificateAltNameType: AltNameType;
+  /** Counts from 0, among the names of that type. */
+  readonly certificateAltNameIndex: number;
 
   readonly maxConnections: number;
   readonly maxVhosts: number;
@@ -117,10 +123,13 @@ export const DEFAULT_SETTINGS: BrokerSettings = {
   channelMax: 2047,
   frameMaxBytes: 131_072,
   heartbeatSeconds: 60,
+  initialFrameMaxBytes: 8192,
   handshakeTimeoutMs: 10_000,
   proxyProtocol: false,
   authMechanisms: ['AMQPLAIN', 'PLAIN'],
   certificateLoginFrom: 'distinguished_name',
+  certificateAltNameType: 'dns',
+  certificateAltNameIndex: 0,
   maxConnections: 65_536,
   maxVhosts: 2 ** 31,
   maxChannels: 2 ** 31,

@@ -1,8 +1,7 @@
 import type { IncomingMessage } from 'node:http';
 import { get, type RequestOptions } from 'node:https';
-import { checkServerIdentity, type DetailedPeerCertificate } from 'node:tls';
 import type { TlsConfig } from './config/server-config.ts';
-import { isChainTooLong, readContextOptions } from './listeners/tls-options.ts';
+import { readClientOptions } from './listeners/tls-options.ts';
 import { causeOf, OperatorError } from './operator-error.ts';
 
 const TIMEOUT_MS = 30_000;
@@ -18,16 +17,7 @@ function shown(url: string): string {
 /** Follows no redirect, since that could lead to a server that the configuration does not name. */
 export async function fetchDefinitions(url: string, tls: TlsConfig = {}): Promise<{ name: string; content: Buffer }> {
   const signal = AbortSignal.timeout(TIMEOUT_MS);
-  const options: RequestOptions = {
-    ...readContextOptions('definitions.tls', tls),
-    rejectUnauthorized: tls.verifyPeer !== false,
-    checkServerIdentity: (host, certificate) =>
-      isChainTooLong(certificate as DetailedPeerCertificate, tls)
-        ? new Error('the chain of its certificate is longer than definitions.tls.depth')
-        : checkServerIdentity(host, certificate),
-    agent: false,
-    signal,
-  };
+  const options: RequestOptions = { ...readClientOptions('definitions.tls', tls), agent: false, signal };
   try {
     const response = await new Promise<IncomingMessage>((resolve, reject) => {
       get(url, options, resolve).on('error', reject);

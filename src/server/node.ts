@@ -20,6 +20,7 @@ import type { Certificates } from './listeners/certificates.ts';
 import type { SecuredPort } from './listeners/protocol-listeners.ts';
 import { type HttpCertificates, ManagementHost } from './management-host.ts';
 import { OperatorError } from './operator-error.ts';
+import type { OutsideLogins } from './outside-logins.ts';
 import { type AmqpPort, Service } from './service.ts';
 import type { StartupDefinitions } from './startup-definitions.ts';
 
@@ -41,6 +42,7 @@ export interface LaunchOptions {
 
 /** What outlives `stop_app`: the local store, the certificates, the HTTP ports and the numbers of the AMQP ports. */
 export class Node implements NodeControl {
+  outsideLogins: OutsideLogins | undefined;
   private readonly config: ServerConfig;
   private readonly options: LaunchOptions;
   private readonly log: Logger;
@@ -133,6 +135,11 @@ export class Node implements NodeControl {
     };
     this.ports = await this.amqpPorts();
     this.protocolPorts = await this.securedPorts(config);
+    if (config.authBackends || config.httpAuthBackends || config.signOnEnabled) {
+      const { OutsideLogins } = await import('./outside-logins.ts');
+      this.outsideLogins = new OutsideLogins(config, this.options.networkClock ?? systemClock, this.log);
+      await this.outsideLogins.open();
+    }
     if (config.definitions !== undefined || config.definitionsUrl !== undefined) {
       const { StartupDefinitions } = await import('./startup-definitions.ts');
       this.definitions = await StartupDefinitions.read(config);
@@ -142,6 +149,7 @@ export class Node implements NodeControl {
 
   close(): Promise<void> {
     this.closing ??= this.stopApp()
+      .finally(() => this.outsideLogins?.close())
       .finally(() => this.engine?.close())
       .finally(() => this.management.close());
     return this.closing;
@@ -236,7 +244,7 @@ export class Node implements NodeControl {
     const engine = clusterStore?.engine ?? (await this.localEngine(networkClock));
     const settings = this.settings(clusterStore);
     const options = { settings, engine, messageClock, networkClock, pacer, log: this.log, onFatal: this.onFatal };
-    const service = new Service(options, clusterStore, this.config);
+    const service = new Service({ ...options, authChain: this.outsideLogins?.around }, clusterStore, this.config);
     this.management.statistics.watch(service.broker);
     this.options.onBroker?.(service.broker);
     // Other nodes call on a joining one, but a lone broker is shown only once it knows its users.
@@ -258,7 +266,13 @@ export class Node implements NodeControl {
   private settings(clusterStore: ClusterStore | undefined): BrokerSettings {
     const config = this.config;
     const firstUser = firstUserSettings(config, this.definitions?.userNames);
-    return { ...DEFAULT_SETTINGS, ...config, ...firstUser, ...(clusterStore && { nodeName: clusterStore.nodeName }) };
+    return {
+      ...DEFAULT_SETTINGS,
+      ...this.outsideLogins?.defaults,
+      ...config,
+      ...firstUser,
+      ...(clusterStore && { nodeName: clusterStore.nodeName }),
+    };
   }
 
   private async openClusterStore(): Promise<ClusterStore | undefined> {

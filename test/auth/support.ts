@@ -79,8 +79,7 @@ export async function listening(server: Server): Promise<number> {
 }
 
 /** A certificate that is its own authority. */
-export function selfSigned(subject = '/CN=server', altNames = 'IP:127.0.0.1') {
-  const folder = folderWith();
+export function selfSigned(subject = '/CN=server', altNames = 'IP:127.0.0.1', folder = folderWith()) {
   const [certFile, keyFile] = [join(folder, 'cert.pem'), join(folder, 'key.pem')];
   const request = 'req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -utf8 -multivalue-rdn'.split(' ');
   const names = ['-subj', subject, '-addext', `subjectAltName=${altNames}`];

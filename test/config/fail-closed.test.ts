@@ -11,8 +11,8 @@ const withArguments = (text: string) => load('', { RABBITMQ_SERVER_ADDITIONAL_ER
 
 describe('keys', () => {
   test.each([
-    'auth_backends.1 = http',
-    'auth_backends.1.authz = ldap',
+    'auth_backends.1 = kerberos',
+    'auth_oauth2.issuer = http://app:hunter2@login.example',
     'default_pass = encrypted:hunter2',
     'ssl_option.verify = verify_peer',
     'stream.proxy_protocol = true',
@@ -21,7 +21,7 @@ describe('keys', () => {
     'cluster_formation.peer_discovery_backend = k8s',
     'definitions.https.url = http://app:hunter2@config.example',
     'definitions.import_backend = https',
-    'auth_ldap.dn_lookup_bind.password = hunter2',
+    'auth_ldap.dn_lookup_bind = hunter2',
   ])('%s stops the start with its name, and without its secret', (line) => {
     expect(() => load(line)).toThrow(line.split(' ')[0]);
     expect(() => load(line)).not.toThrow('hunter2');
@@ -29,7 +29,7 @@ describe('keys', () => {
 
   test('a value that asks for what Leveret does anyway is only a warning', () => {
     const lines = [
-      'auth_backends.1 = internal',
+      'auth_ldap.anon_auth = false',
       'stream.proxy_protocol = false',
       'prevent_startup_if_node_was_reset = false',
       'colour = red',
@@ -68,7 +68,7 @@ describe("Erlang's terms", () => {
   });
 
   test.each([
-    ['{rabbit, [{auth_backends, [{rabbit_auth_backend_internal, rabbit_auth_backend_http}]}]}', 'auth_backends'],
+    ['{rabbit, [{auth_backends, [{rabbit_auth_backend_internal, my_backend}]}]}', 'auth_backends'],
     ['{rabbit, [{default_pass, {encrypted, <<"x">>}}]}', 'default_pass: Leveret cannot decrypt'],
     ['{rabbit, [{ssl_options, [{verify_fun, {mine, check}}]}]}', 'ssl_options.verify_fun'],
     ['{rabbit, [{tcp_listen_options, [binary, {ip, {127,0,0,1}}]}]}', 'tcp_listen_options.ip'],
@@ -82,7 +82,7 @@ describe("Erlang's terms", () => {
   test('count in arguments too, with spaces, quotes and several pairs after one flag', () => {
     const text = `+S 2 -kernel a b -rabbit tcp_listeners [] default_pass <<"a -b">> loopback_users '[<<"x">>, <<"y">>]' -noshell`;
     expect(withArguments(text)).toMatchObject({ listeners: [], defaultPassword: 'a -b', loopbackUsers: ['x', 'y'] });
-    expect(() => withArguments('-rabbit heartbeat 5 auth_backends [ldap]')).toThrow('auth_backends');
+    expect(() => withArguments('-rabbit heartbeat 5 auth_backends [kerberos]')).toThrow('auth_backends');
     expect(() => withArguments('-config /etc/other')).toThrow('-config is not supported');
   });
 

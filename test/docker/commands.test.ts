@@ -67,7 +67,7 @@ test("the user's files beat the image's defaults, and the data goes where Rabbit
 });
 
 test('a login setting in advanced.config stops the start', async () => {
-  const files = { 'etc/rabbitmq/advanced.config': '[{rabbit, [{auth_backends, [rabbit_auth_backend_ldap]}]}].' };
+  const files = { 'etc/rabbitmq/advanced.config': '[{rabbit, [{auth_backends, [my_backend]}]}].' };
   expect(await run(ENTRY_POINT, ['rabbitmq-server'], container(files))).toMatchObject({
     code: 1,
     stderr: expect.stringMatching(/advanced\.config: auth_backends/),

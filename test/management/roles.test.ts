@@ -7,7 +7,7 @@ const WHO_MAY: [RegExp, string[]][] = [
   [/ \/node\/(backup|plugins|reset)/, []],
   [/\/memory\/ets/, ['management', 'policymaker', 'monitoring', 'administrator']],
   [/\/deprecated-features|GET \/auth\/attempts\/:node$/, ['monitoring', 'administrator']],
-  [/ \/(all-configuration|config|rebalance|auth\/hash_password)|\/enable$/, ['administrator']],
+  [/ \/(all-configuration|config|rebalance|auth\/(hash_password|try-login))|\/enable$/, ['administrator']],
   [/^GET \/nodes?\b/, ['monitoring', 'administrator']],
   [/^GET \/(shovels|federation-links)/, ['monitoring', 'administrator']],
   [/^DELETE \/(shovels|federation-links)/, ['policymaker', 'administrator']],

@@ -6,7 +6,9 @@ import type { ConnectionInfo } from '../session/connection-info.ts';
 import type { Vhost } from '../vhost/vhost.ts';
 import type { Vhosts } from '../vhost/vhosts.ts';
 import { type Authorizer, OPERATOR } from './authorizer.ts';
-import { type AuthBackend, OPERATOR_PRINCIPAL, type Principal } from './backend.ts';
+import { type AuthBackend, isLoopback, isSameUser, OPERATOR_PRINCIPAL, type Principal } from './backend.ts';
+import { INTERNAL_BACKEND } from './internal-backend.ts';
+import type { Logins } from './logins.ts';
 
 type NodeLimits = Pick<BrokerSettings, 'maxConnections' | 'maxChannels'>;
 type Applicant = Pick<ConnectionInfo, 'principal' | 'vhost' | 'isLink'>;
@@ -28,12 +30,14 @@ export class Admission {
   /** The clients' sockets on this node, unfinished handshakes and forwarded clients included. */
   private socketCount = 0;
   private readonly backend: AuthBackend;
+  private readonly logins: Logins;
   private readonly vhosts: Vhosts;
   private readonly clients: Clients;
   private readonly limits: NodeLimits;
 
-  constructor(backend: AuthBackend, vhosts: Vhosts, clients: Clients, limits: NodeLimits) {
+  constructor(backend: AuthBackend, logins: Logins, vhosts: Vhosts, clients: Clients, limits: NodeLimits) {
     this.backend = backend;
+    this.logins = logins;
     this.vhosts = vhosts;
     this.clients = clients;
     this.limits = limits;
@@ -65,14 +69,29 @@ export class Admission {
       if (await forward()) return;
     }
     const authorizer = await this.authorize(applicant);
-    // The user may have been deleted while the backend was answering.
-    if (this.isDeleted(applicant.principal)) throw connectionError('NOT_ALLOWED', accessRefusal(applicant));
+    this.checkStillValid(applicant);
     const vhost = this.vhosts.get(applicant.vhost);
     if (!vhost) {
       throw connectionError('INTERNAL_ERROR', `${accessRefusal(applicant)}: vhost '${applicant.vhost}' is down`);
     }
     this.checkConnectionLimits(applicant, vhost);
     open(vhost, authorizer);
+  }
+
+  /** Gives a client the rights and the expiry of a new token. Rejects with an AmqpError that ends the connection. */
+  async renew(client: Client, token: Buffer): Promise<void> {
+    const { user: username, vhost, peerHost } = client.info;
+    const peer = { host: peerHost, isLocal: isLoopback(peerHost) };
+    const login = await this.logins.logIn({ kind: 'token', username, password: token }, peer);
+    if ('refusal' in login || !isSameUser(login.principal, client.principal)) {
+      const cause = 'refusal' in login ? login.refusal : `the token is for '${login.principal.name}'`;
+      client.vhost.context.log.warn({ connection: client.info.name, user: username, cause }, 'New secret refused');
+      throw connectionError('NOT_ALLOWED', 'New secret was refused by one of the backends');
+    }
+    const applicant = { principal: login.principal, vhost };
+    const authorizer = await this.authorize(applicant);
+    this.checkStillValid(applicant);
+    client.renew(login.principal, authorizer);
   }
 
   checkChannelLimit(principal: Principal): void {
@@ -86,7 +105,7 @@ export class Admission {
     }
     const limit = this.backend.limitsOf(principal)['max-channels'];
     if (limit === undefined) return;
-    if (!isReached(limit, channelsOf(this.clients.ofUser(principal.name)))) return;
+    if (!isReached(limit, channelsOf(this.clientsOf(principal)))) return;
     throw connectionError(
       'NOT_ALLOWED',
       `number of channels opened for user '${principal.name}' has reached the maximum allowed user limit of (${limit})`,
@@ -96,10 +115,20 @@ export class Admission {
   /** Call when users or permissions may have changed. A new password leaves a connection open, as in RabbitMQ. */
   review(clients: Iterable<Client>): void {
     for (const client of [...clients]) {
-      const { principal } = client.info;
+      const { principal } = client;
       if (this.isDeleted(principal)) client.close(`user '${principal.name}' is deleted`);
-      else client.permissionsChanged();
+      else if (principal.backend === INTERNAL_BACKEND) client.permissionsChanged();
     }
+  }
+
+  private clientsOf(principal: Principal): Client[] {
+    return [...this.clients.ofUser(principal.name)].filter((client) => isSameUser(client.principal, principal));
+  }
+
+  /** The user may have been deleted, or the token may have expired, while the backend was answering. */
+  private checkStillValid(applicant: Applicant): void {
+    const state = this.backend.refresh(applicant.principal);
+    if (state === 'user_deleted' || state === 'expired') throw connectionError('NOT_ALLOWED', accessRefusal(applicant));
   }
 
   private isDeleted(principal: Principal): boolean {
@@ -132,7 +161,7 @@ export class Admission {
       throw connectionError('NOT_ALLOWED', `${accessRefusal(applicant)}: connection limit (${vhostLimit}) is reached`);
     }
     const userLimit = this.backend.limitsOf(principal)['max-connections'];
-    if (isReached(userLimit, this.clients.ofUser(principal.name).size)) {
+    if (userLimit !== undefined && isReached(userLimit, this.clientsOf(principal).length)) {
       const refusal = `connection refused for user '${principal.name}'`;
       throw connectionError('NOT_ALLOWED', `${refusal}: user connection limit (${userLimit}) is reached`);
     }

@@ -1,4 +1,4 @@
-import { accessRefused, type ResourceKind, resourceLabel } from '../../model/errors.ts';
+import { type AmqpError, accessRefused, type ResourceKind, resourceLabel } from '../../model/errors.ts';
 
 export type Access = 'configure' | 'write' | 'read';
 export type TopicAccess = 'write' | 'read';
@@ -8,11 +8,13 @@ export interface TopicClient {
   readonly clientId: string;
 }
 
-/** What someone may do in one vhost, as of now. The checks throw a 403. */
+/** What someone may do in one vhost, as of now. The checks throw a 403, and any method may throw `AnswerPending`. */
 export interface Authorizer {
   readonly user: string;
   /** May publish with another user's name in `user-id`. */
   mayImpersonate(): boolean;
+  /** For showing them, if the rights can be told as patterns of names. */
+  patterns?(): Record<Access, string>;
   allows(access: Access, kind: ResourceKind, name: string): boolean;
   check(access: Access, kind: ResourceKind, name: string): void;
   /** False if `allowsTopic` is sure to allow every key of this exchange. */
@@ -71,14 +73,27 @@ export class BaseAuthorizer implements Authorizer {
   }
 
   check(access: Access, kind: ResourceKind, name: string): void {
-    if (this.allows(access, kind, name)) return;
-    const label = resourceLabel(kind, permissionName(kind, name), this.vhost);
-    throw accessRefused(`${access} access to ${label} refused for user '${this.user}'`);
+    if (!this.allows(access, kind, name)) throw this.refusal(access, kind, name);
   }
 
   checkTopic(access: TopicAccess, exchange: string, routingKey: string, client?: TopicClient): void {
-    if (this.allowsTopic(access, exchange, routingKey, client)) return;
+    if (!this.allowsTopic(access, exchange, routingKey, client)) throw this.topicRefusal(access, exchange, routingKey);
+  }
+
+  protected refusal(access: Access, kind: ResourceKind, name: string): AmqpError {
+    const label = resourceLabel(kind, permissionName(kind, name), this.vhost);
+    return accessRefused(`${access} access to ${label} refused for user '${this.user}'`);
+  }
+
+  protected topicRefusal(access: TopicAccess, exchange: string, routingKey: string): AmqpError {
     const label = resourceLabel('exchange', exchange, this.vhost);
-    throw accessRefused(`${access} access to topic '${routingKey}' in ${label} refused for user '${this.user}'`);
+    return accessRefused(`${access} access to topic '${routingKey}' in ${label} refused for user '${this.user}'`);
+  }
+}
+
+/** What is left of a login whose token has expired. */
+export class ExpiredAuthorizer extends BaseAuthorizer {
+  override check(access: Access, kind: ResourceKind, name: string): void {
+    throw accessRefused(`${this.refusal(access, kind, name).detail}: the token has expired`);
   }
 }

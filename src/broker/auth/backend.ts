@@ -12,14 +12,19 @@ export interface Principal {
   readonly expiresAtMs?: number;
   /** What that backend needs to know later, such as a token's scopes. Never a secret. */
   readonly claims?: JsonValue;
+  /** The password, if that backend can ask its provider only as the user. It must reach no log, answer or disk. */
+  readonly secret?: string;
+  /** The login at the backend that checked the password, if that is another one. */
+  readonly authenticated?: Principal;
 }
 
 /** The owner of the data folder. No login gives this principal. */
 export const OPERATOR_PRINCIPAL: Principal = { name: '', tags: ['administrator'], backend: 'operator' };
 
-/** What a client shows to log in. A certificate has been verified by the TLS listener. */
+/** What a client shows to log in. A `token` is known to be no password. A certificate has been verified by the listener. */
 export type Credentials =
   | { readonly kind: 'password'; readonly username: string; readonly password: string | Buffer }
+  | { readonly kind: 'token'; readonly username: string; readonly password: string | Buffer }
   | { readonly kind: 'certificate'; readonly username: string };
 
 /** Where a login comes from. */
@@ -29,10 +34,13 @@ export interface PeerInfo {
   readonly isLocal: boolean;
   /** The client is a browser that runs the page of a site other than the broker's. */
   readonly isOtherSite?: boolean;
+  /** It is for the HTTP API or the console, which may have backends of their own. */
+  readonly isHttp?: boolean;
 }
 
 /** The refusal is for the log. A client learns only that it was refused. */
-export type Login = { readonly principal: Principal } | { readonly refusal: string };
+export type Login =
+  { readonly principal: Principal; readonly earlierRefusals?: readonly string[] } | { readonly refusal: string };
 
 /** Why an earlier login no longer holds. */
 export type Revocation = 'expired' | 'user_deleted' | 'password_changed';
@@ -45,6 +53,16 @@ export interface AuthBackend {
   /** The principal with its present tags, or why its login has ended. It answers from memory. */
   refresh(principal: Principal): Principal | Revocation;
   limitsOf(principal: Principal): UserLimits;
+}
+
+type UserIdentity = Pick<Principal, 'name' | 'backend'>;
+
+export const isSameUser = (one: UserIdentity, other: UserIdentity): boolean =>
+  one.name === other.name && one.backend === other.backend;
+
+/** The principal as it may be stored. */
+export function withoutSecret({ secret: _secret, authenticated, ...principal }: Principal): Principal {
+  return { ...principal, ...(authenticated && { authenticated: withoutSecret(authenticated) }) };
 }
 
 export const isLoopback = (address: string): boolean => /^(::1|127(\.\d+){3})$/.test(address);

@@ -5,9 +5,9 @@
  * themselves take turns, and a wrong password delays the next check, whether that one is right or wrong. Only a password
  * that has not been tried yet is a guess: clients that repeat an outdated one take no turn from the right one.
  */
-import { createHmac, randomBytes } from 'node:crypto';
 import type { Clock } from '../../base/clock.ts';
-import type { Login } from './backend.ts';
+import type { Credentials, Login } from './backend.ts';
+import { Fingerprints } from './fingerprints.ts';
 
 const FREE_FAILURES = 5;
 const FIRST_PAUSE_MS = 50;
@@ -119,8 +119,7 @@ class Attempts {
 
 export class GuessThrottle {
   private readonly bySource = new Map<string, Attempts>();
-  /** Fingerprints are keyed, so that nothing in memory can be looked up in a table of common passwords. */
-  private readonly fingerprintKey = randomBytes(32);
+  private readonly fingerprints = new Fingerprints();
   private readonly clock: Clock;
 
   constructor(clock: Clock) {
@@ -128,14 +127,13 @@ export class GuessThrottle {
   }
 
   /** Runs `check`, which must not reject, when it is this password's turn among the attempts from `source`. */
-  async attempt(source: string, password: string | Buffer, check: Check): Promise<Login> {
+  async attempt(source: string, credentials: Credentials, check: Check): Promise<Login> {
     const earlier = this.bySource.get(source);
     const attempts = earlier && !earlier.canBeForgotten ? earlier : new Attempts(this.clock);
     this.bySource.delete(source);
     this.bySource.set(source, attempts);
     trim(this.bySource, REMEMBERED_SOURCES);
-    const fingerprint = createHmac('sha256', this.fingerprintKey).update(password).digest().toString('latin1', 0, 12);
-    const login = await attempts.attempt(fingerprint, check);
+    const login = await attempts.attempt(this.fingerprints.of(credentials), check);
     if (attempts.canBeForgotten && this.bySource.get(source) === attempts) this.bySource.delete(source);
     return login;
   }

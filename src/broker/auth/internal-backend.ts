@@ -29,11 +29,18 @@ export class InternalBackend implements AuthBackend {
   }
 
   async authenticate(credentials: Credentials): Promise<Login> {
+    if (credentials.kind === 'token') return { refusal: 'it takes no bearer tokens' };
     const user = this.users.get(credentials.username);
     // The password is hashed for an unknown user too, so that the time taken does not tell which users exist.
     if (credentials.kind === 'password' && !passwordMatches(user ?? NO_PASSWORD, credentials.password)) {
       return { refusal: 'invalid credentials' };
     }
+    return this.identify(credentials);
+  }
+
+  /** For a user whom a certificate or another backend vouches for. */
+  async identify({ username }: Credentials): Promise<Login> {
+    const user = this.users.get(username);
     if (!user) return { refusal: 'no such user' };
     return { principal: { name: user.name, tags: user.tags, backend: INTERNAL_BACKEND, claims: claimsOf(user) } };
   }

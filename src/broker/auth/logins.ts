@@ -4,6 +4,9 @@ import { LoginAttempts } from './attempts.ts';
 import type { AuthBackend, Credentials, Login, PeerInfo, Principal } from './backend.ts';
 import { GuessThrottle } from './guess-throttle.ts';
 
+/** A signed token cannot be guessed. Its clients often share a user name, and must not wait for each other's turns. */
+const isToken = (password: string | Buffer): boolean => /^eyJ[\w-]+\.[\w-]+\.[\w-]*$/.test(password.toString());
+
 /** The rules of a login that hold for every protocol and every backend. */
 export class Logins {
   readonly attempts = new LoginAttempts();
@@ -30,10 +33,12 @@ export class Logins {
   }
 
   private attempt(credentials: Credentials, peer: PeerInfo): Promise<Login> {
-    if (credentials.kind !== 'password') return this.check(credentials, peer);
+    if (credentials.kind !== 'password' || isToken(credentials.password)) return this.check(credentials, peer);
+    // A directory takes names that differ in case or in spaces for one user.
+    const name = credentials.username.slice(0, 256).toLowerCase().replaceAll(' ', '');
     // A proxy on this machine has the address of the local clients, but must not share their checks.
-    const source = `${peer.host} ${peer.isLocal} ${credentials.username.slice(0, 256)}`;
-    return this.throttle.attempt(source, credentials.password, () => this.check(credentials, peer));
+    const source = `${peer.host} ${peer.isLocal} ${name}`;
+    return this.throttle.attempt(source, credentials, () => this.check(credentials, peer));
   }
 
   mayConnectFrom({ name }: Principal, peer: PeerInfo): boolean {

@@ -1,4 +1,4 @@
-import { compilePattern, type Pattern } from '../../base/pattern.ts';
+import { compilePattern, escapePattern, type Pattern } from '../../base/pattern.ts';
 import type { ResourceKind } from '../../model/errors.ts';
 import type { MetadataStore } from '../../store/metadata/metadata-store.ts';
 import { type Access, BaseAuthorizer, permissionName, type TopicAccess, type TopicClient } from './authorizer.ts';
@@ -31,8 +31,6 @@ class CachedPattern {
   }
 }
 
-const literal = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
-
 /** A topic pattern may name `{username}`, `{vhost}` and `{client_id}`. Those stand for themselves, not for patterns. */
 class TopicPattern {
   private readonly forAll: CachedPattern;
@@ -40,7 +38,7 @@ class TopicPattern {
   private readonly source: string;
 
   constructor(source: string, user: string, vhost: string) {
-    this.source = source.replace(/\{(username|vhost)\}/g, (_, name) => literal(name === 'vhost' ? vhost : user));
+    this.source = source.replace(/\{(username|vhost)\}/g, (_, name) => escapePattern(name === 'vhost' ? vhost : user));
     this.forAll = new CachedPattern(this.source);
     this.byClient = this.source.includes('{client_id}') ? new WeakMap() : undefined;
   }
@@ -50,7 +48,7 @@ class TopicPattern {
     if (!client || !this.byClient || /[*#]/.test(client.clientId)) return this.forAll.covers(routingKey);
     const pattern =
       this.byClient.get(client) ??
-      new CachedPattern(this.source.replaceAll('{client_id}', () => literal(client.clientId)));
+      new CachedPattern(this.source.replaceAll('{client_id}', () => escapePattern(client.clientId)));
     this.byClient.set(client, pattern);
     return pattern.covers(routingKey);
   }
@@ -63,7 +61,7 @@ interface CachedPatterns extends Record<Access, CachedPattern> {
 
 /** A table user's stored permissions. It follows their changes, which so reach open connections at once. */
 export class UserAuthorizer extends BaseAuthorizer {
-  private patterns: CachedPatterns | undefined = undefined;
+  private compiled: CachedPatterns | undefined = undefined;
   private readonly users: Users;
   private readonly permissions: Permissions;
   private readonly metadata: MetadataStore;
@@ -92,9 +90,14 @@ export class UserAuthorizer extends BaseAuthorizer {
     return topics.size === 0 || (topics.get(exchange)?.[access].covers(routingKey, client) ?? true);
   }
 
+  patterns(): Record<Access, string> {
+    const { configure = '', write = '', read = '' } = this.permissions.get(this.user, this.vhost) ?? {};
+    return { configure, write, read };
+  }
+
   private current(): CachedPatterns {
-    if (this.patterns?.metadataVersion !== this.metadata.version) this.patterns = this.read();
-    return this.patterns;
+    if (this.compiled?.metadataVersion !== this.metadata.version) this.compiled = this.read();
+    return this.compiled;
   }
 
   private read(): CachedPatterns {

@@ -8,6 +8,7 @@ import { DEDUPLICATION_HEADER } from '../../model/names.ts';
 import { MAX_DURATION_MS } from '../../model/settings.ts';
 import type { Producer } from '../../queue/queue.ts';
 import type { Authorizer } from '../auth/authorizer.ts';
+import { askAhead, OpenQuestions } from '../auth/pending-answers.ts';
 import { AWAITS_COMMIT, NO_ROUTE, type Outcome } from '../router/outcome.ts';
 import type { Router } from '../router/router.ts';
 import { Exchange, type ExchangeCommand, type ExchangeSpec, type HoldingExchange } from '../topology/exchange.ts';
@@ -76,12 +77,14 @@ export class DelayedExchange extends Exchange implements HoldingExchange {
 
   /** A cancellation. With `x-delay` too, the message takes the place of those that it cancels. */
   override async prepareCommand(message: Message, authorizer: Authorizer): Promise<ExchangeCommand> {
-    const lookup = await this.scheduler.lookUp(textOf(headerOf(message, CANCEL_HEADER)) as string);
+    const messageId = textOf(headerOf(message, CANCEL_HEADER)) as string;
+    const mayChange = await this.keysToChange(messageId, authorizer);
+    const lookup = await this.scheduler.lookUp(messageId);
     return {
       close: lookup.close,
       run: (send) => {
         // Even with nothing pending it waits, since another client's cancellation may be on its way to the disk.
-        if (this.scheduler.cancelFound(lookup, this.keysToChange(authorizer)) === 0) return AWAITS_COMMIT | NO_ROUTE;
+        if (this.scheduler.cancelFound(lookup, mayChange) === 0) return AWAITS_COMMIT | NO_ROUTE;
         if (!headerOf(message, DELAY_HEADER)) return AWAITS_COMMIT;
         return AWAITS_COMMIT | send(message.edited({ headers: new Map([[CANCEL_HEADER, null]]) }));
       },
@@ -89,20 +92,28 @@ export class DelayedExchange extends Exchange implements HoldingExchange {
   }
 
   /** A page of the pending messages that the user's topic permissions let them read, and how many those are in all. */
-  list(authorizer: Authorizer, offset: number, limit: number): Promise<{ items: PendingMessage[]; total: number }> {
+  async list(
+    authorizer: Authorizer,
+    offset: number,
+    limit: number,
+  ): Promise<{ items: PendingMessage[]; total: number }> {
     const isRestricted = this.routingType === 'topic' && authorizer.restrictsTopics(this.name);
-    const mayRead: KeyFilter = (key) => authorizer.allowsTopic('read', this.name, key);
-    return this.scheduler.page(offset, limit, isRestricted ? mayRead : undefined);
+    const questions = new OpenQuestions();
+    const mayRead: KeyFilter = (key) =>
+      questions.attempt(() => authorizer.allowsTopic('read', this.name, key)) ?? false;
+    const page = await this.scheduler.page(offset, limit, isRestricted ? mayRead : undefined);
+    questions.throwIfAny();
+    return page;
   }
 
   /** Resolves with how many were pending, once their cancellation is on disk. */
-  cancel(messageId: string, authorizer: Authorizer): Promise<number> {
-    return this.scheduler.cancel(messageId, this.keysToChange(authorizer));
+  async cancel(messageId: string, authorizer: Authorizer): Promise<number> {
+    return this.scheduler.cancel(messageId, await this.keysToChange(messageId, authorizer));
   }
 
   /** Routes them now. Resolves with what became of each, once that is on disk. */
-  release(messageId: string, authorizer: Authorizer): Promise<Outcome[]> {
-    return this.scheduler.release(messageId, this.keysToChange(authorizer));
+  async release(messageId: string, authorizer: Authorizer): Promise<Outcome[]> {
+    return this.scheduler.release(messageId, await this.keysToChange(messageId, authorizer));
   }
 
   override created(): void {
@@ -131,9 +142,14 @@ export class DelayedExchange extends Exchange implements HoldingExchange {
     this.scheduler.delete();
   }
 
-  private keysToChange(authorizer: Authorizer): KeyFilter {
-    const allows = (key: string): boolean =>
+  private async keysToChange(messageId: string, authorizer: Authorizer): Promise<KeyFilter> {
+    if (this.routingType !== 'topic') return () => true;
+    const allows: KeyFilter = (key) =>
       authorizer.allowsTopic('read', this.name, key) && authorizer.allowsTopic('write', this.name, key);
-    return (key) => this.routingType !== 'topic' || allows(key);
+    if (!authorizer.restrictsTopics(this.name)) return allows;
+    const lookup = await this.scheduler.lookUp(messageId);
+    const keys = lookup.pending().map(({ routingKey }) => routingKey);
+    lookup.close();
+    return askAhead(keys, allows);
   }
 }

@@ -1,5 +1,8 @@
+import type { Timer } from '../../base/clock.ts';
 import type { Block, Producer } from '../../queue/queue.ts';
-import type { Authorizer, Caller } from '../auth/authorizer.ts';
+import { type Authorizer, type Caller, ExpiredAuthorizer } from '../auth/authorizer.ts';
+import type { Principal } from '../auth/backend.ts';
+import { retryWhenAnswered } from '../auth/pending-answers.ts';
 import type { Announce } from '../events.ts';
 import type { Vhost } from '../vhost/vhost.ts';
 import type { ConnectionInfo } from './connection-info.ts';
@@ -19,6 +22,8 @@ export interface ClientTransport extends ThrottledInput {
   readonly receivedBytes: number;
   /** The client has asked to close, and waits for the answer. */
   readonly isClosing: boolean;
+  /** The client can send a new token. One that cannot is closed when its token expires. */
+  readonly renewsTokens?: boolean;
   /** Tells the client why, and calls `Client.end` before it returns. */
   close(reason: string): void;
 }
@@ -32,7 +37,9 @@ export interface Blocked {
 export class Client implements Caller, Producer {
   readonly info: ConnectionInfo;
   readonly vhost: Vhost;
-  readonly authorizer: Authorizer;
+  /** Both are replaced when a token is renewed, and the authorizer when it expires. */
+  principal: Principal;
+  authorizer: Authorizer;
   readonly connection: object = this;
   readonly transport: ClientTransport;
   readonly output: ClientOutput;
@@ -44,6 +51,7 @@ export class Client implements Caller, Producer {
   /** What its open transactions hold. */
   transactionBytes = 0;
   private hasEnded = false;
+  private expiry: Timer | undefined = undefined;
 
   /** `Clients.open` makes one that the API lists. One that is made here directly announces nothing. */
   constructor(
@@ -55,11 +63,13 @@ export class Client implements Caller, Producer {
   ) {
     this.info = info;
     this.vhost = vhost;
+    this.principal = info.principal;
     this.authorizer = authorizer;
     this.transport = transport;
     this.output = transport.output;
     this.announce = announce;
     this.throttle = new Throttle(transport, vhost.context.alarms, vhost.store.committer, vhost.tasks);
+    this.watchExpiry();
   }
 
   get state(): Throttle['state'] | 'closing' {
@@ -86,8 +96,20 @@ export class Client implements Caller, Producer {
     }
   }
 
-  /** Cancels the consumers that may no longer read their queues, all before any other could be served in their place. */
+  renew(principal: Principal, authorizer: Authorizer): void {
+    if (this.hasEnded) return;
+    this.principal = principal;
+    this.authorizer = authorizer;
+    this.watchExpiry();
+    this.permissionsChanged();
+  }
+
   permissionsChanged(): void {
+    retryWhenAnswered(() => this.cancelForbidden()).catch((error: Error) => this.close(error.message));
+  }
+
+  /** Cancels the consumers that may no longer read their queues, all before any other could be served in their place. */
+  private cancelForbidden(): void {
     const forbidden = [...this.sessions.values()]
       .flatMap((session) => [...session.subscriptions.values()])
       .filter(({ queue }) => !this.authorizer.allows('read', 'queue', queue.name));
@@ -104,9 +126,26 @@ export class Client implements Caller, Producer {
   end(): void {
     if (this.hasEnded) return;
     this.hasEnded = true;
+    this.expiry?.cancel();
     for (const session of this.sessions.values()) session.isOpen = false;
     for (const session of this.sessions.values()) session.close();
     this.vhost.queues.removeAllOf(this);
     this.announce({ type: 'connection.closed', client: this });
+  }
+
+  private watchExpiry(): void {
+    const { expiresAtMs } = this.principal;
+    const { networkClock: clock } = this.vhost.context;
+    this.expiry?.cancel();
+    if (expiresAtMs === undefined) return;
+    this.expiry = clock.at(clock.now() + expiresAtMs - clock.wallNow(), () => this.expire());
+  }
+
+  private expire(): void {
+    const { name: connection, user, vhost } = this.info;
+    this.vhost.context.log.warn({ connection, user, vhost }, "A connection's token has expired");
+    this.authorizer = new ExpiredAuthorizer(user, vhost);
+    if (this.transport.renewsTokens) this.permissionsChanged();
+    else this.close('the token has expired');
   }
 }

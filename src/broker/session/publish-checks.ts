@@ -7,6 +7,7 @@ import type { Message } from '../../model/message.ts';
 import { REPLY_QUEUE } from '../../model/names.ts';
 import { MAX_DURATION_MS } from '../../model/settings.ts';
 import type { Authorizer } from '../auth/authorizer.ts';
+import { OpenQuestions } from '../auth/pending-answers.ts';
 import { keysInHeader } from '../router/routing-keys.ts';
 import type { Exchange } from '../topology/exchange.ts';
 
@@ -44,8 +45,11 @@ export function checkCopyKeys(message: Message, authorizer: Authorizer, exchange
     if (field && field.type !== 'A') {
       throw preconditionFailed(`invalid message: {unacceptable_type_in_header,"${name}",${TYPE_NAMES[field.type]}}`);
     }
-    if (exchange.routingType !== 'topic') continue;
-    for (const key of keysInHeader(message, name)) authorizer.checkTopic('write', exchange.name, key);
+    if (exchange.routingType !== 'topic' || !authorizer.restrictsTopics(exchange.name)) continue;
+    const questions = new OpenQuestions();
+    for (const key of keysInHeader(message, name))
+      questions.attempt(() => authorizer.checkTopic('write', exchange.name, key));
+    questions.throwIfAny();
   }
   if (!headerOf(message, 'BCC')) return;
   message.annotations = { hiddenKeys: keysInHeader(message, 'BCC') };

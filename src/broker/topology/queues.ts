@@ -38,6 +38,7 @@ export interface VhostQueueRules {
 export class Queues implements QueueListener {
   /** Since the start. */
   readonly totals = { declared: 0, created: 0, deleted: 0 };
+  private readonly generatedNames = new WeakMap<Caller, string>();
   private readonly byOwner = new Multimap<object, Queue>();
   private readonly topology: Topology;
   private readonly policies: Policies;
@@ -95,13 +96,12 @@ export class Queues implements QueueListener {
   }
 
   declare(caller: Caller, request: QueueRequest): Queue {
-    const name = cleanName(request.name) || generatedName('amq.gen-');
+    const name = cleanName(request.name) || this.nameFor(caller);
     const label = this.labelOf(name);
     checkNewName('queue', cleanName(request.name));
     caller.authorizer.check('configure', 'queue', name);
     const type = requestedQueueType(request, this.vhostRules().defaultType, label);
     const owner = request.exclusive ? caller.connection : undefined;
-    this.totals.declared++;
 
     const existing = this.topology.queues.get(name);
     if (existing) {
@@ -110,6 +110,7 @@ export class Queues implements QueueListener {
       if (isRelaxed) checkSameQueue({ ...request, durable: true, autoDelete: false }, 'quorum', existing, label);
       else checkSameQueue(request, type, existing, label);
       existing.touch();
+      this.totals.declared++;
       return existing;
     }
     checkNewQueue(request, type, label);
@@ -122,7 +123,16 @@ export class Queues implements QueueListener {
     if (!request.ignoresQueueLimit) this.checkQueueLimit(name);
     const { feature } = QUEUE_TYPES[type];
     if (feature) this.services.store.context.features.use(feature);
+    if (this.generatedNames.get(caller) === name) this.generatedNames.delete(caller);
+    this.totals.declared++;
     return this.create({ ...request, name, type, owner }, caller.authorizer.user);
+  }
+
+  /** The name stays until a queue has it, since a declaration that waits for a permission is run again. */
+  private nameFor(caller: Caller): string {
+    const name = this.generatedNames.get(caller) ?? generatedName('amq.gen-');
+    this.generatedNames.set(caller, name);
+    return name;
   }
 
   /** Returns how many messages it held. */

@@ -3,6 +3,7 @@ import type { User } from '../../management/api-types.ts';
 import { path } from './api-client.ts';
 import { type Context, type CtlCommand, noUser, passwordFrom } from './command.ts';
 import { listing } from './listing.ts';
+import { TRY_LOGIN } from './try-login.ts';
 
 async function updateUser({ api }: Context, user: string, body: object): Promise<void> {
   await api.send('PUT', path`/users/${user}`, { body, headers: { 'if-match': '*' }, refusals: noUser(user) });
@@ -60,6 +61,7 @@ export const USER_COMMANDS: readonly CtlCommand[] = [
       out.result('Success');
     },
   },
+  TRY_LOGIN,
   {
     usage: 'set_user_tags <username> [tags...]',
     help: "Replace a user's tags",

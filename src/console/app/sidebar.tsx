@@ -2,7 +2,7 @@ import { LogOut, Menu, Moon, Sun } from 'lucide-preact';
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import { hasTag, vhostNames } from '../lib/access.ts';
-import { logoutReason, request, session } from '../lib/http.ts';
+import { logoutReason, send, session } from '../lib/http.ts';
 import { visible } from '../lib/names.ts';
 import { href, navigate, param, route, vhostScope } from '../lib/router.ts';
 import { IconButton } from '../ui/button.tsx';
@@ -13,7 +13,8 @@ import { theme, toggleTheme } from './theme.ts';
 
 async function logOut(): Promise<void> {
   try {
-    await request('DELETE', 'session');
+    const signOffUrl = (await send('DELETE', 'session')).headers.get('location');
+    if (signOffUrl) location.assign(signOffUrl);
     session.value = null;
     logoutReason.value = undefined;
   } catch (error) {

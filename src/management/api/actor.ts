@@ -23,7 +23,8 @@ export class Actor {
   readonly principal: Principal | undefined;
   readonly name: string | undefined;
   readonly tags: readonly string[];
-  private readonly authorizers = new Map<string, Authorizer>();
+  /** By the vhosts that were asked about and that they may enter. */
+  readonly authorizers = new Map<string, Authorizer>();
 
   /** Knows the sender's roles only. `Actor.authorize` makes one that knows their rights in vhosts too. */
   constructor(sender: Sender) {

@@ -1,6 +1,7 @@
 /** Takes a request from a known sender to its handler, on this node or another. */
 
 import { parseExactJson } from '../../base/exact-json.ts';
+import { retryWhenAnswered } from '../../broker/auth/pending-answers.ts';
 import { checkContents } from '../../definitions/dry-run.ts';
 import { finishImport } from '../../definitions/import.ts';
 import { validate } from '../../model/inputs.ts';
@@ -44,7 +45,7 @@ function checkDatabase({ control, broker }: RequestContext): void {
 }
 
 async function run(route: ApiRoute, context: RequestContext): Promise<ApiResponse> {
-  const response = await respond(route, context);
+  const response = await retryWhenAnswered(() => respond(route, context));
   for (const { fields, message } of context.auditEntries) context.broker.context.log.info(fields, message);
   for (const event of context.events) context.broker.context.events.announce(context.request.params.vhost ?? '', event);
   return response;
@@ -86,7 +87,7 @@ async function answer(node: ManagedNode, question: Question): Promise<unknown> {
       return run(...(await prepare(node, question.request as ApiRequest)));
     case 'share': {
       const [route, context] = await prepare(node, question.request as ApiRequest);
-      return route.share?.(context);
+      return retryWhenAnswered(() => route.share?.(context));
     }
     case 'check-import':
       return checkContents(broker, question.contents);

@@ -4,6 +4,7 @@ import { secureHeaders } from 'hono/secure-headers';
 import type { ContentfulStatusCode, StatusCode } from 'hono/utils/http-status';
 import { z } from 'zod';
 import { restoreDotSegments } from '../../base/path-segment.ts';
+import { Actor } from '../api/actor.ts';
 import { checkRunning, dispatch } from '../api/dispatch.ts';
 import { ApiError, explainFailure, NOT_ALLOWED, notAllowed, notFound, SessionEnded } from '../api/errors.ts';
 import { estimateBytes, jsonChunks, validateBody } from '../api/json.ts';
@@ -21,6 +22,7 @@ import { serveConsole } from './console-files.ts';
 import type { HttpContext, HttpEnv } from './context.ts';
 import { allowOrigins, isAllowedOrigin } from './cross-origin.ts';
 import { isFromConsole, refuseCrossSite } from './request-origin.ts';
+import { PORTAL_PATH, serveSignOn } from './sign-on.ts';
 
 const MiB = 1024 * 1024;
 const LOGIN_BODY_BYTES = 16 * 1024;
@@ -73,7 +75,8 @@ export function createApp(node: ManagedNode): Hono<HttpEnv> {
   );
   app.use((context, next) => {
     if (context.env.listenerKind === 'metrics' && !metricsPaths.includes(context.req.path)) throw notFound();
-    if (!isAllowedOrigin(corsOrigins, context.req.header('origin'))) refuseCrossSite(context);
+    const isInvited = context.req.path === PORTAL_PATH || isAllowedOrigin(corsOrigins, context.req.header('origin'));
+    if (!isInvited) refuseCrossSite(context);
     return next();
   });
   if (corsOrigins.length > 0) app.use('/api/*', allowOrigins(settings));
@@ -102,12 +105,16 @@ export function createApp(node: ManagedNode): Hono<HttpEnv> {
   });
   app.post('/api/session', async (context) => {
     const { username, password } = validateBody(login, await readJson(context, LOGIN_BODY_BYTES));
-    return context.json(describeSession(control.broker, await authentication.logIn(context, username, password)));
+    const principal = await authentication.logIn(context, username, password);
+    const vhosts = control.broker.vhosts.specs().map(({ name }) => name);
+    return context.json(describeSession(await Actor.authorize(principal, control.broker.authBackend, vhosts)));
   });
-  app.delete('/api/session', (context) => {
-    authentication.logOut(context);
+  app.delete('/api/session', async (context) => {
+    const signOffUrl = await authentication.logOut(context);
+    if (signOffUrl) context.header('Location', signOffUrl.href);
     return context.body(null, 204);
   });
+  serveSignOn(app, control, authentication);
   app.get('/api/openapi.json', async (context) => {
     (await authentication.actorOf(context)).require('management');
     return context.json(openApiDocument(ROUTES));

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { Clock } from '../../base/clock.ts';
-import type { AuthBackend, Principal } from '../../broker/auth/backend.ts';
+import { type AuthBackend, isSameUser, type Principal } from '../../broker/auth/backend.ts';
 import { Actor } from '../api/actor.ts';
 import type { SessionEnd } from '../api-types.ts';
 
@@ -8,8 +8,21 @@ import type { SessionEnd } from '../api-types.ts';
 export const SESSION_MEMORY_MS = 7 * 24 * 60 * 60_000;
 const MAX_SESSIONS_PER_USER = 100;
 
+/** So that no request begins with a token that expires under it. */
+const RENEW_AHEAD_MS = 20_000;
+
+/** What a session that was opened with a token can ask of its provider. */
+export interface SessionProvider {
+  /** Gives undefined if it fails. */
+  readonly renew?: (() => Promise<Principal | undefined>) | undefined;
+  readonly signOffUrl?: (() => Promise<URL | undefined>) | undefined;
+}
+
 interface Session {
-  readonly principal: Principal;
+  principal: Principal;
+  readonly provider: SessionProvider;
+  /** A refresh token may work only once, so requests share a renewal. */
+  renewal?: Promise<void> | undefined;
   readonly openedAtMs: number;
   /** Once set it stays, even if the cause is undone. */
   end?: SessionEnd;
@@ -26,33 +39,45 @@ export class Sessions {
     this.clock = clock;
   }
 
-  open(principal: Principal): string {
+  open(principal: Principal, provider: SessionProvider): string {
     const nowMs = this.clock.now();
     let own = 0;
     for (const [token, session] of [...this.byToken].reverse()) {
-      const isSurplus = session.principal.name === principal.name && ++own >= MAX_SESSIONS_PER_USER;
+      const isSurplus = isSameUser(session.principal, principal) && ++own >= MAX_SESSIONS_PER_USER;
       if (isSurplus || session.openedAtMs + SESSION_MEMORY_MS <= nowMs) this.close(token);
     }
     const token = randomBytes(32).toString('base64url');
-    this.byToken.set(token, { principal, openedAtMs: nowMs });
+    this.byToken.set(token, { principal, provider, openedAtMs: nowMs });
     return token;
   }
 
   /** The session's principal as the backend knows it now, or why the session has ended. */
-  resume(token: string, backend: AuthBackend): Principal | SessionEnd {
+  async resume(token: string, backend: AuthBackend): Promise<Principal | SessionEnd> {
     const session = this.byToken.get(token);
     if (!session) return 'unknown';
+    if (!session.end && this.clock.wallNow() >= (session.principal.expiresAtMs ?? Infinity) - RENEW_AHEAD_MS) {
+      session.renewal ??= this.renew(session);
+      await session.renewal;
+    }
     const state = session.end ?? this.check(session, backend);
     if (typeof state === 'string') session.end = state;
     return state;
   }
 
-  close(token: string): void {
+  close(token: string): SessionProvider | undefined {
+    const session = this.byToken.get(token);
     this.byToken.delete(token);
+    return session?.provider;
+  }
+
+  private async renew(session: Session): Promise<void> {
+    const renewed = await session.provider.renew?.();
+    if (renewed && isSameUser(renewed, session.principal)) session.principal = renewed;
+    session.renewal = undefined;
   }
 
   private check({ principal, openedAtMs }: Session, backend: AuthBackend): Principal | SessionEnd {
-    if (this.clock.now() >= Math.min(openedAtMs + this.lifetimeMs, principal.expiresAtMs ?? Infinity)) return 'expired';
+    if (this.clock.now() >= openedAtMs + this.lifetimeMs) return 'expired';
     const current = backend.refresh(principal);
     return typeof current === 'string' || new Actor(current).is('management') ? current : 'no_tag';
   }

@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { OpenQuestions } from '../../broker/auth/pending-answers.ts';
+import type { Vhost } from '../../broker/vhost/vhost.ts';
 import { flag, integer } from '../../model/inputs.ts';
 import { DROP_REASONS, type DropReason } from '../../model/reasons.ts';
 import { listQuery } from '../api/listing.ts';
@@ -21,17 +23,25 @@ const DESCRIPTIONS: Record<DropReason, string> = {
   damaged: 'Its stored bytes are damaged.',
 };
 
+/** One that has been deleted may have been. */
+const isTopicExchange = ({ topology }: Vhost, name: string): boolean =>
+  name !== '' && (topology.exchanges.get(name)?.routingType ?? 'topic') === 'topic';
+
 function* dropsOf({ vhosts, actor, request }: RequestContext): Generator<Drop> {
+  const questions = new OpenQuestions();
   for (const vhost of vhosts) {
     const authorizer = actor.rightsIn(vhost.name);
     for (const { reason, exchange, routingKey, queue, count, lastAtMs } of vhost.drops.recent()) {
       if (reason !== (request.query.reason ?? reason)) continue;
-      if (!authorizer.allows('read', queue === undefined ? 'exchange' : 'queue', queue ?? exchange)) continue;
-      if (!authorizer.allowsTopic('read', exchange, routingKey)) continue;
+      const mayRead = (): boolean =>
+        authorizer.allows('read', queue === undefined ? 'exchange' : 'queue', queue ?? exchange) &&
+        (!isTopicExchange(vhost, exchange) || authorizer.allowsTopic('read', exchange, routingKey));
+      if (!questions.attempt(mayRead)) continue;
       const place = { vhost: vhost.name, exchange, routing_key: routingKey, queue: queue ?? null };
       yield { reason, description: DESCRIPTIONS[reason], ...place, count, last_at: Math.round(lastAtMs) };
     }
   }
+  questions.throwIfAny();
 }
 
 const DROPS = {

@@ -9,6 +9,7 @@ import { FEATURE_ROUTES } from './features.ts';
 import { HEALTH_ROUTES } from './health/routes.ts';
 import { LIMIT_ROUTES } from './limits/routes.ts';
 import { LINK_ROUTES } from './links/routes.ts';
+import { LOGIN_ROUTES } from './logins/routes.ts';
 import { BACKLOG_ROUTE } from './messages/backlog.ts';
 import { MESSAGE_ROUTES } from './messages/routes.ts';
 import { NODE_ROUTES } from './nodes/routes.ts';
@@ -47,6 +48,7 @@ export const ROUTES: readonly ApiRoute[] = [
   ...CLIENT_ROUTES,
   ...VHOST_ROUTES,
   ...USER_ROUTES,
+  ...LOGIN_ROUTES,
   ...PERMISSION_ROUTES,
   ...LIMIT_ROUTES,
   ...POLICY_ROUTES,

@@ -231,8 +231,17 @@ function* placeLines(vhosts: readonly Vhost[]): Generator<string> {
   }
 }
 
+function* backendLines({ control }: ManagedNode): Generator<string> {
+  const name = 'leveret_auth_provider_requests_total';
+  yield heading(name, 'Requests to the providers of logins and permissions');
+  for (const [backend, counts] of control.outsideLogins?.requestCounts ?? []) {
+    for (const [outcome, count] of Object.entries(counts)) yield sample(name, { backend, outcome }, count);
+  }
+}
+
 function* lines(node: ManagedNode, rising: RisingSeries): Generator<string> {
   yield* nodeLines(node);
+  yield* backendLines(node);
   yield* vhostLines(node.control, rising);
   yield* placeLines(node.control.broker.vhosts.loaded());
 }

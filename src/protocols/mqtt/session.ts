@@ -1,7 +1,7 @@
 import type { QoS } from 'mqtt-packet';
 import type { Timer } from '../../base/clock.ts';
 import type { Authorizer } from '../../broker/auth/authorizer.ts';
-import type { Principal } from '../../broker/auth/backend.ts';
+import { type Principal, withoutSecret } from '../../broker/auth/backend.ts';
 import type { Batch } from '../../store/commit/batch.ts';
 import type { BatchSource } from '../../store/commit/committer.ts';
 import { KIND, keyOf } from '../../store/keys.ts';
@@ -129,7 +129,7 @@ export class MqttSession implements BatchSource {
     const subscriptions = [...this.subscriptions];
     const record: SessionRecord = {
       clientId,
-      principal,
+      principal: withoutSecret(principal),
       expirySeconds,
       disconnectedAtMs,
       subscriptions,

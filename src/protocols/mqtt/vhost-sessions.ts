@@ -1,5 +1,5 @@
 import { OPERATOR } from '../../broker/auth/authorizer.ts';
-import type { AuthBackend, Principal } from '../../broker/auth/backend.ts';
+import { type AuthBackend, isSameUser, type Principal } from '../../broker/auth/backend.ts';
 import { ClientAuthorizer } from '../../broker/auth/client-authorizer.ts';
 import type { Client } from '../../broker/session/client.ts';
 import { inLocalSession } from '../../broker/session/local-session.ts';
@@ -20,8 +20,6 @@ export interface SessionRequest {
   readonly isCleanStart: boolean;
   readonly expirySeconds: number;
 }
-
-const isSameUser = (a: Principal, b: Principal): boolean => a.name === b.name && a.backend === b.backend;
 
 /** The sessions and retained messages of one loaded vhost. It decides when a session begins and ends. */
 export class VhostSessions {

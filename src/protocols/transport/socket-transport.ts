@@ -4,7 +4,7 @@ import type { ThrottleReason } from '../../broker/session/throttle.ts';
 import type { ClientSocket } from './client-socket.ts';
 import { type Flusher, Outbox } from './outbox.ts';
 
-export type PauseReason = ThrottleReason | 'handshake' | 'held frames' | 'unread replies';
+export type PauseReason = ThrottleReason | 'handshake' | 'new secret' | 'held frames' | 'unread replies';
 
 /** A client that lets this much of the answers to its requests pile up is not read until it catches up. */
 const UNREAD_REPLY_BYTES = 4 * 1024 * 1024;

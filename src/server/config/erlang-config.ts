@@ -39,6 +39,11 @@ const RENAMES: readonly (readonly [RegExp, string])[] = [
   [/^local_random_exchange_enabled$/, 'exchange_types.local_random.enabled'],
   [/^quorum_(relaxed_checks_on_redeclaration)$/, 'quorum_queue.property_equivalence.$1'],
   [/^auth_ldap\.(\w+_access)_query$/, 'auth_ldap.queries.$1'],
+  [/^web_dispatch\.auth_backends$/, 'http_dispatch.auth_backends'],
+  [/^(auth_\w+\.ssl_options)\.server_name_indication$/, '$1.sni'],
+  [/^(auth_oauth2\..*)\bextra_scopes_source$/, '$1additional_scopes_key'],
+  [/^auth_oauth2\.key_config\.(?=cacertfile|depth|verify|peer_verification|crl_check)/, 'auth_oauth2.https.'],
+  [/^auth_oauth2\.key_config\./, 'auth_oauth2.'],
   [/^auth_ldap\.tag_queries$/, 'auth_ldap.queries.tags'],
 ];
 
@@ -52,7 +57,9 @@ const LISTS = /(^|\.)(listeners\.(tcp|ssl)|auth_mechanisms|auth_backends|allow_o
 const SETS = /^(loopback_users|default_user_tags)$/;
 const WORD_LISTS = /^default_users\..*\.tags$/;
 /** The value of these keys is itself an Erlang term, in `rabbitmq.conf` too. */
-const WHOLE_TERMS = /^(auth_ldap\.queries\.\w+|default_consumer_prefetch)$/;
+const WHOLE_TERMS =
+  /^(auth_ldap\.(queries\.\w+|\w+_bind)|auth_oauth2\.(.*\.)?signing_keys\..+|default_consumer_prefetch)$/;
+const SCOPE_LISTS = /^auth_oauth2\.(.*\.)?scope_aliases\..+/;
 const PERMISSIONS = ['configure', 'write', 'read'];
 
 /** A value as `rabbitmq.conf` writes it. An address is `{127,0,0,1}`, and a listener `{Address, Port}`. */
@@ -77,6 +84,8 @@ function entriesOf(path: string, term: Term): Entry[] {
   const key = RENAMES.reduce((name, [from, to]) => name.replace(from, to), path);
   if (WHOLE_TERMS.test(key)) return [{ key, text: formatTerm(term) }];
   if (WORD_LISTS.test(key)) return [{ key, text: [term].flat().map(textOf).join() }];
+  if (SCOPE_LISTS.test(key)) return [{ key, text: [term].flat().map(textOf).join(' ') }];
+  if (key === 'auth_cache.cached_backend') return [{ key, text: textOf(term) }];
   const pair = pairOf(term);
   if (pair) return entriesOf(`${key}.${pair[0]}`, pair[1]);
   if (key === 'cluster_formation.classic_config.nodes' && isTuple(term)) return entriesOf(key, term.tuple[0] ?? []);

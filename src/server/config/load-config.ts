@@ -7,7 +7,7 @@ import { describeFinding, type Finding } from './findings.ts';
 import { whyKeyHasNoEffect, whyVariableHasNoEffect } from './no-effect.ts';
 import type { PluginList } from './plugins.ts';
 import { isPlainAmqpOff, resolveListeners } from './resolve-listeners.ts';
-import { type ConfigOption, flagName, type ServeConfig, variablesOf, wildcardIn } from './setting.ts';
+import { type ConfigOption, flagName, type ServeConfig, variablesOf, wildcardsIn } from './setting.ts';
 import { checkDefinitionsSource } from './settings/definitions.ts';
 import { checkNewVhosts } from './settings/new-vhosts.ts';
 import { checkPasswordRule } from './settings/passwords.ts';
@@ -32,6 +32,7 @@ interface Assignment extends Pick<Finding, 'name' | 'place'> {
   readonly setting: ConfigOption;
   /** What the `*` of the setting's key stood for. */
   readonly wildcard: string;
+  readonly innerWildcard?: string | undefined;
   readonly text: string;
 }
 
@@ -94,8 +95,8 @@ function read(flags: Flags, environment: Environment, findings: Finding[]): Serv
 function assignmentFor({ key, text, place }: ConfEntry): Assignment | undefined {
   for (const setting of SETTINGS) {
     for (const pattern of setting.keys ?? []) {
-      const wildcard = wildcardIn(key, pattern);
-      if (wildcard !== undefined) return { setting, wildcard, text, name: key, place };
+      const [wildcard, innerWildcard] = wildcardsIn(key, pattern) ?? [];
+      if (wildcard !== undefined) return { setting, wildcard, innerWildcard, text, name: key, place };
     }
   }
   return undefined;
@@ -126,7 +127,7 @@ function applyAll(assignments: readonly Assignment[], findings: Finding[]): Serv
       if (place && text.startsWith('encrypted:')) {
         throw new BadValue('Leveret cannot decrypt values; use $(VARIABLE) or a plain one');
       }
-      config = { ...config, ...setting.read(text, wildcard, config) };
+      config = { ...config, ...setting.read(text, wildcard, config, assignment.innerWildcard) };
     } catch (error) {
       if (!(error instanceof BadValue)) throw error;
       findings.push({ verdict: 'refused', name, place, why: error.message });

@@ -25,7 +25,6 @@ const KEY_REASONS: Reasons = [
     'Leveret measures memory and disk its own way',
   ],
   [/^(session_max_per_connection|link_max_per_session|amqp1_0\.)/, 'it is for AMQP 1.0, which Leveret does not speak'],
-  [/^initial_frame_max$/, "frames before a login have a fixed limit; see the manual's page on limits"],
   [/^log\.(syslog|journald|exchange)/, 'Leveret logs to standard output; pass the log on from there'],
   [
     /^(log\.|lager\.|log_levels|management\.http_log_dir)|\.log_(alert|level)$/,
@@ -46,6 +45,15 @@ const KEY_REASONS: Reasons = [
   [/^exchange_types\./, 'every exchange type is always on'],
   [/^management\.http\.max_body_size$/, "each route has its own limit; see the manual's page on the HTTP API"],
   [/^nodename$/, 'RABBITMQ_NODENAME names the node'],
+  [/^auth_cache\.cache_module/, 'Leveret has one kind of cache'],
+  [/^auth_http\.connection_timeout$/, 'auth_http.request_timeout covers the connecting too'],
+  [/^auth_ldap\.idle_timeout$/, 'Leveret keeps no idle connection to a directory'],
+  [/^auth_ldap\.log$/, 'each refusal is logged with its cause; see also leveretctl try_login'],
+  [/^auth_.*hostname_verification$/, "a provider's name is always checked, and wildcards count"],
+  [
+    /^auth_.*\.(fail_if_no_peer_cert|honor_\w+|reuse_sessions|\w+_renegotiat\w+)$/,
+    'it makes no difference to a client',
+  ],
   [/^reverse_dns_lookups$/, 'Leveret shows clients by their addresses'],
   [/^trace_vhosts|^tracing\./, "tracing is a vhost's own setting (leveretctl trace_on), and writes no files"],
   [/^deprecated_features\./, 'Leveret does not withdraw what RabbitMQ has deprecated'],

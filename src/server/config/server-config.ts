@@ -1,4 +1,5 @@
 import type { SecureVersion } from 'node:tls';
+import type * as backends from '../../auth-backends/config.ts';
 import type { BrokerSettings } from '../../model/broker-settings.ts';
 import type { MqttSettings, StompSettings } from '../../model/protocol-settings.ts';
 
@@ -29,7 +30,14 @@ export interface TlsConfig {
   readonly reuseSessions?: boolean;
   readonly dhFile?: string;
   readonly handshakeTimeoutMs?: number;
+  /** The name that a server must prove, if not the one that it is reached by. */
+  readonly serverName?: string;
 }
+
+export type WithTls<Config> = Config & { readonly tls?: TlsConfig };
+export type LdapSettings = WithTls<backends.LdapConfig>;
+export type IssuerSettings = WithTls<backends.IssuerConfig>;
+type ByName<Config> = Readonly<Record<string, Config>>;
 
 export type ProtocolName = 'stomp' | 'mqtt';
 export type WebProtocolName = 'webStomp' | 'webMqtt';
@@ -84,6 +92,22 @@ export interface ServerConfig extends Partial<BrokerSettings>, ProtocolConfig {
   readonly store?: string;
   /** Where the other nodes of a cluster reach this one. */
   readonly advertise?: string;
+
+  /** By their numbers. Without them the user table is the only backend. */
+  readonly authBackends?: ByName<backends.ChainEntryConfig>;
+  readonly httpAuthBackends?: ByName<backends.ChainEntryConfig>;
+  readonly authCache?: backends.CacheConfig;
+  readonly authHttp?: WithTls<backends.HttpConfig>;
+  readonly authLdap?: LdapSettings;
+  readonly oauthResourceServer?: backends.ResourceServerConfig;
+  readonly oauthResourceServers?: ByName<backends.ResourceServerConfig>;
+  readonly oauthProvider?: IssuerSettings;
+  readonly oauthProviders?: ByName<IssuerSettings>;
+  readonly signOnEnabled?: boolean;
+  /** True unless set. */
+  readonly signOnHidesPasswords?: boolean;
+  readonly signOn?: backends.SignOnConfig;
+  readonly signOns?: ByName<backends.SignOnConfig>;
 
   /** The path of a definitions file or of a folder of them, or the definitions themselves. */
   readonly definitions?: string | object;

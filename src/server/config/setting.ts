@@ -15,8 +15,8 @@ export interface ServeConfig extends ServerConfig {
   readonly managementPortHasTls?: boolean;
 }
 
-/** What a value changes. `name` is what the `*` of its key stood for. */
-type Read = (text: string, name: string, earlier: ServeConfig) => ServeConfig;
+/** What a value changes. `name` is what the `*` of its key stood for, and `innerName` what a second one did. */
+type Read = (text: string, name: string, earlier: ServeConfig, innerName?: string) => ServeConfig;
 
 export interface ConfigOption {
   /** With its placeholder. Each flag is a `LEVERET_*` variable too. */
@@ -65,6 +65,19 @@ export function wildcardIn(key: string, pattern: string): string | undefined {
   if (end === undefined) return lowerKey === start ? '' : undefined;
   if (key.length < pattern.length || !lowerKey.startsWith(start) || !lowerKey.endsWith(end)) return undefined;
   return key.slice(start.length, key.length - end.length).replaceAll('\\.', '.');
+}
+
+/** As `wildcardIn`, for a pattern that may have a second `*`. */
+export function wildcardsIn(key: string, pattern: string): [name: string, innerName?: string] | undefined {
+  const [start = '', middle = '', end] = pattern.split('*');
+  if (end === undefined) {
+    const name = wildcardIn(key, pattern);
+    return name === undefined ? undefined : [name];
+  }
+  const split = Math.max(0, key.toLowerCase().indexOf(middle, start.length));
+  const name = wildcardIn(key.slice(0, split), `${start}*`);
+  const innerName = wildcardIn(key.slice(split), `${middle}*${end}`);
+  return name === undefined || innerName === undefined ? undefined : [name, innerName];
 }
 
 /** `--data-dir <folder>` gives `data-dir`. */

@@ -1,11 +1,13 @@
 import type { ConfigOption } from './setting.ts';
 import { ACCESS } from './settings/access.ts';
+import { BACKEND_TLS, CHAINS, HTTP_BACKEND, LDAP } from './settings/backends.ts';
 import { BASICS, NODE } from './settings/basics.ts';
 import { DEFINITIONS } from './settings/definitions.ts';
 import { HTTP } from './settings/http.ts';
 import { LIMITS } from './settings/limits.ts';
 import { LISTENERS } from './settings/listeners.ts';
 import { NEW_VHOSTS } from './settings/new-vhosts.ts';
+import { OAUTH, OTHER_OAUTH } from './settings/oauth.ts';
 import { PASSWORDS } from './settings/passwords.ts';
 import { MQTT, STOMP, WEB_AND_ANONYMOUS } from './settings/protocols.ts';
 import { AMQP_TLS, OTHER_TLS } from './settings/tls.ts';
@@ -17,6 +19,10 @@ export const SETTING_GROUPS: Readonly<Record<string, readonly ConfigOption[]>> =
   Listeners: LISTENERS,
   TLS: AMQP_TLS,
   Access: [...ACCESS, ...PASSWORDS],
+  Backends: CHAINS,
+  'OAuth 2': OAUTH,
+  'HTTP backend': HTTP_BACKEND,
+  LDAP,
   HTTP,
   Limits: LIMITS,
   'New vhosts': NEW_VHOSTS,
@@ -27,4 +33,9 @@ export const SETTING_GROUPS: Readonly<Record<string, readonly ConfigOption[]>> =
 };
 
 /** Every setting that Leveret honours. `unsupported.ts` judges all other keys. */
-export const SETTINGS: readonly ConfigOption[] = [...Object.values(SETTING_GROUPS).flat(), ...OTHER_TLS];
+export const SETTINGS: readonly ConfigOption[] = [
+  ...Object.values(SETTING_GROUPS).flat(),
+  ...OTHER_TLS,
+  ...BACKEND_TLS,
+  ...OTHER_OAUTH,
+];

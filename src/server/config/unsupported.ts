@@ -19,7 +19,6 @@ const is =
     values.test(text);
 const OFF = is(/^(false|off|0|none)$/i);
 
-const TABLE_ONLY = 'Leveret checks logins against its own users only';
 const NO_PROTOCOL = 'Leveret does not speak that protocol';
 const NO_DISCOVERY = 'this node would run alone; the nodes of a cluster find each other through --store';
 const isClustered = (config: ServeConfig): boolean => config.store !== undefined;
@@ -63,13 +62,11 @@ const KEY_RULES: readonly Rule[] = [
   { names: /^management\.(require_auth_for_api_reference|restrictions\.quorum_queue_replica.*)$/ },
 
   // Logins
-  {
-    names: /(^|\.)auth_backends\./,
-    why: TABLE_ONLY,
-    unless: is(/^((rabbit_auth_backend_)?internal:?)+$/),
-  },
-  { names: /^management\.oauth_(enabled|disable_basic_auth)$/, why: TABLE_ONLY, unless: OFF },
-  { names: /^(auth_(ldap|http|oauth2|cache)\.|management\.oauth_)/, why: TABLE_ONLY },
+  { names: /^auth_(cache\.cache_module.*|http\.connection_timeout|ldap\.(log|idle_timeout))$/ },
+  { names: /^auth_.*[._](hostname_verification|fail_if_no_peer_cert|honor_\w+|reuse_sessions|\w+_renegotiat\w+)$/ },
+  { names: /^auth_.*\.(crl_check|ssl_options)$/, why: 'Leveret checks no revocation list for a provider', unless: OFF },
+  { names: /^auth_ldap\.anon_auth$/, why: 'Leveret lets nobody in by an anonymous bind', unless: OFF },
+  { names: /\.resource_server_type$/, why: 'Leveret reads rights from scopes, and not from authorization_details' },
   { names: /^management\.restrictions\./, why: 'Leveret cannot withhold that from administrators', unless: OFF },
 
   // TLS

@@ -87,6 +87,11 @@ export const postgresUrl: Parse<string> = (text) => {
   return text;
 };
 
+export const webUrl: Parse<string> = (text) => {
+  if (!/^https?:\/\//i.test(text) || !URL.canParse(text)) throw new BadValue('expected an http:// or https:// URL');
+  return text;
+};
+
 export const httpsUrl: Parse<string> = (text) => {
   // The text is not quoted back, since it may hold a password.
   if (!/^https:\/\//i.test(text) || !URL.canParse(text)) throw new BadValue('expected a URL that starts with https://');

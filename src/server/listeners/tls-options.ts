@@ -1,6 +1,8 @@
 import { constants } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import {
+  type ConnectionOptions,
+  checkServerIdentity,
   createSecureContext,
   DEFAULT_MIN_VERSION,
   type DetailedPeerCertificate,
@@ -54,8 +56,22 @@ export function readTlsOptions(keyPrefix: string, config: TlsConfig = {}): TlsOp
   return options;
 }
 
+/** For a connection that the broker makes. The server is verified unless `verify_none` says otherwise. */
+export function readClientOptions(keyPrefix: string, config: TlsConfig = {}): ConnectionOptions {
+  const options = readContextOptions(keyPrefix, config);
+  return {
+    secureContext: attempt(`use the files of ${keyPrefix}`, () => createSecureContext(options)),
+    ...(config.serverName !== undefined && { servername: config.serverName }),
+    rejectUnauthorized: config.verifyPeer !== false,
+    checkServerIdentity: (host, certificate) =>
+      isChainTooLong(certificate as DetailedPeerCertificate, config)
+        ? new Error(`the chain of its certificate is longer than ${keyPrefix}.depth`)
+        : checkServerIdentity(host, certificate),
+  };
+}
+
 /** What a listener and a client have in common. */
-export function readContextOptions(keyPrefix: string, config: TlsConfig): SecureContextOptions {
+function readContextOptions(keyPrefix: string, config: TlsConfig): SecureContextOptions {
   const { certFile, keyFile = certFile, caFile } = config;
   const ciphers = config.ciphers && knownCiphers(keyPrefix, config.ciphers);
   // OpenSSL would speak a version for which no suite is named with all of its default suites.

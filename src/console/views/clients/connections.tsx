@@ -107,6 +107,11 @@ function Details({ connection }: { connection: Connection }): VNode {
           title="Details"
           facts={[
             ['User', `${connection.user}, by ${connection.auth_mechanism}`],
+            [
+              'Backend',
+              connection.auth_backend +
+                (connection.token_expires_at ? `, with a token until ${dateTime(connection.token_expires_at)}` : ''),
+            ],
             ['Connected', `${dateTime(connection.connected_at)}, to ${connection.node}`],
             ['Heartbeat', connection.timeout === 0 ? 'off' : duration(connection.timeout * 1000)],
             ['Limits', `${count(connection.channel_max)} channels, frames of ${bytes(connection.frame_max)}`],

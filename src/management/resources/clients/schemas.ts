@@ -14,6 +14,8 @@ export const connection = z.object({
   protocol: z.string(),
   state: z.enum(['running', 'blocking', 'blocked', 'closing']),
   auth_mechanism: z.string(),
+  auth_backend: z.string().describe('The backend that grants the rights'),
+  token_expires_at: epochMs.optional(),
   ssl: z.boolean(),
   host: z.string(),
   port: z.number(),

@@ -32,6 +32,8 @@ export function connectionView(context: RequestContext): View<Client, Connection
     protocol: ({ info }) => info.protocol ?? 'AMQP 0-9-1',
     state: ({ state }) => state,
     auth_mechanism: ({ info }) => info.authMechanism,
+    auth_backend: ({ principal }) => principal.backend,
+    token_expires_at: ({ principal }) => principal.expiresAtMs,
     ssl: ({ info }) => info.tls,
     host: ({ info }) => info.host,
     port: ({ info }) => info.port,

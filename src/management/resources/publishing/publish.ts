@@ -1,3 +1,4 @@
+import { askAhead } from '../../../broker/auth/pending-answers.ts';
 import type { MessageObserver } from '../../../broker/router/observers.ts';
 import { AWAITS_COMMIT, NO_ROUTE, type Outcome, REFUSED } from '../../../broker/router/outcome.ts';
 import { checkSize } from '../../../broker/session/publish-checks.ts';
@@ -56,7 +57,9 @@ export async function publishAndExplain(context: RequestContext, message: Messag
   observers.add(observer);
   try {
     const outcome = await send(context, message);
-    const outcomes = all.filter(({ queue }) => authorizer.allows('read', 'queue', queue));
+    const names = all.map(({ queue }) => queue);
+    const mayRead = await askAhead(names, (queue) => authorizer.allows('read', 'queue', queue));
+    const outcomes = all.filter(({ queue }) => mayRead(queue));
     const queues = outcomes.map(({ queue }) => queue);
     const result: PublishResult = {
       routed: !(outcome & NO_ROUTE),

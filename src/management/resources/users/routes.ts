@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { INTERNAL_BACKEND } from '../../../broker/auth/internal-backend.ts';
-import { checkPassword, hashPassword, passwordMatches } from '../../../broker/auth/passwords.ts';
+import { checkPassword, hashPassword } from '../../../broker/auth/passwords.ts';
 import type { User } from '../../../broker/auth/users.ts';
 import type { Broker } from '../../../broker/broker.ts';
 import { describeUser, userChanges, userEvents } from '../../../definitions/conversions.ts';
@@ -16,12 +16,14 @@ import * as schemas from './schemas.ts';
 
 export const userInPath = (context: RequestContext): User => found(context.broker.users.get(context.param('user')));
 
-export function describeSession(
-  { permissions, internalBackend }: Broker,
-  { name = '', tags, principal }: Actor,
-): Session {
-  const account = internalBackend.userOf(principal);
-  return { name, tags, permissions: permissions.all().filter(({ user }) => user === account?.name) };
+/** A provider that is asked about each name shows as allowing all, so that the console hides nothing that might work. */
+export function describeSession({ name: user = '', tags, principal, authorizers }: Actor): Session {
+  const permissions = [...authorizers].map(([vhost, authorizer]) => ({
+    user,
+    vhost,
+    ...(authorizer.patterns?.() ?? { configure: '.*', write: '.*', read: '.*' }),
+  }));
+  return { name: user, tags, permissions, backend: principal?.backend };
 }
 
 function deleteUser(context: RequestContext, name: string): void {
@@ -57,7 +59,7 @@ export const USER_ROUTES: readonly ApiRoute[] = [
     summary: 'Show who is asking, with their permissions',
     role: 'management',
     answer: schemas.session,
-    handle: ({ broker, actor }) => describeSession(broker, actor),
+    handle: ({ actor }) => describeSession(actor),
   }),
   metadataList('/users', {
     summary: 'List users',
@@ -128,8 +130,13 @@ export const USER_ROUTES: readonly ApiRoute[] = [
     summary: "Check a user's password",
     role,
     body: z.object({ password: z.string() }),
-    handle(context) {
-      if (!passwordMatches(userInPath(context), context.body.password)) throw badRequest('password: is wrong');
+    async handle(context) {
+      const { broker, body } = context;
+      const credentials = { kind: 'password', username: context.param('user'), password: body.password } as const;
+      if ('principal' in (await broker.authBackend.authenticate(credentials, { host: '127.0.0.1', isLocal: true })))
+        return;
+      if (broker.authBackend === broker.internalBackend) userInPath(context);
+      throw badRequest('password: is wrong');
     },
   }),
 ];

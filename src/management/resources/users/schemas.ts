@@ -12,4 +12,9 @@ export const user = z.object({
 
 export const whoami = z.object({ name: z.string(), tags, is_internal_user: z.boolean() });
 
-export const session = z.object({ name: z.string(), tags, permissions: z.array(permission) });
+export const session = z.object({
+  name: z.string(),
+  tags,
+  permissions: z.array(permission),
+  backend: z.string().optional().describe('The backend that grants the rights'),
+});

@@ -1,4 +1,5 @@
-import { readUint8, readUint64 } from '../../../base/bytes.ts';
+import { copyOf, readUint8, readUint64 } from '../../../base/bytes.ts';
+import { AnswerPending } from '../../../broker/auth/pending-answers.ts';
 import type { Client } from '../../../broker/session/client.ts';
 import type { Session, SessionListener } from '../../../broker/session/session.ts';
 import type { Transaction } from '../../../broker/session/transaction.ts';
@@ -93,7 +94,7 @@ export class Channel implements SessionListener {
       if (code === CLOSE_OK) this.connection.forget(this);
     } else if (type !== FRAME_METHOD) {
       const message = content.onContent(type, bytes, start, end);
-      if (message) this.publish(message, content.flags);
+      if (message) this.publish(message, content.flags, 0);
     } else if (content.expected !== FRAME_METHOD) {
       throw content.unexpected();
     } else if (code === PUBLISH) {
@@ -105,7 +106,7 @@ export class Channel implements SessionListener {
       this.settle(readUint64(bytes, start + 4), (readUint8(bytes, start + 12) & 1) !== 0, 'ack');
     } else {
       this.methodInHand = code;
-      this.handle(decodeMethod(bytes, start, end));
+      this.onMethod(bytes, start, end, 0);
     }
   }
 
@@ -128,9 +129,28 @@ export class Channel implements SessionListener {
     this.session.close();
   }
 
-  private publish(message: Message, flags: number): void {
-    const outcome = (this.transaction ?? this.session).publish(message, flags);
-    if (typeof outcome === 'object') this.connection.hold(this, outcome);
+  /** `asked` counts the permissions that it has waited for. */
+  private publish(message: Message, flags: number, asked: number): void {
+    try {
+      const outcome = (this.transaction ?? this.session).publish(message, flags);
+      if (typeof outcome === 'object') this.connection.hold(this, outcome);
+    } catch (error) {
+      this.holdForAnswer(error, asked, this.publish.bind(this, message.detach(), flags));
+    }
+  }
+
+  private onMethod(bytes: Buffer, start: number, end: number, asked: number): void {
+    try {
+      this.handle(decodeMethod(bytes, start, end));
+    } catch (error) {
+      this.holdForAnswer(error, asked, this.onMethod.bind(this, copyOf(bytes, start, end), 0, end - start));
+    }
+  }
+
+  /** The callers bind `retry`, since a closure in them would cost an allocation for every message. */
+  private holdForAnswer(error: unknown, asked: number, retry: (asked: number) => void): void {
+    if (!(error instanceof AnswerPending)) throw error;
+    this.connection.hold(this, error.wait(asked), () => retry(asked + 1));
   }
 
   private settle(tag: number, multiple: boolean, how: Disposition): void {

@@ -16,6 +16,7 @@ import type { Stage, Transport } from './transport.ts';
 
 const PUBLISH = methodCode('basic.publish');
 const CHANNEL_OPEN = methodCode('channel.open');
+const UPDATE_SECRET = methodCode('connection.update-secret');
 /** For a broker that is set to offer frames without limit. */
 const LARGEST_FRAME_BYTES = 2 ** 30;
 
@@ -27,6 +28,7 @@ export class Connection implements Stage, ClientTransport, ChannelConnection {
   readonly frameMaxBytes: number;
   readonly hearsOfCancels: boolean;
   readonly haltsOnRefusal: boolean;
+  readonly renewsTokens = true;
   unfinishedBytes = 0;
   private readonly hearsOfBlocking: boolean;
   private readonly channels = new Map<number, Channel>();
@@ -166,10 +168,25 @@ export class Connection implements Stage, ClientTransport, ChannelConnection {
       this.phase = 'client is closing';
       if (this.holds.count === 0) this.confirmClose();
     } else if (method.name === 'connection.update-secret') {
-      this.transport.send(0, 'connection.update-secret-ok', {});
+      this.updateSecret(method.newSecret);
     } else if (method.name !== 'connection.blocked' && method.name !== 'connection.unblocked') {
       throw connectionError('CHANNEL_ERROR', 'unexpected method in connection state running');
     }
+  }
+
+  /** As in RabbitMQ, a login that does not expire has no use for a new secret. Later frames wait for the new rights. */
+  private updateSecret(secret: Buffer): void {
+    const { transport, client } = this;
+    const renewal =
+      client.principal.expiresAtMs === undefined ? undefined : this.broker.admission.renew(client, secret);
+    transport.pause('new secret');
+    Promise.resolve(renewal).then(
+      () => {
+        if (this.phase !== 'closed') transport.send(0, 'connection.update-secret-ok', {});
+        transport.resume('new secret');
+      },
+      (error) => this.refuse(error, undefined, UPDATE_SECRET),
+    );
   }
 
   private openChannel(number: number): void {

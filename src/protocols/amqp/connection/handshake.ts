@@ -109,7 +109,7 @@ export class Handshake implements Stage {
     if (!mechanism) throw new DecodeError(`the authentication mechanism '${method.mechanism}' is not offered`);
     const credentials = credentialsOf(mechanism, method.response, transport.socket, settings);
     if (!credentials) {
-      this.loggedIn(method, { refusal: 'no certificate' }, undefined);
+      this.loggedIn(method, { refusal: `no certificate with a ${settings.certificateLoginFrom}` }, undefined);
       return;
     }
     transport.pause('handshake');

@@ -1,5 +1,6 @@
 import type { TLSSocket } from 'node:tls';
 import type { Credentials } from '../../../broker/auth/backend.ts';
+import { certificateName } from '../../../broker/auth/certificate-names.ts';
 import { readEntries } from '../../../codec/field-table.ts';
 import { textOf } from '../../../codec/field-values.ts';
 import { DecodeError, WireReader } from '../../../codec/wire.ts';
@@ -39,13 +40,7 @@ function amqplain(response: Buffer): Credentials {
   return { kind: 'password', username: user, password: password.value };
 }
 
-function external(socket: TLSSocket, { certificateLoginFrom }: BrokerSettings): Credentials | undefined {
-  if (!socket.authorized) return undefined;
-  if (certificateLoginFrom === 'common_name') {
-    const names = [socket.getPeerCertificate().subject?.CN ?? []].flat();
-    return names.length > 0 ? { kind: 'certificate', username: names.join(',') } : undefined;
-  }
-  // Node lists the parts as they are stored, each escaped already. RFC 4514 names the last one first.
-  const subject = socket.getPeerX509Certificate()?.subject;
-  return subject ? { kind: 'certificate', username: subject.split('\n').reverse().join(',') } : undefined;
+function external(socket: TLSSocket, settings: BrokerSettings): Credentials | undefined {
+  const username = certificateName(socket, settings);
+  return username === undefined ? undefined : { kind: 'certificate', username };
 }

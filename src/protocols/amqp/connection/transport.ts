@@ -16,15 +16,13 @@ export interface Stage {
   onEnd?(cause: string): void;
 }
 
-/** Frames may be this large until the tuning. */
-const INITIAL_FRAME_BYTES = 8192;
 /** In half intervals. */
 const SILENT_BEATS_ALLOWED = 4;
 const CLOSE_OK_FRAME = encodeMethodFrame(0, 'connection.close-ok', {});
 
 /** A socket as a stream of AMQP's frames, with heartbeats. */
 export class Transport extends SocketTransport implements FrameSink {
-  readonly reader = new FrameReader(this, INITIAL_FRAME_BYTES);
+  readonly reader = new FrameReader(this, this.context.settings.initialFrameMaxBytes);
   stage: Stage = new ClosingState(this);
   /** The frame boundaries are lost. */
   private garbled = false;

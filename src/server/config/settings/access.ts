@@ -66,11 +66,31 @@ export const ACCESS: readonly ConfigOption[] = [
   },
   {
     keys: ['ssl_cert_login_from'],
-    help: 'The user name under EXTERNAL: distinguished_name or common_name',
+    help: 'The user name under EXTERNAL: distinguished_name, common_name or subject_alternative_name',
     byDefault: DEFAULTS.certificateLoginFrom,
     read: set(
       'certificateLoginFrom',
-      value.oneOf({ distinguished_name: 'distinguished_name', common_name: 'common_name' }),
+      value.oneOf({
+        distinguished_name: 'distinguished_name',
+        common_name: 'common_name',
+        subject_alternative_name: 'subject_alternative_name',
+        subject_alt_name: 'subject_alternative_name',
+      }),
     ),
+  },
+  {
+    keys: ['ssl_cert_login_san_type'],
+    help: 'The type of that alternative name: dns, ip, email, uri or other_name',
+    byDefault: DEFAULTS.certificateAltNameType,
+    read: set(
+      'certificateAltNameType',
+      value.oneOf({ dns: 'dns', ip: 'ip', email: 'email', uri: 'uri', other_name: 'other_name' }),
+    ),
+  },
+  {
+    keys: ['ssl_cert_login_san_index'],
+    help: 'Its place among the names of that type, from 0',
+    byDefault: DEFAULTS.certificateAltNameIndex,
+    read: set('certificateAltNameIndex', value.integer(0, 65_535)),
   },
 ];

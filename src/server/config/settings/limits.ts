@@ -26,6 +26,12 @@ export const LIMITS: readonly ConfigOption[] = [
     read: set('frameMaxBytes', value.bytes(4096, 128 * MiB)),
   },
   {
+    keys: ['initial_frame_max'],
+    help: 'The largest frame before a connection is open; with the oauth2 backend, 72 KiB unless set',
+    byDefault: DEFAULTS.initialFrameMaxBytes,
+    read: set('initialFrameMaxBytes', value.bytes(4096, 128 * MiB)),
+  },
+  {
     keys: ['channel_max'],
     help: "Channels on one connection; 0 is the protocol's limit",
     byDefault: DEFAULTS.channelMax,

@@ -1,6 +1,7 @@
 import type { TlsConfig } from '../server-config.ts';
 import type { ConfigOption } from '../setting.ts';
 import * as value from '../values.ts';
+import type { Row } from './rows.ts';
 
 type Field = 'tls' | 'managementTls' | 'metricsTls' | 'definitionsTls' | 'webStompTls' | 'webMqttTls';
 type TlsRow = readonly [key: string, help: string, read: (text: string, earlier: TlsConfig) => TlsConfig];
@@ -66,6 +67,17 @@ const FOR_SERVERS: readonly TlsRow[] = [
   row('reuse_sessions', 'false makes every connection do a full handshake', 'reuseSessions', value.boolean),
   row('dhfile', 'Diffie-Hellman parameters, as PEM', 'dhFile', value.nonEmpty),
 ];
+
+/** For the providers that the broker connects to. Their names are always checked, with wildcards. */
+export const CLIENT_TLS: readonly Row<TlsConfig>[] = [
+  ...FOR_BOTH_SIDES,
+  row(
+    'sni',
+    "The name that the provider's certificate must have, if not its host",
+    'serverName',
+    value.orWord(value.nonEmpty, 'none', undefined),
+  ),
+].map(([key, help, read]) => ({ keys: [key], help, read: (text, _name, earlier) => read(text, earlier) }));
 
 function options(rows: readonly TlsRow[], field: Field, ...prefixes: string[]): ConfigOption[] {
   return rows.map(([key, help, read]) => ({

@@ -1,0 +1,114 @@
+import { isUtf8 } from 'node:buffer';
+import type { Authorizer } from '../../broker/auth/authorizer.ts';
+import type { Credentials, Login, PeerInfo, Principal } from '../../broker/auth/backend.ts';
+import { Fingerprints } from '../../broker/auth/fingerprints.ts';
+import type { UserLimits } from '../../broker/auth/users.ts';
+import type { ChainedBackend } from '../chain.ts';
+import { AUTH_DEFAULTS, type CacheConfig } from '../config.ts';
+import { type BackendContext, messageOf } from '../context.ts';
+import { FailedLogins, TOO_MANY_FAILURES } from '../failed-logins.ts';
+import { RequestGate } from '../request-gate.ts';
+import { AnswerCache } from './answer-cache.ts';
+import type { Account, AccountOrRefusal, LoginAttempt, Provider, Question } from './provider.ts';
+import { RemoteAuthorizer } from './remote-authorizer.ts';
+
+type Claims = { readonly ip: string; readonly tags: string[]; readonly dn?: string };
+
+/** Makes a backend of a provider, and stands between the two: with a cache, a timeout and limits on what is asked. */
+export class RemoteBackend implements ChainedBackend {
+  private readonly fingerprints = new Fingerprints();
+  private readonly failedLogins: FailedLogins;
+  private readonly gate: RequestGate;
+  private readonly logins: AnswerCache<AccountOrRefusal>;
+  private readonly permissions: AnswerCache<boolean>;
+  private readonly provider: Provider;
+  private readonly context: BackendContext;
+
+  constructor(provider: Provider, cache: CacheConfig | undefined, context: BackendContext) {
+    const { clock } = context;
+    const { ttlMs = AUTH_DEFAULTS.cacheTtlMs, keepsRefusals = false } = cache ?? { ttlMs: 0 };
+    this.provider = provider;
+    this.context = context;
+    this.failedLogins = new FailedLogins(clock);
+    this.gate = new RequestGate(context, provider.timeoutMs, provider.maxConnections);
+    this.logins = new AnswerCache(clock, ttlMs, (login) => keepsRefusals || 'account' in login);
+    this.permissions = new AnswerCache(clock, ttlMs, (isAllowed) => keepsRefusals || isAllowed);
+  }
+
+  async authenticate(credentials: Credentials, peer: PeerInfo): Promise<Login> {
+    return credentials.kind === 'token'
+      ? { refusal: 'it takes no bearer tokens' }
+      : this.logIn(credentials, peer, false);
+  }
+
+  identify(credentials: Credentials, peer: PeerInfo): Promise<Login> {
+    return this.logIn(credentials, peer, true);
+  }
+
+  async authorize(principal: Principal, vhost: string): Promise<Authorizer | undefined> {
+    const { ip, tags, dn } = principal.claims as Claims;
+    const account = { name: principal.name, tags, dn, password: principal.secret };
+    const ask = (question: Question): Promise<boolean> => this.allows(account, question);
+    if (!(await ask({ vhost, ip }))) return undefined;
+    const { restrictsTopics } = this.provider;
+    return new RemoteAuthorizer(principal, vhost, { clock: this.context.clock, restrictsTopics, ask });
+  }
+
+  refresh(principal: Principal): Principal {
+    return { ...principal, tags: (principal.claims as Claims).tags };
+  }
+
+  limitsOf(): UserLimits {
+    return {};
+  }
+
+  private async logIn(credentials: Credentials, { host }: PeerInfo, isChecked: boolean): Promise<Login> {
+    const { username } = credentials;
+    const given = credentials.kind === 'certificate' ? undefined : Buffer.from(credentials.password);
+    if (given && !isUtf8(given)) return { refusal: 'the password is not UTF-8' };
+    const attempt = { username, password: given?.toString(), isChecked };
+    const fingerprint = `${isChecked} ${this.fingerprints.of(credentials)}`;
+    const login = await this.logins.get(fingerprint, () => this.askForLogin(attempt, host, fingerprint));
+    if ('refusal' in login) return login;
+    const { name, tags, dn, password: secret } = login.account;
+    const claims: Claims = { ip: host, tags: [...tags], ...(dn !== undefined && { dn }) };
+    return { principal: { name, tags, backend: this.provider.name, claims, ...(secret !== undefined && { secret }) } };
+  }
+
+  /** The allowance is looked at when the turn has come, so that the logins that wait cannot overdraw it. */
+  private askForLogin(attempt: LoginAttempt, host: string, fingerprint: string): Promise<AccountOrRefusal> {
+    return this.gate.run(async (signal) => {
+      if (!this.failedLogins.mayAsk(host, fingerprint)) throw new Error(TOO_MANY_FAILURES);
+      const login = await this.counted(this.provider.logIn(attempt, signal)).catch((error) => {
+        this.failedLogins.noteUnanswered(host, fingerprint);
+        throw error;
+      });
+      if ('account' in login) this.failedLogins.noteAccepted(fingerprint);
+      else this.failedLogins.noteRefused(host, fingerprint);
+      return login;
+    });
+  }
+
+  private async allows(account: Account, question: Question): Promise<boolean> {
+    const { provider, gate } = this;
+    const key = JSON.stringify([account.name, account.tags, account.dn, question]);
+    try {
+      return await this.permissions.get(key, () =>
+        gate.run((signal) => this.counted(provider.allows(account, question, signal))),
+      );
+    } catch (error) {
+      const fields = { backend: provider.name, user: account.name, question, cause: messageOf(error) };
+      this.context.log.warn(fields, 'A permission could not be checked, and is refused');
+      return false;
+    }
+  }
+
+  private counted<Answer>(answer: Promise<Answer>): Promise<Answer> {
+    const { context, provider } = this;
+    answer.then(
+      () => context.count(provider.name, 'answered'),
+      () => context.count(provider.name, 'failed'),
+    );
+    return answer;
+  }
+}
