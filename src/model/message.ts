@@ -29,6 +29,14 @@ export interface MqttAnnotation {
   readonly retainedFor?: string;
 }
 
+/** The schedule of a recurring message. */
+export interface Recurrence {
+  readonly cron: string;
+  readonly timezone: string;
+  /** Its next time, by the wall clock. */
+  readonly atMs: number;
+}
+
 /** What the broker remembers about a message and never shows to a consumer. */
 export interface Annotations {
   /** The keys of its `BCC` header, which route it again when it is dead-lettered. */
@@ -43,6 +51,8 @@ export interface Annotations {
   readonly diedAs?: readonly [exchange: string, routingKey: string];
   /** It was replayed, or is a consumer's retry, so it is no duplicate of what a queue has seen. */
   readonly skipsDeduplication?: boolean;
+  /** Only while it waits in a delayed exchange. */
+  readonly recurrence?: Recurrence;
   readonly mqtt?: MqttAnnotation;
 }
 

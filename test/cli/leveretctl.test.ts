@@ -86,7 +86,7 @@ test('delayed messages are listed, cancelled and released', async () => {
     channel.publish('later', 'k', Buffer.from(id), { messageId: id, headers: { 'x-delay': 1e7 } });
   await channel.waitForConfirms();
 
-  expect(await ctl('-s list_delayed later')).toMatch(/^a\/1\tk\t\d{4}-.*Z\nb\tk\t/);
+  expect(await ctl('-s list_delayed later')).toMatch(/^a\/1\tk\t\d{4}-.*Z\t\t\nb\tk\t/);
   await ctl('cancel_delayed later a/1');
   await ctl('release_delayed later b');
   expect((await attempt('cancel_delayed later b')).code).toBe(65);

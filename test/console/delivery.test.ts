@@ -18,4 +18,23 @@ describe.skipIf(noChromium)('deliveries in the console (needs Chromium)', () => 
     await tab.submit('Resume queue');
     await tab.sees('A free consumer', tab.row('fiver'));
   });
+
+  test('a recurring message is made, run and removed', async ({ tab, channel }) => {
+    await channel.assertExchange('later', 'x-delayed-message', { arguments: { 'x-delayed-type': 'fanout' } });
+    await channel.assertQueue('reports');
+    await channel.bindQueue('reports', 'later', '');
+
+    await tab.open('delayed');
+    await tab.press('New recurring message');
+    await tab.fill({ 'Message id': 'yearly', 'Cron expression': '0 0 1 1 *', Body: 'report' });
+    await tab.submit('Schedule message');
+    await tab.sees('0 0 1 1 * (UTC)', tab.row('yearly'));
+    await tab.press('Run now');
+    await tab.submit('Run now');
+    await tab.sees('Delivered 1 message.');
+    expect(String((await take(channel, 'reports')).content)).toBe('report');
+    await tab.press('Cancel');
+    await tab.submit('Cancel message');
+    await tab.sees('Nothing is pending');
+  });
 });

@@ -6,6 +6,8 @@ import { deadLetters } from './activities/dead-letters.ts';
 import { declarations } from './activities/declarations.ts';
 import { deduplication } from './activities/deduplication.ts';
 import { delays } from './activities/delays.ts';
+import { groups } from './activities/groups.ts';
+import { recurring } from './activities/recurring.ts';
 import { manyQueues } from './activities/many-queues.ts';
 import { replays } from './activities/replays.ts';
 import { retries } from './activities/retries.ts';
@@ -27,6 +29,8 @@ const KINDS = {
   declarations,
   streams,
   manyQueues,
+  groups,
+  recurring,
 };
 export const ACTIVITY_KINDS = Object.keys(KINDS);
 

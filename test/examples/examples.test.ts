@@ -34,6 +34,7 @@ const LEVERET_ONLY_OUTPUT = {
   ),
   'pause.js': ['while paused: nothing', 'after resuming: refund 1001'],
   'poison.js': ['resized hare', 'resized field', 'resized moon', 'resized burrow', 'gave up on broken'],
+  'recurring.js': ['report 1', 'report 2', 'schedule ended'],
   'rate-limit.js': [...[1, 2, 3, 4, 5].map((number) => `sent text ${number}`), 'that took at least 600 ms'],
   'mqtt-sensor.js': ['barn/heat is 18.5'],
   'stomp-chat.js': ['Hazel in /topic/chat.burrow: Anyone home?'],

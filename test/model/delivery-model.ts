@@ -1,4 +1,5 @@
-// Which message one queue should deliver next, and when, under groups, limits, a pause and the isolation of suspects.
+// Which message one queue should deliver next, and when, under groups, limits, a pause, the isolation of suspects
+// and schedules.
 
 export interface Rules {
   'group-by'?: 'routing-key' | 'header:customer';
@@ -24,6 +25,9 @@ export interface Item {
 export const RETRY_MS = 1_000_003;
 export const RATE_INTERVAL_MS = 700_001;
 export const TTL_MS = 2_300_017;
+export const DELAY_MS = 500_009;
+/** The period of the recurring message. */
+const TEN_MINUTES_MS = 600_000;
 export const DELIVERY_LIMIT = 2;
 
 export class DeliveryModel {
@@ -31,6 +35,8 @@ export class DeliveryModel {
   rules: Rules = {};
   isPaused = false;
   items: Item[] = [];
+  /** In the delayed exchange, by message id. */
+  readonly scheduled = new Map<string, { name: string; dueAtMs: number; recurs: boolean }>();
   /** How many more messages the consumers take. */
   credit = 0;
   readonly happened = new Set<string>();
@@ -75,6 +81,7 @@ export class DeliveryModel {
       ...this.items.map(({ deadlineMs }) => deadlineMs),
       ...this.in('waiting').map(({ retryAtMs }) => retryAtMs),
       ...this.#deliveredAtMs.map((atMs) => atMs + RATE_INTERVAL_MS),
+      ...[...this.scheduled.values()].map(({ dueAtMs }) => dueAtMs),
       latestAtMs + patienceMs,
     ];
     return Math.min(...times.filter((atMs) => atMs > this.nowMs));
@@ -83,6 +90,11 @@ export class DeliveryModel {
   publish(fields: Pick<Item, 'name' | 'routingKey' | 'customer'>, ttlMs = Infinity): void {
     const fresh = { retryAtMs: 0, deliveredAtMs: 0, returns: 0, wasLost: false, isIsolated: false };
     this.items.push({ ...fields, ...fresh, state: 'ready', deadlineMs: this.nowMs + ttlMs });
+  }
+
+  schedule(messageId: string, name: string, recurs: boolean): void {
+    const dueAtMs = this.nowMs + (recurs ? TEN_MINUTES_MS - (this.nowMs % TEN_MINUTES_MS) : DELAY_MS);
+    this.scheduled.set(messageId, { name, dueAtMs, recurs });
   }
 
   take(item: Item): Item {
@@ -113,6 +125,13 @@ export class DeliveryModel {
   dispatch(): Item[] {
     this.remove(...this.items.filter(({ state, deadlineMs }) => state !== 'unacked' && deadlineMs <= this.nowMs));
     for (const item of this.in('waiting')) if (item.retryAtMs <= this.nowMs) item.state = 'ready';
+    for (const [messageId, { name, dueAtMs, recurs }] of [...this.scheduled]) {
+      if (dueAtMs > this.nowMs) continue;
+      this.publish({ name, routingKey: 'a' });
+      this.scheduled.delete(messageId);
+      if (recurs) this.schedule(messageId, name, true);
+      if (recurs) this.happened.add('recurred');
+    }
     const delivered: Item[] = [];
     for (let item = this.next; item && this.credit > 0 && this.#admits(item); item = this.next) {
       delivered.push(this.take(item));

@@ -6,7 +6,7 @@ import type { ServerConfig } from '../../src/server/config/server-config.ts';
 import { type LaunchOptions, launch, type RunningServer } from '../../src/server/launch.ts';
 import { RawClient, type Received } from '../support/raw-client.ts';
 import type { Fields, Table } from '../support/wire.ts';
-import { DELIVERY_LIMIT, DeliveryModel, type Item, RATE_INTERVAL_MS, RETRY_MS, TTL_MS } from './delivery-model.ts';
+import { DELAY_MS, DELIVERY_LIMIT, DeliveryModel, type Item, RATE_INTERVAL_MS, RETRY_MS, TTL_MS } from './delivery-model.ts';
 import { Random } from './random.ts';
 
 const START_MS = 1_800_000_000_000;
@@ -53,6 +53,7 @@ export class DeliveryWalk {
     const weights: [number, () => unknown][] = [
       [20, () => this.#publish()],
       [36, () => this.#settle()],
+      [3, () => this.#schedule()],
       [8, () => this.#get()],
       [10, () => this.#consume()],
       [8, () => this.#advance(this.#random.pick([4001, 300_007, 1_100_009]))],
@@ -68,6 +69,9 @@ export class DeliveryWalk {
     try {
       await this.#call(1, 'queue.declare', { queue, durable: true, arguments: this.#arguments });
       await this.#call(1, 'queue.bind', { queue, exchange: 'amq.fanout' });
+      const delayed = { exchange: 'later', type: 'x-delayed-message', durable: true };
+      await this.#call(1, 'exchange.declare', { ...delayed, arguments: [['x-delayed-type', 'S', 'fanout']] });
+      await this.#call(1, 'queue.bind', { queue, exchange: 'later' });
       await this.#setRules();
       for (let count = 0; count < stepCount; count++) {
         await this.#advance(1);
@@ -133,6 +137,21 @@ export class DeliveryWalk {
         headers: fields.customer ? [['customer', 'S', fields.customer]] : [],
       });
     }
+  }
+
+  /** Each id stands for one kind of message, so no two fall due together. */
+  async #schedule(): Promise<void> {
+    const [messageId, name] = [this.#random.pick(['recurring', 'timer']), String(this.#serial++)];
+    const [recurs, cancels] = [messageId === 'recurring', this.#random.oneIn(4)];
+    this.#note('schedule', { messageId, name, cancels });
+    if (cancels) this.model.scheduled.delete(messageId);
+    else this.model.schedule(messageId, name, recurs);
+    const replacing: Table = [['x-delay-replace', 't', true], ['x-delay', 'l', DELAY_MS]];
+    const scheduling: Table = recurs ? [['x-cron', 'S', '*/10 * * * *']] : replacing;
+    const headers: Table = cancels ? [['x-delay-cancel', 'S', messageId]] : scheduling;
+    const properties = { messageId, correlationId: name, deliveryMode: 2, headers };
+    this.#client.publish(1, { exchange: 'later', routingKey: 'a' }, Buffer.alloc(this.#random.pick([0, 20_000])), properties);
+    await this.#call(1, 'basic.qos');
   }
 
   #settle(): void {

@@ -52,7 +52,7 @@ test.for(runs)('seed $seed delivers as the model does, on $store with a cache of
 
 test('the runs together have met every way out of a queue and into one, and every cause for a wait', () => {
   expect([...happened].sort().join(' ')).toBe(
-    'cancelled delivery_limit due duplicate expired isolating loop maxlen overtaken paused rate-limited refused rejected ' +
+    'cancelled delivery_limit due duplicate expired isolating loop maxlen overtaken paused rate-limited recurred refused rejected ' +
       'retried unacked-limited',
   );
 });

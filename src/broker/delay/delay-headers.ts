@@ -5,6 +5,10 @@ import type { Message } from '../../model/message.ts';
 
 export const DELAY_HEADER = 'x-delay';
 export const CANCEL_HEADER = 'x-delay-cancel';
+export const REPLACE_HEADER = 'x-delay-replace';
+export const CRON_HEADER = 'x-cron';
+export const CRON_TIMEZONE_HEADER = 'x-cron-timezone';
+export const SCHEDULED_FOR_HEADER = 'x-scheduled-for';
 
 /** Strings and floats count. 0 stands for anything that asks for no delay. */
 export function delayMsOf(message: Message): number {

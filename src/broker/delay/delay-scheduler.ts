@@ -1,13 +1,14 @@
 import { yieldTurn } from '../../base/clock.ts';
 import { Wakeup } from '../../base/tasks.ts';
-import type { Message } from '../../model/message.ts';
+import type { Message, Recurrence } from '../../model/message.ts';
 import { MAX_DURATION_MS } from '../../model/settings.ts';
 import type { DamageListener, DelayIndex, IdLookup } from '../../store/delays/delay-index.ts';
-import { compareDue } from '../../store/delays/delay-records.ts';
+import { compareDue, type Delayed } from '../../store/delays/delay-records.ts';
 import { PendingDelays } from '../../store/delays/pending-delays.ts';
 import { unpack } from '../../store/messages/message-format.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
-import type { Outcome } from '../router/outcome.ts';
+import { type Outcome, REFUSED } from '../router/outcome.ts';
+import { firingOf, nextTimeMs } from './recurrence.ts';
 
 export interface DelayListener {
   due(message: Message): Outcome;
@@ -19,6 +20,7 @@ export interface PendingMessage {
   readonly routingKey: string;
   /** By the wall clock. */
   readonly dueAtMs: number;
+  readonly recurrence: Recurrence | undefined;
 }
 
 /** Chooses pending messages by their routing keys. */
@@ -26,11 +28,13 @@ export type KeyFilter = (routingKey: string) => boolean;
 
 /** For the pacer: sending one on costs about as much as this many plain messages. */
 const DUE_WORK = 16;
+/** Working out the next time of a schedule can take a millisecond. */
+const RECURRING_WORK = 128;
 
 /** Sends a delayed exchange's messages on when they are due. Leaving the index and arriving are one commit. */
 export class DelayScheduler {
   /** Since the start. */
-  readonly totals = { scheduled: 0, released: 0, cancelled: 0 };
+  readonly totals = { scheduled: 0, released: 0, cancelled: 0, recurred: 0 };
   private isStopped = false;
   /** The next one due is being read, or has been put off by the pacer. */
   private isWaiting = false;
@@ -56,14 +60,17 @@ export class DelayScheduler {
     return this.pending.count;
   }
 
+  /** What the wall clock shows, as the stored times reckon it. */
+  get wallNowMs(): number {
+    return this.store.clock.now() + this.store.clock.wallOffsetMs;
+  }
+
   /** Returns whether the message outlives a restart. It works after `stop` too, for the dead letters of closing clients. */
   add(message: Message, delayMs: number): boolean {
-    const durable = this.durable && message.persistent;
-    const dueAtMs = Math.ceil(this.store.clock.now() + Math.min(delayMs, MAX_DURATION_MS));
-    this.pending.add(message, dueAtMs, delayMs, durable);
     this.totals.scheduled++;
-    if (!this.isStopped) this.wakeup.noLaterThan(Math.min(dueAtMs, this.pending.promotionAtMs));
-    return durable;
+    const recurrence = message.annotations?.recurrence;
+    if (recurrence) return this.recurAt(message, recurrence);
+    return this.keep(message, Math.ceil(this.store.clock.now() + Math.min(delayMs, MAX_DURATION_MS)), delayMs);
   }
 
   lookUp(messageId: string): Promise<IdLookup> {
@@ -78,6 +85,19 @@ export class DelayScheduler {
     return count;
   }
 
+  /**
+   * Removes the pending messages, unless `publish` is refused the one that takes their place. It is told the time of a
+   * schedule among them that is due and has not fired yet, so that this firing is not skipped.
+   */
+  replaceFound(lookup: IdLookup, isChosen: KeyFilter, publish: (overdueAtMs: number | undefined) => Outcome): Outcome {
+    const { clock } = this.store;
+    const replaced = lookup.pending().filter((entry) => isChosen(entry.routingKey));
+    const overdue = replaced.find(({ recurs, dueAtMs }) => recurs && dueAtMs <= clock.now());
+    const outcome = publish(overdue && overdue.dueAtMs + clock.wallOffsetMs);
+    if (!(outcome & REFUSED)) this.cancelFound({ ...lookup, pending: () => replaced }, isChosen);
+    return outcome;
+  }
+
   cancel(messageId: string, isChosen: KeyFilter): Promise<number> {
     return this.change(messageId, async (lookup) => this.cancelFound(lookup, isChosen));
   }
@@ -87,7 +107,7 @@ export class DelayScheduler {
       const outcomes: Outcome[] = [];
       for (const entry of lookup.pending()) {
         if (this.store.pacer.mustWait(DUE_WORK)) await this.store.pacer.rest();
-        if (isChosen(entry.routingKey)) await this.index.take(entry, (message) => outcomes.push(this.send(message)));
+        if (isChosen(entry.routingKey)) await this.index.take(entry, (message) => outcomes.push(this.sendEarly(message)));
       }
       this.refill();
       return outcomes;
@@ -96,16 +116,21 @@ export class DelayScheduler {
 
   /** In due order. With a filter, all are read in order to count them. */
   async page(offset: number, limit: number, isChosen?: KeyFilter): Promise<{ items: PendingMessage[]; total: number }> {
-    const items: PendingMessage[] = [];
+    const entries: Delayed[] = [];
     let chosen = 0;
-    if (offset >= this.count && !isChosen) return { items, total: this.count };
-    await this.pending.browse(({ messageId, routingKey, dueAtMs }) => {
-      if (isChosen?.(routingKey) !== false && chosen++ >= offset && items.length < limit) {
-        items.push({ messageId, routingKey, dueAtMs: dueAtMs + this.store.clock.wallOffsetMs });
-      }
-      return isChosen !== undefined || items.length < limit;
+    if (offset >= this.count && !isChosen) return { items: [], total: this.count };
+    await this.pending.browse((entry) => {
+      if (isChosen?.(entry.routingKey) !== false && chosen++ >= offset && entries.length < limit) entries.push(entry);
+      return isChosen !== undefined || entries.length < limit;
     });
-    return { items, total: isChosen ? chosen : this.count };
+    const total = isChosen ? chosen : this.count;
+    const items: PendingMessage[] = [];
+    for (const entry of entries) {
+      const { messageId, routingKey, dueAtMs, recurs } = entry;
+      const recurrence = recurs ? (await this.index.read(entry))?.annotations?.recurrence : undefined;
+      items.push({ messageId, routingKey, dueAtMs: dueAtMs + this.store.clock.wallOffsetMs, recurrence });
+    }
+    return { items, total };
   }
 
   /** Sends on what is due, and sets the timer for the rest. */
@@ -120,9 +145,9 @@ export class DelayScheduler {
       }
       // An earlier one is still in the archive, and its promotion leads here again.
       if (compareDue(this.pending.archive.first, entry) < 0) break;
-      if (store.pacer.mustWait(DUE_WORK)) this.waitForPacer();
-      else if (!entry.packed) this.waitForRead(() => index.take(entry, (message) => this.send(message)));
-      else if (index.remove(entry)) this.send(unpack(entry.packed));
+      if (store.pacer.mustWait(entry.recurs ? RECURRING_WORK : DUE_WORK)) this.waitForPacer();
+      else if (!entry.packed) this.waitForRead(() => index.take(entry, (message) => this.sendDue(message)));
+      else if (index.remove(entry)) this.sendDue(unpack(entry.packed));
     }
     this.refill();
     this.promote(nowMs);
@@ -157,6 +182,51 @@ export class DelayScheduler {
     const result = await make(lookup).finally(lookup.close);
     await this.store.committer.whenDurable();
     return result;
+  }
+
+  private keep(message: Message, dueAtMs: number, delayMs: number): boolean {
+    const durable = this.durable && message.persistent;
+    this.pending.add(message, dueAtMs, delayMs, durable);
+    if (!this.isStopped) this.wakeup.noLaterThan(Math.min(dueAtMs, this.pending.promotionAtMs));
+    return durable;
+  }
+
+  /** It counts as having no delay, which keeps it out of the archive. */
+  private recurAt(message: Message, recurrence: Recurrence): boolean {
+    message.annotations = { ...message.annotations, recurrence };
+    return this.keep(message, recurrence.atMs - this.store.clock.wallOffsetMs, 0);
+  }
+
+  /** A recurring message fires and takes its next place in one commit, so each time fires once. */
+  private sendDue(message: Message): void {
+    const recurrence = message.annotations?.recurrence;
+    if (!recurrence) this.send(message);
+    // The wall clock has been set back.
+    else if (recurrence.atMs > this.wallNowMs) this.recurAt(message, recurrence);
+    else this.fire(message, recurrence);
+  }
+
+  /** A recurring message fires once more, and keeps its next time. */
+  private sendEarly(message: Message): Outcome {
+    const recurrence = message.annotations?.recurrence;
+    if (!recurrence) return this.send(message);
+    if (recurrence.atMs <= this.wallNowMs) return this.fire(message, recurrence);
+    this.recurAt(message, recurrence);
+    this.totals.recurred++;
+    return this.send(firingOf(message, this.wallNowMs));
+  }
+
+  /** The next time is sought from now, so those that have been missed give this one firing. */
+  private fire(message: Message, recurrence: Recurrence): Outcome {
+    try {
+      const atMs = nextTimeMs(recurrence, this.wallNowMs);
+      if (atMs !== undefined) this.recurAt(message, { ...recurrence, atMs });
+    } catch (error) {
+      // Another release of Node.js may lack a time zone. That must not keep the vhost from starting.
+      this.store.context.log.error({ ...recurrence, err: error }, 'A recurring message has no next time, and ends');
+    }
+    this.totals.recurred++;
+    return this.send(firingOf(message, recurrence.atMs));
   }
 
   private send(message: Message): Outcome {

@@ -1,6 +1,4 @@
-import { textOf } from '../../codec/field-values.ts';
 import { headerOf } from '../../codec/properties.ts';
-import { fitsShortString } from '../../codec/wire.ts';
 import { preconditionFailed } from '../../model/errors.ts';
 import type { ExchangeSettings, RoutingType } from '../../model/exchange-settings.ts';
 import type { Message } from '../../model/message.ts';
@@ -13,19 +11,24 @@ import { AWAITS_COMMIT, NO_ROUTE, type Outcome } from '../router/outcome.ts';
 import type { Router } from '../router/router.ts';
 import { Exchange, type ExchangeCommand, type ExchangeSpec, type HoldingExchange } from '../topology/exchange.ts';
 import type { ExchangeServices } from '../topology/exchange-types.ts';
-import { CANCEL_HEADER, DELAY_HEADER, delayMsOf, withDelayServed } from './delay-headers.ts';
+import { type DelayCommand, delayCommandOf } from './delay-commands.ts';
+import { recurrenceOf, recurring } from './recurrence.ts';
+import type { FormatFeatures } from '../../store/metadata/format.ts';
+import { CANCEL_HEADER, CRON_HEADER, REPLACE_HEADER, DELAY_HEADER, delayMsOf, withDelayServed } from './delay-headers.ts';
 import { DelayScheduler, type KeyFilter, type PendingMessage } from './delay-scheduler.ts';
 
-/** An exchange that keeps a message with `x-delay`, and routes it by its `x-delayed-type` when it is due. */
+/** An exchange that keeps a message with `x-delay` or `x-cron`, and routes it by its `x-delayed-type` when it is due. */
 export class DelayedExchange extends Exchange implements HoldingExchange {
   isClosed = false;
   readonly reasonToHold = 'delay';
   private readonly scheduler: DelayScheduler;
   private readonly router: Router;
+  private readonly features: FormatFeatures;
 
   constructor(id: number, spec: ExchangeSpec, settings: ExchangeSettings, { store, router, drops }: ExchangeServices) {
     super(id, spec, settings, settings.delayedType as RoutingType);
     this.router = router;
+    this.features = store.context.features;
     this.scheduler = new DelayScheduler(store, this, {
       due: (message) => router.sendOwn(message, router.route(this, message)),
       damaged: (error, count) => drops.damaged({ queue: undefined, exchange: this.name }, error, count),
@@ -48,19 +51,19 @@ export class DelayedExchange extends Exchange implements HoldingExchange {
     if (delayMsOf(message) > MAX_DURATION_MS) {
       throw preconditionFailed(`invalid ${DELAY_HEADER} ${delayMsOf(message)}: the maximum is ${MAX_DURATION_MS} ms`);
     }
-    const cancel = headerOf(message, CANCEL_HEADER);
-    if (!cancel) return;
-    authorizer.check('read', 'exchange', this.name);
-    if (textOf(cancel) === undefined || !fitsShortString(cancel.value as string | Buffer)) {
-      throw preconditionFailed(`invalid ${CANCEL_HEADER}: it must be a message id, a string of at most 255 bytes`);
-    }
+    const command = delayCommandOf(message);
+    if (command) authorizer.check('read', 'exchange', this.name);
+    if (command?.header !== CRON_HEADER) return;
+    recurrenceOf(message, this.scheduler.wallNowMs);
+    if (this.isStored) this.features.use('recurring-messages');
   }
 
   override holderOf(message: Message): HoldingExchange | undefined {
-    return delayMsOf(message) > 0 ? this : undefined;
+    return message.annotations?.recurrence || delayMsOf(message) > 0 ? this : undefined;
   }
 
   hold(message: Message, producer: Producer | undefined): Outcome {
+    if (message.annotations?.recurrence) return this.scheduler.add(message, 0) ? AWAITS_COMMIT : 0;
     const served = withDelayServed(message);
     // By the time that a consumer's retry is due, it has acked the original, and no queue could tell it from a resend.
     const isRetry =
@@ -72,23 +75,28 @@ export class DelayedExchange extends Exchange implements HoldingExchange {
   }
 
   override isCommand(message: Message): boolean {
-    return headerOf(message, CANCEL_HEADER) !== undefined;
+    return delayCommandOf(message) !== undefined;
   }
 
-  /** A cancellation. With `x-delay` too, the message takes the place of those that it cancels. */
   override async prepareCommand(message: Message, authorizer: Authorizer): Promise<ExchangeCommand> {
-    const messageId = textOf(headerOf(message, CANCEL_HEADER)) as string;
-    const mayChange = await this.keysToChange(messageId, authorizer);
-    const lookup = await this.scheduler.lookUp(messageId);
-    return {
-      close: lookup.close,
-      run: (send) => {
-        // Even with nothing pending it waits, since another client's cancellation may be on its way to the disk.
-        if (this.scheduler.cancelFound(lookup, mayChange) === 0) return AWAITS_COMMIT | NO_ROUTE;
-        if (!headerOf(message, DELAY_HEADER)) return AWAITS_COMMIT;
-        return AWAITS_COMMIT | send(message.edited({ headers: new Map([[CANCEL_HEADER, null]]) }));
-      },
+    const { scheduler } = this;
+    const { header, messageId } = delayCommandOf(message) as DelayCommand;
+    const isChosen = await this.keysToChange(messageId, authorizer);
+    const lookup = await scheduler.lookUp(messageId);
+    const plain = message.edited({ headers: new Map([CANCEL_HEADER, REPLACE_HEADER].map((name) => [name, null])) });
+    const schedule = (overdueAtMs: number | undefined): Message => {
+      const recurrence = recurrenceOf(message, scheduler.wallNowMs);
+      return recurring(plain, { ...recurrence, atMs: overdueAtMs ?? recurrence.atMs });
     };
+    const run: ExchangeCommand['run'] = (send) => {
+      if (header === CRON_HEADER) return scheduler.replaceFound(lookup, isChosen, (atMs) => send(schedule(atMs)));
+      if (header === REPLACE_HEADER) return scheduler.replaceFound(lookup, isChosen, () => send(plain));
+      if (scheduler.cancelFound(lookup, isChosen) === 0) return NO_ROUTE;
+      // With `x-delay`, a cancellation takes the place of those that it has cancelled.
+      return headerOf(message, DELAY_HEADER) ? send(plain) : 0;
+    };
+    // Even with nothing pending it waits, since another client's cancellation may be on its way to the disk.
+    return { close: lookup.close, run: (send) => AWAITS_COMMIT | run(send) };
   }
 
   /** A page of the pending messages that the user's topic permissions let them read, and how many those are in all. */

@@ -103,7 +103,7 @@ export class Publisher {
 
   private sendStaged({ message, flags, route, targets }: StagedPublish, command: ExchangeCommand | undefined): Outcome {
     if (!command) return this.send(message, flags, route, targets);
-    const outcome = command.run((substitute) => this.distribute(substitute, flags, route, targets));
+    const outcome = command.run((substitute) => this.distribute(substitute, flags, route, undefined));
     this.answer(message, flags, outcome);
     this.session.client.throttle.afterPublish(0);
     return outcome;

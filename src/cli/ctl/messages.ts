@@ -2,6 +2,7 @@ import type {
   BrowsedMessage,
   DelayedMessage,
   Drop,
+  Exchange,
   ExplainStep,
   Explanation,
   Page,
@@ -11,6 +12,8 @@ import type {
 import { integer } from '../../server/config/values.ts';
 import { path } from './api-client.ts';
 import { type Context, type CtlCommand, countOption, noObject, noVhost, parseObject } from './command.ts';
+import { CtlFailure } from './failure.ts';
+import { DELAYED_TYPE } from '../../model/exchange-settings.ts';
 import { listing } from './listing.ts';
 
 const PAGE_OPTIONS = {
@@ -99,12 +102,27 @@ export const MESSAGE_COMMANDS: readonly CtlCommand[] = [
     banner: ({ vhost }, exchange) => `Listing delayed messages of exchange '${exchange}' in vhost '${vhost}' ...`,
     fetch: (context, exchange) =>
       fetchPage(context, path`/delayed/${context.vhost}/${exchange}`, noObject('exchange', exchange, context.vhost)),
-    shown: ['message_id', 'routing_key', 'due_at'],
+    shown: ['message_id', 'routing_key', 'due_at', 'cron', 'cron_timezone'],
     derived: { due_at: ({ due_at }) => isoTime(due_at) },
   }),
   {
+    usage: 'schedule_message <exchange> <routing-key> <message-id> <cron> [payload]',
+    help: "Make a delayed exchange route a persistent message at each time of a cron expression, such as '30 2 * * *'",
+    options: { '--timezone <zone>': 'Such as Europe/Berlin (default: UTC)', '--content-type <type>': "The payload's" },
+    async run({ api, out, vhost, option }, exchange, routingKey, id, cron, payload = '') {
+      out.banner(`Scheduling message '${id}' ...`);
+      const [target, refusals] = [path`/exchanges/${vhost}/${exchange}`, noObject('exchange', exchange, vhost)];
+      // Any other exchange would route the message at once.
+      const { type } = await api.get<Exchange>(target, { refusals });
+      if (type !== DELAYED_TYPE) throw new CtlFailure('usage', `Exchange '${exchange}' is not of type ${DELAYED_TYPE}`);
+      const headers = { 'x-cron': cron, 'x-cron-timezone': option('timezone') };
+      const properties = { message_id: id, delivery_mode: 2, content_type: option('content-type'), headers };
+      await api.post(`${target}/publish`, { body: { routing_key: routingKey, payload, properties }, refusals });
+    },
+  },
+  {
     usage: 'cancel_delayed <exchange> <message-id>',
-    help: 'Remove the delayed messages with this message-id',
+    help: 'Remove the delayed or recurring messages with this message-id',
     async run({ api, out, vhost }, exchange, id) {
       out.banner(`Cancelling delayed message '${id}' ...`);
       await api.send('DELETE', path`/delayed/${vhost}/${exchange}/${id}`, { refusals: nothingPending(id, exchange) });
@@ -112,7 +130,7 @@ export const MESSAGE_COMMANDS: readonly CtlCommand[] = [
   },
   {
     usage: 'release_delayed <exchange> <message-id>',
-    help: 'Deliver the delayed messages with this message-id now',
+    help: 'Deliver the delayed messages with this message-id now. A recurring one keeps its schedule',
     async run({ api, out, vhost }, exchange, id) {
       out.banner(`Releasing delayed message '${id}' ...`);
       const refusals = nothingPending(id, exchange);

@@ -45,10 +45,11 @@ export const DELAYED_ROUTES: readonly ApiRoute[] = [
     async handle(context): Promise<Page<DelayedMessage>> {
       const { caller, query } = context;
       const { items, total } = await exchangeToRead(context).list(caller.authorizer, pageStart(query), query.page_size);
-      const shown = items.map(({ messageId = null, routingKey, dueAtMs }) => ({
+      const shown = items.map(({ messageId = null, routingKey, dueAtMs, recurrence }) => ({
         message_id: messageId,
         routing_key: routingKey,
         due_at: dueAtMs,
+        ...(recurrence && { cron: recurrence.cron, cron_timezone: recurrence.timezone }),
       }));
       return toPage(shown, total, query);
     },

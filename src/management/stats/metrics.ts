@@ -110,6 +110,7 @@ const DELAY_METRICS: Metrics<DelayedExchange> = {
   leveret_delayed_messages: ['Messages that wait in a delayed exchange', ({ heldCount }) => heldCount],
   leveret_delayed_messages_scheduled_total: ['Messages delayed', ({ totals }) => totals.scheduled],
   leveret_delayed_messages_released_total: ['Delayed messages sent on', ({ totals }) => totals.released],
+  leveret_delayed_messages_recurred_total: ['Firings of recurring messages', ({ totals }) => totals.recurred],
   leveret_delayed_messages_cancelled_total: ['Delayed messages cancelled', ({ totals }) => totals.cancelled],
 };
 

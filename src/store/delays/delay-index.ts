@@ -102,6 +102,7 @@ export class DelayIndex implements BatchSource, Cached {
       dueAtMs,
       id: this.store.nextId(),
       durable,
+      recurs: message.annotations?.recurrence !== undefined,
       messageId,
       routingKey,
       packedSize: packed.length,
@@ -143,6 +144,16 @@ export class DelayIndex implements BatchSource, Cached {
       return [...byId.values()].filter((entry) => this.isPending(entry)).sort(compareDue);
     };
     return { pending, close };
+  }
+
+  /** Undefined if it has gone meanwhile, or is damaged. */
+  async read(entry: Delayed): Promise<Message | undefined> {
+    try {
+      return entry.packed ? unpack(entry.packed) : await this.records.readMessage(entry);
+    } catch (error) {
+      if (error instanceof DamagedRecord) return undefined;
+      throw error;
+    }
   }
 
   /** Reads the message and, if it is still pending then, removes it and calls `use` in the same commit. */

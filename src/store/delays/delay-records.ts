@@ -23,6 +23,8 @@ export const earlier = (a: DuePlace, b: DuePlace): DuePlace => (compareDue(a, b)
 
 export interface Delayed extends DuePlace {
   readonly durable: boolean;
+  /** Its message has a schedule. Such a one is never in the archive. */
+  readonly recurs?: boolean;
   readonly messageId: string | undefined;
   readonly routingKey: string;
   readonly packedSize: number;
@@ -35,6 +37,7 @@ export const INLINE_BYTES = PAGE_BYTES - 1100;
 
 const DURABLE = 1;
 const HAS_MESSAGE_ID = 2;
+const RECURS = 4;
 
 /** The records of one delayed exchange: its messages in due order, an index by message id, and their count. */
 export class DelayRecords {
@@ -59,7 +62,7 @@ export class DelayRecords {
     const { committer } = this.store;
     const inline = packed.length <= INLINE_BYTES;
     const writer = new WireWriter(64 + (inline ? packed.length : 0));
-    writer.uint8((entry.durable ? DURABLE : 0) | (entry.messageId === undefined ? 0 : HAS_MESSAGE_ID));
+    writer.uint8((entry.durable ? DURABLE : 0) | (entry.recurs ? RECURS : 0) | (entry.messageId === undefined ? 0 : HAS_MESSAGE_ID));
     writer.uint32(packed.length);
     writer.shortString(cutToShortString(entry.routingKey));
     writer.longString(entry.messageId ?? '');
@@ -153,6 +156,7 @@ function entryOf(key: Buffer, payload: Buffer): Delayed {
     dueAtMs,
     id,
     durable: isDurable(payload),
+    recurs: (flags & RECURS) !== 0,
     messageId: flags & HAS_MESSAGE_ID ? messageId : undefined,
     routingKey,
     packedSize,

@@ -15,6 +15,7 @@ export const FORMAT_FEATURES = {
   'exchange-types': 'the random, modulus, history and deduplicating exchange types',
   'paused-queues': 'paused queues',
   'rate-limits': 'rate limits',
+  'recurring-messages': 'recurring messages',
   'clock-offset': 'a corrected clock',
   journal: 'the journal',
   'delay-archive': 'the archive of delayed messages',

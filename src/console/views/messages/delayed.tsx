@@ -10,13 +10,14 @@ import { param, setParams } from '../../lib/router.ts';
 import { DELAYED_TYPE } from '../../lib/settings.ts';
 import { useResource } from '../../lib/use-resource.ts';
 import { Button } from '../../ui/button.tsx';
-import { Key, Time } from '../../ui/cells.tsx';
+import { Key, None, Time } from '../../ui/cells.tsx';
 import { FormDialog, openDialog } from '../../ui/dialog.tsx';
 import { Card, Page } from '../../ui/layout.tsx';
 import { PagedList } from '../../ui/lists.tsx';
 import { Loaded } from '../../ui/loaded.tsx';
 import { Empty } from '../../ui/notice.tsx';
 import { EmptyInScope } from '../../ui/scope.tsx';
+import { ScheduleButton } from './schedule.tsx';
 
 const pendingPath = ({ vhost, name }: Named): string => path`delayed/${vhost}/${name}`;
 
@@ -34,7 +35,9 @@ function releaseText({ released, unroutable, refused }: ReleaseResult): string {
   return sentences.filter(Boolean).join(' ');
 }
 
-function Actions({ exchange, id }: { exchange: Named; id: string | null }): VNode {
+function Actions({ exchange, message }: { exchange: Named; message: DelayedMessage }): VNode {
+  const { message_id: id, cron } = message;
+  const releaseVerb = cron ? 'Run' : 'Deliver';
   if (!id) return <span class="muted">Needs a message id to be cancelled</span>;
   const target = pendingPath(exchange) + path`/${id}`;
 
@@ -47,10 +50,10 @@ function Actions({ exchange, id }: { exchange: Named; id: string | null }): VNod
   }
   const confirmRelease = (): void =>
     openDialog(
-      <FormDialog title={say`Deliver ${id} now?`} action="Deliver now" onSubmit={release}>
+      <FormDialog title={say`${releaseVerb} ${id} now?`} action={`${releaseVerb} now`} onSubmit={release}>
         <p>
           Every message with this id in {visible(exchange.name)} is routed at once, ahead of its time. One that reaches
-          no queue is dropped.
+          no queue is dropped.{cron && ' The schedule stays as it is.'}
         </p>
       </FormDialog>,
     );
@@ -58,12 +61,13 @@ function Actions({ exchange, id }: { exchange: Named; id: string | null }): VNod
     openDialog(
       <FormDialog title={say`Cancel ${id}?`} action="Cancel message" destructive onSubmit={cancel}>
         <p>{say`Every message with this id in ${exchange.name} will be lost for good, and never delivered.`}</p>
+        {cron && <p>That ends its schedule, until a program publishes it again.</p>}
       </FormDialog>,
     );
   return (
     <>
       <Button variant="quiet" icon={Send} onClick={confirmRelease}>
-        Deliver now
+        {releaseVerb} now
       </Button>
       <Button variant="quiet" icon={X} onClick={confirmCancel}>
         Cancel
@@ -74,7 +78,7 @@ function Actions({ exchange, id }: { exchange: Named; id: string | null }): VNod
 
 export function PendingMessages({ exchange, picker }: { exchange: Named; picker?: ComponentChildren }): VNode {
   return (
-    <Card title={say`Pending in ${exchange.name}`} actions={picker}>
+    <Card title={say`Pending in ${exchange.name}`} actions={<>{picker}{may('write', exchange) && <ScheduleButton exchange={exchange} />}</>}>
       <PagedList<DelayedMessage>
         key={pendingPath(exchange)}
         path={pendingPath(exchange)}
@@ -85,12 +89,13 @@ export function PendingMessages({ exchange, picker }: { exchange: Named; picker?
         columns={[
           { title: 'Message id', cell: ({ message_id }) => <Key>{message_id}</Key> },
           { title: 'Routing key', cell: ({ routing_key }) => <Key>{routing_key}</Key> },
+          { title: 'Repeats', cell: ({ cron, cron_timezone }) => (cron ? <Key>{`${cron} (${cron_timezone})`}</Key> : <None />) },
           { title: 'Due', cell: ({ due_at }) => <Time at={due_at} /> },
           { title: 'At', cell: ({ due_at }) => <span class="muted">{dateTime(due_at)}</span> },
           may('write', exchange) && {
             title: 'Actions',
             kind: 'actions',
-            cell: ({ message_id }) => <Actions exchange={exchange} id={message_id} />,
+            cell: (message) => <Actions exchange={exchange} message={message} />,
           },
         ]}
       />

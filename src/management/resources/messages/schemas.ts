@@ -81,6 +81,8 @@ export const delayedMessage = z.object({
   message_id: z.string().nullable(),
   routing_key: z.string(),
   due_at: epochMs,
+  cron: z.string().optional().describe('Only for a recurring message, as is the next'),
+  cron_timezone: z.string().optional(),
 });
 
 export const releaseResult = z.object({
