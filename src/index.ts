@@ -1,21 +1,9 @@
-import {
-  checkOptions,
-  DEFINITIONS,
-  type Expectation,
-  PORT,
-  protocolExpectations,
-  TEXT,
-} from './server/config/check-options.ts';
+import { checkOptions, DEFINITIONS, LOGGER, PORT, protocolExpectations, TEXT } from './server/config/check-options.ts';
+import type { Logger } from './server/config/host-logger.ts';
 import type { ProtocolOptions, ProtocolUrls } from './server/config/protocol-options.ts';
 import { launch } from './server/launch.ts';
 
-/** A pino logger fits, and so does `console`. */
-export interface Logger {
-  debug(fields: object, message: string): void;
-  info(fields: object, message: string): void;
-  warn(fields: object, message: string): void;
-  error(fields: object, message: string): void;
-}
+export type { Logger };
 
 export interface BrokerOptions extends ProtocolOptions {
   /** The address of every port. By default 127.0.0.1. */
@@ -41,13 +29,6 @@ export interface EmbeddedBroker extends ProtocolUrls {
   /** Closes the connections with 320, stores what is left, and frees the ports and the folder. */
   close(): Promise<void>;
 }
-
-const LOG_LEVELS = ['debug', 'info', 'warn', 'error'] as const;
-
-const LOGGER: Expectation = {
-  words: `an object with the methods ${LOG_LEVELS.join(', ')}`,
-  fits: (value) => LOG_LEVELS.every((level) => typeof Object(value)[level] === 'function'),
-};
 
 /** Runs a broker in this process. Resolves when it accepts connections. */
 export async function startBroker(options: BrokerOptions = {}): Promise<EmbeddedBroker> {

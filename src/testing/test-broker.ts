@@ -1,3 +1,4 @@
+import { isDate } from 'node:util/types';
 import { systemClock } from '../base/clock.ts';
 import { ManualClock } from '../base/manual-clock.ts';
 import { hashPassword } from '../broker/auth/passwords.ts';
@@ -8,6 +9,7 @@ import {
   checkOptions,
   DEFINITIONS,
   type Expectation,
+  LOGGER,
   PORT,
   protocolExpectations,
   TEXT,
@@ -16,6 +18,7 @@ import type { ProtocolUrls } from '../server/config/protocol-options.ts';
 import { launch, type RunningServer } from '../server/launch.ts';
 import { ALL_KEYS, type Engine } from '../store/kv/engine.ts';
 import type { Arrivals } from './arrivals.ts';
+import { DeliveriesInHand } from './in-hand.ts';
 import { queuedIn, toTestMessage } from './messages.ts';
 import { Probe } from './probe.ts';
 import { Settling } from './settling.ts';
@@ -23,7 +26,10 @@ import type { TestBroker, TestBrokerOptions, TestClock, TestMessage, WaitOptions
 import { whereabouts } from './whereabouts.ts';
 
 const DEFAULT_TIMEOUT_MS = 2000;
+const DEFAULT_SETTLE_TIMEOUT_MS = 1000;
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
+/** A segment stores its time as 32 bits of seconds. */
+const LATEST_START_MS = Date.UTC(2100, 0);
 const BLOCKED_BY_TEST = Symbol('blocked by the test');
 
 const DURATION: Expectation = {
@@ -34,6 +40,11 @@ const COUNT: Expectation = {
   words: 'a whole number from 0 up',
   fits: (value) => DURATION.fits(value) && Number.isInteger(value),
 };
+const MOMENT: Expectation = {
+  words: 'a date from 1970 to 2099, or its milliseconds since the epoch',
+  fits: (value) =>
+    (isDate(value) || typeof value === 'number') && Number(value) >= 0 && Number(value) < LATEST_START_MS,
+};
 const FUNCTION: Expectation = { words: 'a function', fits: (value) => typeof value === 'function' };
 
 /** Starts the real broker in memory, on loopback, with a clock that the test moves. */
@@ -43,15 +54,19 @@ export async function startTestBroker(options: TestBrokerOptions = {}): Promise<
     port: PORT,
     managementPort: PORT,
     ...protocolExpectations(options),
+    now: MOMENT,
+    logger: LOGGER,
+    settleTimeoutMs: DURATION,
   });
-  const messageClock = new ManualClock(Math.floor(systemClock.now()));
+  const { now = systemClock.now(), logger, settleTimeoutMs = DEFAULT_SETTLE_TIMEOUT_MS, ...serverOptions } = options;
+  const messageClock = new ManualClock(Math.floor(Number(now)));
   const probe = new Probe();
   const onBroker = (broker: Broker): void => probe.watch(broker);
   // `url` logs in as guest, whatever other users the definitions bring.
-  const config = { ...options, host: '127.0.0.1', port: options.port ?? 0, seedDefaults: true };
-  const server = await launch(config, { messageClock, onBroker });
+  const config = { ...serverOptions, host: '127.0.0.1', port: options.port ?? 0, seedDefaults: true };
+  const server = await launch(config, { messageClock, logger, onBroker });
   keepGuestLogin(server.broker);
-  return Object.assign(new RunningTestBroker(server, messageClock, probe), server.protocolUrls);
+  return Object.assign(new RunningTestBroker(server, messageClock, probe, settleTimeoutMs), server.protocolUrls);
 }
 
 /** Definitions may give guest another password. */
@@ -68,10 +83,11 @@ class RunningTestBroker implements Omit<TestBroker, keyof ProtocolUrls> {
   readonly #probe: Probe;
   readonly #arrivals: Arrivals;
   readonly #settling = new Settling();
+  readonly #inHand: DeliveriesInHand;
   #lastStep: Promise<unknown> = Promise.resolve();
   #isClosed = false;
 
-  constructor(server: RunningServer, clock: ManualClock, probe: Probe) {
+  constructor(server: RunningServer, clock: ManualClock, probe: Probe, settleTimeoutMs: number) {
     this.url = server.url;
     this.port = server.port;
     this.managementUrl = server.managementUrl;
@@ -82,6 +98,11 @@ class RunningTestBroker implements Omit<TestBroker, keyof ProtocolUrls> {
     this.#server = server;
     this.#probe = probe;
     this.#arrivals = probe.arrivals;
+    this.#inHand = new DeliveriesInHand(settleTimeoutMs);
+  }
+
+  idle(): Promise<void> {
+    return this.#step(() => this.#awaitConsumers());
   }
 
   async messages(queueName: string, options: { vhost?: string } = {}): Promise<TestMessage[]> {
@@ -171,13 +192,19 @@ class RunningTestBroker implements Omit<TestBroker, keyof ProtocolUrls> {
     return this.#settling.settle(this.#server.node.service);
   }
 
+  #awaitConsumers(): Promise<void> {
+    return this.#inHand.settled(this.#server.broker, () => this.#settle());
+  }
+
   /** Stops at every deadline, since what happens there may set an earlier one than the next. */
   async #advance(clock: ManualClock, durationMs: number): Promise<void> {
     checkArgument('advance', 'the time', durationMs, DURATION);
     const endMs = clock.now() + durationMs;
+    await this.#awaitConsumers();
     while (clock.nextDueAtMs <= endMs) {
       clock.advance(Math.max(0, clock.nextDueAtMs - clock.now()));
       await this.#settle();
+      await this.#awaitConsumers();
     }
     clock.advance(endMs - clock.now());
   }

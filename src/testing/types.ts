@@ -1,3 +1,4 @@
+import type { Logger } from '../server/config/host-logger.ts';
 import type { ProtocolOptions, ProtocolUrls } from '../server/config/protocol-options.ts';
 
 export interface TestBrokerOptions extends ProtocolOptions {
@@ -7,6 +8,12 @@ export interface TestBrokerOptions extends ProtocolOptions {
   readonly port?: number;
   /** Opens the console and the HTTP API on this port. 0 takes a free one. */
   readonly managementPort?: number;
+  /** Where the clock starts, as a date or in milliseconds since the epoch. By default the present. */
+  readonly now?: Date | number;
+  /** By default nothing is logged. */
+  readonly logger?: Logger;
+  /** How long, in real time, `idle` and each stop of `advance` wait for deliveries to be settled. By default 1000. */
+  readonly settleTimeoutMs?: number;
 }
 
 export interface TestMessage {
@@ -44,7 +51,7 @@ export interface WaitOptions {
 export interface TestClock {
   /** Milliseconds since the epoch. */
   now(): number;
-  /** Takes in what clients have sent, then fires what falls due on the way, each at its own time. */
+  /** Fires what falls due on the way, each at its own time. Before each, and at the end, it waits as `idle` does. */
   advance(durationMs: number): Promise<void>;
 }
 
@@ -54,6 +61,8 @@ export interface TestBroker extends ProtocolUrls {
   /** Undefined without the option `managementPort`. */
   readonly managementUrl: string | undefined;
   readonly clock: TestClock;
+  /** Takes in what clients have sent, and waits until consumers have settled their deliveries, or for `settleTimeoutMs`. */
+  idle(): Promise<void>;
   /** What a queue holds and has not handed to a consumer, in order. Takes nothing. */
   messages(queue: string, options?: { readonly vhost?: string }): Promise<TestMessage[]>;
   /** The earliest message to have entered the queue that no earlier call has given, even if it has been consumed. */

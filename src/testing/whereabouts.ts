@@ -16,6 +16,8 @@ export function whereabouts(broker: Broker, recent: readonly Arrival[], wanted: 
     ...list('The latest messages went to:', entered),
     ...list('Dropped:', vhost.drops.recent().map(describeDrop)),
     ...list('Delayed until the clock is advanced:', describeDelays(vhost)),
+    ...list('Waiting for a retry until the clock is advanced:', describeRetries(vhost)),
+    ...list('Held back:', describeHeldBack(vhost)),
     ...(returnedUnroutable > 0 ? [`Returned to their publishers as unroutable: ${returnedUnroutable}.`] : []),
     ...(broker.alarms.first ? ['Publishers are blocked.'] : []),
   ];
@@ -47,5 +49,16 @@ function describeDrop(drop: Drop): string {
 function describeDelays({ topology }: Vhost): string[] {
   return [...topology.exchanges.values()].flatMap(({ name, heldCount }) =>
     heldCount ? [`${heldCount} in exchange '${name}'`] : [],
+  );
+}
+
+function describeRetries({ topology }: Vhost): string[] {
+  const queues = [...topology.queues.values()].filter((queue) => queue.stats().waiting > 0);
+  return queues.map((queue) => `${queue.stats().waiting} in queue '${queue.name}'`);
+}
+
+function describeHeldBack({ topology }: Vhost): string[] {
+  return [...topology.queues.values()].flatMap(({ name, readyCount, state = 'running' }) =>
+    state === 'running' ? [] : [`${readyCount} in queue '${name}', which is ${state}`],
   );
 }

@@ -21,7 +21,10 @@ async function toFullHour(broker: Target): Promise<number> {
   return broker.now();
 }
 
-test('it is routed at each time, and a copy carries that time in place of the schedule', async ({ broker, channel }) => {
+test('it is routed at each time, and a copy carries that time in place of the schedule', async ({
+  broker,
+  channel,
+}) => {
   const { exchange, queue } = await delayedExchange(broker);
   const startMs = await toFullHour(broker);
   schedule(channel, exchange, '*/20 * * * * *', 'job', { kind: 'sales' });
@@ -51,18 +54,21 @@ test('publishing it again replaces it, and a cancellation ends it', async ({ bro
   expect(await broker.drain(queue)).toEqual(['first', 'second', 'third']);
 });
 
-test.for([10, 100_000])('with %i bytes, the times missed in a downtime give one firing', async (bytes, { broker, channel }) => {
-  const { exchange, queue } = await delayedExchange(broker);
-  const startMs = await toFullHour(broker);
-  const body = 'x'.repeat(bytes);
-  schedule(channel, exchange, '0 * * * *', body);
-  schedule(await broker.restart({ downtimeMs: 5.5 * HOUR }), exchange, '0 * * * *', body);
-  await broker.restart();
-  await broker.advance(HOUR / 2);
-  const copies = await broker.drainMessages(queue);
-  expect(copies.map(timeOf)).toEqual([startMs + HOUR, startMs + 6 * HOUR]);
-  expect(copies.map(text)).toEqual([body, body]);
-});
+test.for([10, 100_000])(
+  'with %i bytes, the times missed in a downtime give one firing',
+  async (bytes, { broker, channel }) => {
+    const { exchange, queue } = await delayedExchange(broker);
+    const startMs = await toFullHour(broker);
+    const body = 'x'.repeat(bytes);
+    schedule(channel, exchange, '0 * * * *', body);
+    schedule(await broker.restart({ downtimeMs: 5.5 * HOUR }), exchange, '0 * * * *', body);
+    await broker.restart();
+    await broker.advance(HOUR / 2);
+    const copies = await broker.drainMessages(queue);
+    expect(copies.map(timeOf)).toEqual([startMs + HOUR, startMs + 6 * HOUR]);
+    expect(copies.map(text)).toEqual([body, body]);
+  },
+);
 
 test('a daily job is neither skipped nor doubled by daylight saving time', async ({ broker, channel }) => {
   const { exchange, queue } = await delayedExchange(broker);
@@ -70,7 +76,8 @@ test('a daily job is neither skipped nor doubled by daylight saving time', async
     await broker.advance(Date.parse(start) - broker.now());
     for (let hours = 0; hours < 36; hours++) {
       // Around the change, an instance of the application starts every hour.
-      if (hours === 0 || hours > 21) schedule(channel, exchange, '30 2 * * *', '', { 'x-cron-timezone': 'Europe/Berlin' });
+      if (hours === 0 || hours > 21)
+        schedule(channel, exchange, '30 2 * * *', '', { 'x-cron-timezone': 'Europe/Berlin' });
       await broker.advance(hours < 30 ? HOUR : 5 * HOUR);
     }
     publish(channel, exchange, '', '', { headers: { 'x-delay-cancel': 'job' } });

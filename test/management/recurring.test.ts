@@ -60,6 +60,8 @@ test('it needs a delayed exchange, and the read permission beside write', async 
   const writer = await api.user('writer', 'management', { write: '.*' });
   for (const headers of [{ 'x-cron': '* * * * *' }, { 'x-delay-replace': true }]) {
     const message = { routing_key: '', payload: '', properties: { message_id: 'job', headers } };
-    expect((await writer.send('POST', '/exchanges/%2F/later/publish', message)).body.reason).toContain('ACCESS_REFUSED');
+    expect((await writer.send('POST', '/exchanges/%2F/later/publish', message)).body.reason).toContain(
+      'ACCESS_REFUSED',
+    );
   }
 });

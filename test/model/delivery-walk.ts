@@ -6,7 +6,15 @@ import type { ServerConfig } from '../../src/server/config/server-config.ts';
 import { type LaunchOptions, launch, type RunningServer } from '../../src/server/launch.ts';
 import { RawClient, type Received } from '../support/raw-client.ts';
 import type { Fields, Table } from '../support/wire.ts';
-import { DELAY_MS, DELIVERY_LIMIT, DeliveryModel, type Item, RATE_INTERVAL_MS, RETRY_MS, TTL_MS } from './delivery-model.ts';
+import {
+  DELAY_MS,
+  DELIVERY_LIMIT,
+  DeliveryModel,
+  type Item,
+  RATE_INTERVAL_MS,
+  RETRY_MS,
+  TTL_MS,
+} from './delivery-model.ts';
 import { Random } from './random.ts';
 
 const START_MS = 1_800_000_000_000;
@@ -146,11 +154,19 @@ export class DeliveryWalk {
     this.#note('schedule', { messageId, name, cancels });
     if (cancels) this.model.scheduled.delete(messageId);
     else this.model.schedule(messageId, name, recurs);
-    const replacing: Table = [['x-delay-replace', 't', true], ['x-delay', 'l', DELAY_MS]];
+    const replacing: Table = [
+      ['x-delay-replace', 't', true],
+      ['x-delay', 'l', DELAY_MS],
+    ];
     const scheduling: Table = recurs ? [['x-cron', 'S', '*/10 * * * *']] : replacing;
     const headers: Table = cancels ? [['x-delay-cancel', 'S', messageId]] : scheduling;
     const properties = { messageId, correlationId: name, deliveryMode: 2, headers };
-    this.#client.publish(1, { exchange: 'later', routingKey: 'a' }, Buffer.alloc(this.#random.pick([0, 20_000])), properties);
+    this.#client.publish(
+      1,
+      { exchange: 'later', routingKey: 'a' },
+      Buffer.alloc(this.#random.pick([0, 20_000])),
+      properties,
+    );
     await this.#call(1, 'basic.qos');
   }
 

@@ -17,7 +17,8 @@ function asksToReplace(message: Message): boolean {
   const field = headerOf(message, REPLACE_HEADER);
   if (!field) return false;
   const word = field.type === 't' ? String(field.value) : textOf(field);
-  if (word !== 'true' && word !== 'false') throw preconditionFailed(`invalid ${REPLACE_HEADER}: it must be true or false`);
+  if (word !== 'true' && word !== 'false')
+    throw preconditionFailed(`invalid ${REPLACE_HEADER}: it must be true or false`);
   return word === 'true';
 }
 
@@ -25,7 +26,8 @@ function replacement(message: Message, header: DelayCommand['header'], excluded:
   const clash = excluded.find((name) => headerOf(message, name));
   if (clash) throw preconditionFailed(`invalid ${header}: it cannot be combined with ${clash}`);
   const messageId = propertyOf(message, 'messageId');
-  if (!messageId) throw preconditionFailed(`invalid ${header}: the message needs a message-id, by which it is replaced`);
+  if (!messageId)
+    throw preconditionFailed(`invalid ${header}: the message needs a message-id, by which it is replaced`);
   return { header, messageId };
 }
 

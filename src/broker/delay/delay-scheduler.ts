@@ -107,7 +107,8 @@ export class DelayScheduler {
       const outcomes: Outcome[] = [];
       for (const entry of lookup.pending()) {
         if (this.store.pacer.mustWait(DUE_WORK)) await this.store.pacer.rest();
-        if (isChosen(entry.routingKey)) await this.index.take(entry, (message) => outcomes.push(this.sendEarly(message)));
+        if (isChosen(entry.routingKey))
+          await this.index.take(entry, (message) => outcomes.push(this.sendEarly(message)));
       }
       this.refill();
       return outcomes;

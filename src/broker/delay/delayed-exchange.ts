@@ -5,6 +5,7 @@ import type { Message } from '../../model/message.ts';
 import { DEDUPLICATION_HEADER } from '../../model/names.ts';
 import { MAX_DURATION_MS } from '../../model/settings.ts';
 import type { Producer } from '../../queue/queue.ts';
+import type { FormatFeatures } from '../../store/metadata/format.ts';
 import type { Authorizer } from '../auth/authorizer.ts';
 import { askAhead, OpenQuestions } from '../auth/pending-answers.ts';
 import { AWAITS_COMMIT, NO_ROUTE, type Outcome } from '../router/outcome.ts';
@@ -12,10 +13,16 @@ import type { Router } from '../router/router.ts';
 import { Exchange, type ExchangeCommand, type ExchangeSpec, type HoldingExchange } from '../topology/exchange.ts';
 import type { ExchangeServices } from '../topology/exchange-types.ts';
 import { type DelayCommand, delayCommandOf } from './delay-commands.ts';
-import { recurrenceOf, recurring } from './recurrence.ts';
-import type { FormatFeatures } from '../../store/metadata/format.ts';
-import { CANCEL_HEADER, CRON_HEADER, REPLACE_HEADER, DELAY_HEADER, delayMsOf, withDelayServed } from './delay-headers.ts';
+import {
+  CANCEL_HEADER,
+  CRON_HEADER,
+  DELAY_HEADER,
+  delayMsOf,
+  REPLACE_HEADER,
+  withDelayServed,
+} from './delay-headers.ts';
 import { DelayScheduler, type KeyFilter, type PendingMessage } from './delay-scheduler.ts';
+import { recurrenceOf, recurring } from './recurrence.ts';
 
 /** An exchange that keeps a message with `x-delay` or `x-cron`, and routes it by its `x-delayed-type` when it is due. */
 export class DelayedExchange extends Exchange implements HoldingExchange {

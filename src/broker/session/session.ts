@@ -12,6 +12,7 @@ import { Publisher, type StagedPublish } from './publisher.ts';
 import { type ConsumeOptions, type DeliverySink, type GetSink, Getter, type Subscription } from './receivers.ts';
 import { Subscriptions } from './subscriptions.ts';
 import { Transaction } from './transaction.ts';
+import type { Span } from './unacked-deliveries.ts';
 
 /** What a session tells its protocol, beside deliveries. */
 export interface SessionListener extends ConfirmListener {
@@ -146,6 +147,10 @@ export class Session implements Origin {
 
   holds(block: Block, index: number): boolean {
     return this.deliveries.holds(block, index);
+  }
+
+  unackedSpans(): Span[] {
+    return this.deliveries.unacked.outstandingSpans();
   }
 
   status(): SessionStatus {

@@ -9,11 +9,11 @@ import type {
   ReleaseResult,
   ReplayResult,
 } from '../../management/api-types.ts';
+import { DELAYED_TYPE } from '../../model/exchange-settings.ts';
 import { integer } from '../../server/config/values.ts';
 import { path } from './api-client.ts';
 import { type Context, type CtlCommand, countOption, noObject, noVhost, parseObject } from './command.ts';
 import { CtlFailure } from './failure.ts';
-import { DELAYED_TYPE } from '../../model/exchange-settings.ts';
 import { listing } from './listing.ts';
 
 const PAGE_OPTIONS = {

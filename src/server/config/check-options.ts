@@ -26,6 +26,13 @@ export const DEFINITIONS: Expectation = {
   fits: (value) => isRecord(value) || TEXT.fits(value),
 };
 
+const LOG_LEVELS = ['debug', 'info', 'warn', 'error'] as const;
+
+export const LOGGER: Expectation = {
+  words: `an object with the methods ${LOG_LEVELS.join(', ')}`,
+  fits: (value) => LOG_LEVELS.every((level) => typeof Object(value)[level] === 'function'),
+};
+
 export function protocolExpectations(options: unknown): Record<keyof ProtocolOptions, Expectation> {
   const webAmqp: Expectation = {
     words: 'a boolean, and false without the option managementPort',

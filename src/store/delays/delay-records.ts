@@ -62,7 +62,11 @@ export class DelayRecords {
     const { committer } = this.store;
     const inline = packed.length <= INLINE_BYTES;
     const writer = new WireWriter(64 + (inline ? packed.length : 0));
-    writer.uint8((entry.durable ? DURABLE : 0) | (entry.recurs ? RECURS : 0) | (entry.messageId === undefined ? 0 : HAS_MESSAGE_ID));
+    writer.uint8(
+      (entry.durable ? DURABLE : 0) |
+        (entry.recurs ? RECURS : 0) |
+        (entry.messageId === undefined ? 0 : HAS_MESSAGE_ID),
+    );
     writer.uint32(packed.length);
     writer.shortString(cutToShortString(entry.routingKey));
     writer.longString(entry.messageId ?? '');

@@ -29,7 +29,10 @@ export function groups(name: string): Activity {
           channel.ack(message);
         };
         // The round trip gives the broker time to send what it should not.
-        channel.checkQueue(name).then(settle).catch(() => undefined);
+        channel
+          .checkQueue(name)
+          .then(settle)
+          .catch(() => undefined);
       });
       await repeat(1 + random.below(4), () => {
         const group = random.below(GROUP_COUNT);

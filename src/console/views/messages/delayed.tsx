@@ -78,7 +78,15 @@ function Actions({ exchange, message }: { exchange: Named; message: DelayedMessa
 
 export function PendingMessages({ exchange, picker }: { exchange: Named; picker?: ComponentChildren }): VNode {
   return (
-    <Card title={say`Pending in ${exchange.name}`} actions={<>{picker}{may('write', exchange) && <ScheduleButton exchange={exchange} />}</>}>
+    <Card
+      title={say`Pending in ${exchange.name}`}
+      actions={
+        <>
+          {picker}
+          {may('write', exchange) && <ScheduleButton exchange={exchange} />}
+        </>
+      }
+    >
       <PagedList<DelayedMessage>
         key={pendingPath(exchange)}
         path={pendingPath(exchange)}
@@ -89,7 +97,10 @@ export function PendingMessages({ exchange, picker }: { exchange: Named; picker?
         columns={[
           { title: 'Message id', cell: ({ message_id }) => <Key>{message_id}</Key> },
           { title: 'Routing key', cell: ({ routing_key }) => <Key>{routing_key}</Key> },
-          { title: 'Repeats', cell: ({ cron, cron_timezone }) => (cron ? <Key>{`${cron} (${cron_timezone})`}</Key> : <None />) },
+          {
+            title: 'Repeats',
+            cell: ({ cron, cron_timezone }) => (cron ? <Key>{`${cron} (${cron_timezone})`}</Key> : <None />),
+          },
           { title: 'Due', cell: ({ due_at }) => <Time at={due_at} /> },
           { title: 'At', cell: ({ due_at }) => <span class="muted">{dateTime(due_at)}</span> },
           may('write', exchange) && {

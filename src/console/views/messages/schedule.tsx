@@ -24,7 +24,13 @@ function ScheduleDialog({ vhost, name }: Named): VNode {
     <FormDialog title={say`New recurring message in ${name}`} action="Schedule message" onSubmit={schedule}>
       <Input label="Message id" name="id" required help="It takes the place of every pending message with this id." />
       <FieldRow>
-        <Input label="Cron expression" name="cron" required placeholder="30 2 * * *" help="Minute, hour, day, month, weekday" />
+        <Input
+          label="Cron expression"
+          name="cron"
+          required
+          placeholder="30 2 * * *"
+          help="Minute, hour, day, month, weekday"
+        />
         <Input label="Time zone" name="timezone" required defaultValue="UTC" help="Such as Europe/Berlin" />
       </FieldRow>
       <Input label="Routing key" name="key" />
