@@ -127,6 +127,7 @@ describe.skipIf(noChromium)('destructive steps in the console (needs Chromium)',
     await tab.open('queues/~/replies');
     await tab.sees('Only its own connection');
     expect(await tab.page.getByRole('button', { name: /Purge|Delete/ }).count()).toBe(0);
+    expect(await tab.page.getByRole('link', { name: 'Messages' }).count()).toBe(0);
   });
 
   test('limits are saved together or not at all', async ({ tab }) => {

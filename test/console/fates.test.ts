@@ -107,6 +107,8 @@ describe.skipIf(noChromium)('the fate of messages in the console (needs Chromium
     await confirmed(channel, '', 'jobs', 'poison');
     for (let delivery = 0; delivery <= 20; delivery++) channel.reject(await take(channel, 'jobs'));
     expect(await channel.get('jobs')).toBe(false);
+    await tab.open('overview');
+    await tab.sees('until replayed');
     await tab.open('queues');
     await tab.sees('1 parked', tab.row('jobs'));
 

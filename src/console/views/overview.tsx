@@ -13,6 +13,7 @@ import { Loaded } from '../ui/loaded.tsx';
 import { EmptyInScope } from '../ui/scope.tsx';
 import { Table } from '../ui/table.tsx';
 import { Alarms, listenersOf, NodeMeters } from './admin/nodes.tsx';
+import { ParkedStat } from './messages/parked.tsx';
 
 function Totals({ overview }: { overview: Overview }): VNode {
   const { queue_totals: backlog, message_stats: stats, object_totals: objects } = overview;
@@ -35,6 +36,7 @@ function Totals({ overview }: { overview: Overview }): VNode {
       <Stat label="Waiting" note="for a retry">
         {count(backlog.messages_waiting)}
       </Stat>
+      <ParkedStat of={backlog} />
       <Stat label="Delayed" note="until they are due">
         {count(backlog.messages_delayed)}
       </Stat>

@@ -17,6 +17,7 @@ import { Loaded } from '../../ui/loaded.tsx';
 import { ConsumersCard } from '../clients/consumers.tsx';
 import { MapLink } from '../map/map-link.tsx';
 import { MessageBrowser } from '../messages/browser.tsx';
+import { ParkedStat } from '../messages/parked.tsx';
 import { Publish } from '../messages/publish.tsx';
 import { PlacesCard } from '../streams/places.tsx';
 import { StreamReader } from '../streams/reader.tsx';
@@ -102,11 +103,7 @@ function Totals({ queue }: { queue: QueueDetail }): VNode {
       <Stat label="Waiting" note="for a retry">
         {count(queue.messages_waiting)}
       </Stat>
-      {queue.messages_parked > 0 && (
-        <Stat label="Parked" note="until replayed">
-          {count(queue.messages_parked)}
-        </Stat>
-      )}
+      <ParkedStat of={queue} />
       <Stat label="Oldest message">{ageMs === null ? <None /> : duration(ageMs)}</Stat>
       <Stat label="Consumers">{count(queue.consumers)}</Stat>
       <Stat label="Type" note={`on ${queue.node}`}>
@@ -141,7 +138,7 @@ export function QueuePage({ vhost, name }: Named): VNode {
     <Page
       title={name}
       description={
-        data?.exclusive && 'Only its own connection can purge or delete it. Closing that connection deletes it.'
+        data?.exclusive && 'Only its own connection can read, purge or delete it. Closing that connection deletes it.'
       }
       within={{ list: 'Queues', vhost }}
       badges={data && <Features of={data} />}
@@ -155,7 +152,7 @@ export function QueuePage({ vhost, name }: Named): VNode {
               aside={<SpanPicker />}
               panels={{
                 Summary: <Summary queue={queue} />,
-                Messages: may('read', queue) && <Messages queue={queue} />,
+                Messages: !queue.exclusive && may('read', queue) && <Messages queue={queue} />,
                 Groups: hasGroups(queue) && may('read', queue) && <LongestGroups queue={queue} />,
                 Bindings: <IncomingBindings kind="queue" vhost={vhost} name={name} />,
                 Publish: may('write', defaultExchange) && <Publish exchange={defaultExchange} queue={name} />,

@@ -17,6 +17,7 @@ export async function figuresOf(context: RequestContext, vhost: Vhost | undefine
     queue_totals: {
       ...statistics.vhosts.rated(totals, LENGTH_NAMES, context.historyWindow('lengths')),
       messages_waiting: totals.waiting,
+      messages_parked: totals.parked,
       messages_delayed: totals.delayed,
     },
     object_totals: {

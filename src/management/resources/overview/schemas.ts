@@ -16,7 +16,11 @@ export const overview = z.object({
   statistics_db_event_queue: z.number(),
   exchange_types: exchangeTypes,
   message_stats: messageStats,
-  queue_totals: messageTotals.extend({ messages_waiting: z.number(), messages_delayed: z.number() }),
+  queue_totals: messageTotals.extend({
+    messages_waiting: z.number(),
+    messages_parked: z.number(),
+    messages_delayed: z.number(),
+  }),
   churn_rates: z.object(
     rated(
       'connection_created',

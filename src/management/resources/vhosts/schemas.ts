@@ -11,6 +11,7 @@ export const vhost = vhostMetadata.extend({
   cluster_state: z.record(z.string(), z.enum(['running', 'stopped'])).describe('Keyed by the node that owns it'),
   ...messageTotals.partial().shape,
   messages_waiting: z.number().optional(),
+  messages_parked: z.number().optional(),
   messages_delayed: z.number().optional(),
   message_stats: messageStats.optional(),
 });
