@@ -52,3 +52,10 @@ export class VhostNotServed extends Error {
     super(`no node serves vhost '${vhost}' at the moment`);
   }
 }
+
+/** Another node has changed a record first. The other records of the same change are stored all the same. */
+export class WriteConflict extends Error {
+  constructor(record: string) {
+    super(`another node changed ${record} at the same moment, and its change stands; check the result and try again`);
+  }
+}

@@ -132,6 +132,19 @@ describe.skipIf(!hasPostgres)('nodes that share a database', { timeout: 60_000 }
     expect((await ctl(owner, 'move_vhost', '/', 'z')).stderr).toContain("no node 'z' is running; there are a, b");
   });
 
+  test('hand a vhost over with the dead letters of the clients that the move has closed', async () => {
+    const { owner, other } = await (await Cluster.start(postgres, ['a', 'b'])).roles();
+    const channel = await (await other.connect()).createConfirmChannel();
+    await channel.assertExchange('later', 'x-delayed-message', { arguments: { 'x-delayed-type': 'fanout' } });
+    const oneDelivery = { 'x-queue-type': 'quorum', 'x-delivery-limit': 0 };
+    await channel.assertQueue('work', { deadLetterExchange: 'later', arguments: oneDelivery });
+    channel.sendToQueue('work', Buffer.from('one'), { persistent: true, headers: { 'x-delay': 3_600_000 } });
+    await channel.waitForConfirms();
+    expect(await channel.get('work')).toMatchObject({ content: Buffer.from('one') });
+    await owner.api('PUT', '/vhosts/%2F/owner', { node: other.name });
+    await expect.poll(async () => (await other.api('GET', '/delayed/%2F/later')).total_count, PATIENTLY).toBe(1);
+  });
+
   test("remove a deleted vhost's records, and start one of the same name empty", async () => {
     const cluster = await Cluster.start(postgres, ['a', 'b']);
     const { owner } = await cluster.roles();

@@ -1,7 +1,6 @@
 import { InvalidInput } from '../../base/json.ts';
 import type { Logger } from '../../base/logger.ts';
-import { AmqpError, REPLY_CODES, VhostNotServed } from '../../model/errors.ts';
-import { WriteConflict } from '../../store/metadata/metadata-store.ts';
+import { AmqpError, REPLY_CODES, VhostNotServed, WriteConflict } from '../../model/errors.ts';
 import type { SessionEnd } from '../api-types.ts';
 
 /** A refusal, answered as `{ error, reason }`. The codes are RabbitMQ's, both spellings of "authorised" included. */

@@ -1,7 +1,8 @@
+import type { PlaceKind } from '../../model/stream-places.ts';
 import type { Batch } from '../../store/commit/batch.ts';
 import type { BatchSource } from '../../store/commit/committer.ts';
 import { encodeJson } from '../../store/records.ts';
-import { type PlaceKind, placeKey, type StoredPlace } from '../../store/stream/records.ts';
+import { placeKey, type StoredPlace } from '../../store/stream/records.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
 import { type Cursor, UNKNOWN_OFFSET } from './cursor.ts';
 

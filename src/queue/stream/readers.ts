@@ -1,8 +1,8 @@
 import { preconditionFailed } from '../../model/errors.ts';
 import { GENERATED_TAG_PREFIX } from '../../model/names.ts';
 import { resolveSettings } from '../../model/settings.ts';
+import type { PlaceKind } from '../../model/stream-places.ts';
 import type { StreamLog } from '../../store/stream/log.ts';
-import type { PlaceKind } from '../../store/stream/records.ts';
 import { search } from '../../store/stream/search.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
 import type { Consumer, Disposition } from '../queue.ts';

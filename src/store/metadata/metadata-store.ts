@@ -1,3 +1,4 @@
+import { WriteConflict } from '../../model/errors.ts';
 import { Committer } from '../commit/committer.ts';
 import type { CommitContext } from '../context.ts';
 import { KIND, keyOf, under } from '../keys.ts';
@@ -20,13 +21,7 @@ const RECORD_PREFIX = keyOf(KIND.definition);
 export const rowKey = (table: string, name: string): Buffer =>
   Buffer.concat([RECORD_PREFIX, Buffer.from(`${table}:${name}`)]);
 
-/** Another node has changed a record first. The other records of the same change are stored all the same. */
-export class WriteConflict extends Error {
-  constructor(key: Buffer) {
-    const record = key.toString('utf8', RECORD_PREFIX.length).replace(':', ' ');
-    super(`another node changed ${record} at the same moment, and its change stands; check the result and try again`);
-  }
-}
+const labelOf = (key: Buffer): string => key.toString('utf8', RECORD_PREFIX.length).replace(':', ' ');
 
 interface Change {
   /** In latin1. */
@@ -165,7 +160,7 @@ export class MetadataStore {
     this.unstoredChanges.add(change);
     const stored = this.committer.whenDurable().finally(() => this.unstoredChanges.delete(change));
     const [result] = await Promise.all([made, stored]);
-    if (change.conflictingKey) throw new WriteConflict(change.conflictingKey);
+    if (change.conflictingKey) throw new WriteConflict(labelOf(change.conflictingKey));
     return result;
   }
 

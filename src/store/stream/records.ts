@@ -1,3 +1,4 @@
+import type { PlaceKind } from '../../model/stream-places.ts';
 import { KIND, keyOf, numberIn, under } from '../keys.ts';
 import type { Bounds, Keyspace } from '../kv/engine.ts';
 import type { PieceKey } from '../messages/pieces.ts';
@@ -11,9 +12,6 @@ export interface StreamState {
   /** Where the next message goes. Its time is that of the newest one. */
   readonly end: Position;
 }
-
-export const PLACE_KINDS = ['consumer', 'group'] as const;
-export type PlaceKind = (typeof PLACE_KINDS)[number];
 
 /** Where a reader goes on. It has settled every message before `offset`. */
 export interface StoredPlace {

@@ -2,9 +2,9 @@
 
 import { z } from 'zod';
 import * as inputs from '../../../model/inputs.ts';
+import { PLACE_KINDS, type PlaceKind } from '../../../model/stream-places.ts';
 import type { Start } from '../../../queue/stream/consumer-arguments.ts';
 import { StreamQueue } from '../../../queue/stream/stream-queue.ts';
-import { PLACE_KINDS, type PlaceKind } from '../../../store/stream/records.ts';
 import { ApiError, badRequest, found, notFound } from '../../api/errors.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import { ApiResponse, type ApiRoute, checkPrecondition, IN_VHOST, list, plainView, route } from '../../api/route.ts';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { PLACE_KINDS } from '../../../store/stream/records.ts';
+import { PLACE_KINDS } from '../../../model/stream-places.ts';
 import { epochMs } from '../../api/schemas.ts';
 import { browsedMessage } from '../messages/schemas.ts';
 

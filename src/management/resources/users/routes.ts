@@ -6,7 +6,7 @@ import type { User } from '../../../broker/auth/users.ts';
 import type { Broker } from '../../../broker/broker.ts';
 import { describeUser, userChanges, userEvents } from '../../../definitions/conversions.ts';
 import * as entries from '../../../definitions/entries.ts';
-import { WriteConflict } from '../../../store/metadata/metadata-store.ts';
+import { WriteConflict } from '../../../model/errors.ts';
 import type { Actor } from '../../api/actor.ts';
 import { badRequest, found } from '../../api/errors.ts';
 import type { RequestContext } from '../../api/request-context.ts';
