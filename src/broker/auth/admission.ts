@@ -6,7 +6,14 @@ import type { ConnectionInfo } from '../session/connection-info.ts';
 import type { Vhost } from '../vhost/vhost.ts';
 import type { Vhosts } from '../vhost/vhosts.ts';
 import { type Authorizer, OPERATOR } from './authorizer.ts';
-import { type AuthBackend, isLoopback, isSameUser, OPERATOR_PRINCIPAL, type Principal } from './backend.ts';
+import {
+  type AuthBackend,
+  isLoopback,
+  isSameUser,
+  OPERATOR_PRINCIPAL,
+  type Principal,
+  type Revocation,
+} from './backend.ts';
 import { INTERNAL_BACKEND } from './internal-backend.ts';
 import type { Logins } from './logins.ts';
 
@@ -116,7 +123,7 @@ export class Admission {
   review(clients: Iterable<Client>): void {
     for (const client of [...clients]) {
       const { principal } = client;
-      if (this.isDeleted(principal)) client.close(`user '${principal.name}' is deleted`);
+      if (this.stateOf(principal) === 'user_deleted') client.close(`user '${principal.name}' is deleted`);
       else if (principal.backend === INTERNAL_BACKEND) client.permissionsChanged();
     }
   }
@@ -127,12 +134,12 @@ export class Admission {
 
   /** The user may have been deleted, or the token may have expired, while the backend was answering. */
   private checkStillValid(applicant: Applicant): void {
-    const state = this.backend.refresh(applicant.principal);
+    const state = this.stateOf(applicant.principal);
     if (state === 'user_deleted' || state === 'expired') throw connectionError('NOT_ALLOWED', accessRefusal(applicant));
   }
 
-  private isDeleted(principal: Principal): boolean {
-    return principal.backend !== OPERATOR_PRINCIPAL.backend && this.backend.refresh(principal) === 'user_deleted';
+  private stateOf(principal: Principal): Principal | Revocation {
+    return principal.backend === OPERATOR_PRINCIPAL.backend ? principal : this.backend.refresh(principal);
   }
 
   private async authorize(applicant: Applicant): Promise<Authorizer> {

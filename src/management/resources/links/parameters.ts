@@ -1,5 +1,7 @@
 /** Sets and shows the parameters that define links, for a user who may not be an administrator. */
 import type { Authorizer } from '../../../broker/auth/authorizer.ts';
+import { type Principal, withoutSecret } from '../../../broker/auth/backend.ts';
+import { retryWhenAnswered } from '../../../broker/auth/pending-answers.ts';
 import { checkName } from '../../../broker/auth/users.ts';
 import type { Vhost } from '../../../broker/vhost/vhost.ts';
 import type { JsonValue } from '../../../codec/field-values.ts';
@@ -21,6 +23,12 @@ export function linkParametersFor({ actor }: RequestContext, { name: vhost, para
   });
 }
 
+/** The link outlasts the login that made it, and is stored. */
+function asCreator(principal: Principal): Principal {
+  const { authenticated, expiresAtMs: _expiry, ...lasting } = withoutSecret(principal);
+  return { ...lasting, ...(authenticated && { authenticated: asCreator(authenticated) }) };
+}
+
 /** Refuses at once what the link would be refused. It is checked again with each message, since permissions change. */
 async function checkRights(context: RequestContext, component: string, value: unknown, uris: AmqpUri[]): Promise<void> {
   const { broker, actor, vhost } = context;
@@ -32,6 +40,11 @@ async function checkRights(context: RequestContext, component: string, value: un
     const found: Authorizer[] = [];
     for (const { host, vhost: name = component === SHOVEL ? '/' : vhost.name } of end) {
       if (host !== undefined || !principal) continue;
+      if (principal.secret !== undefined) {
+        throw badRequest(
+          'a link cannot ask the directory as its creator; set auth_ldap.other_bind, or give a host and a login',
+        );
+      }
       const authorizer = broker.vhosts.spec(name) && (await broker.authBackend.authorize(principal, name));
       if (!authorizer) throw badRequest(`user '${principal.name}' has no access to a vhost '${name}'`);
       found.push(authorizer);
@@ -41,11 +54,13 @@ async function checkRights(context: RequestContext, component: string, value: un
   if (component !== SHOVEL) return void (await rightsAt(uris));
   const { source, destination } = parseShovel(value);
   for (const rights of await rightsAt(source.uris)) {
-    rights.check('read', source.queue ? 'queue' : 'exchange', source.queue ?? source.exchange ?? '');
+    await retryWhenAnswered(() =>
+      rights.check('read', source.queue ? 'queue' : 'exchange', source.queue ?? source.exchange ?? ''),
+    );
   }
   const exchange = destination.queue ? '' : destination.exchange;
   for (const rights of await rightsAt(destination.uris))
-    if (exchange !== undefined) rights.check('write', 'exchange', exchange);
+    if (exchange !== undefined) await retryWhenAnswered(() => rights.check('write', 'exchange', exchange));
 }
 
 export async function putLinkParameter(
@@ -61,8 +76,7 @@ export async function putLinkParameter(
   const { parameters } = context.vhost;
   const existed = parameters.get(component, name) !== undefined;
   checkPrecondition(context, existed);
-  // The link outlasts the login that made it.
-  const creator = context.actor.principal && { ...context.actor.principal, expiresAtMs: undefined };
+  const creator = context.actor.principal && asCreator(context.actor.principal);
   parameters.set({ component, name, value: value as JsonValue, creator });
   // Without its value, which holds passwords.
   context.audit('Parameter set', { component, parameter: name });
