@@ -297,3 +297,15 @@ test('an alarm holds up a SEND and what follows it, and loses nothing', async ()
   await Promise.all(sent);
   expect(await (await broker.amqp()).get('q')).toMatchObject({ content: Buffer.from('held') });
 });
+
+test('a stream is declared with its limits, and read from an offset as a member of a group', async () => {
+  const broker = await protocolBroker();
+  const client = await broker.stomp();
+  const stream = { destination: '/queue/log', 'x-queue-type': 'stream', 'x-max-age': '1h' };
+  for (const body of ['a', 'b']) await client.call('SEND', { ...stream, persistent: true }, body);
+  const reading = { id: 'r', ack: 'client', 'prefetch-count': 5, 'x-stream-offset': 'offset=1', 'x-stream-group': '7' };
+  await client.call('SUBSCRIBE', { ...stream, ...reading });
+  expect(await client.next()).toMatchObject({ body: 'b', headers: { 'x-stream-offset': '1' } });
+  expect(await broker.api('GET', '/queues/%2F/log')).toMatchObject({ arguments: { 'x-max-age': '1h' } });
+  expect(await broker.api('GET', '/stream-places')).toMatchObject([{ kind: 'group', name: '7', offset: 1 }]);
+});

@@ -6,7 +6,8 @@ import type { Field, FieldTable } from '../../codec/field-table.ts';
 import { arrayField, booleanField, longField, textField, textOf } from '../../codec/field-values.ts';
 import { accessRefused } from '../../model/errors.ts';
 import { cleanName, generatedName } from '../../model/names.ts';
-import { QUEUE_SETTINGS, QUEUE_TYPE_ARGUMENT } from '../../model/queue-settings.ts';
+import { QUEUE_SETTINGS, QUEUE_TYPE_ARGUMENT, STREAM_SETTINGS } from '../../model/queue-settings.ts';
+import { STREAM_CONSUMER_SETTINGS } from '../../queue/stream/consumer-arguments.ts';
 import type { Destination } from './destinations.ts';
 import type { StompHeaders } from './frames.ts';
 import { booleanHeader, invalidHeader, wholeNumber } from './headers.ts';
@@ -15,11 +16,15 @@ const SUBSCRIPTION_PREFIX = 'stomp-subscription-';
 /** On the queue of a durable subscription, whose it is. */
 const OWNER_ARGUMENT = 'x-stomp-owner';
 
-const QUEUE_ARGUMENTS = [QUEUE_TYPE_ARGUMENT, ...Object.values(QUEUE_SETTINGS).map(({ argument }) => argument)];
+const QUEUE_ARGUMENTS = [
+  QUEUE_TYPE_ARGUMENT,
+  ...Object.values({ ...QUEUE_SETTINGS, ...STREAM_SETTINGS }).map(({ argument }) => argument),
+];
 /** These hold a name, even if it looks like a number. */
 const TEXT_ARGUMENTS: readonly string[] = [
   QUEUE_SETTINGS.deadLetterExchange.argument,
   QUEUE_SETTINGS.deadLetterRoutingKey.argument,
+  STREAM_CONSUMER_SETTINGS.group.argument,
 ];
 
 /** A header is text, so its look has to give the argument's type. */
@@ -93,7 +98,9 @@ export function checkNotAnothers(client: Client, queueName: string): void {
 }
 
 export function consumerArguments(headers: StompHeaders): FieldTable {
-  const given = argumentsIn(headers, ['x-priority', 'x-consumer-timeout', 'x-stream-match-unfiltered']);
+  const { matchesUnfiltered, isTracked, group } = STREAM_CONSUMER_SETTINGS;
+  const forStreams = [matchesUnfiltered, isTracked, group].map(({ argument }) => argument);
+  const given = argumentsIn(headers, ['x-priority', 'x-consumer-timeout', ...forStreams]);
   const [offset, filter] = [headers.get('x-stream-offset'), headers.get('x-stream-filter')];
   if (offset !== undefined) given.set('x-stream-offset', streamOffsetOf(offset));
   if (filter !== undefined) given.set('x-stream-filter', arrayField(filter.split(',').map(textField)));

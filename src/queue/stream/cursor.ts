@@ -14,9 +14,6 @@ export type Stop = 'blocked' | 'at-end' | 'paced' | 'needs-load';
 /** The offset of a cursor that is still looking for the time at which it starts. */
 export const UNKNOWN_OFFSET = -1;
 
-/** A client that has just made room gets this many at once, however busy the turn has been. */
-export const UNPACED_STEPS = 64;
-
 const LOWEST_FIRST: HeapOrder<number> = { before: (a, b) => a < b, placed: () => undefined };
 
 /**

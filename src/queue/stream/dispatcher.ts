@@ -2,20 +2,28 @@ import { LinkedList } from '../../base/linked-list.ts';
 import { PAGE_BYTES } from '../../store/records.ts';
 import type { StreamLog } from '../../store/stream/log.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
-import { type Cursor, UNKNOWN_OFFSET, UNPACED_STEPS } from './cursor.ts';
+import { type Cursor, UNKNOWN_OFFSET } from './cursor.ts';
 import type { Places } from './places.ts';
 
+/** In one run, cursors near the end take this many messages between them, however busy the turn has been. */
+const UNPACED_STEPS = 1024;
 const MOST_READ_AHEAD_PAGES = 32;
 /** What a stream's cursors may have read ahead between them. More would be evicted before it is used. */
 const SHARE_OF_REPLAY_CACHE = 1 / 4;
 
-/** Runs the cursors of one stream that have something to do. Those that have not cost nothing. */
+/**
+ * Runs the cursors of one stream that have something to do; the others cost nothing. Those near the end go first.
+ * Those that are far behind share the time that the pacer gives to one long job, however many they are.
+ */
 export class Dispatcher {
   isStopped = false;
   /** Those with a consumer. */
   readonly cursors = new Set<Cursor>();
   private readonly runnable = new LinkedList<Cursor>();
   private readonly atEnd = new LinkedList<Cursor>();
+  /** Far behind, and stopped by the pacer. */
+  private readonly paced = new LinkedList<Cursor>();
+  private awaitsTurn = false;
   private readonly log: StreamLog;
   private readonly places: Places;
   private readonly store: VhostStore;
@@ -40,10 +48,12 @@ export class Dispatcher {
     for (let cursor = this.runnable.first; cursor && !this.isStopped; cursor = this.runnable.first) {
       this.runnable.remove(cursor);
       const { nextOffset } = cursor;
-      const stop = nextOffset === UNKNOWN_OFFSET ? 'blocked' : cursor.run(pacer, unpacedSteps);
-      unpacedSteps = 0;
+      const isBehind = nextOffset < this.log.pages.recentFromOffset && nextOffset < this.log.savedEndOffset;
+      const stop = nextOffset === UNKNOWN_OFFSET ? 'blocked' : cursor.run(pacer, isBehind ? 0 : unpacedSteps);
+      unpacedSteps -= cursor.nextOffset - nextOffset;
       cursor.state = stop === 'blocked' || stop === 'at-end' ? stop : 'waiting';
       if (stop === 'at-end') this.atEnd.push(cursor);
+      else if (stop === 'paced' && isBehind) this.pace(cursor);
       else if (stop !== 'blocked') this.wait(cursor, stop);
       if (cursor.place && cursor.nextOffset !== nextOffset) this.places.save(cursor.place);
     }
@@ -62,15 +72,36 @@ export class Dispatcher {
     pages.releaseRecent(neededOffset);
   }
 
+  private resume(cursor: Cursor): void {
+    cursor.state = 'blocked';
+    this.schedule(cursor);
+    this.run();
+  }
+
+  private pace(cursor: Cursor): void {
+    this.paced.push(cursor);
+    this.runPacedLater();
+  }
+
+  private runPacedLater(): void {
+    if (this.awaitsTurn || !this.paced.first) return;
+    const { tasks } = this.store.context;
+    this.awaitsTurn = true;
+    tasks.later(() => {
+      for (let cursor = this.paced.first; cursor && !tasks.pacer.isDue(); cursor = this.paced.first) {
+        this.paced.remove(cursor);
+        this.resume(cursor);
+      }
+      this.awaitsTurn = false;
+      this.runPacedLater();
+    });
+  }
+
   /** Kept out of `run`, because a function that contains a closure allocates on every call. */
   private wait(cursor: Cursor, stop: 'paced' | 'needs-load'): void {
     const { store } = this;
     const { tasks, replayCache } = store.context;
-    const resume = (): void => {
-      cursor.state = 'blocked';
-      this.schedule(cursor);
-      this.run();
-    };
+    const resume = (): void => this.resume(cursor);
     if (stop === 'paced') {
       tasks.later(resume);
       return;

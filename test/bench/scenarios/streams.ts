@@ -4,9 +4,10 @@ import { type Topology, toQueues } from '../load/topologies.ts';
 import { Traffic, type Workload } from '../load/traffic.ts';
 import { inBatches, type Run, times } from '../run.ts';
 import type { Scenario } from '../scenario.ts';
-import { BACKLOG, measureStream, reportBystander, reportRestarts, reportSpan } from './common.ts';
+import { BACKLOG, measureStream, reportRestarts, reportSpan, reportTimes } from './common.ts';
 
 const FROM_FIRST: Workload = { ...BACKLOG, streamOffset: 'first' };
+const AT_THE_END: Workload = { ...BACKLOG, streamOffset: 'next', perSecond: 200, timed: true };
 const GOALS = { rate: ofFirstTarget(atLeast(10)) };
 const SCATTERED_READERS = 100;
 
@@ -41,14 +42,20 @@ async function longStream(run: Run): Promise<void> {
     await connection.setPrefetch(500);
     await connection.consume(topology.queues[0] as string, reader, false, { 'x-stream-offset': reader * share });
   };
-  await reportBystander(run, async () => {
-    await inBatches(times(SCATTERED_READERS, Number), readShare);
-    const span = await run.measure(
-      () => -owed,
-      () => run.untilNone('messages did not arrive', () => owed),
-    );
-    reportSpan(run, 'deliveries', span);
-  });
+  const atEnd = await new Traffic(run, topology, AT_THE_END).start();
+  await run.sleep(run.settings.warmupSeconds);
+  const timesMs = (): number[] => atEnd.arrivals.splice(0).map(({ tookMs }) => tookMs);
+  reportTimes(run, 'publish to a reader at the end', timesMs());
+  const span = await run.measure(
+    () => -owed,
+    async () => {
+      await inBatches(times(SCATTERED_READERS, Number), readShare);
+      await run.untilNone('messages did not arrive', () => owed);
+    },
+  );
+  await atEnd.finish();
+  reportSpan(run, 'deliveries', span);
+  reportTimes(run, 'the same during the replay', timesMs());
   run.report(`memory with ${SCATTERED_READERS} readers, MB`, await run.restingMemoryMb(), atMost(200));
 }
 
