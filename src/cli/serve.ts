@@ -7,6 +7,7 @@ import { type ConfigOption, variablesOf } from '../server/config/setting.ts';
 import { SETTING_GROUPS } from '../server/config/settings.ts';
 import { launch } from '../server/launch.ts';
 import { causeOf } from '../server/operator-error.ts';
+import { otlpProtocolIn } from '../services/telemetry/variables.ts';
 import { tuneGarbageCollector } from './garbage-collector.ts';
 import { givenFlags } from './given-flags.ts';
 import { createLogger } from './logger.ts';
@@ -58,18 +59,28 @@ async function serve(flags: ReadonlyMap<string, string>): Promise<void> {
     logger.warn({ key, place: place || undefined, why }, 'This configuration key has no effect in Leveret');
   }
 
+  const protocol = otlpProtocolIn(process.env, logger);
+  const telemetry =
+    protocol && (await (await import('../services/telemetry/telemetry.ts')).startTelemetry(protocol, logger));
+
   const onFatal = (error: unknown): never => {
     logger.fatal({ err: error }, 'Stopping after a fault that leaves the state of the broker unknown');
     process.exit(1);
   };
   const stop = (cause: string): void => {
     logger.info({ cause }, 'Stopping');
-    starting.then((server) => server.close()).then(() => process.exit(0), onFatal);
+    starting
+      .then((server) => server.close())
+      .then(() => telemetry?.stop())
+      .then(() => process.exit(0), onFatal);
   };
   const reload = (): void => void starting.then(({ node }) => node.reloadCertificates());
   // The control socket must be private from its first instant.
   process.umask(0o077);
-  const starting = launch({ ...config, controlSocket: true }, { logger, onFatal, onShutdown: () => stop('shutdown') });
+  const starting = launch(
+    { ...config, controlSocket: true },
+    { logger, onFatal, onBroker: (broker) => telemetry?.watch(broker), onShutdown: () => stop('shutdown') },
+  );
   process.on('SIGTERM', stop).on('SIGINT', stop).on('SIGHUP', reload);
   const { port, managementPort, managementUrl } = await starting;
   // Only now, so that a second start that fails leaves the first one's file alone.

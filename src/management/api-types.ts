@@ -34,6 +34,7 @@ import type * as streams from './resources/streams/schemas.ts';
 import type * as topology from './resources/topology/schemas.ts';
 import type * as users from './resources/users/schemas.ts';
 import type * as vhosts from './resources/vhosts/schemas.ts';
+import type { watchedEvents } from './resources/watches.ts';
 
 export type FeatureFlag = z.infer<typeof featureFlag>;
 export type Certificate = z.infer<typeof nodes.certificate>;
@@ -126,6 +127,7 @@ export type DelayedMessage = z.infer<typeof messages.delayedMessage>;
 /** The answer to a release with `?explain=true` */
 export type ReleaseResult = z.infer<typeof messages.releaseResult>;
 /** GET /dropped-totals, /dropped-totals/:vhost */
+export type WatchedEvents = z.infer<typeof watchedEvents>;
 export type DropTotal = z.infer<typeof messages.dropTotal>;
 /** A `Page` of them, newest first, from GET /dropped/:vhost and /dropped */
 export type Drop = z.infer<typeof messages.drop>;

@@ -11,6 +11,8 @@ export class Traffic {
   gotEmpty = 0;
   redelivered = 0;
   acked = 0;
+  deadLettered = 0;
+  dropped = 0;
 
   countDelivery(byGet: boolean, noAck: boolean, redelivered: boolean): void {
     if (redelivered) this.redelivered++;

@@ -154,6 +154,8 @@ export interface Queue extends QueueSpec {
   find(id: string, visit: (queued: QueuedMessage) => void): Promise<void>;
   stats(): QueueStats;
   oldestReadyAtMs(): number | undefined;
+  /** Of the message that is being delivered. */
+  enqueuedAtMs?(block: Block, index: number): number | undefined;
 
   // A type that does not share its messages out among its consumers lacks the next four.
   readonly state?: QueueState;
@@ -183,7 +185,7 @@ export interface DeadLetterSink {
   /** No other message is on its way, so a dead letter that is sent now finds the room that its queues have now. */
   readonly isIdle: boolean;
   /** Copies the message, to be routed at the next `flush`. Returns false if it `mustArrive` and no queue would take it. */
-  send(queue: Queue, message: Message, reason: DeathReason, mustArrive: boolean): boolean;
+  send(queue: Queue, message: Message, reason: DeathReason, mustArrive: boolean, enqueuedAtMs?: number): boolean;
   /** Routes the dead letters so far. They may come back to their queue, so it calls this only while its state is whole. */
   flush(): void;
 }

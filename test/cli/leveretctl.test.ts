@@ -311,3 +311,20 @@ describe('the life of the node', () => {
     expect(await stopped.stop()).toEqual({ code: 0, signal: null });
   });
 });
+
+test('tail prints the events of the chosen messages, and ends after a count', async () => {
+  const { channel } = await client();
+  await channel.assertQueue('tailed');
+  let printed: string | undefined;
+  const tail = ctl('tail -q --message-id a\u001b --count 1').then((text) => {
+    printed = text;
+  });
+  await vi.waitFor(
+    () => {
+      for (const messageId of ['b', 'a\u001b']) channel.sendToQueue('tailed', Buffer.from('x'), { messageId });
+      expect(printed).toMatch(/^\S+Z published +id="a\\u001b" exchange="" key="tailed" by guest on .*\n$/);
+    },
+    { timeout: 20_000 },
+  );
+  await tail;
+});

@@ -6,6 +6,24 @@ import { eventually, FULL_ACCESS, noChromium, test } from './support.ts';
 const DELAYED = { arguments: { 'x-delayed-type': 'direct' } };
 
 describe.skipIf(noChromium)('the fate of messages in the console (needs Chromium)', () => {
+  test('the tail shows what happens to the messages of one queue', async ({ tab, channel }) => {
+    for (const queue of ['work', 'other']) await channel.assertQueue(queue);
+    await tab.open('tail');
+    await tab.fill({ Queue: 'work' });
+    await tab.press('Follow');
+    await tab.page.getByText('Waiting for events').waitFor();
+    for (const queue of ['other', 'work']) await confirmed(channel, '', queue, 'x', { messageId: `<b>${queue}` });
+    channel.ack(await take(channel, 'work'));
+    await eventually(() => tab.page.locator('tbody .badge').allInnerTexts()).toEqual([
+      'acked',
+      'delivered',
+      'enqueued',
+      'routed',
+      'published',
+    ]);
+    expect(await tab.page.locator('tbody tr').first().innerText()).toContain('<b>work');
+  });
+
   test('a publish names what each queue did, and counts those that the user may not read', async ({
     visitor: tab,
     channel,

@@ -3,6 +3,7 @@ import type { Message } from '../../model/message.ts';
 import type { DeathReason, DropReason } from '../../model/reasons.ts';
 import type { DeadLetterSink, Queue } from '../../queue/queue.ts';
 import type { Drops } from '../router/drops.ts';
+import type { Observers } from '../router/observers.ts';
 import type { RouteResult } from '../router/route.ts';
 import type { Router } from '../router/router.ts';
 import type { Topology } from '../topology/topology.ts';
@@ -46,12 +47,14 @@ export class DeadLetters implements DeadLetterSink {
   private readonly topology: Topology;
   private readonly router: Router;
   private readonly drops: Drops;
+  private readonly observers: Observers;
   private readonly clock: Clock;
 
-  constructor(topology: Topology, router: Router, drops: Drops, clock: Clock) {
+  constructor(topology: Topology, router: Router, drops: Drops, observers: Observers, clock: Clock) {
     this.topology = topology;
     this.router = router;
     this.drops = drops;
+    this.observers = observers;
     this.clock = clock;
   }
 
@@ -63,15 +66,16 @@ export class DeadLetters implements DeadLetterSink {
     return this.router.isIdle;
   }
 
-  send(queue: Queue, message: Message, reason: DeathReason, mustArrive: boolean): boolean {
+  send(queue: Queue, message: Message, reason: DeathReason, mustArrive: boolean, enqueuedAtMs?: number): boolean {
     const { drops, router } = this;
     const { deadLetterExchange, deadLetterRoutingKey } = queue.settings;
     const exchange = deadLetterExchange === undefined ? undefined : this.topology.exchanges.get(deadLetterExchange);
     if (!exchange || router.isRunaway) {
       if (mustArrive) return false;
+      this.announce(message, queue, reason, undefined, enqueuedAtMs);
       if (exchange) drops.note('loop_guard', message, queue.name);
       else if (deadLetterExchange === undefined) drops.note(AS_DROP[reason], message, queue.name);
-      else this.countMissing(deadLetterExchange, deadLetterRoutingKey ?? message.routingKey, queue);
+      else this.countMissing(deadLetterExchange, deadLetterRoutingKey ?? message.routingKey, queue, message);
       return true;
     }
 
@@ -84,10 +88,12 @@ export class DeadLetters implements DeadLetterSink {
       if ((targets.isEmpty && !mayEnd) || targets.queues.some((target) => target.wouldRefuse(letter))) return false;
     }
 
+    this.announce(message, queue, reason, exchange.name, enqueuedAtMs);
     for (const { name } of looping) drops.note('loop_guard', letter, name);
     if (!targets.isEmpty) router.sendLater(letter.detach(), targets);
     else if (looping.length === 0) drops.unroutable(letter, targets, queue.name);
     this.totals[reason]++;
+    queue.traffic.deadLettered++;
     return true;
   }
 
@@ -95,7 +101,19 @@ export class DeadLetters implements DeadLetterSink {
     this.router.flush();
   }
 
-  private countMissing(exchange: string, routingKey: string, queue: Queue): void {
-    this.drops.count({ reason: 'missing_dead_letter_exchange', exchange, routingKey, queue: queue.name }, 1);
+  private announce(
+    message: Message,
+    queue: Queue,
+    reason: DeathReason,
+    exchange?: string,
+    enqueuedAtMs?: number,
+  ): void {
+    if (!this.observers.isActive) return;
+    const queuedMs = enqueuedAtMs === undefined ? 0 : this.clock.now() - enqueuedAtMs;
+    this.observers.died(message, { queue, reason, exchange, queuedMs });
+  }
+
+  private countMissing(exchange: string, routingKey: string, queue: Queue, message: Message): void {
+    this.drops.noteAs({ reason: 'missing_dead_letter_exchange', exchange, routingKey, queue: queue.name }, message);
   }
 }

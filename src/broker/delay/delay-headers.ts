@@ -17,6 +17,8 @@ export function delayMsOf(message: Message): number {
   return Math.max(delayMs || 0, 0);
 }
 
+export const servedDelayMsOf = (message: Message): number => -(numberOf(headerOf(message, DELAY_HEADER)) ?? 0);
+
 /** Consumers see the delay negated, which also keeps the next delayed exchange from holding the message again. */
 export function withDelayServed(message: Message): Message {
   const given = headerOf(message, DELAY_HEADER);

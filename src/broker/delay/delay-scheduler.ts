@@ -11,7 +11,8 @@ import { type Outcome, REFUSED } from '../router/outcome.ts';
 import { firingOf, nextTimeMs } from './recurrence.ts';
 
 export interface DelayListener {
-  due(message: Message): Outcome;
+  /** `earlyMs` is how long before its time an operator has released it. */
+  due(message: Message, earlyMs: number): Outcome;
   readonly damaged: DamageListener;
 }
 
@@ -108,7 +109,7 @@ export class DelayScheduler {
       for (const entry of lookup.pending()) {
         if (this.store.pacer.mustWait(DUE_WORK)) await this.store.pacer.rest();
         if (isChosen(entry.routingKey))
-          await this.index.take(entry, (message) => outcomes.push(this.sendEarly(message)));
+          await this.index.take(entry, (message) => outcomes.push(this.sendEarly(message, entry.dueAtMs)));
       }
       this.refill();
       return outcomes;
@@ -208,9 +209,9 @@ export class DelayScheduler {
   }
 
   /** A recurring message fires once more, and keeps its next time. */
-  private sendEarly(message: Message): Outcome {
+  private sendEarly(message: Message, dueAtMs: number): Outcome {
     const recurrence = message.annotations?.recurrence;
-    if (!recurrence) return this.send(message);
+    if (!recurrence) return this.send(message, dueAtMs - this.store.clock.now());
     if (recurrence.atMs <= this.wallNowMs) return this.fire(message, recurrence);
     this.recurAt(message, recurrence);
     this.totals.recurred++;
@@ -230,9 +231,9 @@ export class DelayScheduler {
     return this.send(firingOf(message, recurrence.atMs));
   }
 
-  private send(message: Message): Outcome {
+  private send(message: Message, earlyMs = 0): Outcome {
     this.totals.released++;
-    return this.listener.due(message);
+    return this.listener.due(message, earlyMs);
   }
 
   private waitForPacer(): void {

@@ -8,6 +8,7 @@ import type { Producer } from '../../queue/queue.ts';
 import type { FormatFeatures } from '../../store/metadata/format.ts';
 import type { Authorizer } from '../auth/authorizer.ts';
 import { askAhead, OpenQuestions } from '../auth/pending-answers.ts';
+import type { Observers } from '../router/observers.ts';
 import { AWAITS_COMMIT, NO_ROUTE, type Outcome } from '../router/outcome.ts';
 import type { Router } from '../router/router.ts';
 import { Exchange, type ExchangeCommand, type ExchangeSpec, type HoldingExchange } from '../topology/exchange.ts';
@@ -19,6 +20,7 @@ import {
   DELAY_HEADER,
   delayMsOf,
   REPLACE_HEADER,
+  servedDelayMsOf,
   withDelayServed,
 } from './delay-headers.ts';
 import { DelayScheduler, type KeyFilter, type PendingMessage } from './delay-scheduler.ts';
@@ -30,14 +32,20 @@ export class DelayedExchange extends Exchange implements HoldingExchange {
   readonly reasonToHold = 'delay';
   private readonly scheduler: DelayScheduler;
   private readonly router: Router;
+  private readonly observers: Observers;
   private readonly features: FormatFeatures;
 
-  constructor(id: number, spec: ExchangeSpec, settings: ExchangeSettings, { store, router, drops }: ExchangeServices) {
+  constructor(id: number, spec: ExchangeSpec, settings: ExchangeSettings, services: ExchangeServices) {
     super(id, spec, settings, settings.delayedType as RoutingType);
+    const { store, router, drops, observers } = services;
     this.router = router;
+    this.observers = observers;
     this.features = store.context.features;
     this.scheduler = new DelayScheduler(store, this, {
-      due: (message) => router.sendOwn(message, router.route(this, message)),
+      due: (message, earlyMs) => {
+        if (observers.isActive) observers.released(message, this.name, servedDelayMsOf(message) - earlyMs);
+        return router.sendOwn(message, router.route(this, message));
+      },
       damaged: (error, count) => drops.damaged({ queue: undefined, exchange: this.name }, error, count),
     });
   }
@@ -71,6 +79,7 @@ export class DelayedExchange extends Exchange implements HoldingExchange {
 
   hold(message: Message, producer: Producer | undefined): Outcome {
     if (message.annotations?.recurrence) return this.scheduler.add(message, 0) ? AWAITS_COMMIT : 0;
+    if (this.observers.isActive) this.observers.delayed(message, this.name, delayMsOf(message));
     const served = withDelayServed(message);
     // By the time that a consumer's retry is due, it has acked the original, and no queue could tell it from a resend.
     const isRetry =

@@ -4,11 +4,10 @@ import { decodeProperties } from '../../codec/properties.ts';
 import { cutToShortString } from '../../codec/wire.ts';
 import { Message } from '../../model/message.ts';
 import { TRACE_EXCHANGE } from '../../model/names.ts';
-import type { Queue } from '../../queue/queue.ts';
 import type { Origin } from '../session/connection-info.ts';
 import type { Exchange } from '../topology/exchange.ts';
 import type { Topology } from '../topology/topology.ts';
-import type { MessageObserver } from './observers.ts';
+import type { Delivery, MessageObserver } from './observers.ts';
 import type { RouteResult } from './route.ts';
 import type { Router } from './router.ts';
 import { visibleKeysOf } from './routing-keys.ts';
@@ -30,7 +29,7 @@ export class Firehose implements MessageObserver {
     this.trace(`publish.${message.exchange}`, message, origin, { routed_queues: queues });
   }
 
-  delivered(message: Message, queue: Queue, redelivered: boolean, origin: Origin): void {
+  delivered(message: Message, { queue, redelivered, origin }: Delivery): void {
     if (message.exchange === TRACE_EXCHANGE) return;
     this.trace(`deliver.${queue.name}`, message, origin, { redelivered: { type: 'I', value: Number(redelivered) } });
   }

@@ -1,7 +1,28 @@
 import type { Message } from '../../model/message.ts';
-import type { Admission, Queue } from '../../queue/queue.ts';
+import type { DeathReason, DropReason } from '../../model/reasons.ts';
+import type { Admission, Disposition, Queue } from '../../queue/queue.ts';
 import type { Origin } from '../session/connection-info.ts';
 import type { RouteResult } from './route.ts';
+
+export interface Delivery {
+  readonly queue: Queue;
+  readonly origin: Origin;
+  readonly tag: number;
+  /** Undefined for a get. */
+  readonly consumerTag: string | undefined;
+  readonly noAck: boolean;
+  readonly redelivered: boolean;
+  /** Since it entered the queue. */
+  readonly queuedMs: number;
+}
+
+export interface Death {
+  readonly queue: Queue;
+  readonly reason: DeathReason;
+  /** Undefined if there is no dead-letter exchange to send it to. */
+  readonly exchange: string | undefined;
+  readonly queuedMs: number;
+}
 
 /** Watches the messages of one vhost. Each message is borrowed, and an observer may publish only through `sendLater`. */
 export interface MessageObserver {
@@ -11,9 +32,15 @@ export interface MessageObserver {
   published?(message: Message, targets: RouteResult, origin: Origin): void;
   /** A queue has been offered a message, from a client or from the broker itself. */
   offered?(message: Message, queue: Queue, admission: Admission): void;
-  delivered?(message: Message, queue: Queue, redelivered: boolean, origin: Origin): void;
+  delayed?(message: Message, exchange: string, delayMs: number): void;
+  released?(message: Message, exchange: string, heldMs: number): void;
+  delivered?(message: Message, delivery: Delivery): void;
+  /** Comes before the queue acts on it. */
+  settling?(queue: Queue, origin: Origin, tag: number, how: Disposition): void;
   /** Some of a queue's deliveries have been acknowledged or given back. */
   settled?(queue: Queue): void;
+  died?(message: Message, death: Death): void;
+  dropped?(message: Message, reason: DropReason, queue: string | undefined): void;
 }
 
 /** The observers of one vhost, as one. While there is none, a message costs one look at `isActive` for each step. */
@@ -44,8 +71,28 @@ export class Observers implements Required<MessageObserver> {
     for (const observer of this.all) observer.offered?.(message, queue, admission);
   }
 
-  delivered(message: Message, queue: Queue, redelivered: boolean, origin: Origin): void {
-    for (const observer of this.all) observer.delivered?.(message, queue, redelivered, origin);
+  delayed(message: Message, exchange: string, delayMs: number): void {
+    for (const observer of this.all) observer.delayed?.(message, exchange, delayMs);
+  }
+
+  released(message: Message, exchange: string, heldMs: number): void {
+    for (const observer of this.all) observer.released?.(message, exchange, heldMs);
+  }
+
+  delivered(message: Message, delivery: Delivery): void {
+    for (const observer of this.all) observer.delivered?.(message, delivery);
+  }
+
+  settling(queue: Queue, origin: Origin, tag: number, how: Disposition): void {
+    for (const observer of this.all) observer.settling?.(queue, origin, tag, how);
+  }
+
+  died(message: Message, death: Death): void {
+    for (const observer of this.all) observer.died?.(message, death);
+  }
+
+  dropped(message: Message, reason: DropReason, queue: string | undefined): void {
+    for (const observer of this.all) observer.dropped?.(message, reason, queue);
   }
 
   settled(queue: Queue): void {

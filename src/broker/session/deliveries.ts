@@ -3,9 +3,13 @@ import { preconditionFailed } from '../../model/errors.ts';
 import type { Message } from '../../model/message.ts';
 import type { Block, Disposition, Queue } from '../../queue/queue.ts';
 import type { VhostClock } from '../../store/vhost-clock.ts';
+import type { Observers } from '../router/observers.ts';
 import type { Blocked } from './client.ts';
 import type { Session } from './session.ts';
 import { type Holder, Span, UnackedDeliveries } from './unacked-deliveries.ts';
+
+/** A consumer, or a get, which has no tag. */
+type Announced = Pick<Holder, 'queue'> & { readonly noAck: boolean; readonly tag?: string };
 
 /** Numbers a session's deliveries, limits how many are out, and settles them. */
 export class Deliveries {
@@ -15,6 +19,7 @@ export class Deliveries {
   globalPrefetchCount = 0;
   /** Without those of gets, which prefetch ignores. */
   consumerUnackedCount = 0;
+  readonly observers: Observers;
   readonly awaitingPrefetch = new Set<Blocked>();
   private lastTag = 0;
   private disposition: Disposition = 'ack';
@@ -29,6 +34,7 @@ export class Deliveries {
   constructor(session: Session) {
     this.session = session;
     this.clock = session.vhost.clock;
+    this.observers = session.vhost.observers;
   }
 
   get isAtGlobalLimit(): boolean {
@@ -44,16 +50,30 @@ export class Deliveries {
     const nowMs = this.clock.eventNow();
     const { event } = this.clock;
     if (this.unacked.extend(holder, block, tag, index, event)) return;
-    this.addSpan(new Span(holder, block, tag, index, event, nowMs + holder.timeoutMs));
+    this.addSpan(new Span(holder, block, tag, index, event, nowMs));
   }
 
-  count(queue: Queue, message: Message, byGet: boolean, noAck: boolean, redelivered: boolean): void {
+  count(queue: Queue, byGet: boolean, noAck: boolean, redelivered: boolean): void {
     const { session } = this;
-    const { vhost } = session;
     session.traffic.countDelivery(byGet, noAck, redelivered);
     queue.traffic.countDelivery(byGet, noAck, redelivered);
-    vhost.traffic.countDelivery(byGet, noAck, redelivered);
-    if (vhost.observers.isActive) vhost.observers.delivered(message, queue, redelivered, session);
+    session.vhost.traffic.countDelivery(byGet, noAck, redelivered);
+  }
+
+  /** Tells the observers of the latest delivery. Call it only while there are any. */
+  announce(to: Announced, message: Message, redelivered: boolean, block: Block | undefined, index: number): void {
+    const { queue, noAck, tag: consumerTag } = to;
+    const enqueuedAtMs = block && queue.enqueuedAtMs?.(block, index);
+    const queuedMs = enqueuedAtMs === undefined ? 0 : this.clock.now() - enqueuedAtMs;
+    this.observers.delivered(message, {
+      queue,
+      origin: this.session,
+      tag: this.lastTag,
+      consumerTag,
+      noAck,
+      redelivered,
+      queuedMs,
+    });
   }
 
   /** A delivery of the event at hand does not count, since the client cannot have seen it yet. */
@@ -77,6 +97,8 @@ export class Deliveries {
   /** Call `wakeQueues` after the last of several, so that all are back in place before any is delivered again. */
   settleSpan(span: Span, mask: number, how: Disposition): void {
     const { holder } = span;
+    const { observers } = this;
+    if (observers.isActive) this.announceSettling(span, mask, how);
     holder.queue.settle(span.block, span.firstIndex, mask, how);
     const count = this.unacked.remove(span, mask);
     holder.releaseCredit(count);
@@ -84,7 +106,6 @@ export class Deliveries {
       this.session.traffic.acked += count;
       this.session.vhost.traffic.acked += count;
     }
-    const { observers } = this.session.vhost;
     if (observers.isActive) observers.settled(holder.queue);
     this.markChanged(holder.queue);
   }
@@ -94,7 +115,7 @@ export class Deliveries {
     this.timeout?.cancel();
     const nowMs = this.clock.now();
     for (const span of this.unacked.outstandingSpans()) {
-      span.holder.queue.receiverLost?.(nowMs - (span.deadlineMs - span.holder.timeoutMs));
+      span.holder.queue.receiverLost?.(nowMs - span.deliveredAtMs);
       this.settleSpan(span, span.outstanding, 'lost');
     }
   }
@@ -118,6 +139,12 @@ export class Deliveries {
       if (this.isAtGlobalLimit) return;
       this.awaitingPrefetch.delete(blocked);
       blocked.wake();
+    }
+  }
+
+  private announceSettling({ holder, firstTag, count }: Span, mask: number, how: Disposition): void {
+    for (let offset = 0; offset < count; offset++) {
+      if (mask & (1 << offset)) this.observers.settling(holder.queue, this.session, firstTag + offset, how);
     }
   }
 

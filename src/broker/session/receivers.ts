@@ -103,7 +103,8 @@ export class Subscription implements Consumer, Holder, Blocked {
     const { deliveries } = this;
     const tag = deliveries.nextTag();
     this.sink.deliver(tag, message, redelivered);
-    deliveries.count(this.queue, message, false, this.noAck, redelivered);
+    deliveries.count(this.queue, false, this.noAck, redelivered);
+    if (deliveries.observers.isActive) deliveries.announce(this, message, redelivered, block, index);
     if (this.noAck) return;
     this.unackedCount++;
     deliveries.consumerUnackedCount++;
@@ -162,7 +163,8 @@ export class Getter implements Receiver, Holder {
     const { deliveries } = this;
     const tag = deliveries.nextTag();
     this.sink.deliver(tag, message, redelivered, this.queue.readyCount - 1);
-    deliveries.count(this.queue, message, true, this.noAck, redelivered);
+    deliveries.count(this.queue, true, this.noAck, redelivered);
+    if (deliveries.observers.isActive) deliveries.announce(this, message, redelivered, block, index);
     if (!this.noAck) deliveries.track(this, tag, block as Block, index);
   }
 

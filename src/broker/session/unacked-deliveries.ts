@@ -21,19 +21,21 @@ export class Span {
   readonly firstTag: number;
   readonly firstIndex: number;
   readonly event: number;
+  readonly deliveredAtMs: number;
   readonly deadlineMs: number;
   count = 1;
   outstanding = 1;
   /** Outstanding, but settled in an open transaction. */
   reserved = 0;
 
-  constructor(holder: Holder, block: Block, tag: number, index: number, event: number, deadlineMs: number) {
+  constructor(holder: Holder, block: Block, tag: number, index: number, event: number, nowMs: number) {
     this.holder = holder;
     this.block = block;
     this.firstTag = tag;
     this.firstIndex = index;
     this.event = event;
-    this.deadlineMs = deadlineMs;
+    this.deliveredAtMs = nowMs;
+    this.deadlineMs = nowMs + holder.timeoutMs;
   }
 }
 

@@ -11,6 +11,7 @@ import { DeduplicatingExchange } from '../exchanges/deduplicating.ts';
 import { FederationFeeder } from '../exchanges/federation-feeder.ts';
 import { RecentHistoryExchange } from '../exchanges/recent-history.ts';
 import type { Drops } from '../router/drops.ts';
+import type { Observers } from '../router/observers.ts';
 import type { Router } from '../router/router.ts';
 import { Exchange, type ExchangeSpec } from './exchange.ts';
 
@@ -19,6 +20,7 @@ export interface ExchangeServices {
   readonly store: VhostStore;
   readonly router: Router;
   readonly drops: Drops;
+  readonly observers: Observers;
 }
 
 type ExchangeClass = new (

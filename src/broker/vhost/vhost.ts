@@ -13,6 +13,7 @@ import { Firehose } from '../router/firehose.ts';
 import { Observers } from '../router/observers.ts';
 import { RouteCache } from '../router/route-cache.ts';
 import { Router } from '../router/router.ts';
+import { Watches } from '../router/watches.ts';
 import { Bindings } from '../topology/bindings.ts';
 import { Exchanges } from '../topology/exchanges.ts';
 import { Policies } from '../topology/policies.ts';
@@ -39,6 +40,7 @@ export class Vhost {
   readonly drops: Drops;
   readonly replies = new DirectReplies();
   readonly observers = new Observers();
+  readonly watches: Watches;
   readonly router: Router;
   readonly deadLetters: DeadLetters;
 
@@ -64,11 +66,12 @@ export class Vhost {
     const { topology, clock, segments } = this;
 
     this.routes = new RouteCache(topology, context.cache);
-    this.drops = new Drops(name, clock, networkClock, tasks, log);
+    this.drops = new Drops(topology, this.observers, clock, networkClock, tasks, log);
     this.router = new Router(topology, clock, tasks.pacer, this.drops, this.replies, this.observers);
-    this.deadLetters = new DeadLetters(topology, this.router, this.drops, clock);
+    this.deadLetters = new DeadLetters(topology, this.router, this.drops, this.observers, clock);
+    this.watches = new Watches(this.observers, networkClock);
     this.firehose = new Firehose(topology, this.router, settings.nodeName);
-    const { router, drops, deadLetters } = this;
+    const { router, drops, deadLetters, observers } = this;
 
     this.policies = new Policies(topology, this.definitions, store);
     this.queues = new Queues(topology, this.policies, { store, segments, deadLetters }, drops, heapRoom, () => ({
@@ -76,7 +79,7 @@ export class Vhost {
       defaultType: this.spec.defaultQueueType ?? settings.defaultQueueType,
       maxQueues: this.spec.limits['max-queues'] ?? -1,
     }));
-    this.exchanges = new Exchanges(topology, this.policies, { store, router, drops }, heapRoom);
+    this.exchanges = new Exchanges(topology, this.policies, { store, router, drops, observers }, heapRoom);
     this.bindings = new Bindings(topology, this.exchanges, this.queues, store, heapRoom);
     this.update(spec);
   }

@@ -161,7 +161,7 @@ export const MESSAGE_COMMANDS: readonly CtlCommand[] = [
     options: PAGE_OPTIONS,
     banner: ({ vhost }) => `Listing recent drops in vhost '${vhost}' ...`,
     fetch: (context) => fetchPage(context, path`/dropped/${context.vhost}`, noVhost(context.vhost)),
-    shown: ['last_at', 'reason', 'exchange', 'routing_key', 'queue', 'count'],
+    shown: ['last_at', 'reason', 'exchange', 'routing_key', 'queue', 'count', 'message_ids'],
     derived: { last_at: ({ last_at }) => isoTime(last_at) },
   }),
 ];

@@ -23,6 +23,7 @@ import { POLICY_COMMANDS } from './policies.ts';
 import { reportCommand } from './report.ts';
 import { STATUS_COMMANDS } from './status.ts';
 import { STREAM_COMMANDS } from './streams.ts';
+import { TAIL_COMMAND } from './tail.ts';
 import { type TargetOptions, targetOf } from './target.ts';
 import { TOPOLOGY_COMMANDS } from './topology.ts';
 import { UNSUPPORTED_COMMANDS } from './unsupported.ts';
@@ -46,7 +47,7 @@ const COMMAND_GROUPS: Readonly<Record<string, readonly CtlCommand[]>> = {
   'Streams:': STREAM_COMMANDS,
   'Definitions:': DEFINITION_COMMANDS,
   'Connections:': CONNECTION_COMMANDS,
-  'Messages:': MESSAGE_COMMANDS,
+  'Messages:': [...MESSAGE_COMMANDS, TAIL_COMMAND],
 };
 
 /** The most that a timer can hold. */

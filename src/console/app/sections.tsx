@@ -10,6 +10,7 @@ import {
   Layers,
   Link2,
   type LucideIcon,
+  Radar,
   Server,
   SlidersHorizontal,
   Split,
@@ -34,6 +35,7 @@ import { Links } from '../views/links/links.tsx';
 import { TopologyMap } from '../views/map/map.tsx';
 import { Delayed } from '../views/messages/delayed.tsx';
 import { Dropped } from '../views/messages/dropped.tsx';
+import { Tail } from '../views/messages/tail.tsx';
 import { OverviewPage } from '../views/overview.tsx';
 import { ExchangeList } from '../views/topology/exchange-list.tsx';
 import { ExchangePage } from '../views/topology/exchange-page.tsx';
@@ -63,6 +65,7 @@ export const SECTION_GROUPS: readonly { title: string; sections: readonly Sectio
       { label: 'Exchanges', icon: Split, view: ExchangeList, inVhost: ExchangePage },
       { label: 'Delayed', icon: Clock, view: Delayed },
       { label: 'Dropped', icon: CircleOff, view: Dropped },
+      { label: 'Tail', icon: Radar, view: Tail },
     ],
   },
   {

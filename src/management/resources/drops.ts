@@ -31,14 +31,21 @@ function* dropsOf({ vhosts, actor, request }: RequestContext): Generator<Drop> {
   const questions = new OpenQuestions();
   for (const vhost of vhosts) {
     const authorizer = actor.rightsIn(vhost.name);
-    for (const { reason, exchange, routingKey, queue, count, lastAtMs } of vhost.drops.recent()) {
+    for (const { reason, exchange, routingKey, queue, count, lastAtMs, messageIds } of vhost.drops.recent()) {
       if (reason !== (request.query.reason ?? reason)) continue;
       const mayRead = (): boolean =>
         authorizer.allows('read', queue === undefined ? 'exchange' : 'queue', queue ?? exchange) &&
         (!isTopicExchange(vhost, exchange) || authorizer.allowsTopic('read', exchange, routingKey));
       if (!questions.attempt(mayRead)) continue;
       const place = { vhost: vhost.name, exchange, routing_key: routingKey, queue: queue ?? null };
-      yield { reason, description: DESCRIPTIONS[reason], ...place, count, last_at: Math.round(lastAtMs) };
+      yield {
+        reason,
+        description: DESCRIPTIONS[reason],
+        ...place,
+        count,
+        message_ids: messageIds.toReversed(),
+        last_at: Math.round(lastAtMs),
+      };
     }
   }
   questions.throwIfAny();

@@ -26,6 +26,7 @@ import { TOPOLOGY_ROUTE } from './topology/routes.ts';
 import { UNSUPPORTED_ROUTES } from './unsupported.ts';
 import { USER_ROUTES } from './users/routes.ts';
 import { VHOST_ROUTES } from './vhosts/routes.ts';
+import { WATCH_ROUTES } from './watches.ts';
 
 /** Everything under /api. Of two routes that match a path, the first is taken. */
 export const ROUTES: readonly ApiRoute[] = [
@@ -45,6 +46,7 @@ export const ROUTES: readonly ApiRoute[] = [
   BACKLOG_ROUTE,
   ...DELAYED_ROUTES,
   ...DROP_ROUTES,
+  ...WATCH_ROUTES,
   ...CLIENT_ROUTES,
   ...VHOST_ROUTES,
   ...USER_ROUTES,

@@ -16,11 +16,15 @@ import { LINK_METRICS } from './link-metrics.ts';
 import type { CounterName } from './node-counters.ts';
 import type { RisingSeries } from './rising-series.ts';
 import { messagesIn } from './statistics.ts';
+import { UnackedAges } from './unacked-ages.ts';
 
 export const METRICS_CONTENT_TYPE = 'text/plain; version=0.0.4; charset=utf-8';
 
 /** By name: what it counts, and how to read it. A name that ends in `_total` is a counter. */
-type Metrics<Subject> = Record<string, [help: string, read: (subject: Subject, vhost: Vhost) => number]>;
+type Metrics<Subject> = Record<
+  string,
+  [help: string, read: (subject: Subject, vhost: Vhost, ages: UnackedAges) => number]
+>;
 
 const alarm = (broker: Broker, kind: string): number =>
   Number(broker.alarms.all().some(({ resource }) => resource === kind));
@@ -93,6 +97,17 @@ const QUEUE_METRICS: Metrics<Queue> = {
   rabbitmq_queue_messages_ready_bytes: ['Body bytes of the ready messages', (queue) => queue.stats().readyBytes],
   rabbitmq_queue_consumers: ["The queue's consumers", (queue) => queue.consumers.size],
   rabbitmq_queue_messages_published_total: ['Messages that entered the queue', (queue) => queue.traffic.published],
+  rabbitmq_queue_messages_acked_total: ['Deliveries acknowledged', ({ traffic }) => traffic.acked],
+  rabbitmq_queue_messages_redelivered_total: ['Deliveries that were repeats', ({ traffic }) => traffic.redelivered],
+  leveret_queue_messages_dead_lettered_total: [
+    'Messages sent to its dead-letter exchange',
+    ({ traffic }) => traffic.deadLettered,
+  ],
+  leveret_queue_messages_dropped_total: ['Messages dropped at the queue', ({ traffic }) => traffic.dropped],
+  leveret_queue_oldest_unacked_age_seconds: [
+    'Time since the oldest unacknowledged delivery, or 0',
+    (queue, vhost, ages) => (ages.ageMsOf(queue, vhost) ?? 0) / 1000,
+  ],
   leveret_queue_messages_waiting: ['Messages that wait for a retry', (queue) => queue.stats().waiting],
   leveret_queue_messages_parked: ['Messages kept after the default delivery limit', (queue) => queue.stats().parked],
   leveret_queue_paused: ['1 while the queue is paused', ({ state }) => Number(state === 'paused')],
@@ -171,6 +186,7 @@ function* nodeLines({ control: { broker }, statistics }: ManagedNode): Generator
 
 function* vhostLines({ broker, services }: NodeControl, rising: RisingSeries): Generator<string> {
   const vhosts = broker.vhosts.loaded();
+  const ages = new UnackedAges(broker.clients);
   // A slow scrape may reach a vhost after it has stopped. Its counts would be mixed up with those of its successor.
   function line(name: string, vhost: Vhost, label: string, text: string, value: number, otherLabels = ''): string {
     if (vhost.stopping) return '';
@@ -188,7 +204,7 @@ function* vhostLines({ broker, services }: NodeControl, rising: RisingSeries): G
     for (const vhost of vhosts) {
       for (const exchange of vhost.topology.exchanges.values()) {
         if (exchange instanceof DelayedExchange)
-          yield line(name, vhost, 'exchange', exchange.name, read(exchange, vhost));
+          yield line(name, vhost, 'exchange', exchange.name, read(exchange, vhost, ages));
       }
     }
   }
@@ -213,7 +229,7 @@ function* vhostLines({ broker, services }: NodeControl, rising: RisingSeries): G
     for (const vhost of vhosts) {
       // A copy, since a queue that is declared anew meanwhile would come twice, and Prometheus refuses that.
       for (const queue of [...vhost.topology.queues.values()]) {
-        if (!queue.isClosed) yield line(name, vhost, 'queue', queue.name, read(queue, vhost));
+        if (!queue.isClosed) yield line(name, vhost, 'queue', queue.name, read(queue, vhost, ages));
       }
     }
   }

@@ -224,6 +224,10 @@ export class ClassicQueue implements Queue {
     if (this.rules.deliveryLimit !== Infinity) this.dispatcher.ownIsolation().consumerLost(heldMs);
   }
 
+  enqueuedAtMs(block: Block, index: number): number | undefined {
+    return (block as Segment).states?.page?.enqueuedAtMs(index);
+  }
+
   configure(settings: QueueSettings): void {
     this.rules = new QueueRules(this.rules.traits, settings);
     this.dispatcher.configure();

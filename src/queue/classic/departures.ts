@@ -132,7 +132,7 @@ export class Departures {
         : backlog.firstReady(states);
       const message = pager.message(segment, index);
       if (!message) return 'loading';
-      this.deadLetters.send(this.queue, message, 'maxlen', false);
+      this.deadLetters.send(this.queue, message, 'maxlen', false, states.page?.enqueuedAtMs(index));
       backlog.move(segment, states, index, SETTLED);
       if (this.deadLetters.isFull) this.deadLetters.flush();
     }
@@ -218,7 +218,7 @@ export class Departures {
       return true;
     }
     const reason: DeathReason = REASONS[state as keyof typeof REASONS];
-    if (this.deadLetters.send(queue, message, reason, this.mustArrive(state))) {
+    if (this.deadLetters.send(queue, message, reason, this.mustArrive(state), states.page?.enqueuedAtMs(index))) {
       backlog.move(segment, states, index, SETTLED);
     } else if (queue.rules.holdsDeadLetters) {
       this.held ??= new HeldLetters();

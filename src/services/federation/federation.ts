@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { Wakeup } from '../../base/tasks.ts';
 import type { Broker } from '../../broker/broker.ts';
 import type { BrokerEvent } from '../../broker/events.ts';
-import type { MessageObserver } from '../../broker/router/observers.ts';
+import type { Delivery, MessageObserver } from '../../broker/router/observers.ts';
 import { type Destination, Exchange } from '../../broker/topology/exchange.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
 import { FEDERATION_KEYS } from '../../model/links/components.ts';
@@ -108,7 +108,7 @@ export class Federation implements MessageObserver {
     this.demandChanged(queue);
   }
 
-  delivered(_message: Message, queue: Queue): void {
+  delivered(_message: Message, { queue }: Delivery): void {
     this.demandChanged(queue);
   }
 

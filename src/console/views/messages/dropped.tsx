@@ -58,6 +58,10 @@ export function Dropped(): VNode {
               title: 'Queue',
               cell: ({ vhost, queue }) => (queue ? <ObjectLink kind="queue" vhost={vhost} name={queue} /> : <None />),
             },
+            {
+              title: 'Latest ids',
+              cell: ({ message_ids }) => (message_ids.length > 0 ? <Key>{message_ids.join(', ')}</Key> : <None />),
+            },
             numberColumn('Messages', undefined, (drop) => drop.count),
             { title: 'Last', kind: 'number', cell: ({ last_at }) => <Time at={last_at} /> },
           ]}

@@ -107,5 +107,6 @@ export const drop = z.object({
   routing_key: z.string(),
   queue: z.string().nullable(),
   count: z.number(),
+  message_ids: z.array(z.string()).describe('Of the latest five that had one, newest first'),
   last_at: epochMs,
 });

@@ -9,6 +9,7 @@ import { render, type View } from '../../api/listing.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import type * as api from '../../api-types.ts';
 import { LENGTH_NAMES, QUEUE_TRAFFIC_NAMES } from '../../stats/statistics.ts';
+import { UnackedAges } from '../../stats/unacked-ages.ts';
 import { consumerView } from '../clients/view.ts';
 import { describeSettings } from '../policies/effective-settings.ts';
 import { describeStream, segmentCountOf } from '../streams/view.ts';
@@ -49,6 +50,7 @@ function settingsOf({ vhost, queue }: PlacedQueue): api.EffectiveSetting[] {
 
 export function queueView(context: RequestContext): View<PlacedQueue, api.Queue> {
   const history = context.statistics.queues;
+  const unackedAges = new UnackedAges(context.broker.clients);
   const ratesSpan = context.historyWindow('msg_rates');
   return {
     name: ({ queue }) => queue.name,
@@ -80,6 +82,9 @@ export function queueView(context: RequestContext): View<PlacedQueue, api.Queue>
     message_bytes: ({ queue }) => queue.stats().bytes,
     message_bytes_ready: ({ queue }) => queue.stats().readyBytes,
     message_bytes_unacknowledged: ({ queue }) => queue.stats().unackedBytes,
+    oldest_unacked_age_ms: ({ vhost, queue }) => unackedAges.ageMsOf(queue, vhost) ?? null,
+    messages_dead_lettered: ({ queue }) => queue.traffic.deadLettered,
+    messages_dropped: ({ queue }) => queue.traffic.dropped,
     oldest_message_age_ms: ({ vhost, queue }) => oldestAgeMs(queue, vhost) ?? null,
     stream: ({ vhost, queue }) => (queue instanceof StreamQueue ? describeStream(queue, vhost) : undefined),
     readers: ({ queue }) => (queue instanceof StreamQueue ? { [context.nodeName]: queue.consumers.size } : undefined),

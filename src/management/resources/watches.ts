@@ -1,0 +1,97 @@
+/** Following messages as they move. A watch is polled, so that it works through any node and any proxy. */
+
+import { z } from 'zod';
+import type { Authorizer } from '../../broker/auth/authorizer.ts';
+import { MESSAGE_EVENTS, type MessageEvent, Watch } from '../../broker/router/watch.ts';
+import { shortString } from '../../model/inputs.ts';
+import { ApiError } from '../api/errors.ts';
+import type { RequestContext } from '../api/request-context.ts';
+import { ApiResponse, type ApiRoute, IN_VHOST, route } from '../api/route.ts';
+import { epochMs } from '../api/schemas.ts';
+import { exchangeName } from './exchanges/routes.ts';
+
+const headerFilter = z
+  .string()
+  .regex(/^[^=]+=/, 'must be NAME=VALUE')
+  .transform((text) => [text.slice(0, text.indexOf('=')), text.slice(text.indexOf('=') + 1)] as const);
+
+export const watchedEvents = z.object({
+  events: z.array(
+    z.object({
+      at: epochMs,
+      event: z.enum(MESSAGE_EVENTS),
+      exchange: z.string(),
+      routing_key: z.string(),
+      queue: z.string().nullable(),
+      message_id: z.string().nullable(),
+      detail: z.string(),
+    }),
+  ),
+  lost: z.number().describe('Events that came after these and were not kept'),
+});
+
+const userOf = ({ actor: { principal } }: RequestContext): string =>
+  JSON.stringify([principal?.backend, principal?.name]);
+
+function watchInPath(context: RequestContext): Watch {
+  const watch = context.vhost.watches.find(context.param('id'), userOf(context));
+  if (watch) return watch;
+  throw new ApiError(
+    404,
+    'not_found',
+    'This watch has ended: it was idle, a later one replaced it, or its vhost moved.',
+  );
+}
+
+/** By the rules for drops: at a queue it is the right to read that, and elsewhere the right to read the exchange. */
+const maySee = (authorizer: Authorizer, { queue, exchange, routingKey }: MessageEvent): boolean =>
+  authorizer.allows('read', queue === undefined ? 'exchange' : 'queue', queue ?? exchange) &&
+  authorizer.allowsTopic('read', exchange, routingKey);
+
+export const WATCH_ROUTES: readonly ApiRoute[] = [
+  route('POST /watches/:vhost', {
+    ...IN_VHOST,
+    summary: 'Begin to collect what happens to the messages that pass a filter',
+    body: z
+      .strictObject({ exchange: shortString, queue: shortString, message_id: shortString, header: headerFilter })
+      .partial(),
+    answer: z.object({ id: z.string() }),
+    handle(context) {
+      const { vhost, caller, body } = context;
+      const { queue, header, message_id: messageId } = body;
+      const exchange = body.exchange && exchangeName(body.exchange);
+      if (queue !== undefined) caller.authorizer.check('read', 'queue', queue);
+      const watch = new Watch({ exchange, queue, messageId, header }, vhost.clock);
+      return new ApiResponse(201, { id: vhost.watches.begin(watch, userOf(context)) });
+    },
+  }),
+  route('POST /watches/:vhost/:id/take', {
+    ...IN_VHOST,
+    summary: 'Take the events since the last call. A watch ends after 30 seconds without one',
+    answer: watchedEvents,
+    handle(context): z.infer<typeof watchedEvents> {
+      const { events, lostCount } = watchInPath(context).take();
+      const { authorizer } = context.caller;
+      const shown = events
+        .filter((event) => maySee(authorizer, event))
+        .map(({ atMs, type, exchange, routingKey, queue = null, messageId = null, detail }) => ({
+          at: atMs,
+          event: type,
+          exchange,
+          routing_key: routingKey,
+          queue,
+          message_id: messageId,
+          detail,
+        }));
+      return { events: shown, lost: lostCount };
+    },
+  }),
+  route('DELETE /watches/:vhost/:id', {
+    ...IN_VHOST,
+    summary: 'End a watch',
+    handle(context) {
+      watchInPath(context);
+      context.vhost.watches.end(context.param('id'));
+    },
+  }),
+];
