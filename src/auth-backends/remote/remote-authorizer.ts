@@ -43,6 +43,10 @@ class Memory {
   }
 }
 
+function forgetSoon(answers: Answers | undefined, key: string): void {
+  queueMicrotask(() => answers?.get(key) === false && answers.delete(key));
+}
+
 export interface Questioner {
   readonly clock: Clock;
   readonly restrictsTopics: boolean;
@@ -85,16 +89,16 @@ export class RemoteAuthorizer extends BaseAuthorizer {
     throw new AnswerPending(answer ?? this.ask({ ...question, ...(client && { client_id: client.clientId }) }, key));
   }
 
-  /** A refusal is used once, so that a right which is granted after it holds at the next try. */
+  /** A refusal is forgotten after the step that met it, so that a right which is granted after it holds at the next try. */
   override check(access: Access, kind: ResourceKind, name: string): void {
     if (this.allows(access, kind, name)) return;
-    this.answersFor(access, kind).delete(permissionName(kind, name));
+    forgetSoon(this.answersFor(access, kind), permissionName(kind, name));
     throw this.refusal(access, kind, name);
   }
 
   override checkTopic(access: TopicAccess, exchange: string, routingKey: string, client?: TopicClient): void {
     if (this.allowsTopic(access, exchange, routingKey, client)) return;
-    this.memory.topics[access].get(exchange)?.delete(routingKey);
+    forgetSoon(this.memory.topics[access].get(exchange), routingKey);
     throw this.topicRefusal(access, exchange, routingKey);
   }
 

@@ -96,7 +96,7 @@ export class Queues implements QueueListener {
   }
 
   declare(caller: Caller, request: QueueRequest): Queue {
-    const name = cleanName(request.name) || this.nameFor(caller);
+    const name = cleanName(request.name) || this.nextNameFor(caller);
     const label = this.labelOf(name);
     checkNewName('queue', cleanName(request.name));
     caller.authorizer.check('configure', 'queue', name);
@@ -128,8 +128,8 @@ export class Queues implements QueueListener {
     return this.create({ ...request, name, type, owner }, caller.authorizer.user);
   }
 
-  /** The name stays until a queue has it, since a declaration that waits for a permission is run again. */
-  private nameFor(caller: Caller): string {
+  /** For a queue declared without one. It stays until a queue has it, since a step that waits for a permission is run again. */
+  nextNameFor(caller: Caller): string {
     const name = this.generatedNames.get(caller) ?? generatedName('amq.gen-');
     this.generatedNames.set(caller, name);
     return name;

@@ -60,15 +60,9 @@ export class MqttConnection extends SessionConnection implements PacketSink {
   onPacket(packet: Packet): boolean {
     const { link } = this;
     if (this.isClosing) return true;
-    if (!link) {
-      this.greet(packet as IConnectPacket);
-    } else if (packet.cmd === 'publish') {
-      if (!this.mayPublish(link.session.client)) return false;
-      const reading = link.inbound.publish(packet, link.subscribing.hasNoLocal);
-      if (reading) this.hold(reading);
-    } else {
-      this.control(packet, link);
-    }
+    if (link && packet.cmd === 'publish' && !this.mayPublish(link.session.client)) return false;
+    if (link) this.run(packet, link, 0);
+    else this.greet(packet as IConnectPacket);
     return true;
   }
 
@@ -85,7 +79,7 @@ export class MqttConnection extends SessionConnection implements PacketSink {
   }
 
   protected override open(session: Session): void {
-    this.hold(this.host.sessionsOf(session.vhost), (sessions) => this.openSession(session, sessions));
+    this.hold(this.host.sessionsOf(session.vhost), (sessions) => this.openWhenAnswered(session, sessions, 0));
   }
 
   protected override isRefusal(error: unknown): error is Error {
@@ -128,6 +122,20 @@ export class MqttConnection extends SessionConnection implements PacketSink {
     link.sessions.disconnected(link.state);
   }
 
+  /** `asked` counts the permissions that the packet has waited for. */
+  private run(packet: Packet, link: OpenLink, asked: number): void {
+    try {
+      if (packet.cmd === 'publish') {
+        const reading = link.inbound.publish(packet, link.subscribing.hasNoLocal);
+        if (reading) this.hold(reading);
+      } else {
+        this.control(packet, link);
+      }
+    } catch (error) {
+      this.holdForAnswer(error, asked, this.run.bind(this, packet, link));
+    }
+  }
+
   private greeted(connect: IConnectPacket): void {
     this.connect = connect;
     this.reader.version = connect.protocolVersion ?? 4;
@@ -148,6 +156,16 @@ export class MqttConnection extends SessionConnection implements PacketSink {
       if (!broker.vhosts.spec(vhost)) throw new MqttError('badLogin', `vhost ${vhost} not found`);
       this.enter(greetingOf(connect, clientId, vhost), principal, credentials, handshake);
     });
+  }
+
+  private openWhenAnswered(session: Session, sessions: VhostSessions, asked: number): void {
+    try {
+      sessions.askAhead(session.client, clientIdOf(session.info), this.connect?.clean === true);
+    } catch (error) {
+      this.holdForAnswer(error, asked, this.openWhenAnswered.bind(this, session, sessions));
+      return;
+    }
+    this.openSession(session, sessions);
   }
 
   private openSession(session: Session, sessions: VhostSessions): void {

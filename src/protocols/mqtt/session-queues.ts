@@ -1,9 +1,12 @@
-import { type Caller, OPERATOR } from '../../broker/auth/authorizer.ts';
+import { type Access, type Caller, OPERATOR } from '../../broker/auth/authorizer.ts';
+import { OpenQuestions } from '../../broker/auth/pending-answers.ts';
 import type { Client } from '../../broker/session/client.ts';
 import type { BindingRequest } from '../../broker/topology/bindings.ts';
+import type { Binding } from '../../broker/topology/exchange.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
 import { EMPTY_TABLE, type Field, type FieldTable } from '../../codec/field-table.ts';
 import { booleanField, longField, textField } from '../../codec/field-values.ts';
+import type { ResourceKind } from '../../model/errors.ts';
 import type { MqttSettings } from '../../model/protocol-settings.ts';
 import { QUEUE_SETTINGS, QUEUE_TYPE_ARGUMENT } from '../../model/queue-settings.ts';
 import { MAX_DURATION_MS } from '../../model/settings.ts';
@@ -19,8 +22,10 @@ const ownQueueName = (clientId: string, qos: number): string => `mqtt-subscripti
 
 export const MAX_CLIENT_ID_BYTES: number = 255 - ownQueueName('', 0).length;
 
-export const queueNameOf = ({ clientId }: MqttSession, { group, filter, qos }: TopicSubscription): string =>
-  group === undefined ? ownQueueName(clientId, qos) : `mqtt-subscription-$share/${group}/${filter}/shared`;
+export const queueNameOf = (
+  { clientId }: Pick<MqttSession, 'clientId'>,
+  { group, filter, qos }: TopicSubscription,
+): string => (group === undefined ? ownQueueName(clientId, qos) : `mqtt-subscription-$share/${group}/${filter}/shared`);
 
 /** Keeps a vhost's queues and bindings in step with the subscriptions of its sessions. */
 export class SessionQueues {
@@ -93,17 +98,45 @@ export class SessionQueues {
 
   /** Takes up the queues and bindings of a session that was imported from RabbitMQ. Returns whether there were any. */
   adopt(client: Client, session: MqttSession): boolean {
-    const { topology } = this.vhost;
-    for (const qos of [0, 1] as const) {
-      const queue = topology.queues.get(ownQueueName(session.clientId, qos));
-      for (const binding of queue ? [...topology.bindingsTo(queue)] : []) {
-        const filter = filterOfExactKey(binding.routingKey);
-        if (binding.source.name !== this.settings.exchange || parseFilter(filter)?.filter !== filter) continue;
-        this.subscribe(client, session, filter, { group: undefined, filter, qos });
-        if (binding.arguments.size > 0) topology.removeBindings([binding], client.authorizer.user);
-      }
+    for (const { binding, subscription } of this.imported(session.clientId)) {
+      this.subscribe(client, session, subscription.filter, subscription);
+      if (binding.arguments.size > 0) this.vhost.topology.removeBindings([binding], client.authorizer.user);
     }
     return session.subscriptions.size > 0;
+  }
+
+  /** The subscriptions that the bindings of a client's queues stand for. */
+  imported(clientId: string): { binding: Binding; subscription: TopicSubscription }[] {
+    const { topology } = this.vhost;
+    return ([0, 1] as const).flatMap((qos) => {
+      const queue = topology.queues.get(ownQueueName(clientId, qos));
+      return (queue ? [...topology.bindingsTo(queue)] : []).flatMap((binding) => {
+        const filter = filterOfExactKey(binding.routingKey);
+        if (binding.source.name !== this.settings.exchange || parseFilter(filter)?.filter !== filter) return [];
+        return { binding, subscription: { group: undefined, filter, qos } };
+      });
+    });
+  }
+
+  /**
+   * Throws `AnswerPending` until all permissions are known that these subscriptions and the client's own queues need. A
+   * packet changes several things, so it cannot wait halfway.
+   */
+  askAhead({ authorizer }: Client, clientId: string, subscriptions: Iterable<TopicSubscription>): void {
+    const { exchange } = this.settings;
+    const questions = new OpenQuestions();
+    const ask = (access: Access, kind: ResourceKind, name: string): unknown =>
+      questions.attempt(() => authorizer.allows(access, kind, name));
+    for (const name of [ownQueueName(clientId, 0), ownQueueName(clientId, 1)]) {
+      if (this.vhost.topology.queues.has(name)) ask('configure', 'queue', name);
+    }
+    for (const subscription of subscriptions) {
+      const name = queueNameOf({ clientId }, subscription);
+      for (const access of ['configure', 'write', 'read'] as const) ask(access, 'queue', name);
+      ask('read', 'exchange', exchange);
+      questions.attempt(() => authorizer.allowsTopic('read', exchange, dottedKey(subscription.filter)));
+    }
+    questions.throwIfAny();
   }
 
   removeAll(caller: Caller, session: MqttSession): void {

@@ -58,6 +58,12 @@ export class Subscribing implements FeedOutlet {
     if (subscriptions.length === 0) throw new MqttError('protocolError', 'a SUBSCRIBE has no filter');
     if (identifier !== undefined && !(identifier > 0))
       throw new MqttError('protocolError', 'a subscription identifier is 0');
+    const { session, state, sessions } = this.link;
+    const wanted = subscriptions.flatMap(({ topic, qos }) => {
+      const parsed = parseFilter(topic);
+      return parsed ? { ...parsed, qos } : [];
+    });
+    sessions.queues.askAhead(session.client, state.clientId, wanted);
     const result: SubscribeResult = { granted: [], retainedFor: new Map() };
     for (const request of subscriptions) {
       try {

@@ -1,6 +1,7 @@
 import { OPERATOR } from '../../broker/auth/authorizer.ts';
 import { type AuthBackend, isSameUser, type Principal } from '../../broker/auth/backend.ts';
 import { ClientAuthorizer } from '../../broker/auth/client-authorizer.ts';
+import { retryWhenAnswered } from '../../broker/auth/pending-answers.ts';
 import type { Client } from '../../broker/session/client.ts';
 import { inLocalSession } from '../../broker/session/local-session.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
@@ -61,6 +62,14 @@ export class VhostSessions {
 
   get hasUnsavedEnd(): boolean {
     return this.endBatch > this.vhost.store.committer.committed;
+  }
+
+  /** Throws `AnswerPending` until all permissions are known that `open` and taking up the subscriptions may check. */
+  askAhead(client: Client, clientId: string, isCleanStart: boolean): void {
+    const old = this.byClientId.get(clientId);
+    const kept = old && isSameUser(old.principal, client.principal) ? old.subscriptions.values() : [];
+    const imported = this.queues.imported(clientId).map(({ subscription }) => subscription);
+    this.queues.askAhead(client, clientId, isCleanStart ? [] : [...kept, ...imported]);
   }
 
   /** Closes the connection that has the client identifier, unless that is another user's. */
@@ -156,13 +165,12 @@ export class VhostSessions {
         session.authorizer ?? new ClientAuthorizer(authorizer, clientId),
         async (local) => {
           const packet = publishOfWill(will);
-          await publishPacket(
-            local,
-            this.retained,
-            new TopicAddress(this.settings.exchange, packet.topic),
-            packet,
-            undefined,
-          );
+          const address = new TopicAddress(this.settings.exchange, packet.topic);
+          let tries = 0;
+          await retryWhenAnswered(() => {
+            if (tries++ > 0 && vhost.stopping) throw new Error('the vhost stopped while a permission was asked for');
+            return publishPacket(local, this.retained, address, packet, undefined);
+          });
         },
       );
     };

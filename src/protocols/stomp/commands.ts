@@ -113,6 +113,8 @@ export class Commands {
     const { vhost, client } = this.session;
     const queue = vhost.topology.queues.get(name);
     if (queue && this.declared.has(queue)) return false;
+    // First, so that the declaration and the publish happen in one step or not at all.
+    client.authorizer.check('write', 'exchange', '');
     this.declared.add(vhost.queues.declare(client, namedQueueRequest(name, headers, true)));
     return true;
   }

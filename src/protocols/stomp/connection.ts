@@ -58,16 +58,24 @@ export class StompConnection extends SessionConnection implements StompFrameSink
     if (!commands || !client) return this.greet(frame);
     if ((frame.command === 'SEND' || frame.command === 'COMMIT') && !this.mayPublish(client)) return false;
     this.receiptId = frame.headers.get('receipt');
+    this.run(frame, commands, 0);
+    return true;
+  }
+
+  /** `asked` counts the permissions that the frame has waited for. */
+  private run(frame: StompFrame, commands: Commands, asked: number): void {
     try {
       const waiting = frame.command === 'DISCONNECT' ? this.disconnect() : commands.run(frame);
       if (waiting) this.hold(waiting, () => this.frameDone());
       else this.frameDone();
     } catch (error) {
-      if (!(error instanceof StompError)) throw error;
-      this.sendError(error.title, error.message);
-      this.frameDone();
+      if (error instanceof StompError) {
+        this.sendError(error.title, error.message);
+        this.frameDone();
+      } else {
+        this.holdForAnswer(error, asked, this.run.bind(this, frame, commands));
+      }
     }
-    return true;
   }
 
   protected override restore(handshake: string): void {

@@ -15,6 +15,7 @@ import {
   durableQueueName,
   isDurableSubscription,
   namedQueueRequest,
+  newSubscriptionName,
   subscriptionQueueRequest,
 } from './declaring.ts';
 import { type Destination, hasPlainSlashes, parseDestination } from './destinations.ts';
@@ -42,6 +43,8 @@ export class Consuming implements MessageOutlet {
   readonly topicExchange: string;
   readonly unacked = new Map<number, StompSubscription>();
   private readonly byTag = new Map<string, Subscribed>();
+  /** It stays until a queue has it, since a SUBSCRIBE that waits for a permission is run again. */
+  private nextQueueName: string | undefined = undefined;
   private readonly session: Session;
   private readonly settings: StompSettings;
   private readonly onCancelled: (error: StompError, id: string | undefined) => void;
@@ -100,6 +103,7 @@ export class Consuming implements MessageOutlet {
         `UNSUBSCRIBE must name a subscription, and there is no ${quoted(tag.slice(2))}`,
       );
     }
+    if (durableQueue !== undefined) client.authorizer.check('configure', 'queue', durableQueue);
     this.byTag.delete(tag);
     this.session.cancel(tag);
     if (durableQueue === undefined) return;
@@ -115,6 +119,7 @@ export class Consuming implements MessageOutlet {
     if (known) return known.queueName;
     const destination = parseDestination(text, this.topicExchange);
     const request = { name: '', durable: false, exclusive: true, autoDelete: true, arguments: EMPTY_TABLE };
+    session.client.authorizer.check('read', 'queue', session.vhost.queues.nextNameFor(session.client));
     const { name: queueName } = session.vhost.queues.declare(session.client, request);
     const subscription = new StompSubscription(this, {
       id: text,
@@ -173,7 +178,8 @@ export class Consuming implements MessageOutlet {
       return kind === 'queue' ? vhost.queues.declare(client, namedQueueRequest(key, headers, false)).name : key;
     }
     const id = isDurableSubscription(headers) ? requiredHeader(headers, 'id', 'A durable SUBSCRIBE') : '';
-    const request = subscriptionQueueRequest(client, destination, id, headers);
+    this.nextQueueName ??= newSubscriptionName();
+    const request = subscriptionQueueRequest(client, destination, id, headers, this.nextQueueName);
     const binding = {
       source: exchange,
       destinationKind: 'queue',
@@ -183,9 +189,11 @@ export class Consuming implements MessageOutlet {
     } as const;
     // A binding that is refused must leave no queue behind.
     vhost.bindings.authorize(client, binding);
+    client.authorizer.check('read', 'queue', request.name);
     vhost.exchanges.find(exchange);
     checkNotAnothers(client, request.name);
     vhost.queues.declare(client, request);
+    this.nextQueueName = undefined;
     vhost.bindings.bind(client, binding);
     return request.name;
   }

@@ -69,19 +69,22 @@ export function durableQueueName(client: Client, { exchange, key }: Destination,
   return SUBSCRIPTION_PREFIX + digest.toString('base64url', 0, 16);
 }
 
+export const newSubscriptionName = (): string => generatedName(SUBSCRIPTION_PREFIX);
+
 /** For a subscription to a topic or an exchange. A queue with a made-up name goes with its connection, since nobody can come back to it. */
 export function subscriptionQueueRequest(
   client: Client,
   destination: Destination,
   id: string,
   headers: StompHeaders,
+  madeUpName: string,
 ): QueueRequest {
   const isDurable = isDurableSubscription(headers);
   const given = argumentsIn(headers, QUEUE_ARGUMENTS);
   const ownName = headers.get('x-queue-name');
   if (isDurable && !ownName) given.set(OWNER_ARGUMENT, textField(ownerOf(client)));
   return {
-    name: ownName || (isDurable ? durableQueueName(client, destination, id) : generatedName(SUBSCRIPTION_PREFIX)),
+    name: ownName || (isDurable ? durableQueueName(client, destination, id) : madeUpName),
     durable: durableHeader(headers, false) ?? false,
     exclusive: booleanHeader(headers, 'exclusive') ?? (!isDurable && (!ownName || destination.kind === 'exchange')),
     autoDelete: booleanHeader(headers, 'auto-delete') ?? true,

@@ -1,5 +1,6 @@
 import type { Authorizer } from '../../broker/auth/authorizer.ts';
 import type { Credentials, Principal } from '../../broker/auth/backend.ts';
+import { AnswerPending } from '../../broker/auth/pending-answers.ts';
 import type { Client, ClientOutput, ClientTransport } from '../../broker/session/client.ts';
 import type { ConnectionInfo } from '../../broker/session/connection-info.ts';
 import type { Session, SessionListener } from '../../broker/session/session.ts';
@@ -111,6 +112,12 @@ export abstract class SessionConnection extends SocketTransport implements Clien
         if (this.phase !== 'closed') then?.(result);
       })
       .catch((error) => this.fail(error));
+  }
+
+  /** For a `catch`: holds the input for a permission that is being asked for, and throws any other error on. */
+  protected holdForAnswer(error: unknown, asked: number, retry: (asked: number) => void): void {
+    if (!(error instanceof AnswerPending)) throw error;
+    this.hold(error.wait(asked), () => retry(asked + 1));
   }
 
   /** False during an alarm. The frame then has to be left unread, and comes again when the alarm has ended. */

@@ -1,4 +1,5 @@
 import { Deque } from '../../base/deque.ts';
+import { AnswerPending, retryWhenAnswered } from '../../broker/auth/pending-answers.ts';
 import { NO_ROUTE, type Outcome, REFUSED } from '../../broker/router/outcome.ts';
 import type { Client, ClientTransport } from '../../broker/session/client.ts';
 import { checkSize } from '../../broker/session/publish-checks.ts';
@@ -116,7 +117,7 @@ export class LocalEndpoint implements Endpoint, ClientTransport, SessionListener
         this.vhost.tasks.soon(() => this.fail(error));
       },
     };
-    this.act(() => {
+    await this.act(() => {
       this.session.setPrefetch(prefetchCount, false);
       this.consumerTag = tag;
       const subscription = this.session.subscribe(
@@ -197,18 +198,20 @@ export class LocalEndpoint implements Endpoint, ClientTransport, SessionListener
     this.listener?.changed?.();
   }
 
-  private send(publication: Publication): Promise<void> | undefined {
+  /** `asked` counts the permissions that it has waited for. */
+  private send(publication: Publication, asked = 0): Promise<void> | undefined {
     const { message } = publication;
     if (!this.session.isOpen) return undefined;
     try {
       checkSize(message, this.vhost.context.settings);
       checkProperties(message, message);
-      this.receivedBytes += message.size;
       const outcome = this.session.publish(message, MANDATORY);
+      this.receivedBytes += message.size;
       this.unconfirmed.push(publication);
       if (typeof outcome !== 'number') return this.noteLater(publication, outcome);
       publication.state = stateAfter(outcome);
     } catch (error) {
+      if (error instanceof AnswerPending) return error.wait(asked).then(this.send.bind(this, publication, asked + 1));
       this.fail(asEndpointError(error));
     }
     return undefined;
@@ -232,17 +235,19 @@ export class LocalEndpoint implements Endpoint, ClientTransport, SessionListener
     );
   }
 
-  private act<Result>(action: () => Result): Result {
-    if (!this.session.isOpen) throw new EndpointError('the connection is closed');
+  private async act<Result>(action: () => Result): Promise<Result> {
     try {
-      return action();
+      return await retryWhenAnswered(() => {
+        if (!this.session.isOpen) throw new EndpointError('the connection is closed');
+        return action();
+      });
     } catch (error) {
       throw asEndpointError(error);
     }
   }
 
   private async change<Result>(action: () => Result): Promise<Result> {
-    const result = this.act(action);
+    const result = await this.act(action);
     await this.vhost.definitions.saved();
     return result;
   }

@@ -1,0 +1,109 @@
+// MQTT, STOMP and shovels, for users whose permissions have to be asked for or whose tokens expire.
+import { createSecretKey } from 'node:crypto';
+import { expect, test, vi } from 'vitest';
+import { MqttClient, StompClient } from '../support/packet-client.ts';
+import { authService, signed } from './providers.ts';
+import { brokerWith } from './support.ts';
+
+const PORTS = ['mqtt.listeners.tcp.1 = 0', 'stomp.listeners.tcp.1 = 0'];
+const ANN = { username: 'ann', password: Buffer.from('ann') };
+
+async function setUp() {
+  const service = await authService();
+  service.answer = ({ path, routing_key }) =>
+    path === 'user' ? 'allow administrator' : routing_key?.startsWith('secret') ? 'deny' : 'allow';
+  const broker = await brokerWith([...PORTS, ...service.lines, 'auth_backends.1 = internal', 'auth_backends.2 = http']);
+  return {
+    ...broker,
+    service,
+    mqtt: (fields = {}) => MqttClient.connect(broker.portOf('mqtt'), { ...ANN, ...fields }),
+    queues: async () => (await broker.api().get('/queues')).map(({ name }) => name),
+  };
+}
+
+test('an MQTT client subscribes, publishes in order, resumes its session and leaves its will', async () => {
+  const { mqtt, service } = await setUp();
+  const session = { clientId: 'till', clean: false, properties: { sessionExpiryInterval: 60 } };
+  const first = await mqtt(session);
+  expect(await first.subscribe('shop/#', { qos: 1 })).toBe(1);
+  expect(service.askedAbout('topic')).toMatchObject([{ routing_key: 'shop.#', 'variable_map.client_id': 'till' }]);
+  await first.disconnect();
+
+  const publisher = await mqtt({ will: { topic: 'shop/gone', payload: Buffer.from('will'), qos: 1 } });
+  for (const [index, topic] of ['shop/a', 'shop/b', 'shop/a'].entries()) {
+    publisher.send({
+      cmd: 'publish',
+      topic,
+      payload: `${index}`,
+      qos: 1,
+      messageId: index + 1,
+      dup: false,
+      retain: false,
+    });
+  }
+  await publisher.pending();
+  await publisher.vanish();
+  const resumed = await mqtt(session);
+  const received = [await resumed.next(), await resumed.next(), await resumed.next(), await resumed.next()];
+  expect(received.map(({ payload }) => `${payload}`)).toEqual(['0', '1', '2', 'will']);
+  expect((await mqtt({ clientId: 'till' })).connack).toMatchObject({ reasonCode: 0, sessionPresent: false });
+});
+
+test('each filter of one SUBSCRIBE gets its own answer, for one question each', async () => {
+  const { mqtt, service } = await setUp();
+  const client = await mqtt();
+  const topics = ['secret/1', 'open', 'secret/2', 'secret/1'];
+  client.send({ cmd: 'subscribe', messageId: 1, subscriptions: topics.map((topic) => ({ topic, qos: 0 })) });
+  expect(await client.next()).toMatchObject({ granted: [0x87, 0, 0x87, 0x87] });
+  expect(service.askedAbout('topic')).toHaveLength(3);
+});
+
+test('a STOMP client makes each queue once, and keeps the order of its frames', async () => {
+  const { portOf, queues, clock } = await setUp();
+  const client = await StompClient.connect(portOf('stomp'), { login: 'ann', passcode: 'ann' });
+  const durable = { id: 'kept', durable: true, 'auto-delete': false };
+  await client.call('SUBSCRIBE', { id: 'all', destination: '/topic/#' });
+  await client.call('SUBSCRIBE', { ...durable, destination: '/topic/none' });
+  for (const [index, key] of ['a', 'b', 'a'].entries())
+    client.send('SEND', { destination: `/topic/${key}` }, `${index}`);
+  expect(await client.bodies()).toEqual(['0', '1', '2']);
+  await client.call('SEND', { destination: '/queue/work', 'reply-to': '/temp-queue/answers' });
+  expect(await queues()).toHaveLength(4);
+  clock.advance(15_000);
+  await client.call('UNSUBSCRIBE', durable);
+  expect(await queues()).toHaveLength(3);
+  expect(await client.ask('SEND', { destination: '/topic/secret' })).toMatchObject({ command: 'ERROR' });
+});
+
+test("a shovel moves messages in order with its outside creator's rights", async () => {
+  const { api, connect, service } = await setUp();
+  const channel = await (await connect('guest')).channel();
+  for (const queue of ['from', 'to']) await channel.assertQueue(queue);
+  await channel.bindQueue('to', 'amq.topic', '#');
+  await channel.bindQueue('from', 'amq.fanout', '');
+  const keys = ['a', 'b', 'a', 'c', 'b'];
+  for (const key of keys) channel.publish('amq.fanout', key, Buffer.from(key));
+  const value = { 'src-uri': 'amqp://', 'src-queue': 'from', 'dest-uri': 'amqp://', 'dest-exchange': 'amq.topic' };
+  await api('ann').put('/parameters/shovel/%2F/move', { value });
+  const received: string[] = [];
+  await channel.consume('to', (message) => received.push(`${message?.content}`), { noAck: true });
+  await vi.waitFor(() => expect(received).toEqual(keys), 10_000);
+  expect(service.askedAbout('topic').map(({ routing_key }) => routing_key)).toEqual(['a', 'b', 'c']);
+});
+
+test('MQTT and STOMP clients are closed when their tokens expire', async () => {
+  const key = 'auth_oauth2.signing_keys.k = {json, "{\\"kty\\": \\"MAC\\", \\"value\\": \\"shared\\"}"}';
+  const { portOf, clock } = await brokerWith([
+    ...PORTS,
+    'auth_backends.1 = oauth2',
+    'auth_oauth2.resource_server_id = mq',
+    key,
+  ]);
+  const claims = { sub: 'ann', aud: 'mq', exp: clock.wallNow() / 1000 + 1, scope: 'mq.write:*/*/*' };
+  const token = await signed(claims, { kid: 'k', privateKey: createSecretKey(Buffer.from('shared')) }, 'HS256');
+  const mqtt = await MqttClient.connect(portOf('mqtt'), { username: 'any', password: Buffer.from(token) });
+  const stomp = await StompClient.connect(portOf('stomp'), { login: 'any', passcode: token });
+  clock.advance(1001);
+  expect(JSON.stringify(await mqtt.lastWords())).toContain('the token has expired');
+  expect(JSON.stringify(await stomp.lastWords())).toContain('the token has expired');
+});
