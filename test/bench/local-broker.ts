@@ -86,6 +86,10 @@ export class LocalBroker {
     return { url: new URL(`amqps://${HOST}:${port}`), ca: readFileSync(file('cert.pem')) };
   }
 
+  urlOf(protocol: string): URL {
+    return new URL(`${protocol}://${HOST}:${this.process?.portOf(protocol)}`);
+  }
+
   async stop(signal: NodeJS.Signals): Promise<void> {
     await this.process?.stop(signal);
   }

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Connection, STALL_MS } from './client/connection.ts';
 import type { Endpoint } from './client/frame-socket.ts';
@@ -54,6 +55,7 @@ export class Run {
   private readonly broker: LocalBroker | undefined;
   private readonly controller = new AbortController();
   private readonly connections = new Set<Connection>();
+  private readonly sockets: Socket[] = [];
   private readonly queues: string[] = [];
   private readonly exchanges: string[] = [];
   private readonly prefix = `bench.${randomBytes(3).toString('hex')}`;
@@ -83,6 +85,25 @@ export class Run {
     else throw new Skip('it needs an amqps URL');
   }
 
+  async useOtherProtocols(): Promise<void> {
+    await this.broker?.stop('SIGTERM');
+    await this.broker?.start(['--mqtt-port', '0', '--stomp-port', '0']);
+  }
+
+  urlOf(protocol: 'mqtt' | 'stomp'): URL {
+    const url = this.broker?.urlOf(protocol) ?? this.target[`${protocol}Url`];
+    if (!url) throw new Skip(`it needs the option ${protocol}=URL`);
+    return url;
+  }
+
+  closeAtEnd(socket: Socket): void {
+    this.sockets.push(socket);
+  }
+
+  deleteAtEnd(queue: string): void {
+    if (this.speaksAmqp) this.queues.push(queue);
+  }
+
   fail(error: Error): void {
     this.controller.abort(error);
   }
@@ -94,6 +115,7 @@ export class Run {
 
   async connect(): Promise<Connection> {
     this.signal.throwIfAborted();
+    if (!this.speaksAmqp) throw new Skip('it needs AMQP');
     const connection = new Connection(this.endpoint, (error) => {
       this.connections.delete(connection);
       if (error) this.fail(error);
@@ -216,7 +238,11 @@ export class Run {
 
   private disconnect(): void {
     this.controlConnection = undefined;
-    for (const connection of this.connections) connection.destroy();
+    for (const connection of [...this.connections, ...this.sockets]) connection.destroy();
+  }
+
+  private get speaksAmqp(): boolean {
+    return this.endpoint.url.protocol !== 'mqtt:';
   }
 
   private get pid(): number | undefined {

@@ -6,6 +6,7 @@ import { CORE } from './core.ts';
 import { DELAYS } from './delays.ts';
 import { DISK_SPACE } from './disk-space.ts';
 import { OPERATION } from './operation.ts';
+import { PROTOCOLS } from './protocols.ts';
 import { SCALE } from './scale.ts';
 import { STREAMS } from './streams.ts';
 
@@ -19,6 +20,7 @@ const GROUPS = new Map([
   ['streams', STREAMS],
   ['disk-space', DISK_SPACE],
   ['operation', OPERATION],
+  ['protocols', PROTOCOLS],
 ]);
 const ALL = [...GROUPS.values()].flat();
 
