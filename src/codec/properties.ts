@@ -154,20 +154,23 @@ export function checkProperties(source: PropertyBytes, facts: PropertyFacts): vo
 export function decodeProperties(source: PropertyBytes): Properties {
   const reader = readerOf(source);
   const flags = reader.uint16();
-  return Object.fromEntries(
-    NAMES.flatMap((name, index) => (flags & flagAt(index) ? [[name, readProperty(reader, index)]] : [])),
-  );
+  const properties: Partial<Record<PropertyName, PropertyValues[keyof PropertyValues]>> = {};
+  for (let index = 0; index < NAMES.length; index++) {
+    if (flags & flagAt(index)) properties[NAMES[index] as PropertyName] = readProperty(reader, index);
+  }
+  return properties as Properties;
 }
 
 export function encodeProperties(properties: Properties): Buffer {
   const writer = new WireWriter();
-  writer.uint16(
-    NAMES.reduce((flags, name, index) => (properties[name] === undefined ? flags : flags | flagAt(index)), 0),
-  );
-  NAMES.forEach((name, index) => {
-    const value = properties[name];
+  let flags = 0;
+  for (const name in properties)
+    if (properties[name as PropertyName] !== undefined) flags |= PROPERTY_FLAGS[name as PropertyName];
+  writer.uint16(flags);
+  for (let index = 0; index < NAMES.length; index++) {
+    const value = flags & flagAt(index) ? properties[NAMES[index] as PropertyName] : undefined;
     if (value !== undefined) writeProperty(writer, index, value);
-  });
+  }
   return writer.finish();
 }
 

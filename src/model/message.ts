@@ -80,8 +80,13 @@ export class Message {
   annotations: Annotations | undefined = undefined;
 
   static from(exchange: string, routingKey: string, properties: Properties, body: Buffer): Message {
+    return Message.to(encodeAddress(exchange, routingKey), properties, body);
+  }
+
+  /** For a caller that keeps the result of `encodeAddress` for many messages. */
+  static to(address: Buffer, properties: Properties, body: Buffer): Message {
     const message = new Message();
-    message.setAddress(exchange, routingKey);
+    message.setAddressBytes(address);
     message.setProperties(encodeProperties(properties));
     message.setBody(body);
     checkProperties(message, message);
@@ -115,13 +120,13 @@ export class Message {
   }
 
   setAddress(exchange: string, routingKey: string): void {
-    const writer = new WireWriter(2 + exchange.length + routingKey.length);
-    writer.shortString(exchange);
-    // A key that was not UTF-8 has grown in decoding.
-    writer.shortString(cutToShortString(routingKey));
-    this.addressBytes = writer.bytes;
+    this.setAddressBytes(encodeAddress(exchange, routingKey));
+  }
+
+  setAddressBytes(bytes: Buffer): void {
+    this.addressBytes = bytes;
     this.addressStart = 0;
-    this.addressEnd = writer.length;
+    this.addressEnd = bytes.length;
   }
 
   setProperties(bytes: Buffer): void {
@@ -196,6 +201,14 @@ export class Message {
   private clone(): Message {
     return Object.assign(new Message(), this);
   }
+}
+
+export function encodeAddress(exchange: string, routingKey: string): Buffer {
+  const writer = new WireWriter(2 + exchange.length + routingKey.length);
+  writer.shortString(exchange);
+  // A key that was not UTF-8 has grown in decoding.
+  writer.shortString(cutToShortString(routingKey));
+  return writer.length === writer.bytes.length ? writer.bytes : writer.finish();
 }
 
 /** Above this size a body's bytes never change, and may be kept or handed to a socket as they are. */

@@ -284,6 +284,18 @@ test("a durable subscription outlives a restart, is its user's alone, and ends b
   expect(broker.queues()).toEqual([]);
 });
 
+test('a stream is read from an offset, through a filter', async () => {
+  const client = await (await protocolBroker()).stomp();
+  const stream = { destination: '/queue/events', 'x-queue-type': 'stream', 'x-max-age': '1D' };
+  for (const colour of ['red', 'blue', 'red', 'red'])
+    await client.call('SEND', { ...stream, 'x-stream-filter-value': colour });
+  const reading = { ...stream, ack: 'client', 'prefetch-count': 1, 'x-stream-filter': 'red,green' };
+  await client.call('SUBSCRIBE', { id: 1, ...reading, 'x-stream-offset': 'offset=1' });
+  const first = await client.next();
+  await client.call('ACK', { id: first.headers.ack });
+  expect([first, await client.next()].map(({ headers }) => headers['x-stream-offset'])).toEqual(['2', '3']);
+});
+
 test('an alarm holds up a SEND and what follows it, and loses nothing', async () => {
   const broker = await protocolBroker();
   const client = await broker.stomp({ 'heart-beat': '1000,0' });

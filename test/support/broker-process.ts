@@ -76,7 +76,7 @@ export class BrokerProcess {
 
   /** The port of its first listener for a protocol, as the API names that. */
   portOf(protocol: string): number {
-    return this.output.map((line) => JSON.parse(line)).find((entry) => entry.protocol === protocol).port;
+    return JSON.parse(this.output.find((line) => line.includes(`"protocol":"${protocol}"`)) as string).port;
   }
 
   /** Starts it again after `stop`. Resolves at the ready line, or rejects with a `StartFailure`. */

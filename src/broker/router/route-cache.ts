@@ -78,7 +78,7 @@ export class RouteCache implements Cached {
   }
 }
 
-function hasAddress({ addressBytes, addressStart, addressEnd }: Message, address: string): boolean {
+export function hasAddress({ addressBytes, addressStart, addressEnd }: Message, address: string): boolean {
   if (addressEnd - addressStart !== address.length) return false;
   // From the end, where keys differ.
   for (let index = address.length - 1; index >= 0; index--) {

@@ -4,13 +4,14 @@ import { endOfTick } from '../../base/clock.ts';
 import type { DeliverySink } from '../../broker/session/receivers.ts';
 import type { Message, MqttAnnotation } from '../../model/message.ts';
 import type { Queue } from '../../queue/queue.ts';
+import { LastAddress } from '../transport/last-address.ts';
 import type { MqttLink } from './link.ts';
-import { hasPublishProperties, publishPropertiesOf, topicOf } from './messages.ts';
+import { hasPublishProperties, publishPropertiesOf } from './messages.ts';
 import type { Outbound } from './outbound.ts';
 import { encodeProperties, NO_PROPERTIES, publishBytes } from './packet-writer.ts';
 import { MqttError } from './reasons.ts';
 import type { TopicSubscription } from './session.ts';
-import { faultOfTopic, matchesFilter } from './topics.ts';
+import { dottedKey, faultOfTopic, matchesFilter, topicOfKey } from './topics.ts';
 
 /** What the feeds of one connection share. */
 export interface FeedOutlet {
@@ -31,6 +32,12 @@ interface Grant {
 /** The exchange matches such a key otherwise than MQTT matches its topic, or it is no valid topic. */
 const UNUSUAL_KEY = /^\$|^$|[/+#\0\uFFFD]/;
 
+const readKey = ({ routingKey: key }: Message): { key: string; plainTopic: string; isUnusual: boolean } => ({
+  key,
+  plainTopic: topicOfKey(key),
+  isUnusual: UNUSUAL_KEY.test(key),
+});
+
 /** Turns the messages of one queue into a client's PUBLISH packets. */
 export class Feed implements DeliverySink {
   readonly consumerTag: string;
@@ -39,6 +46,7 @@ export class Feed implements DeliverySink {
   private readonly queue: Queue;
   /** The text of the shared subscription that the queue belongs to. */
   private readonly sharedText: string | undefined;
+  private readonly lastAddress = new LastAddress(readKey);
   private readonly usualGrant: Grant;
   /** Deliveries that the client will not answer. They are settled as soon as the queue is no longer at work. */
   private unanswerable: number[] = [];
@@ -54,10 +62,10 @@ export class Feed implements DeliverySink {
 
   deliver(tag: number, message: Message, redelivered: boolean): void {
     const { link, outbound, maxPacketBytes, hasIdentifiers } = this.outlet;
-    const key = message.routingKey;
+    const { key, plainTopic, isUnusual } = this.lastAddress.of(message);
     const note = message.annotations?.mqtt;
-    const topic = topicOf(message, key);
-    const isUnusual = UNUSUAL_KEY.test(key);
+    // A dead letter may have got another key since it was published.
+    const topic = note?.topic !== undefined && dottedKey(note.topic) === key ? note.topic : plainTopic;
     const grant = note || isUnusual || hasIdentifiers ? this.grantFor(topic, note ?? {}, isUnusual) : this.usualGrant;
     if (!grant) {
       this.settleSoon(tag);

@@ -11,7 +11,7 @@ import {
   type Properties,
 } from '../../codec/properties.ts';
 import { fitsShortString } from '../../codec/wire.ts';
-import { Message, type MqttAnnotation } from '../../model/message.ts';
+import { encodeAddress, Message, type MqttAnnotation } from '../../model/message.ts';
 import { MAX_DURATION_MS } from '../../model/settings.ts';
 import type { PublishProperties } from './packet-writer.ts';
 import { MqttError } from './reasons.ts';
@@ -37,10 +37,8 @@ export class TopicAddress {
   constructor(exchange: string, topic: string) {
     const fault = faultOfTopic(topic);
     if (fault) throw new MqttError('invalidTopic', `the topic ${JSON.stringify(topic.slice(0, 100))} ${fault}`);
-    const message = new Message();
-    message.setAddress(exchange, dottedKey(topic));
     this.topic = topic;
-    this.bytes = message.addressBytes.subarray(0, message.addressEnd);
+    this.bytes = encodeAddress(exchange, dottedKey(topic));
     this.exactKey = /[.*]/.test(topic) ? exactKey(topic) : undefined;
   }
 }
@@ -52,8 +50,7 @@ export function annotate(message: Message, added: MqttAnnotation): void {
 /** It borrows the payload. */
 export function messageOf(address: TopicAddress, qos: QoS, payload: Buffer): Message {
   const message = new Message();
-  message.addressBytes = address.bytes;
-  message.addressEnd = address.bytes.length;
+  message.setAddressBytes(address.bytes);
   message.persistent = qos > 0;
   message.setProperties(qos > 0 ? PERSISTENT : TRANSIENT);
   message.setBody(payload);
@@ -99,12 +96,6 @@ export function setProperties(message: Message, given: PublishProperties, nowMs:
   }
   if (headers.size > 0) properties.headers = headers;
   message.setProperties(encodeProperties(properties));
-}
-
-/** A dead letter may have got another key since it was published. */
-export function topicOf(message: Message, routingKey: string): string {
-  const topic = message.annotations?.mqtt?.topic;
-  return topic !== undefined && dottedKey(topic) === routingKey ? topic : topicOfKey(routingKey);
 }
 
 export const hasPublishProperties = (message: Message): boolean =>

@@ -3,7 +3,7 @@ import { checkSize } from '../../broker/session/publish-checks.ts';
 import type { Session } from '../../broker/session/session.ts';
 import type { Transaction } from '../../broker/session/transaction.ts';
 import { preconditionFailed } from '../../model/errors.ts';
-import { Message } from '../../model/message.ts';
+import { encodeAddress, Message } from '../../model/message.ts';
 import type { Queue } from '../../queue/queue.ts';
 import type { Consuming, Settled } from './consuming.ts';
 import { namedQueueRequest } from './declaring.ts';
@@ -20,6 +20,11 @@ export interface Receipts {
   add(receiptId: string, awaitsCommit: boolean): void;
 }
 
+interface SendDestination extends Destination {
+  readonly text: string;
+  readonly address: Buffer;
+}
+
 interface OpenTransaction {
   readonly transaction: Transaction;
   readonly settled: Settled[];
@@ -32,7 +37,7 @@ export class Commands {
   private readonly transactions = new Map<string, OpenTransaction>();
   /** The queues that its SEND frames have declared. One that is deleted is declared again. */
   private readonly declared = new WeakSet<Queue>();
-  private last: { readonly text: string; readonly destination: Destination } | undefined = undefined;
+  private last: SendDestination | undefined = undefined;
   private readonly session: Session;
   private readonly consuming: Consuming;
   private readonly receipts: Receipts;
@@ -73,10 +78,10 @@ export class Commands {
   private send({ headers, body }: StompFrame): Promise<void> | undefined {
     const { session } = this;
     const open = this.transactionIn(headers);
-    const { kind, exchange, key } = this.destinationOf(requiredHeader(headers, 'destination', 'SEND'));
+    const { kind, key, address } = this.destinationOf(requiredHeader(headers, 'destination', 'SEND'));
     if (kind === 'temp-queue')
       throw new StompError('Invalid destination', 'a temp-queue can be named in reply-to, but not be sent to');
-    const message = Message.from(exchange, key, propertiesOfSend(headers, this.replyQueueOf(headers)), body);
+    const message = Message.to(address, propertiesOfSend(headers, this.replyQueueOf(headers)), body);
     checkSize(message, session.vhost.context.settings);
     const hasDeclared = kind === 'queue' && this.declare(key, headers);
     if (open) {
@@ -97,10 +102,11 @@ export class Commands {
     this.answer(headers, (outcome & AWAITS_COMMIT) !== 0);
   }
 
-  private destinationOf(text: string): Destination {
-    if (this.last?.text !== text)
-      this.last = { text, destination: parseDestination(text, this.consuming.topicExchange) };
-    return this.last.destination;
+  private destinationOf(text: string): SendDestination {
+    if (this.last?.text === text) return this.last;
+    const { kind, exchange, key } = parseDestination(text, this.consuming.topicExchange);
+    this.last = { kind, exchange, key, text, address: encodeAddress(exchange, key) };
+    return this.last;
   }
 
   private replyQueueOf(headers: StompHeaders): string | undefined {

@@ -82,16 +82,19 @@ export class StompFrameReader extends FrameSplitter {
   }
 
   private parseHead(text: string, length: number): Head {
-    const lines = text.includes('\r') ? text.split(/\r?\n|\r$/).filter((line) => line !== '') : text.split('\n');
-    const command = lines[0] as string;
-    const isEscaped = this.hasEscapes && command !== 'CONNECT' && text.includes('\\');
+    const lines = text.includes('\r') ? text.replace(/\r$|\r(?=\n)/g, '') : text;
+    let end = lineEnd(lines, 0);
+    const command = lines.slice(0, end);
+    const isEscaped = this.hasEscapes && command !== 'CONNECT' && lines.includes('\\');
     const headers = new Map<string, string>();
-    for (let index = 1; index < lines.length; index++) {
-      const line = lines[index] as string;
-      const colon = line.indexOf(':');
-      if (colon < 1) throw new DecodeError(`expected a header as name:value, found ${quoted(line)}`);
-      const name = isEscaped ? unescaped(line.slice(0, colon)) : line.slice(0, colon);
-      const value = isEscaped ? unescaped(line.slice(colon + 1)) : line.slice(colon + 1);
+    for (let start = end + 1; start < lines.length; start = end + 1) {
+      const colon = lines.indexOf(':', start);
+      end = lineEnd(lines, start);
+      if (colon <= start || colon > end) {
+        throw new DecodeError(`expected a header as name:value, found ${quoted(lines.slice(start, end))}`);
+      }
+      const name = isEscaped ? unescaped(lines.slice(start, colon)) : lines.slice(start, colon);
+      const value = isEscaped ? unescaped(lines.slice(colon + 1, end)) : lines.slice(colon + 1, end);
       if (!headers.has(name)) headers.set(name, value);
     }
     const contentLength = headers.get('content-length')?.trim();
@@ -113,6 +116,11 @@ export class StompFrameReader extends FrameSplitter {
     if (bytes[end] !== NUL) throw new DecodeError('the body is longer than its content-length');
     return end;
   }
+}
+
+function lineEnd(text: string, start: number): number {
+  const end = text.indexOf('\n', start);
+  return end === -1 ? text.length : end;
 }
 
 /** A client's text in a refusal, cut short. */

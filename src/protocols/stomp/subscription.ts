@@ -2,6 +2,7 @@ import { Deque } from '../../base/deque.ts';
 import type { DeliverySink } from '../../broker/session/receivers.ts';
 import { decodeProperties, hasProperties } from '../../codec/properties.ts';
 import type { Message } from '../../model/message.ts';
+import { LastAddress } from '../transport/last-address.ts';
 import type { Outbox } from '../transport/outbox.ts';
 import { formatDestination } from './destinations.ts';
 import { headerLine, type StompVersion } from './frames.ts';
@@ -37,24 +38,26 @@ export class StompSubscription implements DeliverySink {
   /** In the mode `client`, where an ACK covers the earlier ones: the tags that are not yet acknowledged, in order. */
   private readonly unackedTags = new Deque<number>();
   private readonly outlet: MessageOutlet;
-  private readonly firstLines: string;
+  private readonly firstLines: LastAddress<string>;
   /** A message's id, escaped, up to its tag. */
   private readonly idPrefix: string;
 
   constructor(outlet: MessageOutlet, options: SubscriptionOptions) {
-    const { version, sessionId } = outlet;
+    const { version, sessionId, topicExchange } = outlet;
     this.outlet = outlet;
     this.options = options;
-    this.firstLines = `MESSAGE\n${options.id === undefined ? '' : headerLine('subscription', options.id, version)}`;
+    const start = `MESSAGE\n${options.id === undefined ? '' : headerLine('subscription', options.id, version)}`;
+    this.firstLines = new LastAddress(({ exchange, routingKey }) => {
+      const destination = formatDestination(exchange, routingKey, topicExchange, options.hasPlainSlashes);
+      return start + headerLine('destination', destination, version);
+    });
     this.idPrefix = headerLine('id', `${options.consumerTag}@@${sessionId}@@`, version).slice('id:'.length, -1);
   }
 
   deliver(tag: number, message: Message, redelivered: boolean): void {
-    const { outbox, version, topicExchange, unacked } = this.outlet;
-    const { ackMode, hasPlainSlashes } = this.options;
-    const destination = formatDestination(message.exchange, message.routingKey, topicExchange, hasPlainSlashes);
-    let head = `${this.firstLines}${headerLine('destination', destination, version)}`;
-    head += `message-id:${this.idPrefix}${tag}\nredelivered:${redelivered}\n`;
+    const { outbox, version, unacked } = this.outlet;
+    const { ackMode } = this.options;
+    let head = `${this.firstLines.of(message)}message-id:${this.idPrefix}${tag}\nredelivered:${redelivered}\n`;
     if (ackMode !== 'auto') {
       if (version === '1.2') head += `ack:${this.idPrefix}${tag}\n`;
       if (ackMode === 'client') this.unackedTags.push(tag);
