@@ -112,6 +112,14 @@ describe('subscription options', () => {
     ]);
   });
 
+  test("another broker's bridge is not sent its own messages, and sees which are retained", async () => {
+    const { publisher, subscriber: bridge } = await pair({ protocolVersion: 4, bridgeMode: true });
+    await bridge.subscribe('#');
+    await bridge.publish('own', 'x');
+    await publisher.publish('other', 'x', { retain: true });
+    expect(await bridge.pending()).toMatchObject([{ topic: 'other', retain: true }]);
+  });
+
   test('a new subscription replaces the one with its filter, and UNSUBSCRIBE ends it', async () => {
     const { publisher, subscriber } = await pair();
     await subscriber.subscribe('t', { qos: 1 });
@@ -176,6 +184,9 @@ describe('retained messages', () => {
     const client = await broker.mqtt();
     const publish = { cmd: 'publish', payload: 'x', qos: 0, retain: true, dup: false } as const;
     for (let n = 0; n < 1200; n++) client.send({ ...publish, topic: `room/${n}/${n % 2 ? 'light' : 'heat'}` });
+    await client.publish('room/camera', Buffer.alloc(3_000_000, 'x'), { retain: true });
+    await client.subscribe('+/camera', { qos: 0 });
+    expect((await client.next()).payload.length).toBe(3_000_000);
     await client.subscribe('room/+/light', { qos: 0 });
     await vi.waitUntil(() => client.unread.length >= 600);
     expect(new Set(await client.messages()).size).toBe(600);

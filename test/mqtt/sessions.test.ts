@@ -123,6 +123,7 @@ describe('stored sessions', () => {
     for (const body of ['1', '2']) await first.publish('t', body);
     const [one, two] = await first.pending();
     first.send({ cmd: 'puback', messageId: one?.messageId });
+    await first.unsubscribe('t');
     await first.vanish();
     expect(await (await broker.mqtt(fields)).pending()).toMatchObject([{ dup: true, messageId: two?.messageId }]);
     expect(await (await broker.mqtt({ ...fields, clean: true })).pending()).toEqual([]);

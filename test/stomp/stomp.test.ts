@@ -63,7 +63,7 @@ describe('connecting', () => {
     const [large, garbled, other] = [await broker.stomp(), await broker.stomp(), await broker.stomp()];
     large.socket.write('SEND\ncontent-length:5000000\n\n');
     garbled.send('SEND', { a: '\\x' });
-    expect(await large.lastWords()).toMatchObject([{ body: 'the frame is larger than 4194304 bytes\n' }]);
+    expect(await large.lastWords()).toMatchObject([{ body: 'the frame is larger than 4194304 bytes' }]);
     expect(await garbled.lastWords()).toMatchObject([{ headers: { message: 'Malformed frame' } }]);
     await other.call('SEND', { destination: '/topic/t' });
   });

@@ -111,6 +111,7 @@ test('all protocols share connection_max, and the API closes their connections',
   const broker = await protocolBroker({ maxConnections: 1 });
   const client = await broker.mqtt();
   await expect(broker.stomp()).rejects.toThrow('closed the socket');
+  expect(await broker.api('GET', '/health/checks/protocol-listener/mqtt,web-stomp')).toMatchObject({ status: 'ok' });
   const [{ name }] = await broker.api('GET', '/connections');
   await broker.api('DELETE', `/connections/${encodeURIComponent(name)}`);
   expect(await client.lastWords()).toMatchObject([{ cmd: 'disconnect', reasonCode: 0x98 }]);

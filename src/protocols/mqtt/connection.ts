@@ -139,6 +139,7 @@ export class MqttConnection extends SessionConnection implements PacketSink {
   private greeted(connect: IConnectPacket): void {
     this.connect = connect;
     this.reader.version = connect.protocolVersion ?? 4;
+    this.reader.isBridge = 'bridgeMode' in connect;
     this.writer.version = this.reader.version;
     this.clientMaxPacketBytes = connect.properties?.maximumPacketSize || Infinity;
   }

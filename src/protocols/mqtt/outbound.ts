@@ -97,7 +97,8 @@ export class Outbound {
     const { state, writer } = this.link;
     const { tag, qos, redelivered, isShared, message } = delivery;
     const token = qos === 2 ? message.annotations?.mqtt?.token : undefined;
-    if (!redelivered && !isShared) this.forgetEarlierDeliveries();
+    const isNew = !redelivered && (token === undefined || !state.exactlyOnce.sent.has(token));
+    if (isNew && !isShared) this.forgetEarlierDeliveries();
     const earlierId = token === undefined ? this.earlierIdAtQos1(delivery) : state.exactlyOnce.sent.get(token);
     const isRepeat = earlierId !== undefined && !this.inFlight.has(earlierId);
     const packetId = isRepeat ? earlierId : this.nextPacketId();

@@ -25,6 +25,8 @@ const LONGEST_LENGTH_BYTES = 4;
 export class PacketReader extends FrameSplitter {
   /** Undefined until the CONNECT has been read. */
   version: MqttVersion | undefined = undefined;
+  /** Another broker's bridge, which expects No Local and Retain As Published in versions that have neither. */
+  isBridge = false;
   maxPacketBytes: number;
   /** The offset after the number that `readLength` has returned. */
   private lengthEnd = 0;
@@ -57,7 +59,9 @@ export class PacketReader extends FrameSplitter {
     let packet: Packet | undefined;
     if (type === PUBLISH) packet = this.readPlainPublish(first, bytes, content, end);
     else if (first === PUBACK << 4 && length === 2) packet = { cmd: 'puback', messageId: readUint16(bytes, content) };
-    return this.sink.onPacket(packet ?? decodePacket(bytes.subarray(start, end), this.version)) ? end : start;
+    return this.sink.onPacket(packet ?? decodePacket(bytes.subarray(start, end), this.version, this.isBridge))
+      ? end
+      : start;
   }
 
   private readLength(bytes: Buffer, start: number, end: number): number {
@@ -97,9 +101,9 @@ export class PacketReader extends FrameSplitter {
 }
 
 /** Takes the bytes of exactly one packet. */
-export function decodePacket(bytes: Buffer, protocolVersion: MqttVersion | undefined): Packet {
+export function decodePacket(bytes: Buffer, protocolVersion: MqttVersion | undefined, bridgeMode = false): Packet {
   let packet: Packet | undefined;
-  const parser = mqttPacket.parser({ protocolVersion }).on('packet', (decoded) => {
+  const parser = mqttPacket.parser({ protocolVersion, bridgeMode }).on('packet', (decoded) => {
     packet = decoded;
   });
   try {

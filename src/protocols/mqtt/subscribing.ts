@@ -47,6 +47,10 @@ export class Subscribing implements FeedOutlet {
     for (const [text, subscription] of state.subscriptions) {
       this.consume(sessions.queues.connect(session.client, state, subscription), text, subscription);
     }
+    // What was queued or unanswered before an UNSUBSCRIBE is still owed.
+    const unsubscribed = { group: undefined, filter: '', qos: 1 } as const;
+    const queue = session.vhost.topology.queues.get(queueNameOf(state, unsubscribed));
+    if (queue?.isStored) this.consume(queue, '', unsubscribed);
   }
 
   wake(): void {

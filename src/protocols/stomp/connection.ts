@@ -176,7 +176,7 @@ export class StompConnection extends SessionConnection implements StompFrameSink
       'content-type': 'text/plain',
       version: VERSIONS.join(','),
     };
-    this.send('ERROR', headers, `${detail}\n`);
+    this.send('ERROR', headers, detail);
   }
 
   private send(command: string, headers: Record<string, string | undefined>, body?: string): void {

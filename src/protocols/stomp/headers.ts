@@ -41,12 +41,10 @@ export function wholeNumber(name: string, text: string, min = 0, max: number = N
   throw invalidHeader(name, `a whole number from ${min} to ${max}`, text);
 }
 
-/** Python's clients write `True`. */
+/** Python's clients write `True`. As in RabbitMQ, any other value counts as none. */
 export function booleanHeader(headers: StompHeaders, name: string): boolean | undefined {
-  const text = headers.get(name);
-  if (text === undefined) return undefined;
-  if (/^(true|false)$/i.test(text)) return text.length === 4;
-  throw invalidHeader(name, 'true or false', text);
+  const text = headers.get(name) ?? '';
+  return /^(true|false)$/i.test(text) ? text.length === 4 : undefined;
 }
 
 /** `replyQueue` takes the place of the `reply-to` header. */

@@ -25,10 +25,11 @@ const STATE_TONES = { running: 'good', blocking: 'warning', blocked: 'danger', c
 
 const byteRate = (perSecond: number): string => `${bytes(perSecond)}/s`;
 
-function State({ of: { state, ssl } }: { of: Connection }): VNode {
+function State({ of: { state, ssl, protocol } }: { of: Connection }): VNode {
   return (
     <span>
-      <Status tone={STATE_TONES[state]}>{state}</Status> {ssl && <Badge tone="good">TLS</Badge>}
+      <Status tone={STATE_TONES[state]}>{state}</Status> {ssl && <Badge tone="good">TLS</Badge>}{' '}
+      {protocol !== 'AMQP 0-9-1' && <Badge tone="neutral">{protocol}</Badge>}
     </span>
   );
 }
@@ -114,7 +115,9 @@ function Details({ connection }: { connection: Connection }): VNode {
             ],
             ['Connected', `${dateTime(connection.connected_at)}, to ${connection.node}`],
             ['Heartbeat', connection.timeout === 0 ? 'off' : duration(connection.timeout * 1000)],
-            ['Limits', `${count(connection.channel_max)} channels, frames of ${bytes(connection.frame_max)}`],
+            connection.protocol.includes('AMQP')
+              ? ['Limits', `${count(connection.channel_max)} channels, frames of ${bytes(connection.frame_max)}`]
+              : ['Protocol', connection.protocol],
             ['Client', <Entries key="client" of={client} />],
           ]}
         />

@@ -53,7 +53,8 @@ function protocolHealth(context: RequestContext): ApiResponse {
   const protocols = [...new Set(listenersOf(context).map(({ protocol }) => protocol))];
   const wanted = context.param('protocols').toLowerCase().split(',');
   const missing = wanted
-    .map((name) => name.replace(/^amqp-?0-?9-?1/, 'amqp').replace(/^amqps$/, 'amqp/ssl'))
+    .map((name) => name.replace(/^amqp-?0-?9-?1/, 'amqp').replace(/^(amqp|mqtt|stomp)s$/, '$1/ssl'))
+    .map((name) => name.replace(/^web[-_]?/, 'http/web-'))
     .filter((name) => !protocols.includes(name));
   return missing.length === 0
     ? healthResponse(undefined, { protocols })
