@@ -1,6 +1,8 @@
 /** Definitions in the form that RabbitMQ exports and imports. */
 
 import { allOf } from '../base/iterables.ts';
+import { INTERNAL_BACKEND } from '../broker/auth/internal-backend.ts';
+import type { Creator } from '../store/metadata/parameters.ts';
 import type { Broker } from '../broker/broker.ts';
 import type { Vhost } from '../broker/vhost/vhost.ts';
 import { tableToJson } from '../codec/field-values.ts';
@@ -38,6 +40,10 @@ function withoutMirroring(definition: PolicyDefinition): PolicyDefinition {
   return kept.length > 0 ? Object.fromEntries(kept) : { 'queue-leader-locator': 'client-local' };
 }
 
+/** A user of another backend must not pass for the stored user of the same name. */
+const nameOf = ({ name, backend = INTERNAL_BACKEND }: Creator): string =>
+  backend === INTERNAL_BACKEND ? name : `${name} (${backend})`;
+
 export async function exportContents(vhosts: readonly Vhost[], namesVhosts: boolean): Promise<ExportedContents> {
   const out: ExportedContents = { vhosts: [], parameters: [], policies: [], queues: [], exchanges: [], bindings: [] };
   for (const each of vhosts) {
@@ -48,7 +54,7 @@ export async function exportContents(vhosts: readonly Vhost[], namesVhosts: bool
     for (const parameter of parametersOf(each)) out.parameters.push({ ...parameter, vhost });
     for (const { creator, ...parameter } of LINK_COMPONENTS.flatMap((component) => each.parameters.of(component))) {
       // An import would otherwise give the link the operator's rights.
-      out.parameters.push({ vhost, ...parameter, creator: creator?.name });
+      out.parameters.push({ vhost, ...parameter, creator: creator && nameOf(creator) });
     }
     for (const policy of policiesOf(each, false))
       out.policies.push({ ...policy, vhost, definition: withoutMirroring(policy.definition) });

@@ -40,6 +40,7 @@ export class Services {
   /** Call before the broker stops, so that messages in flight need not be repeated. */
   async stop(): Promise<void> {
     this.isRunning = false;
+    this.events.stop();
     for (const name of this.links.keys()) this.stopLinks(name);
     await Promise.all(this.stopping);
   }

@@ -76,6 +76,12 @@ export class EventExchange {
     return true;
   }
 
+  /** A node that is leaving must not wait for the next owner of the exchange. */
+  stop(): void {
+    this.isWantedElsewhere = false;
+    if (!this.exchange) this.unsent = [];
+  }
+
   invited(): void {
     this.invitationCount++;
     this.isWantedElsewhere = true;

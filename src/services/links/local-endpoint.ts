@@ -230,7 +230,10 @@ export class LocalEndpoint implements Endpoint, ClientTransport, SessionListener
     if (!sent) return;
     this.pause('publish');
     sent.then(
-      () => this.resume('publish'),
+      () => {
+        this.listener?.sentLate?.();
+        this.resume('publish');
+      },
       (error: Error) => this.close(error.message),
     );
   }

@@ -181,7 +181,8 @@ export class Pump {
     return state === 'confirmed' || (state === 'unroutable' && this.rules.dropsUnroutable);
   }
 
-  private settle(): void {
+  /** Acknowledges what can be. For an atomic move that must happen in the turn of the publish. */
+  settle(): void {
     const { held, source } = this;
     let last: Parcel | undefined;
     let movedCount = 0;

@@ -11,8 +11,8 @@ import { LocalEndpoint } from './local-endpoint.ts';
 import { Pump } from './pump.ts';
 import { pause, whenAborted } from './waiting.ts';
 
-/** How long a link that is stopped waits for confirms, so that it need not repeat those messages. */
-const DRAIN_MS = 2000;
+/** How long a link that ends waits for confirms, so that it need not repeat those messages, and then for the close. */
+const DRAIN_MS = 2500;
 
 /** A link for as long as one connection to its source lasts. */
 export class Run implements LinkRun {
@@ -56,7 +56,9 @@ export class Run implements LinkRun {
     // The network clock may stand still in a test, and the broker's stop waits for this.
     if (!this.error && pump.awaitsAnswers) await pause(systemClock, DRAIN_MS, this.drained.signal);
     pump.close();
-    const [tookAcks] = await Promise.all([this.source?.disconnect(), this.destination?.disconnect()]);
+    const closed = Promise.all([this.source?.disconnect(), this.destination?.disconnect()]);
+    void pause(systemClock, DRAIN_MS, this.dropping.signal).then(() => this.dropping.abort());
+    const [tookAcks] = await closed;
     this.dropping.abort();
     if (this.error || tookAcks) return this.error;
     return new Error('the source was lost before it had taken the last acknowledgements');
@@ -115,7 +117,7 @@ export class Run implements LinkRun {
         void destination?.disconnect();
       };
       const open = async (): Promise<void> => {
-        const destination = await this.connect('destination', { changed: () => pump.wake(), failed });
+        const destination = await this.connect('destination', { changed: () => pump.wake(), sentLate: () => pump.settle(), failed });
         await this.plan.prepareDestination?.(destination);
         await destination.resumePublishing();
         if (isLost || this.signal.aborted) return;

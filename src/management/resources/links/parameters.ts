@@ -2,6 +2,7 @@
 import type { Authorizer } from '../../../broker/auth/authorizer.ts';
 import { type Principal, withoutSecret } from '../../../broker/auth/backend.ts';
 import { retryWhenAnswered } from '../../../broker/auth/pending-answers.ts';
+import { INTERNAL_BACKEND } from '../../../broker/auth/internal-backend.ts';
 import { checkName } from '../../../broker/auth/users.ts';
 import type { Vhost } from '../../../broker/vhost/vhost.ts';
 import type { JsonValue } from '../../../codec/field-values.ts';
@@ -18,7 +19,7 @@ import type { Parameter } from '../../api-types.ts';
 /** The logins in a link's URIs would give another policymaker the creator's rights on those brokers. */
 export function linkParametersFor({ actor }: RequestContext, { name: vhost, parameters }: Vhost): Parameter[] {
   return LINK_COMPONENTS.flatMap((component) => parameters.of(component)).map(({ component, name, value, creator }) => {
-    const mayRead = actor.is('administrator') || (creator && actor.isSameUser({ backend: 'internal', ...creator }));
+    const mayRead = actor.is('administrator') || (creator && actor.isSameUser({ backend: INTERNAL_BACKEND, ...creator }));
     return { vhost, component, name, value: mayRead ? value : withoutLogins(value) };
   });
 }

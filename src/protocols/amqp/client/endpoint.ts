@@ -25,6 +25,8 @@ export interface EndpointListener {
   delivered?(tag: number, redelivered: boolean, message: Message): void;
   /** A publication's state, `isFull` or `blockedBy` has changed. */
   changed?(): void;
+  /** A publication that had to wait has been sent in this turn. */
+  sentLate?(): void;
   /** It has ended by itself, and what it had delivered is back in the queue. Not called after `disconnect`. */
   failed(error: EndpointError): void;
 }
