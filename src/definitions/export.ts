@@ -2,7 +2,6 @@
 
 import { allOf } from '../base/iterables.ts';
 import { INTERNAL_BACKEND } from '../broker/auth/internal-backend.ts';
-import type { Creator } from '../store/metadata/parameters.ts';
 import type { Broker } from '../broker/broker.ts';
 import type { Vhost } from '../broker/vhost/vhost.ts';
 import { tableToJson } from '../codec/field-values.ts';
@@ -11,6 +10,7 @@ import { LINK_COMPONENTS } from '../model/links/components.ts';
 import { RESERVED_PREFIX } from '../model/names.ts';
 import { PRODUCT_VERSION, RABBITMQ_VERSION } from '../model/product.ts';
 import type { PolicyDefinition } from '../model/settings.ts';
+import type { Creator } from '../store/metadata/parameters.ts';
 import { argumentsOf, describeUser, describeVhost, parametersOf, policiesOf } from './conversions.ts';
 import { IMPORTED_HASH_PARAMETER } from './file.ts';
 

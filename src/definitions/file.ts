@@ -7,6 +7,8 @@ import { AmqpError } from '../model/errors.ts';
 import * as inputs from '../model/inputs.ts';
 import { cleanName } from '../model/names.ts';
 import * as entries from './entries.ts';
+import { RabbitMqExport } from './from-rabbitmq.ts';
+import type { Skipped } from './report.ts';
 
 const { name } = inputs;
 const objectName = inputs.shortString.transform(cleanName);
@@ -48,6 +50,8 @@ export type DefinitionsFile = { readonly [Name in Section]: z.infer<(typeof ENTR
   readonly exportedVhost: { readonly name: string | undefined } | undefined;
   /** Other keys that hold a list of objects, as a misspelt section does. */
   readonly unknownSections: string[];
+  /** What was left out in reading it. */
+  readonly skipped: Skipped[];
 };
 
 function exportedVhostOf(given: Record<string, unknown>): DefinitionsFile['exportedVhost'] {
@@ -85,13 +89,17 @@ function* readInto(file: Record<string, unknown>, source: Uint8Array | object): 
   const holdsEntries = (value: unknown): boolean => Array.isArray(value) && isObject(value[0]);
   file.unknownSections = keys.filter((key) => !Object.hasOwn(ENTRIES, key) && holdsEntries(given[key]));
   file.exportedVhost = exportedVhostOf(given);
+  const fromRabbitMq = RabbitMqExport.of(given);
+  file.skipped = fromRabbitMq?.skipped ?? [];
   for (const [section, schema] of Object.entries<z.ZodType>(ENTRIES)) {
     const list = given[section] ?? [];
     if (!Array.isArray(list)) throw new InvalidInput(`${section}: expected a list`);
     const valid: unknown[] = [];
     file[section] = valid;
     for (const [index, entry] of list.entries()) {
-      valid.push(inputs.validate(schema, withoutNulls(entry), labelOf(section, index, entry)));
+      const mended = fromRabbitMq ? fromRabbitMq.mend(section, entry) : entry;
+      if (mended !== undefined)
+        valid.push(inputs.validate(schema, withoutNulls(mended), labelOf(section, index, entry)));
       yield;
     }
   }

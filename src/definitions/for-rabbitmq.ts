@@ -29,9 +29,10 @@ const QUEUE_ARGUMENTS = [
   ...POLICY_KEYS,
   ...['max-priority', 'single-active-consumer', 'quorum-initial-group-size', 'quorum-target-group-size'],
 ].map((key) => `x-${key}`);
-const OWN_ARGUMENTS = Object.values<Setting>(QUEUE_SETTINGS)
-  .map(({ argument }) => argument)
-  .filter((argument) => !QUEUE_ARGUMENTS.includes(argument));
+export const OWN_QUEUE_SETTINGS: readonly Setting[] = Object.values<Setting>(QUEUE_SETTINGS).filter(
+  ({ argument }) => !QUEUE_ARGUMENTS.includes(argument),
+);
+const OWN_ARGUMENTS = OWN_QUEUE_SETTINGS.map(({ argument }) => argument);
 
 const PLUGINS = new Map<unknown, string>([
   [SHOVEL, 'rabbitmq_shovel'],

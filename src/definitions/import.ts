@@ -55,7 +55,7 @@ export async function importDefinitions(
     global_parameters: plan.globalParameters.length,
   };
   const vhosts = checked.map(({ report }) => report);
-  const allSkipped = [...skipped, ...plan.skipped, ...checked.flatMap((contents) => contents.skipped)];
+  const allSkipped = [...file.skipped, ...skipped, ...plan.skipped, ...checked.flatMap((contents) => contents.skipped)];
   const report = { imported, vhosts, skipped: allSkipped };
   if (options.dryRun) return report;
 

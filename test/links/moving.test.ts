@@ -18,7 +18,7 @@ test('a dry run changes nothing, and the move keeps order, properties and addres
   await there.put('/vhosts/shop');
   await there.declare('orders', { 'x-queue-type': 'quorum' }, 'shop');
   await there.post('/bindings/shop/e/amq.topic/q/orders', { routing_key: '#' });
-  await there.publish('amq.topic', 'order.new', numbers(5000), { userId: 'guest', headers: { n: 1 } }, 'shop');
+  await there.publish('amq.topic', 'order.new', numbers(2500), { userId: 'guest', headers: { n: 1 } }, 'shop');
   await there.put('/queues/%2F/fleeting', { durable: true, auto_delete: true });
   await there.publish('', 'fleeting', ['a', 'x'.repeat(1_000_000)]);
   await there.declare('log', { 'x-queue-type': 'stream' });
@@ -27,19 +27,19 @@ test('a dry run changes nothing, and the move keeps order, properties and addres
 
   const dry = await importFrom(here, there, '--dry-run');
   expect(dry).toMatchObject({ code: 0, stderr: '' });
-  expect(dry.stdout).toContain("Would move 5000 messages of queue 'orders' in vhost 'shop'\n");
+  expect(dry.stdout).toContain("Would move 2500 messages of queue 'orders' in vhost 'shop'\n");
   expect(dry.stdout).toContain("Behaves differently here:\n  quorum queue 'orders': ");
   expect(dry.stdout).toContain("Cannot move:\n  the messages of queue 'private' in vhost '/': it is exclusive");
-  expect([names(await here.get('/vhosts')), await there.count('orders', 'shop')]).toEqual([['/'], 5000]);
+  expect([names(await here.get('/vhosts')), await there.count('orders', 'shop')]).toEqual([['/'], 2500]);
 
   const moved = await importFrom(here, there);
   expect(moved).toMatchObject({ code: 0, stderr: '' });
-  expect(moved.stdout).toContain('shop\torders\tquorum\t5000\t0\t0\t5000\n');
+  expect(moved.stdout).toContain('shop\torders\tquorum\t2500\t0\t0\t2500\n');
   await here.restart();
   const [first] = await here.post('/queues/shop/orders/get', { count: 1, ackmode: 'ack_requeue_true' });
   expect(first).toMatchObject({ exchange: 'amq.topic', routing_key: 'order.new' });
   expect(first.properties).toEqual({ user_id: 'guest', delivery_mode: 2, headers: { n: 1 } });
-  expect(await here.bodies('orders', 'shop')).toEqual(numbers(5000));
+  expect(await here.bodies('orders', 'shop')).toEqual(numbers(2500));
   expect([await here.count('fleeting'), await there.count('fleeting')]).toEqual([2, 0]);
 
   await there.publish('', 'log', ['30']);

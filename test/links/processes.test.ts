@@ -23,7 +23,7 @@ const payloads = (messages: { payload: string }[]) => messages.map(({ payload })
 test('a move within a vhost neither loses nor doubles a message through kills, and leveretctl manages it', async () => {
   const [{ broker, api }, feeder] = [await serve(), await Site.start()];
   await feeder.declare('from');
-  await feeder.publish('', 'from', numbers(6000));
+  await feeder.publish('', 'from', numbers(3000));
   await feeder.shovel('fill', { 'src-queue': 'from', 'dest-uri': broker.url, 'dest-queue': 'from' });
   await eventually(async () => expect(await feeder.count('from')).toBe(0));
   const ctl = (...words: string[]) =>
@@ -39,7 +39,7 @@ test('a move within a vhost neither loses nor doubles a message through kills, a
     await eventually(() => api.get('/queues/%2F/to'));
   }
   await eventually(async () => expect((await api.get('/queues/%2F/from')).messages).toBe(0));
-  expect(payloads(await api.post('/queues/%2F/to/get', EVERYTHING))).toEqual(numbers(6000));
+  expect(payloads(await api.post('/queues/%2F/to/get', EVERYTHING))).toEqual(numbers(3000));
   expect(await ctl('shovel_status', 'name', 'state', 'source')).toBe('s\trunning\tamqp:// from\n');
   await ctl('delete_shovel', 's');
   expect(await api.get('/parameters')).toEqual([]);

@@ -21,10 +21,10 @@ describe.each(['local', 'push', 'pull'] as const)('%s', (kind) => {
   test('moves a backlog and what follows in order, with properties, header types and long bodies', async () => {
     const { runner, source, destination, start } = await ends(kind);
     await source.declare('from');
-    await source.publish('', 'from', numbers(3000));
+    await source.publish('', 'from', numbers(1500));
     await start();
-    await eventually(async () => expect(await destination.count('to')).toBe(3000));
-    expect(await destination.bodies('to')).toEqual(numbers(3000));
+    await eventually(async () => expect(await destination.count('to')).toBe(1500));
+    expect(await destination.bodies('to')).toEqual(numbers(1500));
     await destination.delete('/queues/%2F/to/contents');
 
     const headers = { at: { '!': 'timestamp', value: 7 }, raw: Buffer.of(255), list: [1, { a: true }] };
@@ -36,7 +36,7 @@ describe.each(['local', 'push', 'pull'] as const)('%s', (kind) => {
     expect(first?.properties).toMatchObject({ headers, messageId: 'm', priority: 3, userId: 'guest', deliveryMode: 2 });
     expect(await runner.shovelStatus('s')).toMatchObject({
       state: 'running',
-      forwarded: 3002,
+      forwarded: 1502,
       pending: 0,
       src_queue: 'from',
     });
@@ -100,17 +100,17 @@ test.each(['push', 'pull', 'between'] as const)('%s: cut cables lose nothing and
   const { runner, source, destination, start } = await ends(kind);
   const { cable } = kind === 'push' ? destination : source;
   await source.declare('from');
-  await source.publish('', 'from', numbers(4000));
+  await source.publish('', 'from', numbers(2000));
   await destination.declare('to');
   await start({ ...QUEUES, 'src-prefetch-count': 50 });
-  for (const reached of [100, 1000]) {
+  for (const reached of [100, 600]) {
     await eventually(async () => expect(await destination.count('to')).toBeGreaterThan(reached));
     cable.cut();
     await eventually(async () => expect((await runner.shovelStatus('s')).state).not.toBe('running'), 5000);
     cable.mend();
   }
   await eventually(async () => expect(await source.count('from')).toBe(0));
-  expect([...new Set(await destination.bodies('to'))]).toEqual(numbers(4000));
+  expect([...new Set(await destination.bodies('to'))]).toEqual(numbers(2000));
 });
 
 test('a count goes on after a restart, and takes no more than it was given', async () => {

@@ -117,7 +117,11 @@ export class Run implements LinkRun {
         void destination?.disconnect();
       };
       const open = async (): Promise<void> => {
-        const destination = await this.connect('destination', { changed: () => pump.wake(), sentLate: () => pump.settle(), failed });
+        const destination = await this.connect('destination', {
+          changed: () => pump.wake(),
+          sentLate: () => pump.settle(),
+          failed,
+        });
         await this.plan.prepareDestination?.(destination);
         await destination.resumePublishing();
         if (isLost || this.signal.aborted) return;

@@ -1,16 +1,19 @@
 import { Download, Upload } from 'lucide-preact';
 import type { VNode } from 'preact';
+import { useState } from 'preact/hooks';
 import { vhostNames } from '../../lib/access.ts';
 import type { ImportReport } from '../../lib/api.ts';
 import { download } from '../../lib/download.ts';
 import { path, request } from '../../lib/http.ts';
 import { exactJson } from '../../lib/json.ts';
+import { visible } from '../../lib/names.ts';
 import { vhostScope } from '../../lib/router.ts';
 import { refreshAll } from '../../lib/use-resource.ts';
 import { Button } from '../../ui/button.tsx';
-import { Input, Select, textOf } from '../../ui/fields.tsx';
+import { Checkbox, Input, Select, textOf } from '../../ui/fields.tsx';
 import { Form } from '../../ui/form.tsx';
 import { Card, Page } from '../../ui/layout.tsx';
+import { Notice } from '../../ui/notice.tsx';
 import { LastImport, lastImport } from './import-report.tsx';
 
 function definitionsPath(form: FormData): string {
@@ -23,14 +26,26 @@ function ScopeSelect({ label }: { label: string }): VNode {
   return <Select label={label} name="vhost" options={options} initial={vhostScope.value} />;
 }
 
-async function exportFile(form: FormData): Promise<void> {
+interface Notes {
+  readonly left_out?: readonly string[];
+  readonly needs_plugins?: readonly string[];
+}
+
+/** Resolves with what there is to say of the file. */
+async function exportFile(form: FormData): Promise<string[]> {
   const vhost = textOf(form, 'vhost');
-  const definitions = await request<unknown>('GET', definitionsPath(form));
+  const definitions = await request<Notes>('GET', `${definitionsPath(form)}?for_rabbitmq=${form.has('for-rabbitmq')}`);
   const scope = vhost ? `vhost-${encodeURIComponent(vhost).replaceAll('%', '_')}` : 'broker';
   download(new Blob([exactJson(definitions, 2)], { type: 'application/json' }), `definitions-${scope}.json`);
+  const { left_out: leftOut = [], needs_plugins: plugins = [] } = definitions;
+  return [
+    ...leftOut.map((entry) => `Left out of ${entry}`),
+    ...plugins.map((name) => `RabbitMQ needs the plugin ${name}`),
+  ];
 }
 
 function Export(): VNode {
+  const [notes, setNotes] = useState<readonly string[]>([]);
   const footer = (
     <div class="row">
       <Button type="submit" icon={Download}>
@@ -39,9 +54,19 @@ function Export(): VNode {
     </div>
   );
   return (
-    <Form onSubmit={exportFile} footer={footer}>
-      <p class="muted">RabbitMQ imports this file too. That of the whole broker holds the users’ password hashes.</p>
+    <Form onSubmit={(form) => exportFile(form).then(setNotes)} footer={footer}>
+      <p class="muted">The file holds the logins of links, and that of the whole broker the users’ password hashes.</p>
       <ScopeSelect label="Export from" />
+      <Checkbox label="Leave out what RabbitMQ would refuse" name="for-rabbitmq" />
+      {notes.length > 0 && (
+        <Notice tone="warning">
+          <ul>
+            {notes.map((note) => (
+              <li key={note}>{visible(note)}</li>
+            ))}
+          </ul>
+        </Notice>
+      )}
     </Form>
   );
 }

@@ -12,11 +12,11 @@ addEventListener('hashchange', () => {
   lastImport.value = undefined;
 });
 
-const CONTENTS = ['policies', 'exchanges', 'queues', 'bindings'] as const;
+const CONTENTS = ['policies', 'exchanges', 'queues', 'bindings', 'links'] as const;
 
 function contentsText(vhost: ImportReport['vhosts'][number]): string {
   const parts = CONTENTS.flatMap((kind) => {
-    const { written, unchanged } = vhost[kind];
+    const { written, unchanged } = vhost[kind] ?? { written: 0, unchanged: 0 };
     if (written + unchanged === 0) return [];
     return `${kind} ${count(written)} written${unchanged > 0 ? `, ${count(unchanged)} unchanged` : ''}`;
   });
@@ -29,7 +29,7 @@ export function LastImport(): VNode | null {
   const totals = Object.entries(imported).flatMap(([kind, total]) =>
     total > 0 ? `${kind.replace('_', ' ')} ${count(total)}` : [],
   );
-  const isAnyWritten = vhosts.some((vhost) => CONTENTS.some((kind) => vhost[kind].written > 0));
+  const isAnyWritten = vhosts.some((vhost) => CONTENTS.some((kind) => Boolean(vhost[kind]?.written)));
   return (
     <Notice tone={skipped.length > 0 ? 'warning' : 'good'}>
       <strong>{totals.length > 0 || isAnyWritten ? 'The file was imported.' : 'The file changed nothing.'}</strong>

@@ -19,7 +19,8 @@ import type { Parameter } from '../../api-types.ts';
 /** The logins in a link's URIs would give another policymaker the creator's rights on those brokers. */
 export function linkParametersFor({ actor }: RequestContext, { name: vhost, parameters }: Vhost): Parameter[] {
   return LINK_COMPONENTS.flatMap((component) => parameters.of(component)).map(({ component, name, value, creator }) => {
-    const mayRead = actor.is('administrator') || (creator && actor.isSameUser({ backend: INTERNAL_BACKEND, ...creator }));
+    const mayRead =
+      actor.is('administrator') || (creator && actor.isSameUser({ backend: INTERNAL_BACKEND, ...creator }));
     return { vhost, component, name, value: mayRead ? value : withoutLogins(value) };
   });
 }
