@@ -1,8 +1,8 @@
 /** Sets and shows the parameters that define links, for a user who may not be an administrator. */
 import type { Authorizer } from '../../../broker/auth/authorizer.ts';
 import { type Principal, withoutSecret } from '../../../broker/auth/backend.ts';
-import { retryWhenAnswered } from '../../../broker/auth/pending-answers.ts';
 import { INTERNAL_BACKEND } from '../../../broker/auth/internal-backend.ts';
+import { retryWhenAnswered } from '../../../broker/auth/pending-answers.ts';
 import { checkName } from '../../../broker/auth/users.ts';
 import type { Vhost } from '../../../broker/vhost/vhost.ts';
 import type { JsonValue } from '../../../codec/field-values.ts';
