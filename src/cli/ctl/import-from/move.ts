@@ -49,10 +49,9 @@ export class Move {
     for (const [label, move] of this.moves) {
       if (this.interrupted.aborted) return;
       const { movedCount: before, failure: earlierFailure } = move;
-      const progress = setInterval(
-        () => out.banner(`${label}: ${move.movedCount} of ${move.expectedCount} ...`),
-        PROGRESS_INTERVAL_MS,
-      );
+      const progress = setInterval(() => {
+        if (move.expectedCount > before) out.banner(`${label}: ${move.movedCount} of ${move.expectedCount} ...`);
+      }, PROGRESS_INTERVAL_MS);
       try {
         await move.pass(await this.inboxFor(move.queue.vhost));
         move.failure = undefined;

@@ -31,6 +31,7 @@ export class QueueMove {
   expectedCount = 0;
   /** Why the latest pass did not finish. */
   failure: string | undefined = undefined;
+  private wasEmptyStream = false;
   private readonly api: ApiClient;
   private readonly source: Source;
   private readonly interrupted: AbortSignal;
@@ -82,8 +83,11 @@ export class QueueMove {
 
   /** AMQP does not tell where a stream ends. The copy reaches its last chunk, and goes on for a moment from there. */
   private async copyStream(inbox: Inbox): Promise<void> {
+    // Finding a stream empty takes a wait, which a follower must not spend again on every pass.
+    if (this.wasEmptyStream && !this.queue.messages) return;
     const { next_offset: nextOffset } = await this.post([], undefined);
     const lastChunkOffset = await this.lastChunkOffset();
+    this.wasEmptyStream = lastChunkOffset === undefined;
     if (lastChunkOffset === undefined) return;
     this.expectedCount = Math.max(this.queue.messages ?? 0, this.movedCount);
     await this.subscribe(inbox, PREFETCH_COUNT, nextOffset === undefined ? textField('first') : longField(nextOffset));
