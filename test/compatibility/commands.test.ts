@@ -111,3 +111,22 @@ test('facts come in the forms that scripts read', async () => {
   expect(await ctl('-s list_policies_that_match abc')).toMatch(/^\/\tnew\t.*\n\/\told\t.*\n$/);
   expect(await ctl('-s list_policies_with_classic_queue_mirroring')).toMatch(/^\/\told\t.*\n$/);
 });
+
+test("NServiceBus's checks at its start pass: statistics, streams and the delivery limit that its policy sets", async () => {
+  const { api } = await brokerWith();
+  expect(await api.get('/overview')).toMatchObject({ rabbitmq_version: '4.2.0', disable_stats: false });
+  expect(names(await api.get('/feature-flags'))).toContain('stream_queue');
+  await api.put('/queues/%2F/q', { durable: true, arguments: { 'x-queue-type': 'quorum' } });
+  expect((await api.get('/queues/%2F/?page=1&page_size=10')).items).toMatchObject([{ delivery_limit: 20 }]);
+  for (const [limit, shown] of [
+    [100_000, 100_000],
+    [-1, 'unlimited'],
+  ]) {
+    await api.put('/policies/%2F/p', {
+      pattern: '^q$',
+      'apply-to': 'quorum_queues',
+      definition: { 'delivery-limit': limit },
+    });
+    expect(await api.get('/queues/%2F/q')).toMatchObject({ delivery_limit: shown, policy: 'p' });
+  }
+});

@@ -87,6 +87,22 @@ describe.skipIf(spawnSync('openssl', ['version']).status !== 0)('TLS (needs open
     await expect(check('31')).rejects.toThrow(/CN=server in ssl_options\.certfile.*CN=ca in ssl_options\.cacertfile/);
   });
 
+  test("a connection shows its TLS version and the client's certificate", async () => {
+    const { broker, url } = await serve(verifyPeers());
+    const connection = await connect(url, { ...trust(), ...identity('billing') });
+    const columns = ['ssl_protocol', 'peer_cert_subject', 'peer_cert_issuer'];
+    const listed = await output(process.execPath, [
+      LEVERETCTL,
+      '--data-dir',
+      broker.dataDir,
+      '-s',
+      'list_connections',
+      ...columns,
+    ]);
+    expect(listed).toBe('tlsv1.3\tCN=billing,O=Shop\tCN=ca,O=Shop\n');
+    await connection.close();
+  });
+
   test('EXTERNAL logs in by the name in a certificate that the authority vouches for', async () => {
     const { url, broker } = await serve([
       ...verifyPeers(),

@@ -1,6 +1,15 @@
 import { decodeTable, encodeTable, type FieldTable } from '../../codec/field-table.ts';
 import type { Principal } from '../auth/backend.ts';
 
+export interface TlsDetails {
+  readonly version: string;
+  readonly cipher: string;
+  /** Of the client's certificate, if it has shown one. */
+  readonly subject: string | undefined;
+  readonly issuer: string | undefined;
+  readonly validity: string | undefined;
+}
+
 /** All that a handshake settles. It is plain JSON, so that a node can hand a connection to the vhost's owner. */
 export interface ConnectionInfo {
   /** `peer:port -> host:port`, as in RabbitMQ. */
@@ -15,6 +24,7 @@ export interface ConnectionInfo {
   readonly vhost: string;
   readonly authMechanism: string;
   readonly tls: boolean;
+  readonly tlsDetails?: TlsDetails | undefined;
   readonly host: string;
   readonly port: number;
   readonly peerHost: string;

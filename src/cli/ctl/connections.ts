@@ -32,6 +32,9 @@ export const CONNECTION_COMMANDS: readonly CtlCommand[] = [
     offered: [
       ...['name', 'node', 'vhost', 'host', 'port', 'ssl', 'auth_mechanism', 'protocol', 'client_properties'],
       ...['channels', 'channel_max', 'frame_max', 'timeout', 'connected_at', 'recv_oct', 'send_oct'],
+      ...['ssl_protocol', 'ssl_cipher', 'peer_cert_subject', 'peer_cert_issuer', 'peer_cert_validity'],
+      // Leveret does not measure these. They stay empty, so that a script that names them still runs.
+      ...['recv_cnt', 'send_cnt', 'send_pend', 'ssl_hash', 'ssl_key_exchange', 'container_id'],
     ],
     derived: { pid: ({ name }) => name },
   }),

@@ -79,7 +79,10 @@ export const FACT_COMMANDS: readonly CtlCommand[] = [
     { result: 'ok', node: name, listeners: listeners.map(listenerFacts) },
   ]),
   {
-    ...ofNode('log_location', 'Say where the log goes', () => ['<stdout>', { result: 'ok', paths: ['<stdout>'] }]),
+    ...ofNode('log_location', 'Say where the log goes', ({ log_files }) => [
+      log_files,
+      { result: 'ok', paths: log_files },
+    ]),
     options: { '-a, --all': 'No effect' },
   },
   { usage: 'memory_breakdown', help: "Show what takes the node's memory", options: UNIT_OPTION, run: memoryBreakdown },

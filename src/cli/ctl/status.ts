@@ -71,7 +71,6 @@ async function status(context: Context): Promise<void> {
     product_version: node.leveret_version,
     is_under_maintenance: node.being_drained,
     active_plugins: node.enabled_plugins,
-    log_files: ['<stdout>'],
     memory: { total: { rss: node.mem_used } },
     vm_memory_high_watermark_limit: node.mem_limit,
     file_descriptors: { total_used: node.fd_used, total_limit: node.fd_total },

@@ -31,8 +31,10 @@ export const TOPOLOGY_COMMANDS: readonly CtlCommand[] = [
       ...['oldest_unacked_age_ms', 'messages_dead_lettered', 'messages_dropped'],
       ...['messages_ready', 'messages_unacknowledged', 'messages_waiting', 'messages_parked'],
       ...['message_bytes', 'message_bytes_ready', 'message_bytes_unacknowledged'],
-      // These describe Erlang processes. They stay empty, so that a script that names them still runs.
+      // Leveret does not measure these. They stay empty, so that a script that names them still runs.
       ...['pid', 'owner_pid', 'memory', 'messages_ram', 'messages_persistent', 'consumer_utilisation'],
+      ...['consumer_capacity', 'exclusive_consumer_pid', 'disk_reads', 'disk_writes', 'head_message_timestamp'],
+      ...['messages_ready_ram', 'messages_unacknowledged_ram', 'message_bytes_ram', 'message_bytes_persistent'],
     ],
     derived: { leader: ({ node }) => node, members: ({ node }) => [node], online: ({ node }) => [node] },
   }),

@@ -94,7 +94,7 @@ export function createApp(node: ManagedNode): Hono<HttpEnv> {
     return sendChunks(context, {
       status: 200,
       contentType: METRICS_CONTENT_TYPE,
-      chunks: metricsText(node, series),
+      chunks: await metricsText(node, series),
       hold: (textBytes) => budget.hold(context, textBytes),
     });
   });

@@ -2,6 +2,7 @@
 
 import type { Broker } from '../../broker/broker.ts';
 import { DelayedExchange } from '../../broker/delay/delayed-exchange.ts';
+import type { Session } from '../../broker/session/session.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
 import { PRODUCT_VERSION, RABBITMQ_VERSION } from '../../model/product.ts';
 import { DROP_REASONS } from '../../model/reasons.ts';
@@ -10,6 +11,7 @@ import { type Chunks, inChunks } from '../api/chunks.ts';
 import type { ManagedNode } from '../api/request-context.ts';
 import type { StreamInfo } from '../api-types.ts';
 import type { NodeControl } from '../node-control.ts';
+import { fileDescriptors } from '../resources/nodes/view.ts';
 import { oldestAgeMs } from '../resources/queues/view.ts';
 import { describeStream, placesOf, streamsIn } from '../resources/streams/view.ts';
 import { LINK_METRICS } from './link-metrics.ts';
@@ -35,14 +37,20 @@ function sum<Item>(items: Iterable<Item>, read: (item: Item) => number): number 
   return total;
 }
 
+const overSessions = ({ clients }: Broker, read: (session: Session) => number): number =>
+  sum(clients.all, ({ sessions }) => sum(sessions.values(), read));
+
+const consumerCount = (broker: Broker): number => overSessions(broker, ({ subscriptions }) => subscriptions.size);
+
 const NODE_METRICS: Record<string, [help: string, read: (broker: Broker) => number | undefined]> = {
   rabbitmq_queues: ['Queues', ({ vhosts }) => sum(vhosts.loaded(), ({ topology }) => topology.queues.size)],
   rabbitmq_connections: ['Open connections', ({ clients }) => clients.all.size],
   rabbitmq_channels: ['Open channels', ({ clients }) => sum(clients.all, ({ sessions }) => sessions.size)],
-  rabbitmq_consumers: [
-    'Consumers',
-    ({ clients }) =>
-      sum(clients.all, ({ sessions }) => sum(sessions.values(), ({ subscriptions }) => subscriptions.size)),
+  rabbitmq_consumers: ['Consumers', consumerCount],
+  rabbitmq_global_consumers: ['Consumers', consumerCount],
+  rabbitmq_global_publishers: [
+    'Open channels that have published',
+    (broker) => overSessions(broker, ({ traffic }) => Math.sign(traffic.published)),
   ],
   rabbitmq_process_resident_memory_bytes: ['Anonymous memory in use', ({ resources }) => resources.memoryUsedBytes],
   rabbitmq_resident_memory_limit_bytes: [
@@ -174,6 +182,15 @@ function* nodeLines({ control: { broker }, statistics }: ManagedNode): Generator
       sum(counters, (counter) => statistics.counters.get(counter)),
     );
   }
+  const unroutable = statistics.counters.get('droppedUnroutable') + statistics.counters.get('returnedUnroutable');
+  const routed = statistics.counters.get('published') - unroutable;
+  yield* single('rabbitmq_global_messages_routed_total', 'Published messages that found a route', routed);
+  const attempts = [...broker.logins.attempts.byProtocol];
+  for (const outcome of ['succeeded', 'failed'] as const) {
+    const name = `rabbitmq_auth_attempts_${outcome}_total`;
+    yield heading(name, `Logins that ${outcome}`);
+    for (const [protocol, counts] of attempts) yield sample(name, { protocol }, counts[outcome]);
+  }
 
   const { buckets, count, sum: seconds } = statistics.commitSeconds;
   const name = 'leveret_commit_duration_seconds';
@@ -256,12 +273,18 @@ function* backendLines({ control }: ManagedNode): Generator<string> {
   }
 }
 
-function* lines(node: ManagedNode, rising: RisingSeries): Generator<string> {
+function* lines(
+  node: ManagedNode,
+  rising: RisingSeries,
+  files: { fd_used: number; fd_total: number },
+): Generator<string> {
+  yield* single('rabbitmq_process_open_fds', 'Open file descriptors', files.fd_used);
+  yield* single('rabbitmq_process_max_fds', 'Their limit', files.fd_total);
   yield* nodeLines(node);
   yield* backendLines(node);
   yield* vhostLines(node.control, rising);
   yield* placeLines(node.control.broker.vhosts.loaded());
 }
 
-export const metricsText = (node: ManagedNode, rising: RisingSeries): Chunks =>
-  inChunks(lines(node, rising), node.control.broker.context.tasks.pacer);
+export const metricsText = async (node: ManagedNode, rising: RisingSeries): Promise<Chunks> =>
+  inChunks(lines(node, rising, await fileDescriptors()), node.control.broker.context.tasks.pacer);

@@ -28,6 +28,10 @@ export const certificate = z.object({
   expires_at: z.string(),
 });
 
+export const contexts = z.array(
+  z.object({ node: z.string(), description: z.string(), path: z.string(), port: z.string() }),
+);
+
 export const exchangeTypes = z.array(z.object({ name: z.string(), description: z.string(), enabled: z.boolean() }));
 
 export const versions = {
@@ -35,6 +39,7 @@ export const versions = {
   rabbitmq_version: z.string(),
   erlang_version: z.string(),
   erlang_full_version: z.string(),
+  crypto_lib_version: z.string(),
 };
 
 export const node = z.object({
@@ -66,6 +71,10 @@ export const node = z.object({
   proc_total: z.number(),
   rates_mode: z.literal('basic'),
   enabled_plugins: z.array(z.string()),
+  applications: z.array(z.object({ name: z.string(), description: z.string(), version: z.string() })),
+  auth_mechanisms: z.array(z.object({ name: z.string(), description: z.string(), enabled: z.boolean() })),
+  contexts,
+  log_files: z.array(z.string()),
   exchange_types: exchangeTypes,
   listeners: z.array(listener),
 });

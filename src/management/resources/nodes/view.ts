@@ -26,6 +26,7 @@ export const PRODUCT = {
   rabbitmq_version: RABBITMQ_VERSION,
   erlang_version: process.versions.node,
   erlang_full_version: `Node.js ${process.versions.node}`,
+  crypto_lib_version: `OpenSSL ${process.versions.openssl}`,
   rates_mode: 'basic' as const,
   exchange_types: Object.entries(EXCHANGE_DESCRIPTIONS).map(([name, description]) => ({
     name,
@@ -46,7 +47,12 @@ export const listenersOf = ({ control, nodeName }: RequestContext): Listener[] =
     tls: protocol === 'amqp/ssl' || protocol === 'https',
   }));
 
-async function fileDescriptors(): Promise<Pick<Node, 'fd_used' | 'fd_total'>> {
+export const contextsOf = (listeners: readonly Listener[], pathPrefix: string): Node['contexts'] =>
+  listeners
+    .filter(({ protocol }) => protocol === 'http' || protocol === 'https')
+    .map(({ node, port }) => ({ node, description: 'Leveret console', path: pathPrefix || '/', port: String(port) }));
+
+export async function fileDescriptors(): Promise<Pick<Node, 'fd_used' | 'fd_total'>> {
   if (process.platform !== 'linux') return { fd_used: 0, fd_total: 0 };
   const [open, limits] = await Promise.all([readdir('/proc/self/fd'), readFile('/proc/self/limits', 'latin1')]);
   return { fd_used: open.length, fd_total: Number(/Max open files\s+(\d+)/.exec(limits)?.[1] ?? 0) };
@@ -86,6 +92,11 @@ export async function describeNode(context: RequestContext): Promise<Node> {
     proc_used: 0,
     proc_total: 0,
     enabled_plugins: control.runningPlugins(),
+    // Clients read a node's release from the application of this name.
+    applications: [{ name: 'rabbit', description: `Leveret ${PRODUCT_VERSION}`, version: RABBITMQ_VERSION }],
+    auth_mechanisms: settings.authMechanisms.map((name) => ({ name, description: `SASL ${name}`, enabled: true })),
+    contexts: contextsOf(listenersOf(context), settings.httpPathPrefix),
+    log_files: ['<stdout>'],
     listeners: listenersOf(context),
   };
 }

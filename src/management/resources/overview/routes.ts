@@ -5,7 +5,7 @@ import { type ApiRoute, scatterGather } from '../../api/route.ts';
 import type { Alarm, Listener, Overview } from '../../api-types.ts';
 import { CHURN_NAMES } from '../../stats/statistics.ts';
 import { sumFigures } from '../../stats/sum.ts';
-import { alarmsOf, listenersOf, PRODUCT } from '../nodes/view.ts';
+import { alarmsOf, contextsOf, listenersOf, PRODUCT } from '../nodes/view.ts';
 import { type Figures, figuresOf } from './figures.ts';
 import * as schemas from './schemas.ts';
 
@@ -43,12 +43,13 @@ function overview(shares: readonly OverviewShare[], { broker, nodeName }: Reques
     cluster_tags: broker.context.settings.clusterTags,
     default_queue_type: broker.context.settings.defaultQueueType,
     statistics_db_event_queue: 0,
+    disable_stats: false,
+    enable_queue_totals: false,
+    is_op_policy_updating_enabled: !broker.context.settings.refuseHttpOperatorPolicies,
     ...shares.map(({ figures }) => figures).reduce(sumFigures),
     alarms: shares.flatMap(({ alarms }) => alarms),
     listeners,
-    contexts: listeners
-      .filter(({ protocol }) => protocol === 'http' || protocol === 'https')
-      .map(({ node, port }) => ({ node, description: 'Leveret console', path: '/', port: String(port) })),
+    contexts: contextsOf(listeners, broker.context.settings.httpPathPrefix),
   };
 }
 

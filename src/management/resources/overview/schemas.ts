@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { messageStats, messageTotals, rated } from '../../api/schemas.ts';
-import { alarm, exchangeTypes, listener, versions } from '../nodes/schemas.ts';
+import { alarm, contexts, exchangeTypes, listener, versions } from '../nodes/schemas.ts';
 
 export const overview = z.object({
   ...versions,
@@ -14,6 +14,9 @@ export const overview = z.object({
   rates_mode: z.literal('basic'),
   default_queue_type: z.string(),
   statistics_db_event_queue: z.number(),
+  disable_stats: z.boolean(),
+  enable_queue_totals: z.boolean(),
+  is_op_policy_updating_enabled: z.boolean(),
   exchange_types: exchangeTypes,
   message_stats: messageStats,
   queue_totals: messageTotals.extend({
@@ -41,5 +44,5 @@ export const overview = z.object({
   }),
   alarms: z.array(alarm),
   listeners: z.array(listener),
-  contexts: z.array(z.object({ node: z.string(), description: z.string(), path: z.string(), port: z.string() })),
+  contexts,
 });

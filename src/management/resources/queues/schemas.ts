@@ -20,6 +20,13 @@ export const queue = messageTotals.extend({
   operator_policy: z.string().optional(),
   effective_policy_definition: table,
   effective_settings: z.array(effectiveSetting),
+  delivery_limit: z
+    .union([z.number(), z.literal('unlimited')])
+    .optional()
+    .describe('Only for a quorum queue, as are the next three'),
+  leader: z.string().optional(),
+  members: z.array(z.string()).optional().describe('The one node that serves it'),
+  online: z.array(z.string()).optional(),
   consumers: z.number(),
   exclusive_consumer_tag: z.string().nullable(),
   single_active_consumer_tag: z.string().nullable(),

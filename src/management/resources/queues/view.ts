@@ -48,6 +48,16 @@ function settingsOf({ vhost, queue }: PlacedQueue): api.EffectiveSetting[] {
   return settings;
 }
 
+const ofQuorum =
+  <Value>(read: (queue: Queue) => Value) =>
+  ({ queue }: PlacedQueue): Value | undefined =>
+    queue.type === 'quorum' ? read(queue) : undefined;
+
+function deliveryLimitOf({ settings, type }: Queue): number | 'unlimited' {
+  const limit = settings.deliveryLimit ?? QUEUE_TYPES[type].defaultDeliveryLimit ?? -1;
+  return limit < 0 ? 'unlimited' : limit;
+}
+
 export function queueView(context: RequestContext): View<PlacedQueue, api.Queue> {
   const history = context.statistics.queues;
   const unackedAges = new UnackedAges(context.broker.clients);
@@ -66,6 +76,10 @@ export function queueView(context: RequestContext): View<PlacedQueue, api.Queue>
     operator_policy: ({ vhost, queue }) => vhost.policies.applyingTo(queue.name, queue.type, true)?.name,
     effective_policy_definition: policyDefinitionOf,
     effective_settings: settingsOf,
+    delivery_limit: ofQuorum(deliveryLimitOf),
+    leader: ofQuorum(() => context.nodeName),
+    members: ofQuorum(() => [context.nodeName]),
+    online: ofQuorum(() => [context.nodeName]),
     consumers: ({ queue }) => queue.consumers.size,
     exclusive_consumer_tag({ queue }) {
       const [oldest] = consumersOf(queue);
