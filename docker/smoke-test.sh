@@ -9,8 +9,9 @@ rabbitmq-diagnostics -q check_port_connectivity
 
 case $1 in
   fill)
-    rabbitmq-plugins enable rabbitmq_shovel
-    rabbitmq-plugins list -E -m | grep -x rabbitmq_shovel
+    rabbitmq-plugins enable rabbitmq_stomp
+    rabbitmq-plugins list -E -m | grep -x rabbitmq_stomp
+    rabbitmq-diagnostics -q check_port_listener 61613
     rabbitmqadmin -u guest -p guest declare vhost name=smoke
     rabbitmqadmin -u guest -p guest --vhost smoke queues declare --name orders
     rabbitmqadmin -u guest -p guest -V smoke publish routing_key=orders payload=kept properties='{"delivery_mode":2}'
