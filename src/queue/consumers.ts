@@ -27,16 +27,21 @@ class Subscribed {
   readonly groups = new Map<number, PriorityGroup>();
   /** The groups whose lines may hold someone. */
   readonly lines = new Heap(HIGHEST_FIRST);
-  oldest: Consumer | undefined = undefined;
+  /** The single active consumer: the oldest, or where priorities count the oldest of the highest. */
+  active: Consumer | undefined = undefined;
+  /** It outranks the active one, and takes over once that has settled all that it holds. */
+  challenger: Consumer | undefined = undefined;
 }
 
 /** Decides which of a queue's consumers is served next. Consumers without room are out of line, so their number costs nothing. */
 export class Consumers {
   private subscribed: Subscribed | undefined = undefined;
   private readonly singleActive: boolean;
+  private readonly activatesByPriority: boolean;
 
-  constructor(singleActive: boolean) {
+  constructor(singleActive: boolean, activatesByPriority: boolean) {
     this.singleActive = singleActive;
+    this.activatesByPriority = singleActive && activatesByPriority;
   }
 
   /** Oldest first. */
@@ -45,7 +50,7 @@ export class Consumers {
   }
 
   isActive(consumer: Consumer): boolean {
-    return this.singleActive ? consumer === this.subscribed?.oldest : this.all.has(consumer);
+    return this.singleActive ? consumer === this.subscribed?.active : this.all.has(consumer);
   }
 
   add(consumer: Consumer): void {
@@ -56,7 +61,9 @@ export class Consumers {
     group.members++;
     subscribed.groups.set(priority, group);
     subscribed.all.add(consumer);
-    subscribed.oldest ??= subscribed.successors.next().value;
+    subscribed.active ??= subscribed.successors.next().value;
+    const best = subscribed.challenger ?? subscribed.active ?? consumer;
+    if (this.activatesByPriority && priority > best.priority) subscribed.challenger = consumer;
     this.unblock(consumer);
   }
 
@@ -71,9 +78,11 @@ export class Consumers {
     }
     if (subscribed.all.size === 0) {
       this.subscribed = undefined;
-    } else if (consumer === subscribed.oldest) {
-      subscribed.oldest = subscribed.successors.next().value;
-      if (this.singleActive) this.unblock(subscribed.oldest as Consumer);
+    } else if (this.activatesByPriority) {
+      if (consumer === subscribed.active || consumer === subscribed.challenger) this.elect(subscribed);
+    } else if (consumer === subscribed.active) {
+      subscribed.active = subscribed.successors.next().value;
+      if (this.singleActive) this.unblock(subscribed.active as Consumer);
     }
   }
 
@@ -86,6 +95,7 @@ export class Consumers {
 
   /** Whose turn it is, among those with room. */
   next(): Consumer | undefined {
+    if (this.subscribed?.challenger && !this.handOver(this.subscribed)) return undefined;
     const lines = this.subscribed?.lines;
     for (let group = lines?.first(); group; group = lines?.first()) {
       const { line } = group;
@@ -106,5 +116,32 @@ export class Consumers {
     const line = this.subscribed?.groups.get(consumer.priority)?.line;
     line?.remove(consumer);
     line?.push(consumer);
+  }
+
+  private elect(subscribed: Subscribed): void {
+    const highest = [...subscribed.groups.keys()].reduce((a, b) => Math.max(a, b));
+    const { active, all } = subscribed;
+    const stays = active !== undefined && all.has(active);
+    if (!stays) subscribed.active = undefined;
+    subscribed.challenger = undefined;
+    if (stays && active.priority === highest) return;
+    for (const consumer of all) {
+      if (consumer.priority !== highest) continue;
+      subscribed.challenger = consumer;
+      this.handOver(subscribed);
+      return;
+    }
+  }
+
+  /** False while the active consumer holds a delivery, since two would then work on the queue at once. */
+  private handOver(subscribed: Subscribed): boolean {
+    const { active, challenger } = subscribed;
+    if (active && active.unackedCount > 0) return false;
+    const line = active && subscribed.groups.get(active.priority)?.line;
+    if (active && line?.has(active)) line.remove(active);
+    subscribed.active = challenger;
+    subscribed.challenger = undefined;
+    this.unblock(challenger as Consumer);
+    return true;
   }
 }

@@ -55,6 +55,7 @@ export interface Consumer extends Receiver, Linked<Consumer> {
   readonly arguments: FieldTable;
   readonly priority: number;
   readonly exclusive: boolean;
+  readonly unackedCount: number;
   cancelledByQueue(): void;
 }
 

@@ -192,3 +192,28 @@ describe('consuming and deleting', () => {
     expect(await broker.drain(queue)).toEqual(['transient']);
   });
 });
+
+test('the single active consumer is the one of highest priority, once the one before has settled', async ({
+  broker,
+  channel,
+}) => {
+  const queue = await broker.queue({ ...quorum, 'x-single-active-consumer': true });
+  const got: string[] = [];
+  const consume = (name: string, priority: number) =>
+    channel.consume(queue, (message) => got.push(`${name} ${message?.content}`), { priority, consumerTag: name });
+  const sendAndSee = async (body: string, seen: string[]) => {
+    send(channel, queue, body);
+    await broker.settle();
+    await expect.poll(() => got).toEqual(seen);
+  };
+  await consume('low', 1);
+  await sendAndSee('a', ['low a']);
+  await consume('middle', 5);
+  await consume('high', 9);
+  await sendAndSee('b', ['low a']);
+  channel.ackAll();
+  await sendAndSee('c', ['low a', 'high b', 'high c']);
+  channel.ackAll();
+  await channel.cancel('high');
+  await sendAndSee('d', ['low a', 'high b', 'high c', 'middle d']);
+});

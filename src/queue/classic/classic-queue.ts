@@ -70,7 +70,7 @@ export class ClassicQueue implements Queue {
     this.services = services;
     this.rules = new QueueRules(traits, settings);
     this.backlog = new Backlog(id, segments);
-    this.subscribers = new Consumers(settings.singleActiveConsumer ?? false);
+    this.subscribers = new Consumers(settings.singleActiveConsumer ?? false, this.type === 'quorum');
     this.pager = new Pager(segments, this);
     this.departures = new Departures(this, this.backlog, this.pager, store, deadLetters);
     this.dispatcher = new Dispatcher(this, this.backlog, this.pager, this.departures, this.subscribers, store);

@@ -86,8 +86,8 @@ export function queueView(context: RequestContext): View<PlacedQueue, api.Queue>
       return oldest?.exclusive ? oldest.tag : null;
     },
     single_active_consumer_tag({ queue }) {
-      const [oldest] = consumersOf(queue);
-      return oldest && queue.settings.singleActiveConsumer ? oldest.tag : null;
+      if (!queue.settings.singleActiveConsumer) return null;
+      return [...queue.consumers].find((consumer) => queue.isActive(consumer))?.tag ?? null;
     },
     ...history.view(LENGTH_NAMES, ({ queue }: PlacedQueue) => queue, context.historyWindow('lengths')),
     messages_waiting: ({ queue }) => queue.stats().waiting,
