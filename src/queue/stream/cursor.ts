@@ -50,7 +50,7 @@ export class Cursor implements Linked<Cursor> {
   readAheadPages = 0;
   previous: Cursor | undefined = undefined;
   next: Cursor | undefined = undefined;
-  readonly members = new Consumers(false);
+  readonly members = new Consumers(false, false);
   readonly place: Place | undefined;
   private readonly log: StreamLog;
   private readonly overtakings: Overtakings;
