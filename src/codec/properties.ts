@@ -233,3 +233,7 @@ function editHeaders(entries: WireReader, edits: HeaderEdits, writer: WireWriter
     edits.forEach(write);
   });
 }
+
+/** RabbitMQ's API and tools spell the properties' names with underscores. */
+export const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+export const camelCase = (name: string): string => name.replace(/_(.)/g, (_, letter) => letter.toUpperCase());

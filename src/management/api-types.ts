@@ -128,6 +128,10 @@ export type DelayedMessage = z.infer<typeof messages.delayedMessage>;
 export type ReleaseResult = z.infer<typeof messages.releaseResult>;
 /** GET /dropped-totals, /dropped-totals/:vhost */
 export type WatchedEvents = z.infer<typeof watchedEvents>;
+export type BrowsedPage = z.infer<typeof messages.browsedPage>;
+export type ExportedBatch = z.infer<typeof messages.exportedBatch>;
+export type ActionResult = z.infer<typeof messages.actionResult>;
+export type DelayedContent = z.infer<typeof messages.delayedContent>;
 export type DropTotal = z.infer<typeof messages.dropTotal>;
 /** A `Page` of them, newest first, from GET /dropped/:vhost and /dropped */
 export type Drop = z.infer<typeof messages.drop>;

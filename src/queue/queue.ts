@@ -102,15 +102,38 @@ export interface GroupReport {
   readonly isExact: boolean;
 }
 
-/** Valid only during the visit that it is passed to. */
+/** `waiting` is for a retry. `held` is ready, but behind another of its group or in a paused queue. */
+export const MESSAGE_STATES = ['ready', 'waiting', 'held', 'parked', 'unacked'] as const;
+export type MessageState = (typeof MESSAGE_STATES)[number];
+
+/** Valid only during the visit that it is passed to. Its times are by the vhost's clock. */
 export interface QueuedMessage {
   /** Names the message for as long as it is in the queue, across restarts too. */
   readonly id: string;
-  readonly state: 'ready' | 'waiting' | 'parked';
+  /** For `BrowseOptions.after`. It stays good when the message has left. */
+  readonly cursor: string;
+  readonly block: Block;
+  readonly index: number;
+  readonly state: MessageState;
   readonly message: Message;
   readonly redelivered: boolean;
-  /** Takes it out of the queue. */
+  readonly deliveryCount: number;
+  readonly enqueuedAtMs: number;
+  readonly retryAtMs: number | undefined;
+  /** Takes it out of the queue. A later settlement of its delivery does nothing. Call `wake` after the last. */
   remove(): void;
+  /** Dead-letters it, as a consumer's rejection would. */
+  reject(): void;
+  /** Only for one that is `waiting`. Call `wake` after the last. */
+  endWait(): void;
+}
+
+export interface BrowseOptions {
+  /** Also the messages that consumers hold. */
+  readonly unacked?: boolean | undefined;
+  readonly after?: string | undefined;
+  /** Much will be read once, which should not stay in the cache. */
+  readonly isScan?: boolean | undefined;
 }
 
 export interface Queue extends QueueSpec {
@@ -150,8 +173,8 @@ export interface Queue extends QueueSpec {
   isActive(consumer: Consumer): boolean;
 
   /** Visits the messages that no consumer holds, in order, from `offset`, until `visit` returns false. Later arrivals are left out. */
-  browse(offset: number, visit: (queued: QueuedMessage) => boolean): Promise<void>;
-  /** Visits the one message with this id, if no consumer holds it. */
+  browse(offset: number, visit: (queued: QueuedMessage) => boolean, options?: BrowseOptions): Promise<void>;
+  /** Visits the one message with this id, also if a consumer holds it. */
   find(id: string, visit: (queued: QueuedMessage) => void): Promise<void>;
   stats(): QueueStats;
   oldestReadyAtMs(): number | undefined;

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { readFileSync, statSync } from 'node:fs';
+import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { join } from 'node:path';
@@ -327,4 +327,39 @@ test('tail prints the events of the chosen messages, and ends after a count', as
     { timeout: 20_000 },
   );
   await tail;
+});
+
+test('messages go out to a file and back exactly, however the file was saved', async () => {
+  const { channel } = await client();
+  for (const queue of ['out', 'back']) await channel.assertQueue(queue);
+  await channel.bindQueue('out', 'amq.direct', 'key');
+  const typed = (type: string, value: unknown) => ({ '!': type, value });
+  const headers = {
+    a: typed('int8', 1),
+    b: [typed('long', 2), { c: Buffer.of(255) }],
+    t: typed('timestamp', 5),
+    f: typed('float', 0.1),
+  };
+  channel.publish('amq.direct', 'key', Buffer.of(0, 255), { headers, persistent: true, expiration: 600_000 });
+  channel.publish('amq.direct', 'key', Buffer.from('größe'), { headers: { nan: typed('double', NaN) } });
+  await channel.get('out');
+  const file = join(folderWith(), 'out.jsonl');
+  await ctl(['export_messages', 'out', file]);
+  const exported = readFileSync(file, 'utf8');
+  expect(JSON.parse(exported.split('\n')[0])).toMatchObject({
+    routing_key: 'key',
+    properties: { headers: { a: { type: 'b', value: 1 } } },
+  });
+
+  writeFileSync(file, `${exported}{"payload":1}`);
+  expect(await attempt(['import_messages', 'back', file])).toMatchObject({
+    code: 64,
+    stderr: expect.stringMatching(/line 3: payload.*Nothing/),
+  });
+  writeFileSync(file, `\ufeff${exported.replaceAll('\n', ' \r\n\r\n')}`);
+  await ctl(['import_messages', 'back', file]);
+  expect(await ctl('export_messages back')).toBe(exported);
+  expect(await ctl('list_messages back state --search größe -s')).toBe('ready\n');
+  expect((await attempt('delete_messages back 9.9')).code).toBe(65);
+  expect((await attempt('replay_messages back --to nope')).stderr).toContain("'nope'");
 });

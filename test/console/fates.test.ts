@@ -24,6 +24,20 @@ describe.skipIf(noChromium)('the fate of messages in the console (needs Chromium
     expect(await tab.page.locator('tbody tr').first().innerText()).toContain('<b>work');
   });
 
+  test('a search finds an unacked message, which can be removed', async ({ tab, channel }) => {
+    await channel.assertQueue('work');
+    for (const body of ['poison', 'healthy']) await confirmed(channel, '', 'work', body);
+    await take(channel, 'work');
+    await tab.open('queues/~/work', { tab: 'messages', find: 'poison' });
+    await tab.page.getByText('Searched 2 of 2 messages: 1 found.').waitFor();
+    await tab.page.getByLabel('Select this page').check();
+    await tab.press('Remove…');
+    await tab.page.getByText('1 message will be lost.').waitFor();
+    await tab.press('Remove');
+    await tab.page.getByText('Searched 1 of 1 messages: 0 found.').waitFor();
+    expect(text(await take(channel, 'work'))).toBe('healthy');
+  });
+
   test('a publish names what each queue did, and counts those that the user may not read', async ({
     visitor: tab,
     channel,
@@ -108,7 +122,8 @@ describe.skipIf(noChromium)('the fate of messages in the console (needs Chromium
     for (const body of ['first', 'second']) await confirmed(channel, '', 'work', body);
     await tab.open('queues/~/dead', { tab: 'messages' });
     await tab.sees('second');
-    expect(await tab.page.getByLabel(/^Select message/).count()).toBe(2);
+    await tab.page.getByLabel('Select this page').check();
+    await tab.sees('Replay 2 selected');
 
     await tab.press('Replay all…');
     await tab.fill({ 'Send to this queue instead': 'other' });

@@ -90,7 +90,7 @@ test('every answer to a GET is what the OpenAPI document is made from', async ({
     ['lost', 0],
     ['it', 500],
   ] as const) {
-    channel.publish('it', key, Buffer.from('x'), { headers: { 'x-delay': delay } });
+    channel.publish('it', key, Buffer.from('x'), { messageId: 'it', headers: { 'x-delay': delay } });
   }
   await channel.waitForConfirms();
   for (const kind of ['policies', 'operator-policies'])
@@ -115,6 +115,7 @@ test('every answer to a GET is what the OpenAPI document is made from', async ({
   const { paths } = await api.get('/openapi.json');
   for (const { path, answer } of ROUTES.filter(({ method }) => method === 'GET')) {
     const other = path.startsWith('/connections') ? connection_details.name : path.startsWith('/stream') ? 'log' : 'it';
+    if (path === '/delayed/:vhost/:name/:id') segments.id = 'it';
     const body = await api.get(
       path.replace(/:(\w+)/g, (_, name) => encodeURIComponent(Reflect.get(segments, name) ?? other)),
     );

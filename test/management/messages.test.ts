@@ -131,6 +131,7 @@ test('replay moves the chosen dead letters back, and no other queue gets a copy'
     left: 4,
     unmovable: 0,
     full: [],
+    missing: [],
   });
   await replay(null).catch(() => undefined);
   expect(await browse(api, 'dead'), 'a body of null moves nothing').toHaveLength(4);
@@ -138,10 +139,10 @@ test('replay moves the chosen dead letters back, and no other queue gets a copy'
   expect(await replay({ count: 1 })).toMatchObject({ moved: 1 });
   expect(await api.status('POST', '/queues/%2F/dead/replay', { cuont: 1 })).toBe(400);
   expect(await api.status('POST', '/queues/%2F/dead/replay', { to: 'nowhere' })).toBe(404);
-  expect(await replay({})).toEqual({ moved: 2, left: 1, unmovable: 1, full: [] });
+  expect(await replay({})).toEqual({ moved: 2, left: 1, unmovable: 1, full: [], missing: [] });
   expect(payloads(await browse(api, 'work'))).toEqual(['c', 'a', 'b', 'd']);
   expect(await browse(api, 'bystander')).toHaveLength(4);
-  expect(await replay({ to: 'work' })).toEqual({ moved: 1, left: 0, unmovable: 0, full: [] });
+  expect(await replay({ to: 'work' })).toEqual({ moved: 1, left: 0, unmovable: 0, full: [], missing: [] });
 });
 
 test('delayed messages are listed in due order, cancelled and released', async ({ api, channel }) => {

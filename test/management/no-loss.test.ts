@@ -70,7 +70,13 @@ test('a replay stops at a full queue, and pushes nothing out of it', async ({ ap
   await kill(channel, 'work', numbered(4));
   send(channel, 'work', 'live');
   await channel.waitForConfirms();
-  expect(await api.post('/queues/%2F/dead/replay')).toEqual({ moved: 2, left: 2, unmovable: 2, full: ['work'] });
+  expect(await api.post('/queues/%2F/dead/replay')).toEqual({
+    moved: 2,
+    left: 2,
+    unmovable: 2,
+    full: ['work'],
+    missing: [],
+  });
   expect([await bodiesIn(api, 'work'), await bodiesIn(api, 'dead')]).toEqual([
     ['live', '0', '1'],
     ['2', '3'],

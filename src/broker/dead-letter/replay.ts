@@ -5,12 +5,9 @@ import type { Caller } from '../auth/authorizer.ts';
 import { RouteResult } from '../router/route.ts';
 import type { Vhost } from '../vhost/vhost.ts';
 import { type Death, lastDeathOf } from './death-headers.ts';
+import { actOn, type Selection } from './selection.ts';
 
-export interface ReplayRequest {
-  /** At most this many are moved. */
-  readonly count?: number | undefined;
-  /** As browsing gives them. */
-  readonly ids?: readonly string[] | undefined;
+export interface ReplayRequest extends Selection {
   /** Of the last death. */
   readonly reason?: string | undefined;
   /** Instead of the queue that each last died in. */
@@ -27,6 +24,8 @@ export interface ReplayResult {
   readonly unmovable: number;
   /** The queues at whose length limit the replay stopped. */
   readonly full: string[];
+  /** The ids that name no message. */
+  readonly missing: string[];
 }
 
 /**
@@ -41,44 +40,40 @@ export async function replay(
 ): Promise<ReplayResult> {
   const { queues } = vhost.topology;
   const source = vhost.queues.findToTakeFrom(caller, name, 'replay');
-  const { count = Infinity, reason, to, onlyDead } = request;
+  const { reason, to, onlyDead, dryRun } = request;
   caller.authorizer.check('write', 'exchange', '');
   if (to !== undefined && !queues.has(to)) throw notFound('queue', to, vhost.name);
-  const unseenIds = request.ids && new Set(request.ids);
   const reached = new Set<string>();
   // A queue that has been full gets no more, so that its dead letters keep their order.
   const full = new Set<string>();
   let moved = 0;
   let unmovable = 0;
 
-  const visit = (queued: QueuedMessage): boolean => {
-    if (moved >= count || unseenIds?.size === 0 || vhost.stopping) return false;
-    if (unseenIds && !unseenIds.delete(queued.id)) return true;
+  const move = (queued: QueuedMessage): boolean => {
     const death = deathOf(queued, source);
-    if ((onlyDead && !death) || (reason !== undefined && death?.reason !== reason)) return true;
+    if ((onlyDead && !death) || (reason !== undefined && death?.reason !== reason)) return false;
     const targetName = to ?? death?.queue;
     const target = targetName === undefined ? undefined : queues.get(targetName);
     if (target && !target.hasRoomFor(queued.message)) full.add(target.name);
     if (!target || full.has(target.name)) {
       unmovable++;
-      return true;
+      return false;
     }
+    moved++;
+    if (dryRun) return true;
     const message = revived(queued.message, death, target);
     queued.remove();
     vhost.router.sendOwn(message, new RouteResult([target]));
     reached.add(target.name);
-    moved++;
     return true;
   };
-  try {
-    await source.browse(0, visit);
-  } finally {
+  const missing = await actOn(vhost, source, request, move).finally(() => {
     const { user } = caller.authorizer;
-    vhost.topology.announce({ type: 'queue.replayed', user, queue: source, messages: moved, to: [...reached] });
-  }
-  await vhost.whenDurable();
+    if (!dryRun)
+      vhost.topology.announce({ type: 'queue.replayed', user, queue: source, messages: moved, to: [...reached] });
+  });
   const { messages, unacked } = source.stats();
-  return { moved, left: messages - unacked, unmovable, full: [...full] };
+  return { moved, left: messages - unacked, unmovable, full: [...full], missing };
 }
 
 /** A parked message has died where it is. */

@@ -1,6 +1,7 @@
 import { yieldTurn } from '../../base/clock.ts';
 import { Wakeup } from '../../base/tasks.ts';
 import type { Message, Recurrence } from '../../model/message.ts';
+import type { MessageTest } from '../../model/message-filter.ts';
 import { MAX_DURATION_MS } from '../../model/settings.ts';
 import type { DamageListener, DelayIndex, IdLookup } from '../../store/delays/delay-index.ts';
 import { compareDue, type Delayed } from '../../store/delays/delay-records.ts';
@@ -24,9 +25,15 @@ export interface PendingMessage {
   readonly recurrence: Recurrence | undefined;
 }
 
+export interface Search {
+  readonly test: MessageTest;
+  isAbandoned(): boolean;
+}
+
 /** Chooses pending messages by their routing keys. */
 export type KeyFilter = (routingKey: string) => boolean;
 
+const MOST_READ_BY_ID = 100;
 /** For the pacer: sending one on costs about as much as this many plain messages. */
 const DUE_WORK = 16;
 /** Working out the next time of a schedule can take a millisecond. */
@@ -117,22 +124,45 @@ export class DelayScheduler {
   }
 
   /** In due order. With a filter, all are read in order to count them. */
-  async page(offset: number, limit: number, isChosen?: KeyFilter): Promise<{ items: PendingMessage[]; total: number }> {
+  async page(
+    offset: number,
+    limit: number,
+    isChosen?: KeyFilter,
+    search?: Search,
+  ): Promise<{ items: PendingMessage[]; total: number }> {
+    const readsAll = isChosen !== undefined || search !== undefined;
+    if (offset >= this.count && !readsAll) return { items: [], total: this.count };
     const entries: Delayed[] = [];
     let chosen = 0;
-    if (offset >= this.count && !isChosen) return { items: [], total: this.count };
+    const largeMatches = search && (await this.searchLarge(search));
     await this.pending.browse((entry) => {
-      if (isChosen?.(entry.routingKey) !== false && chosen++ >= offset && entries.length < limit) entries.push(entry);
-      return isChosen !== undefined || entries.length < limit;
+      const matches = !search || (entry.packed ? search.test(unpack(entry.packed)) : largeMatches?.has(entry.id));
+      if (matches && isChosen?.(entry.routingKey) !== false && chosen++ >= offset && entries.length < limit)
+        entries.push(entry);
+      return readsAll ? !search?.isAbandoned() : entries.length < limit;
     });
-    const total = isChosen ? chosen : this.count;
     const items: PendingMessage[] = [];
-    for (const entry of entries) {
-      const { messageId, routingKey, dueAtMs, recurs } = entry;
-      const recurrence = recurs ? (await this.index.read(entry))?.annotations?.recurrence : undefined;
-      items.push({ messageId, routingKey, dueAtMs: dueAtMs + this.store.clock.wallOffsetMs, recurrence });
+    for (const entry of entries)
+      items.push(this.describe(entry, entry.recurs ? await this.index.read(entry) : undefined));
+    return { items, total: readsAll ? chosen : this.count };
+  }
+
+  /** Reads the pending messages with this id. */
+  async read(messageId: string, isChosen: KeyFilter): Promise<(PendingMessage & { message: Message })[]> {
+    const lookup = await this.lookUp(messageId);
+    const found = [];
+    try {
+      for (const entry of lookup
+        .pending()
+        .filter(({ routingKey }) => isChosen(routingKey))
+        .slice(0, MOST_READ_BY_ID)) {
+        const message = await this.index.read(entry);
+        if (message) found.push({ ...this.describe(entry, message), message });
+      }
+    } finally {
+      lookup.close();
     }
-    return { items, total };
+    return found;
   }
 
   /** Sends on what is due, and sets the timer for the rest. */
@@ -234,6 +264,25 @@ export class DelayScheduler {
   private send(message: Message, earlyMs = 0): Outcome {
     this.totals.released++;
     return this.listener.due(message, earlyMs);
+  }
+
+  private describe({ messageId, routingKey, dueAtMs }: Delayed, message: Message | undefined): PendingMessage {
+    const recurrence = message?.annotations?.recurrence;
+    return { messageId, routingKey, dueAtMs: dueAtMs + this.store.clock.wallOffsetMs, recurrence };
+  }
+
+  /** The ids of the matches among the messages that are stored apart from the index, and so need a read each. */
+  private async searchLarge({ test, isAbandoned }: Search): Promise<Set<number>> {
+    const matches = new Set<number>();
+    for await (const entries of this.index.slices()) {
+      for (const entry of entries) {
+        if (isAbandoned()) return matches;
+        if (this.store.context.tasks.pacer.isDue(DUE_WORK)) await yieldTurn();
+        const message = entry.packed ? undefined : await this.index.read(entry);
+        if (message && test(message)) matches.add(entry.id);
+      }
+    }
+    return matches;
   }
 
   private waitForPacer(): void {

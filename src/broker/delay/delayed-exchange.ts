@@ -23,7 +23,7 @@ import {
   servedDelayMsOf,
   withDelayServed,
 } from './delay-headers.ts';
-import { DelayScheduler, type KeyFilter, type PendingMessage } from './delay-scheduler.ts';
+import { DelayScheduler, type KeyFilter, type PendingMessage, type Search } from './delay-scheduler.ts';
 import { recurrenceOf, recurring } from './recurrence.ts';
 
 /** An exchange that keeps a message with `x-delay` or `x-cron`, and routes it by its `x-delayed-type` when it is due. */
@@ -120,14 +120,20 @@ export class DelayedExchange extends Exchange implements HoldingExchange {
     authorizer: Authorizer,
     offset: number,
     limit: number,
+    search?: Search,
   ): Promise<{ items: PendingMessage[]; total: number }> {
     const isRestricted = this.routingType === 'topic' && authorizer.restrictsTopics(this.name);
     const questions = new OpenQuestions();
     const mayRead: KeyFilter = (key) =>
       questions.attempt(() => authorizer.allowsTopic('read', this.name, key)) ?? false;
-    const page = await this.scheduler.page(offset, limit, isRestricted ? mayRead : undefined);
+    const page = await this.scheduler.page(offset, limit, isRestricted ? mayRead : undefined, search);
     questions.throwIfAny();
     return page;
+  }
+
+  read(messageId: string, authorizer: Authorizer): ReturnType<DelayScheduler['read']> {
+    const mayRead: KeyFilter = (key) => this.routingType !== 'topic' || authorizer.allowsTopic('read', this.name, key);
+    return this.scheduler.read(messageId, mayRead);
   }
 
   /** Resolves with how many were pending, once their cancellation is on disk. */

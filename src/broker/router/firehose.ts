@@ -1,6 +1,6 @@
 import type { Field } from '../../codec/field-table.ts';
 import { arrayField, fieldFromJson, tableField, tableOf, textField } from '../../codec/field-values.ts';
-import { decodeProperties } from '../../codec/properties.ts';
+import { decodeProperties, snakeCase } from '../../codec/properties.ts';
 import { cutToShortString } from '../../codec/wire.ts';
 import { Message } from '../../model/message.ts';
 import { TRACE_EXCHANGE } from '../../model/names.ts';
@@ -37,7 +37,7 @@ export class Firehose implements MessageObserver {
   private trace(key: string, message: Message, origin: Origin, particulars: Record<string, Field>): void {
     const { topology, router } = this;
     const properties = Object.entries(decodeProperties(message)).map(([property, value]): [string, Field] => [
-      property.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`),
+      snakeCase(property),
       typeof value === 'object' ? tableField(value) : fieldFromJson(value),
     ]);
     const headers = tableOf({

@@ -1,7 +1,7 @@
 import type { Clock } from '../../base/clock.ts';
-import { scalarText } from '../../codec/field-values.ts';
-import { headerOf, propertyOf } from '../../codec/properties.ts';
+import { propertyOf } from '../../codec/properties.ts';
 import type { Message } from '../../model/message.ts';
+import { type MessageFilter, type MessageTest, testOf } from '../../model/message-filter.ts';
 import type { DropReason } from '../../model/reasons.ts';
 import type { Admission, Disposition, Queue } from '../../queue/queue.ts';
 import type { Origin } from '../session/connection-info.ts';
@@ -23,11 +23,9 @@ export const MESSAGE_EVENTS = [
   'dropped',
 ] as const;
 
-export interface WatchFilter {
+export interface WatchFilter extends MessageFilter {
   readonly exchange?: string | undefined;
   readonly queue?: string | undefined;
-  readonly messageId?: string | undefined;
-  readonly header?: readonly [name: string, value: string] | undefined;
 }
 
 /** Enough of a message to recognise it. */
@@ -54,10 +52,12 @@ export class Watch implements MessageObserver {
   private lostCount = 0;
   private readonly unacked = new PendingDeliveries<Label>();
   private readonly filter: WatchFilter;
+  private readonly test: MessageTest | undefined;
   private readonly clock: Clock;
 
   constructor(filter: WatchFilter, clock: Clock) {
     this.filter = filter;
+    this.test = testOf(filter);
     this.clock = clock;
   }
 
@@ -134,10 +134,7 @@ export class Watch implements MessageObserver {
     const { filter } = this;
     if (filter.queue !== undefined && filter.queue !== queue) return undefined;
     if (filter.exchange !== undefined && filter.exchange !== message.exchange) return undefined;
-    const messageId = propertyOf(message, 'messageId');
-    if (filter.messageId !== undefined && filter.messageId !== messageId) return undefined;
-    const header = filter.header && headerOf(message, filter.header[0]);
-    if (filter.header && (!header || scalarText(header) !== filter.header[1])) return undefined;
-    return { exchange: message.exchange, routingKey: message.routingKey, messageId };
+    if (this.test?.(message) === false) return undefined;
+    return { exchange: message.exchange, routingKey: message.routingKey, messageId: propertyOf(message, 'messageId') };
   }
 }

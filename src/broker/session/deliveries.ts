@@ -1,15 +1,12 @@
 import { Wakeup } from '../../base/tasks.ts';
 import { preconditionFailed } from '../../model/errors.ts';
 import type { Message } from '../../model/message.ts';
-import type { Block, Disposition, Queue } from '../../queue/queue.ts';
+import type { Block, Disposition, Queue, Receiver } from '../../queue/queue.ts';
 import type { VhostClock } from '../../store/vhost-clock.ts';
 import type { Observers } from '../router/observers.ts';
 import type { Blocked } from './client.ts';
 import type { Session } from './session.ts';
 import { type Holder, Span, UnackedDeliveries } from './unacked-deliveries.ts';
-
-/** A consumer, or a get, which has no tag. */
-type Announced = Pick<Holder, 'queue'> & { readonly noAck: boolean; readonly tag?: string };
 
 /** Numbers a session's deliveries, limits how many are out, and settles them. */
 export class Deliveries {
@@ -61,7 +58,13 @@ export class Deliveries {
   }
 
   /** Tells the observers of the latest delivery. Call it only while there are any. */
-  announce(to: Announced, message: Message, redelivered: boolean, block: Block | undefined, index: number): void {
+  announce(
+    to: Holder & Receiver,
+    message: Message,
+    redelivered: boolean,
+    block: Block | undefined,
+    index: number,
+  ): void {
     const { queue, noAck, tag: consumerTag } = to;
     const enqueuedAtMs = block && queue.enqueuedAtMs?.(block, index);
     const queuedMs = enqueuedAtMs === undefined ? 0 : this.clock.now() - enqueuedAtMs;

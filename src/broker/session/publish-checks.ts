@@ -20,14 +20,18 @@ export function checkPropertyValues(message: Message, authorizer: Authorizer, re
   if (userId !== undefined && userId !== authorizer.user && !authorizer.mayImpersonate()) {
     throw preconditionFailed(`user_id property set to '${userId}' but authenticated user was '${authorizer.user}'`);
   }
-  const expiration = propertyOf(message, 'expiration');
-  const fault = expiration === undefined ? undefined : faultOfExpiration(expiration);
-  if (fault) throw preconditionFailed(`invalid expiration '${expiration}': ${fault}`);
+  checkExpiration(message);
 
   if (propertyOf(message, 'replyTo') === REPLY_QUEUE) {
     if (replyAddress === undefined) throw preconditionFailed('fast reply consumer does not exist');
     message.setProperties(editProperties(message, { replyTo: replyAddress }));
   }
+}
+
+export function checkExpiration(message: Message): void {
+  const expiration = propertyOf(message, 'expiration');
+  const fault = expiration === undefined ? undefined : faultOfExpiration(expiration);
+  if (fault) throw preconditionFailed(`invalid expiration '${expiration}': ${fault}`);
 }
 
 function faultOfExpiration(expiration: string): string | undefined {

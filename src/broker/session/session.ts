@@ -149,6 +149,10 @@ export class Session implements Origin {
     return this.deliveries.holds(block, index);
   }
 
+  spanOf(block: Block, index: number): Span | undefined {
+    return this.deliveries.unacked.spanOf(block, index);
+  }
+
   unackedSpans(): Span[] {
     return this.deliveries.unacked.outstandingSpans();
   }

@@ -4,6 +4,8 @@ import type { Block, Queue } from '../../queue/queue.ts';
 /** Who a delivery went to: a consumer, or one get. */
 export interface Holder {
   readonly queue: Queue;
+  /** A get has none. */
+  readonly tag?: string;
   /** How long it may keep a delivery unacknowledged. */
   readonly timeoutMs: number;
   /** Some of its deliveries are settled. It may get in line for more, but must not start a dispatch. */

@@ -33,7 +33,7 @@ export function listing<Item extends object>(spec: Listing<Item>): CtlCommand {
     usage: offered ? `${spec.usage} [columns...]` : spec.usage,
     help: `${spec.help}\nColumns: ${known.join(', ')}`,
     async run(context: Context, ...args: string[]): Promise<void> {
-      const columns = offered ? chosenColumns(args) : shown;
+      const columns = offered ? chosenColumns(args.slice(spec.usage.split(' ').length - 1)) : shown;
       context.out.banner(spec.banner(context, ...args));
       const items = await spec.fetch(context, ...args);
       const read = columns.map((name): Column<Item> => derived[name] ?? ((item) => Reflect.get(item, name)));

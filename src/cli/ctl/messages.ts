@@ -1,5 +1,6 @@
 import type {
   BrowsedMessage,
+  DelayedContent,
   DelayedMessage,
   Drop,
   Exchange,
@@ -7,14 +8,15 @@ import type {
   Explanation,
   Page,
   ReleaseResult,
-  ReplayResult,
 } from '../../management/api-types.ts';
 import { DELAYED_TYPE } from '../../model/exchange-settings.ts';
 import { integer } from '../../server/config/values.ts';
 import { path } from './api-client.ts';
-import { type Context, type CtlCommand, countOption, noObject, noVhost, parseObject } from './command.ts';
+import { type Context, type CtlCommand, noObject, noVhost, parseObject } from './command.ts';
 import { CtlFailure } from './failure.ts';
 import { listing } from './listing.ts';
+import { MESSAGE_FILE_COMMANDS } from './message-files.ts';
+import { ACTION_COMMANDS, FILTER_OPTIONS, fetchMessages, filterQuery } from './message-search.ts';
 
 const PAGE_OPTIONS = {
   '--page <number>': 'Which page (default: 1)',
@@ -23,7 +25,7 @@ const PAGE_OPTIONS = {
 
 async function fetchPage<Item>(context: Context, listPath: string, refusals: Record<number, string>): Promise<Item[]> {
   const { api, option } = context;
-  const query = new URLSearchParams({ page: option('page') ?? '1', page_size: option('page-size') ?? '100' });
+  const query = filterQuery(context, { page: option('page') ?? '1', page_size: option('page-size') ?? '100' });
   return (await api.get<Page<Item>>(`${listPath}?${query}`, { refusals })).items;
 }
 
@@ -48,12 +50,12 @@ function describeStep({ exchange, matched, reason, alternate_exchange }: Explain
 export const MESSAGE_COMMANDS: readonly CtlCommand[] = [
   listing<BrowsedMessage>({
     usage: 'list_messages <queue>',
-    help: "Show a page of a queue's messages without taking them",
-    options: PAGE_OPTIONS,
+    help: "Show or search a queue's messages without taking them",
+    options: { ...PAGE_OPTIONS, ...FILTER_OPTIONS, '--unacked': 'Also those that consumers hold' },
     banner: ({ vhost }, queue) => `Listing messages of queue '${queue}' in vhost '${vhost}' ...`,
-    fetch: (context, queue) =>
-      fetchPage(context, path`/queues/${context.vhost}/${queue}/messages`, noObject('queue', queue, context.vhost)),
+    fetch: fetchMessages,
     shown: ['id', 'exchange', 'routing_key', 'redelivered', 'properties', 'payload_encoding', 'payload'],
+    offered: ['state', 'age_ms', 'delivery_count', 'due_at', 'holder'],
   }),
   listing<BrowsedMessage>({
     usage: 'peek <queue> <position>',
@@ -70,35 +72,12 @@ export const MESSAGE_COMMANDS: readonly CtlCommand[] = [
     },
     shown: ['exchange', 'routing_key', 'properties', 'payload_encoding', 'payload'],
   }),
-  {
-    usage: 'replay_messages <queue> [ids...]',
-    help: 'Move dead letters back to the queue that each died in: all, or those with these ids in list_messages',
-    options: {
-      '--count <count>': 'At most this many',
-      '--reason <reason>': 'Only those that died as rejected, expired, maxlen or delivery_limit',
-      '--to <queue>': 'To this queue instead',
-      '--only-dead': 'With --to, leave the messages that never died',
-    },
-    async run(context, queue, ...ids) {
-      const { api, out, vhost, option } = context;
-      const body = {
-        ids: ids.length > 0 ? ids : undefined,
-        count: countOption(context, 'count', 1),
-        reason: option('reason'),
-        to: option('to'),
-        only_dead: option('only-dead') === undefined ? undefined : true,
-      };
-      out.banner(`Replaying messages of queue '${queue}' in vhost '${vhost}' ...`);
-      const refusals = noObject('queue', queue, vhost);
-      const result = await api.post<ReplayResult>(path`/queues/${vhost}/${queue}/replay`, { body, refusals });
-      const counts = `Moved ${result.moved} messages; ${result.unmovable} could not be moved; ${result.left} are left`;
-      out.result([counts, ...result.full.map((name) => `queue '${name}' is full`)].join('; '), result);
-    },
-  },
+  ...ACTION_COMMANDS,
+  ...MESSAGE_FILE_COMMANDS,
   listing<DelayedMessage>({
     usage: 'list_delayed <exchange>',
     help: 'Show a page of the messages that wait in a delayed exchange, in due order',
-    options: PAGE_OPTIONS,
+    options: { ...PAGE_OPTIONS, ...FILTER_OPTIONS },
     banner: ({ vhost }, exchange) => `Listing delayed messages of exchange '${exchange}' in vhost '${vhost}' ...`,
     fetch: (context, exchange) =>
       fetchPage(context, path`/delayed/${context.vhost}/${exchange}`, noObject('exchange', exchange, context.vhost)),
@@ -120,6 +99,14 @@ export const MESSAGE_COMMANDS: readonly CtlCommand[] = [
       await api.post(`${target}/publish`, { body: { routing_key: routingKey, payload, properties }, refusals });
     },
   },
+  listing<DelayedContent>({
+    usage: 'show_delayed <exchange> <message-id>',
+    help: 'Show the delayed messages with this message-id, with their bodies',
+    banner: (_context, exchange, id) => `Delayed message '${id}' of exchange '${exchange}' ...`,
+    fetch: ({ api, vhost }, exchange, id) => api.get(path`/delayed/${vhost}/${exchange}/${id}`),
+    shown: ['due_at', 'routing_key', 'properties', 'payload_encoding', 'payload'],
+    derived: { due_at: ({ due_at }) => isoTime(due_at) },
+  }),
   {
     usage: 'cancel_delayed <exchange> <message-id>',
     help: 'Remove the delayed or recurring messages with this message-id',

@@ -19,7 +19,7 @@ interface Options {
   readonly body?: unknown;
 }
 
-const revision = signal(0);
+export const revision = signal(0);
 
 /** Loads everything on the page again, at once. */
 export function refreshAll(): void {

@@ -1,5 +1,6 @@
 /** Takes a request from a known sender to its handler, on this node or another. */
 
+import { z } from 'zod';
 import { parseExactJson } from '../../base/exact-json.ts';
 import { retryWhenAnswered } from '../../broker/auth/pending-answers.ts';
 import { checkContents } from '../../definitions/dry-run.ts';
@@ -28,12 +29,25 @@ async function prepare(node: ManagedNode, request: ApiRequest): Promise<[ApiRout
   const actor = await Actor.authorize(request.principal, authBackend, inReach);
   actor.require(route.role);
   if (route.runsOn !== 'process') checkRunning(node);
+  if (route.isOwn) checkQueryNames(route, request);
   const query = route.query && validate(route.query, request.query);
   return [route, new RequestContext(node, request, actor, query, route.body && validateBody(route.body, request.body))];
 }
 
-export async function dispatch(node: ManagedNode, request: ApiRequest): Promise<ApiResponse> {
+function checkQueryNames({ query }: ApiRoute, request: ApiRequest): void {
+  const known = [...Object.keys(query instanceof z.ZodObject ? query.shape : {}), 'columns'];
+  const unknown = Object.keys(request.query).find((name) => !known.includes(name));
+  if (unknown !== undefined)
+    throw badRequest(`${unknown}: is no parameter of this route, which has ${known.join(', ')}`);
+}
+
+export async function dispatch(
+  node: ManagedNode,
+  request: ApiRequest,
+  isAbandoned: () => boolean,
+): Promise<ApiResponse> {
   const [route, context] = await prepare(node, request);
+  context.isAbandoned = isAbandoned;
   if (route.runsOn !== 'owner') return run(route, context);
   return atOwner(node.control, context.vhostSpec.name, { kind: 'route', request }, () => run(route, context));
 }

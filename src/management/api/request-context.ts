@@ -45,6 +45,8 @@ export class RequestContext<Query = unknown, Body = unknown> implements ManagedN
   readonly request: ApiRequest;
   readonly query: Query;
   readonly body: Body;
+  /** Whether the sender is known to have left, so that a long read can stop. */
+  isAbandoned = (): boolean => false;
   readonly auditEntries: { readonly fields: object; readonly message: string }[] = [];
   readonly events: AdministrativeEvent[] = [];
 

@@ -24,6 +24,8 @@ interface Description<Query, Body> {
   readonly query?: z.ZodType<Query>;
   readonly body?: z.ZodType<Body>;
   readonly answer?: z.ZodType;
+  /** RabbitMQ lacks it, so no tool sends it parameters that it does not know, and those are refused. */
+  readonly isOwn?: boolean;
   /** It applies `columns` to each item itself. */
   readonly isList?: boolean;
 }
@@ -49,6 +51,8 @@ export class ApiResponse {
     this.headers = headers;
   }
 }
+
+export const own = (...routes: readonly ApiRoute[]): ApiRoute[] => routes.map((each) => ({ ...each, isOwn: true }));
 
 export const stored = (existed: boolean): ApiResponse => new ApiResponse(existed ? 204 : 201);
 

@@ -166,7 +166,11 @@ async function serve(
     body: route.carries === 'file' || (body === null && req.method === 'POST') ? body : (body ?? {}),
   };
   const respond = async (): Promise<Response> => {
-    const { status, headers, body: answer } = await dispatch(node, request);
+    const {
+      status,
+      headers,
+      body: answer,
+    } = await dispatch(node, request, () => context.env.incoming.socket.destroyed);
     for (const [name, value] of Object.entries(headers)) context.header(name, value);
     if (answer === undefined) return context.body(null, status as StatusCode);
     const chunks = jsonChunks(answer, node.control.broker.context.tasks.pacer);

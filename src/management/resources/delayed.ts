@@ -1,16 +1,20 @@
 import { z } from 'zod';
+import type { PendingMessage } from '../../broker/delay/delay-scheduler.ts';
 import { DelayedExchange } from '../../broker/delay/delayed-exchange.ts';
 import { NO_ROUTE, REFUSED } from '../../broker/router/outcome.ts';
 import { fitsShortString } from '../../codec/wire.ts';
 import { flag } from '../../model/inputs.ts';
+import { testOf } from '../../model/message-filter.ts';
 import { ApiError } from '../api/errors.ts';
 import { pageQuery, pageStart, toPage } from '../api/listing.ts';
 import type { RequestContext } from '../api/request-context.ts';
 import { type ApiRoute, IN_VHOST, messagesRemoved, route } from '../api/route.ts';
 import { pageOf } from '../api/schemas.ts';
-import type { DelayedMessage, Page, ReleaseResult } from '../api-types.ts';
+import type { DelayedContent, DelayedMessage, Page, ReleaseResult } from '../api-types.ts';
 import { exchangeInPath } from './exchanges/routes.ts';
-import { delayedMessage, releaseResult } from './messages/schemas.ts';
+import { filterOf, messageFilter, payloadFormat } from './messages/inputs.ts';
+import { delayedContent, delayedMessage, releaseResult } from './messages/schemas.ts';
+import { messageToJson } from './messages/view.ts';
 
 const notPending = (): ApiError =>
   new ApiError(404, 'not_found', 'No message with this id is pending. It may just have fallen due.');
@@ -35,23 +39,44 @@ function noteChange(context: RequestContext, act: string, messages: number): voi
   context.audit(act, { exchange: context.param('name'), messageId: context.param('id'), messages });
 }
 
+const describe = ({ messageId, routingKey, dueAtMs, recurrence }: PendingMessage): DelayedMessage => ({
+  message_id: messageId ?? null,
+  routing_key: routingKey,
+  due_at: dueAtMs,
+  ...(recurrence && { cron: recurrence.cron, cron_timezone: recurrence.timezone }),
+});
+
 export const DELAYED_ROUTES: readonly ApiRoute[] = [
   route('GET /delayed/:vhost/:name', {
     ...IN_VHOST,
     summary: 'Show a page of the messages that wait in a delayed exchange, in due order',
-    query: pageQuery,
+    query: pageQuery.extend(messageFilter.shape),
     bulky: true,
     answer: pageOf(delayedMessage),
     async handle(context): Promise<Page<DelayedMessage>> {
       const { caller, query } = context;
-      const { items, total } = await exchangeToRead(context).list(caller.authorizer, pageStart(query), query.page_size);
-      const shown = items.map(({ messageId = null, routingKey, dueAtMs, recurrence }) => ({
-        message_id: messageId,
-        routing_key: routingKey,
-        due_at: dueAtMs,
-        ...(recurrence && { cron: recurrence.cron, cron_timezone: recurrence.timezone }),
-      }));
-      return toPage(shown, total, query);
+      const test = testOf(filterOf(query));
+      const search = test && { test, isAbandoned: context.isAbandoned };
+      const { items, total } = await exchangeToRead(context).list(
+        caller.authorizer,
+        pageStart(query),
+        query.page_size,
+        search,
+      );
+      return toPage(items.map(describe), total, query);
+    },
+  }),
+  route('GET /delayed/:vhost/:name/:id', {
+    ...IN_VHOST,
+    summary: 'Show the pending messages with this message-id, with their bodies',
+    query: payloadFormat,
+    bulky: true,
+    answer: z.array(delayedContent),
+    async handle(context): Promise<DelayedContent[]> {
+      const [exchange, id] = [exchangeToRead(context), context.param('id')];
+      const found = fitsShortString(id) ? await exchange.read(id, context.caller.authorizer) : [];
+      if (found.length === 0) throw notPending();
+      return found.map((pending) => ({ ...messageToJson(pending.message, context.query), ...describe(pending) }));
     },
   }),
   route('DELETE /delayed/:vhost/:name/:id', {

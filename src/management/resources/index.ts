@@ -1,4 +1,4 @@
-import type { ApiRoute } from '../api/route.ts';
+import { type ApiRoute, own } from '../api/route.ts';
 import { BINDING_ROUTES } from './bindings/routes.ts';
 import { CLIENT_ROUTES } from './clients/routes.ts';
 import { DEFINITION_ROUTES } from './definitions/routes.ts';
@@ -10,7 +10,9 @@ import { HEALTH_ROUTES } from './health/routes.ts';
 import { LIMIT_ROUTES } from './limits/routes.ts';
 import { LINK_ROUTES } from './links/routes.ts';
 import { LOGIN_ROUTES } from './logins/routes.ts';
+import { ACTION_ROUTES } from './messages/actions.ts';
 import { BACKLOG_ROUTE } from './messages/backlog.ts';
+import { BROWSING_ROUTES } from './messages/browsing.ts';
 import { MESSAGE_ROUTES } from './messages/routes.ts';
 import { NODE_ROUTES } from './nodes/routes.ts';
 import { UPKEEP_ROUTES } from './nodes/upkeep.ts';
@@ -36,17 +38,13 @@ export const ROUTES: readonly ApiRoute[] = [
   ...FEATURE_ROUTES,
   ...HEALTH_ROUTES,
   ...QUEUE_ROUTES,
-  ...DELIVERY_ROUTES,
+  ...own(...DELIVERY_ROUTES, TOPOLOGY_ROUTE),
   ...EXCHANGE_ROUTES,
   ...BINDING_ROUTES,
-  TOPOLOGY_ROUTE,
   ...PUBLISHING_ROUTES,
   ...MESSAGE_ROUTES,
-  ...STREAM_ROUTES,
-  BACKLOG_ROUTE,
-  ...DELAYED_ROUTES,
-  ...DROP_ROUTES,
-  ...WATCH_ROUTES,
+  ...own(...STREAM_ROUTES),
+  ...own(...BROWSING_ROUTES, ...ACTION_ROUTES, BACKLOG_ROUTE, ...DELAYED_ROUTES, ...DROP_ROUTES, ...WATCH_ROUTES),
   ...CLIENT_ROUTES,
   ...VHOST_ROUTES,
   ...USER_ROUTES,

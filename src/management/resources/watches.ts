@@ -9,11 +9,7 @@ import type { RequestContext } from '../api/request-context.ts';
 import { ApiResponse, type ApiRoute, IN_VHOST, route } from '../api/route.ts';
 import { epochMs } from '../api/schemas.ts';
 import { exchangeName } from './exchanges/routes.ts';
-
-const headerFilter = z
-  .string()
-  .regex(/^[^=]+=/, 'must be NAME=VALUE')
-  .transform((text) => [text.slice(0, text.indexOf('=')), text.slice(text.indexOf('=') + 1)] as const);
+import { headerFilter } from './messages/inputs.ts';
 
 export const watchedEvents = z.object({
   events: z.array(

@@ -7,12 +7,13 @@ import type { QueueSettings } from '../../model/queue-settings.ts';
 import { Traffic } from '../../model/traffic.ts';
 import { DedupCache } from '../../store/deduplication/dedup-cache.ts';
 import type { RateWindow } from '../../store/rate-window.ts';
-import { PARKED, READY, SETTLED, UNACKED, WAITING } from '../../store/segments/entry-state.ts';
+import { PARKED, READY, SETTLED, stateOf, UNACKED, WAITING } from '../../store/segments/entry-state.ts';
 import type { Segment, SegmentState } from '../../store/segments/segment.ts';
 import { Consumers } from '../consumers.ts';
 import type {
   Admission,
   Block,
+  BrowseOptions,
   Consumer,
   Disposition,
   GroupReport,
@@ -176,8 +177,8 @@ export class ClassicQueue implements Queue {
       const index = first + 31 - Math.clz32(bits & -bits);
       const { states } = segment;
       if (how === 'ack') this.traffic.acked++;
-      // A segment whose page is damaged has been set aside.
-      if (!states) continue;
+      // An operator may have taken the message away, or its page has been set aside as damaged.
+      if (!states || stateOf(states.entryAt(index)) !== UNACKED) continue;
       if (how === 'ack') this.backlog.move(segment, states, index, SETTLED);
       else this.departures.takeBack(segment, states, index, how);
     }
@@ -189,12 +190,12 @@ export class ClassicQueue implements Queue {
     this.services.deadLetters.flush();
   }
 
-  browse(offset: number, visit: (queued: QueuedMessage) => boolean): Promise<void> {
-    return this.browser().browse(offset, visit);
+  browse(offset: number, visit: (queued: QueuedMessage) => boolean, options: BrowseOptions = {}): Promise<void> {
+    return this.browser(options).browse(offset, visit);
   }
 
   find(id: string, visit: (queued: QueuedMessage) => void): Promise<void> {
-    return this.browser().find(id, visit);
+    return this.browser({ unacked: true }).find(id, visit);
   }
 
   stats(): QueueStats {
@@ -293,8 +294,9 @@ export class ClassicQueue implements Queue {
     this.services.listener.damaged(this, error, index === undefined ? this.backlog.setAside(segment) : 1);
   }
 
-  private browser(): Browser {
-    return new Browser(this.backlog, this.pager, this.dispatcher, this.services.store.pacer);
+  private browser(options: BrowseOptions): Browser {
+    const { backlog, pager, dispatcher, departures } = this;
+    return new Browser({ queue: this, backlog, pager, dispatcher, departures, store: this.services.store }, options);
   }
 
   private refuse(message: Message): Admission {

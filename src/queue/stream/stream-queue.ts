@@ -10,6 +10,7 @@ import type { VhostStore } from '../../store/vhost-store.ts';
 import type {
   Admission,
   Block,
+  BrowseOptions,
   Consumer,
   Disposition,
   Queue,
@@ -153,8 +154,9 @@ export class StreamQueue implements Queue {
   }
 
   /** Here `skipped` counts from the oldest message, as for any queue. `read` takes the stream's own offsets. */
-  browse(skipped: number, visit: (queued: StreamMessage) => boolean): Promise<void> {
-    return this.read(this.log.first.offset + skipped, this.log.savedEndOffset, visit);
+  browse(skipped: number, visit: (queued: StreamMessage) => boolean, { after }: BrowseOptions = {}): Promise<void> {
+    const from = after === undefined ? this.log.first.offset : Number.parseInt(after, 10) + 1;
+    return this.read(from + skipped, this.log.savedEndOffset, visit);
   }
 
   /** A message's id is its offset. */
@@ -241,7 +243,15 @@ export class StreamQueue implements Queue {
       state: 'ready',
       message,
       redelivered: false,
+      cursor: String(offset),
+      block: this,
+      index: offset,
+      deliveryCount: 0,
+      enqueuedAtMs: this.log.pages.storedAtMs(offset),
+      retryAtMs: undefined,
       remove: keepsMessages,
+      reject: keepsMessages,
+      endWait: keepsMessages,
       offset,
       storedAtMs,
     };

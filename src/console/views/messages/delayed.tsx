@@ -1,7 +1,7 @@
 import { Send, X } from 'lucide-preact';
 import type { ComponentChildren, VNode } from 'preact';
 import { may } from '../../lib/access.ts';
-import type { DelayedMessage, Exchange, ReleaseResult } from '../../lib/api.ts';
+import type { DelayedContent, DelayedMessage, Exchange, ReleaseResult } from '../../lib/api.ts';
 import { count, dateTime, plural } from '../../lib/format.ts';
 import { isGone, path, request, send } from '../../lib/http.ts';
 import { say, visible } from '../../lib/names.ts';
@@ -11,13 +11,15 @@ import { DELAYED_TYPE } from '../../lib/settings.ts';
 import { useResource } from '../../lib/use-resource.ts';
 import { Button } from '../../ui/button.tsx';
 import { Key, None, Time } from '../../ui/cells.tsx';
-import { FormDialog, openDialog } from '../../ui/dialog.tsx';
+import { closeDialog, FormDialog, openDialog } from '../../ui/dialog.tsx';
 import { Card, Page } from '../../ui/layout.tsx';
 import { PagedList } from '../../ui/lists.tsx';
 import { Loaded } from '../../ui/loaded.tsx';
 import { Empty } from '../../ui/notice.tsx';
 import { EmptyInScope } from '../../ui/scope.tsx';
+import { Body } from './body.tsx';
 import { ScheduleButton } from './schedule.tsx';
+import { chosenFilter, SearchForm } from './search.tsx';
 
 const pendingPath = ({ vhost, name }: Named): string => path`delayed/${vhost}/${name}`;
 
@@ -87,12 +89,16 @@ export function PendingMessages({ exchange, picker }: { exchange: Named; picker?
         </>
       }
     >
+      <SearchForm />
       <PagedList<DelayedMessage>
+        query={chosenFilter() ?? {}}
         key={pendingPath(exchange)}
         path={pendingPath(exchange)}
         rowKey={(message) => message}
         empty={
-          <Empty title="Nothing is pending">Publish to this exchange with an x-delay header, in milliseconds.</Empty>
+          <Empty title={chosenFilter() ? 'Nothing matches' : 'Nothing is pending'}>
+            Publish to this exchange with an x-delay header, in milliseconds.
+          </Empty>
         }
         columns={[
           { title: 'Message id', cell: ({ message_id }) => <Key>{message_id}</Key> },
@@ -100,6 +106,15 @@ export function PendingMessages({ exchange, picker }: { exchange: Named; picker?
           {
             title: 'Repeats',
             cell: ({ cron, cron_timezone }) => (cron ? <Key>{`${cron} (${cron_timezone})`}</Key> : <None />),
+          },
+          {
+            title: 'Body',
+            cell: ({ message_id: id }) =>
+              id === null ? (
+                <None />
+              ) : (
+                <Button onClick={() => openDialog(<Contents exchange={exchange} id={id} />)}>Show</Button>
+              ),
           },
           { title: 'Due', cell: ({ due_at }) => <Time at={due_at} /> },
           { title: 'At', cell: ({ due_at }) => <span class="muted">{dateTime(due_at)}</span> },
@@ -111,6 +126,22 @@ export function PendingMessages({ exchange, picker }: { exchange: Named; picker?
         ]}
       />
     </Card>
+  );
+}
+
+function Contents({ exchange, id }: { exchange: Named; id: string }): VNode {
+  const target = pendingPath(exchange) + path`/${id}`;
+  const resource = useResource<DelayedContent[]>(target, { live: false });
+  const bodyOf = (pending: DelayedContent, index: number): VNode => {
+    const message = { ...pending, redelivered: false, message_count: 0 };
+    return <Body key={index} listed={message} readWhole={async () => message} fileName={id} />;
+  };
+  return (
+    <div class="stack">
+      <h2 id="dialog-title">{visible(id)}</h2>
+      <Loaded resource={resource}>{(all) => <>{all.map(bodyOf)}</>}</Loaded>
+      <Button onClick={closeDialog}>Close</Button>
+    </div>
   );
 }
 

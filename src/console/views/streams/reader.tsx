@@ -11,7 +11,8 @@ import { Form } from '../../ui/form.tsx';
 import { Card } from '../../ui/layout.tsx';
 import { Loaded } from '../../ui/loaded.tsx';
 import { Empty } from '../../ui/notice.tsx';
-import { BODY_LIMIT_BYTES, MessageRow, PAGE_SIZE } from '../messages/browser.tsx';
+import { BODY_LIMIT_BYTES, MessageRow, PAGE_SIZE, SearchResults } from '../messages/browser.tsx';
+import { chosenFilter, SearchForm } from '../messages/search.tsx';
 import { PositionFields, positionOf } from './position.tsx';
 
 interface Props {
@@ -66,13 +67,18 @@ export function StreamReader({ queue, stream }: Props): VNode {
     <Card title="Messages" actions={refresh}>
       <div class="card-body read-from">
         <Form
-          onSubmit={async (form) => setParams({ from: positionOf(form) })}
+          onSubmit={async (form) => setParams({ from: positionOf(form), find: undefined })}
           footer={<Button type="submit">Read</Button>}
         >
           <PositionFields label="Start at" />
         </Form>
       </div>
-      <Loaded resource={resource}>{(excerpt) => <Excerpt queue={queue} stream={stream} excerpt={excerpt} />}</Loaded>
+      <SearchForm />
+      {chosenFilter() ? (
+        <SearchResults queue={queue} isStream />
+      ) : (
+        <Loaded resource={resource}>{(excerpt) => <Excerpt queue={queue} stream={stream} excerpt={excerpt} />}</Loaded>
+      )}
     </Card>
   );
 }

@@ -1,7 +1,7 @@
 /** Takes in another broker's backlog. A publish could not, since it gives a message the address that it is routed by. */
 import { z } from 'zod';
 import { RouteResult } from '../../../broker/router/route.ts';
-import { checkSize } from '../../../broker/session/publish-checks.ts';
+import { checkExpiration, checkSize } from '../../../broker/session/publish-checks.ts';
 import type { Vhost } from '../../../broker/vhost/vhost.ts';
 import { DecodeError } from '../../../codec/wire.ts';
 import { AmqpError } from '../../../model/errors.ts';
@@ -44,6 +44,7 @@ function readBatch(text: string): Message[] {
 function refusalOf(message: Message, queue: Queue, { context }: Vhost): string | undefined {
   try {
     checkSize(message, context.settings);
+    checkExpiration(message);
   } catch (error) {
     if (error instanceof AmqpError) return error.detail;
     throw error;

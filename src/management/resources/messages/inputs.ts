@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { count, shortString, table } from '../../../model/inputs.ts';
+import type { MessageFilter } from '../../../model/message-filter.ts';
 
 const octet = count.pipe(z.int().max(255));
 
@@ -36,3 +37,25 @@ export const payloadFormat = z.object({
   encoding: z.enum(['auto', 'base64']).default('auto'),
   truncate: count.optional().describe('Bytes of each body to show'),
 });
+
+export const headerFilter = z
+  .string()
+  .regex(/^[^=]+=/, 'must be NAME=VALUE')
+  .transform((text) => [text.slice(0, text.indexOf('=')), text.slice(text.indexOf('=') + 1)] as const);
+
+export const messageFilter = z
+  .object({
+    search: z
+      .string()
+      .min(1)
+      .max(1000)
+      .describe("Plain text in the body, the routing key, the ids or a header's value"),
+    message_id: shortString,
+    correlation_id: shortString,
+    header: headerFilter,
+  })
+  .partial();
+
+export function filterOf({ search, message_id, correlation_id, header }: z.infer<typeof messageFilter>): MessageFilter {
+  return { search, messageId: message_id, correlationId: correlation_id, header };
+}

@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { epochMs, objectKind, table } from '../../api/schemas.ts';
+import { MESSAGE_STATES } from '../../../queue/queue.ts';
+import { epochMs, objectKind, pageCounts, table } from '../../api/schemas.ts';
 
 const messageProperties = z
   .object({
@@ -33,9 +34,26 @@ export const message = z.object({
 
 export const browsedMessage = message.extend({
   id: z.string().describe('Its place in this queue, for `ids` in a replay'),
-  state: z.enum(['ready', 'waiting', 'parked']),
+  state: z.enum(MESSAGE_STATES),
+  age_ms: z.number().describe('Since it entered the queue'),
+  delivery_count: z.number(),
+  due_at: epochMs.nullable().describe('When its retry wait ends'),
+  holder: z
+    .object({ consumer_tag: z.string().nullable(), connection: z.string(), channel: z.number(), since: epochMs })
+    .nullable()
+    .describe('Who has it unacked. A get has no tag'),
   died_in: z.string().nullable().describe("Where a replay sends it, by the broker's own record and not by `x-death`"),
 });
+
+const next = z.string().nullable().describe('As `after`, it goes on from here. Null at the end of the queue');
+
+export const browsedPage = pageCounts.extend({ items: z.array(browsedMessage), scanned: z.number(), next });
+
+export const exportedBatch = z.object({ messages: z.string().describe('As a POST to this path takes them'), next });
+
+const missing = z.array(z.string()).describe('The ids that name no message');
+
+export const actionResult = z.object({ count: z.number(), missing });
 
 export const publishResult = z.object({
   routed: z.boolean(),
@@ -56,6 +74,7 @@ export const replayResult = z.object({
   left: z.number().describe('Still in the source queue'),
   unmovable: z.number().describe('Of those, the chosen ones whose queue is unknown, gone or full'),
   full: z.array(z.string()).describe('The queues at whose length limit the replay stopped'),
+  missing,
 });
 
 export const explainStep = z.object({
@@ -84,6 +103,8 @@ export const delayedMessage = z.object({
   cron: z.string().optional().describe('Only for a recurring message, as is the next'),
   cron_timezone: z.string().optional(),
 });
+
+export const delayedContent = delayedMessage.extend(message.omit({ redelivered: true, message_count: true }).shape);
 
 export const releaseResult = z.object({
   released: z.number(),

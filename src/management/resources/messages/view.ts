@@ -2,8 +2,9 @@
 
 import { isUtf8 } from 'node:buffer';
 import type { z } from 'zod';
+import { exactJson } from '../../../base/exact-json.ts';
 import { tableFromJson, tableToJson } from '../../../codec/field-values.ts';
-import { decodeProperties } from '../../../codec/properties.ts';
+import { camelCase, decodeProperties, snakeCase } from '../../../codec/properties.ts';
 import { Message } from '../../../model/message.ts';
 import { badRequest } from '../../api/errors.ts';
 import type * as api from '../../api-types.ts';
@@ -12,8 +13,10 @@ import type { payloadFormat, publish } from './inputs.ts';
 /** An answer takes no further message once it holds this much, and no single body that is larger. */
 export const ANSWER_LIMIT_BYTES = 64 * 1024 * 1024;
 
-const snakeCase = (name: string): string => name.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
-const camelCase = (name: string): string => name.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
+const MESSAGE_OVERHEAD_BYTES = 1024;
+
+export const weightOf = ({ payload, properties }: Pick<api.Message, 'payload' | 'properties'>): number =>
+  MESSAGE_OVERHEAD_BYTES + payload.length + exactJson(properties).length;
 
 /** Takes either alphabet, with or without padding and line breaks. Node alone would skip what it cannot read. */
 function decodeBase64(payload: string): Buffer {

@@ -9,9 +9,9 @@ import { ApiError, badRequest, found, notFound } from '../../api/errors.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import { ApiResponse, type ApiRoute, checkPrecondition, IN_VHOST, list, plainView, route } from '../../api/route.ts';
 import type { StreamExcerpt, StreamPlace, Truncation } from '../../api-types.ts';
+import { browsed } from '../messages/browsing.ts';
 import { payloadFormat } from '../messages/inputs.ts';
-import { browsed, weightOf } from '../messages/routes.ts';
-import { ANSWER_LIMIT_BYTES } from '../messages/view.ts';
+import { ANSWER_LIMIT_BYTES, weightOf } from '../messages/view.ts';
 import { queueInPath } from '../queues/routes.ts';
 import { position } from './inputs.ts';
 import * as schemas from './schemas.ts';
@@ -52,7 +52,7 @@ async function read(context: RequestContext<z.infer<typeof readQuery>>): Promise
   await stream.read(excerpt.next_offset, Infinity, (queued) => {
     const { offset, storedAtMs } = queued;
     const shown = {
-      ...browsed(stream, queued, query, stream.log.end.offset - offset - 1),
+      ...browsed(context, stream, queued, stream.log.end.offset - offset - 1),
       offset,
       stored_at: storedAtMs,
     };

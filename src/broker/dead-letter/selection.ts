@@ -1,0 +1,41 @@
+import { type MessageFilter, testOf } from '../../model/message-filter.ts';
+import type { Queue, QueuedMessage } from '../../queue/queue.ts';
+import type { Vhost } from '../vhost/vhost.ts';
+
+/** Which messages of a queue an operator means. */
+export interface Selection extends MessageFilter {
+  /** As browsing gives them. */
+  readonly ids?: readonly string[] | undefined;
+  /** At most this many are acted on. */
+  readonly count?: number | undefined;
+  /** Counts, and changes nothing. */
+  readonly dryRun?: boolean | undefined;
+}
+
+/**
+ * Calls `act` for each selected message that the queue held at the start, until it has said yes `count` times. Ids and
+ * filters also reach unacked messages, since one that a consumer keeps returning is unacked most of the time. Resolves,
+ * once all is on disk, with the ids that name no message.
+ */
+export async function actOn(
+  vhost: Vhost,
+  queue: Queue,
+  selection: Selection,
+  act: (queued: QueuedMessage) => boolean,
+): Promise<string[]> {
+  const test = testOf(selection);
+  const missing = new Set(selection.ids);
+  let left = selection.count ?? Infinity;
+  const visit = (queued: QueuedMessage): boolean => {
+    if (left > 0 && !vhost.stopping && (test?.(queued.message) ?? true) && act(queued)) left--;
+    return left > 0 && !vhost.stopping;
+  };
+  if (!selection.ids) await queue.browse(0, visit, { unacked: test !== undefined, isScan: true });
+  for (const id of missing) {
+    if (vhost.tasks.pacer.mustRest() || vhost.store.committer.congested) await vhost.store.pacer.rest();
+    await queue.find(id, (queued) => missing.delete(id) && visit(queued));
+  }
+  queue.wake();
+  await vhost.whenDurable();
+  return [...missing];
+}

@@ -1,0 +1,159 @@
+/** Looking at a queue's messages, and searching them. */
+
+import { z } from 'zod';
+import { deathOf } from '../../../broker/dead-letter/replay.ts';
+import * as inputs from '../../../model/inputs.ts';
+import type { Message } from '../../../model/message.ts';
+import { encodeBatch } from '../../../model/message-batch.ts';
+import { testOf } from '../../../model/message-filter.ts';
+import type { Queue, QueuedMessage } from '../../../queue/queue.ts';
+import { badRequest, found } from '../../api/errors.ts';
+import { pageQuery, pageStart, toPage } from '../../api/listing.ts';
+import type { RequestContext } from '../../api/request-context.ts';
+import { type ApiRoute, IN_VHOST, route } from '../../api/route.ts';
+import type { BrowsedMessage, BrowsedPage, ExportedBatch } from '../../api-types.ts';
+import { queueInPath } from '../queues/routes.ts';
+import { filterOf, messageFilter, payloadFormat } from './inputs.ts';
+import * as schemas from './schemas.ts';
+import { ANSWER_LIMIT_BYTES, messageToJson, weightOf } from './view.ts';
+
+const EXPORT_BATCH_BYTES = 4 * 1024 * 1024;
+const EXPORT_BATCH_MESSAGES = 4096;
+
+/** Another connection's exclusive queue is refused, as for a get. */
+function queueToRead(context: RequestContext): Queue {
+  context.caller.authorizer.check('read', 'queue', context.param('name'));
+  return context.vhost.queues.find(context.caller, queueInPath(context).name);
+}
+
+function holderOf({ broker, vhost }: RequestContext, { block, index }: QueuedMessage): BrowsedMessage['holder'] {
+  for (const { sessions, info } of broker.clients.inVhost(vhost.name)) {
+    for (const session of sessions.values()) {
+      const span = session.spanOf(block, index);
+      if (!span) continue;
+      const since = Math.round(span.deliveredAtMs + vhost.clock.wallOffsetMs);
+      return { consumer_tag: span.holder.tag ?? null, connection: info.name, channel: session.number, since };
+    }
+  }
+  return null;
+}
+
+export function browsed(
+  context: RequestContext<z.infer<typeof payloadFormat>>,
+  queue: Queue,
+  queued: QueuedMessage,
+  behind: number,
+): BrowsedMessage {
+  const { id, state, message, redelivered, retryAtMs } = queued;
+  const { clock } = context.vhost;
+  return {
+    id,
+    state,
+    age_ms: Math.max(0, Math.round(clock.now() - queued.enqueuedAtMs)),
+    delivery_count: queued.deliveryCount,
+    due_at: retryAtMs === undefined ? null : Math.round(retryAtMs + clock.wallOffsetMs),
+    holder: state === 'unacked' ? holderOf(context, queued) : null,
+    died_in: deathOf(queued, queue)?.queue ?? null,
+    ...messageToJson(message, context.query),
+    redelivered,
+    message_count: behind,
+  };
+}
+
+const scanQuery = messageFilter.extend({
+  unacked: inputs.flag.default(false).describe('Also the messages that consumers hold'),
+  after: z
+    .string()
+    .regex(/^\d+(\.\d+\.\d+)?$/, 'must be the `next` of an earlier answer')
+    .optional(),
+});
+
+const browseQuery = pageQuery.extend({
+  ...payloadFormat.shape,
+  ...scanQuery.shape,
+  scan: inputs.positive.optional().describe('Looks at no more messages than this, and stops when the page is full'),
+});
+
+/** A search reads the whole queue to count its matches, unless `scan` makes it one step of many. */
+async function browse(context: RequestContext<z.infer<typeof browseQuery>>): Promise<BrowsedPage> {
+  const { query } = context;
+  const { unacked, after, scan, page_size } = query;
+  const queue = queueToRead(context);
+  const test = testOf(filterOf(query));
+  const stats = queue.stats();
+  const [start, total] = [pageStart(query), stats.messages - (unacked ? 0 : stats.unacked)];
+  const items: BrowsedMessage[] = [];
+  let [weight, scanned, matches] = [0, 0, test ? 0 : start];
+  let next: string | null = null;
+  const visit = (queued: QueuedMessage): boolean => {
+    scanned++;
+    if ((test?.(queued.message) ?? true) && matches++ >= start && items.length < page_size) {
+      if (weight >= ANSWER_LIMIT_BYTES) {
+        throw badRequest(`this page holds more than ${ANSWER_LIMIT_BYTES} bytes; lower page_size or give truncate`);
+      }
+      const shown = browsed(context, queue, queued, Math.max(0, total - scanned - (test ? 0 : start)));
+      weight += weightOf(shown);
+      items.push(shown);
+    }
+    const isPageEnd = items.length === page_size && (!test || scan !== undefined);
+    if (isPageEnd || scanned === scan || context.isAbandoned()) next = queued.cursor;
+    return next === null;
+  };
+  await queue.browse(test ? 0 : start, visit, { unacked, after, isScan: test !== undefined });
+  return { ...toPage(items, test ? matches : total, query), total_count: total, scanned, next };
+}
+
+async function show(context: RequestContext<z.infer<typeof payloadFormat>>): Promise<BrowsedMessage> {
+  let shown: BrowsedMessage | undefined;
+  const queue = queueToRead(context);
+  await queue.find(context.param('id'), (queued) => {
+    shown = browsed(context, queue, queued, 0);
+  });
+  return found(shown);
+}
+
+async function exportBatch(context: RequestContext<z.infer<typeof scanQuery>>): Promise<ExportedBatch> {
+  const { unacked, after } = context.query;
+  const test = testOf(filterOf(context.query));
+  const messages: Message[] = [];
+  let bytes = 0;
+  let next: string | null = null;
+  const visit = (queued: QueuedMessage): boolean => {
+    if (test?.(queued.message) ?? true) {
+      messages.push(queued.message.detach());
+      bytes += queued.message.size;
+    }
+    const isFull = bytes >= EXPORT_BATCH_BYTES || messages.length === EXPORT_BATCH_MESSAGES;
+    if (isFull || context.isAbandoned()) next = queued.cursor;
+    return next === null;
+  };
+  await queueToRead(context).browse(0, visit, { unacked, after, isScan: true });
+  return { messages: encodeBatch(messages).toString('base64'), next };
+}
+
+export const BROWSING_ROUTES: readonly ApiRoute[] = [
+  route('GET /queues/:vhost/:name/messages', {
+    ...IN_VHOST,
+    summary: "Show or search a queue's messages, changing nothing",
+    bulky: true,
+    query: browseQuery,
+    answer: schemas.browsedPage,
+    handle: browse,
+  }),
+  route('GET /queues/:vhost/:name/messages/:id', {
+    ...IN_VHOST,
+    summary: 'Show one message of a queue, changing nothing',
+    bulky: true,
+    query: payloadFormat,
+    answer: schemas.browsedMessage,
+    handle: show,
+  }),
+  route('GET /queues/:vhost/:name/backlog', {
+    ...IN_VHOST,
+    summary: "Read a batch of a queue's messages byte for byte, changing nothing",
+    bulky: true,
+    query: scanQuery,
+    answer: schemas.exportedBatch,
+    handle: exportBatch,
+  }),
+];
