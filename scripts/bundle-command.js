@@ -7,7 +7,17 @@ import { build } from 'rolldown';
 import { compile, writeBytecode } from '../bin/load-bundle.js';
 
 /** The last two find their native halves in the installed packages, so package.json pins their versions. */
-const BUNDLED = ['commander', 'pino', 'zod', 'hono', '@hono/node-server', 'lmdb', 'fs-native-extensions'];
+const BUNDLED = [
+  'commander',
+  'pino',
+  'zod',
+  'hono',
+  '@hono/node-server',
+  'jose',
+  'oauth4webapi',
+  'lmdb',
+  'fs-native-extensions',
+];
 
 const pathOf = (id) => relative('.', id).replaceAll('\\', '/');
 const specifierOf = (id) => pathOf(id).split('node_modules/').at(-1);

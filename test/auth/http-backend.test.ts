@@ -183,6 +183,21 @@ test('the API asks the same questions, and does nothing twice while it waits for
   expect(await ann.get('/dropped')).toMatchObject({ items: [{ routing_key: 'a' }] });
 });
 
+test("a console's session is checked again each minute, and ends at the first refusal", async () => {
+  const { api, service, clock } = await setUp();
+  const login = await api().send('POST', '/session', { username: 'ann', password: 'ann' });
+  const headers = { cookie: login.headers.get('set-cookie')?.split(';')[0] ?? '', 'x-leveret-console': '1' };
+  const after = async (ms: number) => {
+    clock.advance(ms);
+    return (await api().send('GET', '/whoami', undefined, headers)).body;
+  };
+  service.answer = ({ path }) => (path === 'user' ? 'allow monitoring' : 'allow');
+  expect([await after(59_999), await after(1)]).toMatchObject([{ tags: ['management'] }, { tags: ['monitoring'] }]);
+  service.answer = () => 'deny';
+  for (const _ of [1, 2]) expect(await after(60_000)).toMatchObject({ session_ended: 'refused' });
+  expect(service.askedAbout('user')).toHaveLength(3);
+});
+
 describe('chains', () => {
   test('without internal, the table lets nobody in', async () => {
     const { connect, api, deny } = await setUp(['auth_backends.1 = rabbit_auth_backend_http']);

@@ -3,10 +3,11 @@ import { once } from 'node:events';
 import { rmSync, writeFileSync } from 'node:fs';
 import { UnsecuredJWT } from 'jose';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { BrokerProcess } from '../support/broker-process.ts';
 import { fileWith } from '../support/folders.ts';
 import { hasPostgres, startPostgres } from '../support/postgres.ts';
 import { newKey, signed, tokenIssuer } from './providers.ts';
-import { brokerWith } from './support.ts';
+import { brokerWith, connectTo } from './support.ts';
 
 const BASE = ['auth_backends.1 = oauth2', 'auth_backends.2 = internal', 'auth_oauth2.resource_server_id = mq'];
 const EVERYTHING = ['configure', 'write', 'read'].map((access) => `mq.${access}:*/*/*`).join(' ');
@@ -91,6 +92,24 @@ test('a bad token is refused with its cause, and stays out of the log', async ()
   expect(await tried(token({ aud: ['other', 'mq'], nbf: now() + 2, exp: now() + 10.5 }))).toMatchObject({
     accepted: true,
   });
+});
+
+test('the command has its libraries on a Node that cannot require an ES module', { timeout: 30_000 }, async () => {
+  const signOn = [
+    'management.oauth_enabled = true',
+    'management.oauth_client_id = console',
+    'management.oauth_provider_url = https://127.0.0.1',
+  ];
+  const ldap = ['auth_backends.3 = ldap', 'auth_ldap.servers.1 = 127.0.0.1'];
+  const config = fileWith(
+    [...BASE, `auth_oauth2.signing_keys.own = ${fileWith(pemOf(KEY))}`, ...signOn, ...ldap].join('\n'),
+  );
+  const flags = ['--no-experimental-require-module'].filter((flag) => process.allowedNodeEnvironmentFlags.has(flag));
+  const broker = await BrokerProcess.start({ args: ['--config', config], env: { NODE_OPTIONS: flags.join() } });
+  onTestFinished(() => broker.dispose());
+  await connectTo(broker.port, '', await signed({ aud: 'mq', exp: 2 ** 32, scope: EVERYTHING }, KEY));
+  const offer = await fetch(`http://127.0.0.1:${broker.managementPort}/api/sign-on`);
+  expect(await offer.json()).toEqual({ passwords: false, providers: [{ id: 'mq' }] });
 });
 
 describe('scopes', () => {

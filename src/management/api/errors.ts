@@ -23,6 +23,7 @@ const SESSION_END_REASONS: Record<SessionEnd, string> = {
   expired: 'Your session has expired.',
   user_deleted: 'Your user was deleted.',
   password_changed: 'Your password was changed.',
+  refused: 'The provider of your login has refused it, or could not be reached.',
   no_tag: 'Your user no longer has a tag that allows using the console.',
   unknown: 'This node does not know your session. The broker may have been restarted.',
 };

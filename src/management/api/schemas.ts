@@ -10,7 +10,7 @@ export const failure = z.object({
   error: z.string(),
   reason: z.string(),
   session_ended: z
-    .enum(['expired', 'user_deleted', 'password_changed', 'no_tag', 'unknown'])
+    .enum(['expired', 'user_deleted', 'password_changed', 'refused', 'no_tag', 'unknown'])
     .optional()
     .describe("With a 401, why the console's session has ended"),
 });

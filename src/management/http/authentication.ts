@@ -2,6 +2,7 @@
 import { deleteCookie, getCookie, setCookie } from 'hono/cookie';
 import type { Credentials, PeerInfo, Principal } from '../../broker/auth/backend.ts';
 import { basicCredentialsOf } from '../../broker/auth/http-peer.ts';
+import { INTERNAL_BACKEND } from '../../broker/auth/internal-backend.ts';
 import { Actor } from '../api/actor.ts';
 import { loginFailed, SessionEnded } from '../api/errors.ts';
 import type { NodeControl } from '../node-control.ts';
@@ -41,7 +42,14 @@ export class Authentication {
 
   async logIn(context: HttpContext, name: string, password: string): Promise<Principal> {
     const principal = await this.byPassword(context, name, password, 'The user name or the password is wrong');
-    this.openSession(context, principal, {});
+    const peer = httpPeerOf(context);
+    const renew = (): Promise<Principal | undefined> =>
+      this.check({ kind: 'password', username: name, password }, peer, '').catch(() => undefined);
+    // The table and a token tell by themselves when a login has ended. A provider has to be asked again.
+    const isAsked = [principal, principal.authenticated ?? principal].some(
+      ({ backend, expiresAtMs }) => backend !== INTERNAL_BACKEND && expiresAtMs === undefined,
+    );
+    this.openSession(context, principal, isAsked ? { renew } : {});
     return principal;
   }
 

@@ -11,16 +11,20 @@ const MAX_SESSIONS_PER_USER = 100;
 /** So that no request begins with a token that expires under it. */
 const RENEW_AHEAD_MS = 20_000;
 
-/** What a session that was opened with a token can ask of its provider. */
+/** How long a console may go on after a provider has changed the user's password or tags. */
+const RECHECK_MS = 60_000;
+
+/** What the session of a user from outside can ask of its provider. */
 export interface SessionProvider {
-  /** Gives undefined if it fails. */
+  /** Logs in again, with a new token or the same password. Gives undefined if that fails. */
   readonly renew?: (() => Promise<Principal | undefined>) | undefined;
   readonly signOffUrl?: (() => Promise<URL | undefined>) | undefined;
 }
 
 interface Session {
   principal: Principal;
-  readonly provider: SessionProvider;
+  provider: SessionProvider;
+  renewedAtMs: number;
   /** A refresh token may work only once, so requests share a renewal. */
   renewal?: Promise<void> | undefined;
   readonly openedAtMs: number;
@@ -45,9 +49,10 @@ export class Sessions {
     for (const [token, session] of [...this.byToken].reverse()) {
       const isSurplus = isSameUser(session.principal, principal) && ++own >= MAX_SESSIONS_PER_USER;
       if (isSurplus || session.openedAtMs + SESSION_MEMORY_MS <= nowMs) this.close(token);
+      else if (session.openedAtMs + this.lifetimeMs <= nowMs) session.provider = {};
     }
     const token = randomBytes(32).toString('base64url');
-    this.byToken.set(token, { principal, provider, openedAtMs: nowMs });
+    this.byToken.set(token, { principal, provider, openedAtMs: nowMs, renewedAtMs: nowMs });
     return token;
   }
 
@@ -55,12 +60,12 @@ export class Sessions {
   async resume(token: string, backend: AuthBackend): Promise<Principal | SessionEnd> {
     const session = this.byToken.get(token);
     if (!session) return 'unknown';
-    if (!session.end && this.clock.wallNow() >= (session.principal.expiresAtMs ?? Infinity) - RENEW_AHEAD_MS) {
+    if (!session.end && session.provider.renew && this.isRenewalDue(session)) {
       session.renewal ??= this.renew(session);
       await session.renewal;
     }
     const state = session.end ?? this.check(session, backend);
-    if (typeof state === 'string') session.end = state;
+    if (typeof state === 'string') Object.assign(session, { end: state, provider: {} });
     return state;
   }
 
@@ -70,9 +75,20 @@ export class Sessions {
     return session?.provider;
   }
 
+  private isRenewalDue({ principal: { expiresAtMs }, renewedAtMs, openedAtMs }: Session): boolean {
+    const { clock } = this;
+    if (clock.now() >= openedAtMs + this.lifetimeMs) return false;
+    return expiresAtMs === undefined
+      ? clock.now() >= renewedAtMs + RECHECK_MS
+      : clock.wallNow() >= expiresAtMs - RENEW_AHEAD_MS;
+  }
+
+  /** A failure ends the session, since more tries with an old password could lock the account. */
   private async renew(session: Session): Promise<void> {
     const renewed = await session.provider.renew?.();
     if (renewed && isSameUser(renewed, session.principal)) session.principal = renewed;
+    else session.end = 'refused';
+    session.renewedAtMs = this.clock.now();
     session.renewal = undefined;
   }
 
