@@ -176,6 +176,9 @@ export function encodeTable(table: FieldTable): Buffer {
   return writer.finish();
 }
 
+/** Without the length that a table starts with. */
+export const encodeEntries = (table: FieldTable): Buffer => encodeTable(table).subarray(4);
+
 export function decodeTable(bytes: Buffer): FieldTable {
   return readEntries(new WireReader(bytes).section());
 }

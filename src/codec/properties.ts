@@ -119,6 +119,17 @@ export function headerOf(source: PropertyBytes, name: string): Field | undefined
   return undefined;
 }
 
+/** The prefixes must be ASCII. */
+export function hasHeaderStartingWith(source: PropertyBytes, prefixes: readonly string[]): boolean {
+  for (const entries = seek(source, PROPERTY_FLAGS.headers)?.section(); entries && !entries.atEnd; skipField(entries)) {
+    const start = entries.skip(entries.uint8());
+    for (const prefix of prefixes) {
+      if (nameIs(entries.bytes, start, Math.min(entries.offset, start + prefix.length), prefix)) return true;
+    }
+  }
+  return false;
+}
+
 export interface PropertyFacts {
   persistent: boolean;
   /** Has a `CC` or `BCC` header. */
@@ -174,8 +185,8 @@ export function encodeProperties(properties: Properties): Buffer {
   return writer.finish();
 }
 
-/** New values by name; null removes one. */
-export type HeaderEdits = ReadonlyMap<string, Field | null>;
+/** New values by name; null removes one. Or else encoded entries to add, whose names the message does not have. */
+export type HeaderEdits = ReadonlyMap<string, Field | null> | Buffer;
 
 /** A new value for each property that is named; null removes one. */
 export type PropertyEdits = { readonly headers?: HeaderEdits | undefined } & {
@@ -188,7 +199,9 @@ const BYTES_PER_EDIT = 64;
 /** What is not edited stays byte for byte and in order. New headers come last. */
 export function editProperties(source: PropertyBytes, edits: PropertyEdits): Buffer {
   const reader = readerOf(source);
-  const writer = new WireWriter(reader.end - reader.offset + BYTES_PER_EDIT * (edits.headers?.size ?? 1));
+  const { headers } = edits;
+  const addedBytes = Buffer.isBuffer(headers) ? headers.length : BYTES_PER_EDIT * (headers?.size ?? 0);
+  const writer = new WireWriter(reader.end - reader.offset + addedBytes + BYTES_PER_EDIT);
   const givenFlags = reader.uint16();
   let editedFlags = 0;
   let flags = givenFlags;
@@ -214,6 +227,12 @@ export function editProperties(source: PropertyBytes, edits: PropertyEdits): Buf
 }
 
 function editHeaders(entries: WireReader, edits: HeaderEdits, writer: WireWriter): void {
+  if (Buffer.isBuffer(edits)) {
+    writer.uint32(entries.end - entries.offset + edits.length);
+    writer.raw(entries.bytes, entries.offset, entries.end);
+    writer.raw(edits);
+    return;
+  }
   const written: string[] = [];
   const write = (field: Field | null, name: string): void => {
     if (!field || written.includes(name)) return;

@@ -198,8 +198,23 @@ export class Message {
     return this.addressStart + readUint8(this.addressBytes, this.addressStart) + 2;
   }
 
+  /** Field by field, since `Object.assign` takes ten times as long. */
   private clone(): Message {
-    return Object.assign(new Message(), this);
+    const copy = new Message();
+    copy.addressBytes = this.addressBytes;
+    copy.addressStart = this.addressStart;
+    copy.addressEnd = this.addressEnd;
+    copy.propertyBytes = this.propertyBytes;
+    copy.propertiesStart = this.propertiesStart;
+    copy.propertiesEnd = this.propertiesEnd;
+    copy.bodyBytes = this.bodyBytes;
+    copy.bodyStart = this.bodyStart;
+    copy.bodyEnd = this.bodyEnd;
+    copy.bodyPieces = this.bodyPieces;
+    copy.persistent = this.persistent;
+    copy.hasCopyKeys = this.hasCopyKeys;
+    copy.annotations = this.annotations;
+    return copy;
   }
 }
 

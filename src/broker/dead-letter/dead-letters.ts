@@ -5,9 +5,11 @@ import type { DeadLetterSink, Queue } from '../../queue/queue.ts';
 import type { Drops } from '../router/drops.ts';
 import type { Observers } from '../router/observers.ts';
 import type { RouteResult } from '../router/route.ts';
+import type { Route, RouteCache } from '../router/route-cache.ts';
 import type { Router } from '../router/router.ts';
 import type { Topology } from '../topology/topology.ts';
 import { asDeadLetter } from './death-headers.ts';
+import { FirstDeaths } from './first-deaths.ts';
 
 const AS_DROP: Record<DeathReason, DropReason> = {
   rejected: 'rejected',
@@ -44,15 +46,26 @@ function guardAgainstLoops(letter: Message, targets: RouteResult, copiesSoFar: n
 export class DeadLetters implements DeadLetterSink {
   /** Those that were sent on, since the start. */
   readonly totals: Record<DeathReason, number> = { rejected: 0, expired: 0, maxlen: 0, delivery_limit: 0 };
+  private readonly firstDeaths = new FirstDeaths();
+  private lastRoute: Route | undefined = undefined;
   private readonly topology: Topology;
   private readonly router: Router;
+  private readonly routes: RouteCache;
   private readonly drops: Drops;
   private readonly observers: Observers;
   private readonly clock: Clock;
 
-  constructor(topology: Topology, router: Router, drops: Drops, observers: Observers, clock: Clock) {
+  constructor(
+    topology: Topology,
+    router: Router,
+    routes: RouteCache,
+    drops: Drops,
+    observers: Observers,
+    clock: Clock,
+  ) {
     this.topology = topology;
     this.router = router;
+    this.routes = routes;
     this.drops = drops;
     this.observers = observers;
     this.clock = clock;
@@ -79,8 +92,10 @@ export class DeadLetters implements DeadLetterSink {
       return true;
     }
 
-    const letter = asDeadLetter(message, queue, exchange.name, reason, this.clock.wallNow());
-    const targets = router.route(exchange, letter);
+    const nowMs = this.clock.wallNow();
+    const plain = this.firstDeaths.letterOf(message, queue, exchange.name, reason, nowMs);
+    const letter = plain ?? asDeadLetter(message, queue, exchange.name, reason, nowMs);
+    const targets = (plain && this.cachedTargets(plain, queue)) ?? router.route(exchange, letter);
     const looping = guardAgainstLoops(letter, targets, reason === 'rejected' ? 1 : (message.annotations?.copies ?? 1));
     if (mustArrive) {
       // An expired message that could only go round in a circle may end there. One that no consumer could handle may not.
@@ -99,6 +114,13 @@ export class DeadLetters implements DeadLetterSink {
 
   flush(): void {
     this.router.flush();
+  }
+
+  /** For a first death. Undefined if the letter would come back, since the loop guard then changes its targets. */
+  private cachedTargets(letter: Message, source: Queue): RouteResult | undefined {
+    this.lastRoute = this.routes.find(letter, this.lastRoute);
+    const targets = this.lastRoute && this.routes.targetsOf(this.lastRoute, letter);
+    return targets?.queues.some(({ name }) => name === source.name) ? undefined : targets;
   }
 
   private announce(

@@ -2,7 +2,7 @@ import type { Field, FieldTable } from '../../codec/field-table.ts';
 import { arrayField, integerOf, longField, tableField, textField, textOf } from '../../codec/field-values.ts';
 import { headerOf, propertyOf } from '../../codec/properties.ts';
 import { cutToShortString } from '../../codec/wire.ts';
-import type { Message } from '../../model/message.ts';
+import type { Annotations, Message } from '../../model/message.ts';
 import type { DeathReason } from '../../model/reasons.ts';
 import type { Queue } from '../../queue/queue.ts';
 import { visibleKeysOf } from '../router/routing-keys.ts';
@@ -44,7 +44,7 @@ export function asDeadLetter(
   nowMs: number,
 ): Message {
   const queue = source.name;
-  const facts = { reason: textField(reason), queue: textField(queue), exchange: textField(message.exchange) };
+  const facts = factsOf(message, source, reason);
   const deaths = deathsOf(message);
   const earlier = deaths.find(
     (death) => textOf(death.get('queue')) === queue && textOf(death.get('reason')) === reason,
@@ -53,41 +53,63 @@ export function asDeadLetter(
   entry.set('count', longField((integerOf(earlier?.get('count')) ?? 0) + 1));
 
   const history = [entry, ...deaths.filter((death) => death !== earlier)];
-  const headers = new Map<string, Field>().set('x-death', arrayField(history.map(tableField)));
-  if (!headerOf(message, 'x-first-death-reason')) {
+  const places = placeHeaders(facts, !headerOf(message, 'x-first-death-reason'));
+  const headers = new Map<string, Field>([['x-death', arrayField(history.map(tableField))], ...places]);
+  const letter = message.edited({ headers, expiration: null });
+  letter.setAddress(exchange, source.settings.deadLetterRoutingKey ?? message.routingKey);
+  letter.annotations = annotationsAfter(message, source, reason, earlier !== undefined);
+  return letter;
+}
+
+type Facts = Record<'reason' | 'queue' | 'exchange', Field>;
+
+export function factsOf(message: Message, source: Queue, reason: DeathReason): Facts {
+  return { reason: textField(reason), queue: textField(source.name), exchange: textField(message.exchange) };
+}
+
+/** The headers that follow `x-death`. */
+export function placeHeaders(facts: Facts, isFirstDeath: boolean): FieldTable {
+  const headers = new Map<string, Field>();
+  if (isFirstDeath) {
     headers.set('x-first-death-exchange', facts.exchange);
     headers.set('x-first-death-queue', facts.queue);
     headers.set('x-first-death-reason', facts.reason);
   }
   headers.set('x-last-death-exchange', facts.exchange);
   headers.set('x-last-death-queue', facts.queue);
-  headers.set('x-last-death-reason', facts.reason);
-
-  const letter = message.edited({ headers, expiration: null });
-  const routingKey = source.settings.deadLetterRoutingKey;
-  const { hiddenKeys, ignoresCopyKeys, diedIn = [] } = message.annotations ?? {};
-  letter.setAddress(exchange, routingKey ?? message.routingKey);
-  letter.annotations = {
-    ...(routingKey === undefined ? { hiddenKeys, ignoresCopyKeys } : { ignoresCopyKeys: true }),
-    // A rejection shows that a client drives the cycle, so the loop guard starts afresh.
-    diedIn: reason === 'rejected' ? [] : [...diedIn, queue],
-    diedAs: earlier && [message.exchange, message.routingKey],
-  };
-  return letter;
+  return headers.set('x-last-death-reason', facts.reason);
 }
 
-function firstEntry(
+/** `isRepeated` if the message has died in this queue for this reason before. */
+export function annotationsAfter(
   message: Message,
-  facts: Record<'reason' | 'queue' | 'exchange', Field>,
-  nowMs: number,
-): Map<string, Field> {
-  const entry = new Map<string, Field>()
+  source: Queue,
+  reason: DeathReason,
+  isRepeated: boolean,
+): Annotations {
+  const { hiddenKeys, ignoresCopyKeys, diedIn = [] } = message.annotations ?? {};
+  const keepsKeys = source.settings.deadLetterRoutingKey === undefined;
+  return {
+    hiddenKeys: keepsKeys ? hiddenKeys : undefined,
+    ignoresCopyKeys: keepsKeys ? ignoresCopyKeys : true,
+    // A rejection shows that a client drives the cycle, so the loop guard starts afresh.
+    diedIn: reason === 'rejected' ? [] : [...diedIn, source.name],
+    diedAs: isRepeated ? [message.exchange, message.routingKey] : undefined,
+  };
+}
+
+/** A new entry of `x-death` up to its routing keys, with the count 0. */
+export function entryHead(facts: Facts, nowMs: number): Map<string, Field> {
+  return new Map<string, Field>()
     .set('count', longField(0))
     .set('reason', facts.reason)
     .set('queue', facts.queue)
     .set('time', { type: 'T', value: BigInt(Math.floor(nowMs / 1000)) })
-    .set('exchange', facts.exchange)
-    .set('routing-keys', arrayField(visibleKeysOf(message).map(textField)));
+    .set('exchange', facts.exchange);
+}
+
+function firstEntry(message: Message, facts: Facts, nowMs: number): Map<string, Field> {
+  const entry = entryHead(facts, nowMs).set('routing-keys', arrayField(visibleKeysOf(message).map(textField)));
   const expiration = propertyOf(message, 'expiration');
   return expiration === undefined ? entry : entry.set('original-expiration', textField(expiration));
 }

@@ -1,15 +1,24 @@
 import { copyBytes, readUint8, readUint32, writeUint32 } from '../../base/bytes.ts';
-import { Message } from '../../model/message.ts';
+import { type Annotations, Message } from '../../model/message.ts';
 
 // A packed message: flags, the sizes of properties and body, then address, properties, body and any notes.
 const HEAD_BYTES = 9;
 const PERSISTENT = 1;
 const HAS_NOTES = 2;
 
+/** Annotations never change. They are measured and then written, and many dead letters share theirs. */
+const ENCODED_NOTES = new WeakMap<Annotations, Buffer>();
+
+function notesOf(annotations: Annotations): Buffer {
+  const known = ENCODED_NOTES.get(annotations);
+  if (known) return known;
+  const notes = Buffer.from(JSON.stringify(annotations));
+  ENCODED_NOTES.set(annotations, notes);
+  return notes;
+}
+
 export function packedSize(message: Message): number {
-  return (
-    HEAD_BYTES + message.size + (message.annotations ? 4 + Buffer.byteLength(JSON.stringify(message.annotations)) : 0)
-  );
+  return HEAD_BYTES + message.size + (message.annotations ? 4 + notesOf(message.annotations).length : 0);
 }
 
 /** Returns the offset after it. */
@@ -21,9 +30,9 @@ export function packInto(message: Message, target: Buffer, offset: number): numb
   at = copyBytes(message.propertyBytes, message.propertiesStart, message.propertiesEnd, target, at);
   at = message.copyBody(target, at);
   if (!message.annotations) return at;
-  const notesBytes = target.write(JSON.stringify(message.annotations), at + 4);
-  writeUint32(target, at, notesBytes);
-  return at + 4 + notesBytes;
+  const notes = notesOf(message.annotations);
+  writeUint32(target, at, notes.length);
+  return copyBytes(notes, 0, notes.length, target, at + 4);
 }
 
 export function pack(message: Message): Buffer {
