@@ -4,8 +4,11 @@ export interface HeapOrder<T> {
   placed(item: T, position: number): void;
 }
 
+/** Never changed. An array that grows from nothing takes 17 slots, and each queue has two heaps that seldom need them. */
+const NO_ITEMS: never[] = [];
+
 export class Heap<T> {
-  private items: T[] = [];
+  private items: T[] = NO_ITEMS;
   private readonly order: HeapOrder<T>;
 
   constructor(order: HeapOrder<T>) {
@@ -21,7 +24,8 @@ export class Heap<T> {
   }
 
   add(item: T): void {
-    this.items.push(item);
+    if (this.items === NO_ITEMS) this.items = [item];
+    else this.items.push(item);
     this.settle(item, this.items.length - 1);
   }
 
@@ -52,8 +56,8 @@ export class Heap<T> {
 
   /** Empties the heap and returns its items, in no order. */
   clear(): T[] {
-    const items = this.items;
-    this.items = [];
+    const items = this.items === NO_ITEMS ? [] : this.items;
+    this.items = NO_ITEMS;
     for (const item of items) this.order.placed(item, -1);
     return items;
   }

@@ -20,6 +20,11 @@ interface Policy extends CompiledPolicy {
   readonly id: number;
 }
 
+interface Resolved extends SettingSources {
+  readonly type: QueueSpec['type'];
+  readonly settings: QueueSettings;
+}
+
 interface Named {
   readonly name: string;
   readonly arguments: FieldTable;
@@ -30,6 +35,8 @@ export class Policies {
   /** Highest priority first. */
   private policies: Policy[] = [];
   private nextRound: Promise<void> | undefined = undefined;
+  /** The latest settings for each table of arguments, so that queues that are alike share them. */
+  private readonly resolved = new WeakMap<FieldTable, Resolved>();
   private readonly topology: Topology;
   private readonly definitions: Definitions;
   private readonly store: VhostStore;
@@ -67,7 +74,14 @@ export class Policies {
   }
 
   queueSettings(queue: QueueSpec): QueueSettings {
-    return resolveSettings(settingsTableOf(queue.type), this.sourcesFor(queue, queue.type)) as QueueSettings;
+    const { type } = queue;
+    const sources = this.sourcesFor(queue, type);
+    const known = this.resolved.get(queue.arguments);
+    const hasSamePolicies = known?.policy === sources.policy && known?.operatorPolicy === sources.operatorPolicy;
+    if (known?.type === type && hasSamePolicies) return known.settings;
+    const settings = resolveSettings(settingsTableOf(type), sources) as QueueSettings;
+    this.resolved.set(queue.arguments, { ...sources, type, settings });
+    return settings;
   }
 
   exchangeSettings(exchange: Named): ExchangeSettings {

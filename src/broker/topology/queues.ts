@@ -20,6 +20,7 @@ import {
   requestedQueueType,
 } from './declaration-rules.ts';
 import type { Policies } from './policies.ts';
+import { SharedTables } from './shared-tables.ts';
 import type { Topology } from './topology.ts';
 
 export interface DeleteConditions {
@@ -40,6 +41,7 @@ export class Queues implements QueueListener {
   readonly totals = { declared: 0, created: 0, deleted: 0 };
   private readonly generatedNames = new WeakMap<Caller, string>();
   private readonly byOwner = new Multimap<object, Queue>();
+  private readonly sharedArguments = new SharedTables();
   private readonly topology: Topology;
   private readonly policies: Policies;
   private readonly services: QueueServices;
@@ -202,7 +204,8 @@ export class Queues implements QueueListener {
     this.remove(queue, undefined, cause);
   }
 
-  private build(id: number, spec: QueueSpec): Queue {
+  private build(id: number, given: QueueSpec): Queue {
+    const spec = { ...given, arguments: this.sharedArguments.equalTo(given.arguments) };
     return QUEUE_TYPES[spec.type].create(id, spec, this.policies.queueSettings(spec), this.services);
   }
 

@@ -36,7 +36,7 @@ export class Backlog implements SegmentOwner {
   private readonly counts: number[] = NONE.slice();
   private readonly bytes: number[] = NONE.slice();
   /** Highest priority first. Only the priorities that have been used. */
-  private readonly levels: PriorityLevel[] = [];
+  private levels: readonly PriorityLevel[] = [];
   private readonly due = new Heap(SOONEST_FIRST);
   private readonly queueId: number;
   private readonly segments: SegmentStore;
@@ -71,8 +71,7 @@ export class Backlog implements SegmentOwner {
   levelFor(priority: number): PriorityLevel {
     for (const level of this.levels) if (level.priority === priority) return level;
     const level = new PriorityLevel(this.queueId, priority, this.due);
-    this.levels.push(level);
-    this.levels.sort((a, b) => b.priority - a.priority);
+    this.levels = this.levels.concat(level).sort((a, b) => b.priority - a.priority);
     return level;
   }
 
@@ -123,7 +122,7 @@ export class Backlog implements SegmentOwner {
   /** In the order of service, without those that are begun after the call. */
   *walk(): Generator<Segment> {
     const { lastId } = this.segments.store;
-    for (const level of [...this.levels]) yield* level.walk(lastId);
+    for (const level of this.levels) yield* level.walk(lastId);
   }
 
   /** How many messages the last segment of each priority holds now. Only those segments can grow. */

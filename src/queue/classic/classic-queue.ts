@@ -69,7 +69,7 @@ export class ClassicQueue implements Queue {
     this.arguments = spec.arguments;
     this.owner = spec.owner;
     this.services = services;
-    this.rules = new QueueRules(traits, settings);
+    this.rules = QueueRules.of(traits, settings);
     this.backlog = new Backlog(id, segments);
     this.subscribers = new Consumers(settings.singleActiveConsumer ?? false, this.type === 'quorum');
     this.pager = new Pager(segments, this);
@@ -230,7 +230,7 @@ export class ClassicQueue implements Queue {
   }
 
   configure(settings: QueueSettings): void {
-    this.rules = new QueueRules(this.rules.traits, settings);
+    this.rules = QueueRules.of(this.rules.traits, settings);
     this.dispatcher.configure();
     this.wake();
     this.watchExpiry();

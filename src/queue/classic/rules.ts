@@ -11,6 +11,8 @@ export interface ClassicTraits {
   readonly defaultDeliveryLimit: number | undefined;
 }
 
+const SHARED_RULES = new WeakMap<QueueSettings, QueueRules>();
+
 /** A queue's settings with the defaults of its type filled in. No limit is Infinity, so that checks need no branch. */
 export class QueueRules {
   readonly traits: ClassicTraits;
@@ -30,7 +32,15 @@ export class QueueRules {
   /** A dead letter stays until a queue takes it. */
   readonly holdsDeadLetters: boolean;
 
-  constructor(traits: ClassicTraits, settings: QueueSettings) {
+  /** Queues with the same settings share their rules. */
+  static of(traits: ClassicTraits, settings: QueueSettings): QueueRules {
+    const known = SHARED_RULES.get(settings);
+    const rules = known?.traits === traits ? known : new QueueRules(traits, settings);
+    SHARED_RULES.set(settings, rules);
+    return rules;
+  }
+
+  private constructor(traits: ClassicTraits, settings: QueueSettings) {
     const deliveryLimit = settings.deliveryLimit ?? traits.defaultDeliveryLimit ?? -1;
     this.traits = traits;
     this.settings = settings;

@@ -10,7 +10,7 @@ import { Segment, type SegmentList, SegmentState } from './segment.ts';
 import { SegmentRecords } from './segment-records.ts';
 
 /** The objects around a page, which count against the budget when there are many small ones. */
-const PAGE_OVERHEAD_BYTES = 512;
+const PAGE_OVERHEAD_BYTES = 1280;
 const ENTRY_STATE_BYTES = 16;
 const FULL_PAGES_PER_MOVE = 4;
 
