@@ -113,10 +113,12 @@ describe.skipIf(noChromium)('destructive steps in the console (needs Chromium)',
   });
 
   test('a vhost that holds less than was shown is deleted without a second question', async ({ tab, channel }) => {
-    await channel.assertQueue('orders');
+    await channel.assertQueue('orders', { arguments: { 'x-queue-type': 'stream' } });
+    send(channel, 'orders', numbered(3));
+    await channel.waitForConfirms();
     await tab.open('vhosts/~');
     await tab.press('Delete');
-    await tab.sees('Its 1 queue', tab.dialog);
+    await tab.sees('Its 1 queue and 3 messages', tab.dialog);
     await channel.deleteQueue('orders');
     await tab.submit('Delete vhost');
     expect(await tab.api('GET', 'vhosts/~')).toBeUndefined();

@@ -68,6 +68,23 @@ describe.skipIf(noChromium)('the fate of messages in the console (needs Chromium
     await tab.sees('It would reach 1 queue that you may not read.');
   });
 
+  test('a publish through a deduplicating exchange is told as it was, not as the next would be', async ({
+    tab,
+    channel,
+  }) => {
+    await channel.assertExchange('once', 'x-message-deduplication', { arguments: { 'x-cache-size': 10 } });
+    await channel.assertQueue('orders');
+    await channel.bindQueue('orders', 'once', '');
+    await tab.open('exchanges/~/once', { tab: 'publish' });
+    await tab.press('Add to Headers');
+    await tab.fill({ Key: 'x-deduplication-header', 'Value of the key': 'a' });
+    await tab.press('Publish message');
+    await tab.sees('1 queue took it.');
+    expect(await tab.page.getByRole('list', { name: 'Routing steps' }).count()).toBe(0);
+    await tab.press('Publish message');
+    await tab.sees('A deduplicating exchange knows its header, and dropped it.');
+  });
+
   test('the map knows an internal exchange and a delay', async ({ tab, channel }) => {
     await channel.assertExchange('inner', 'fanout', { internal: true });
     await channel.assertExchange('later', 'x-delayed-message', DELAYED);

@@ -71,6 +71,8 @@ export class VhostTotals implements Counted {
   waiting = 0;
   parked = 0;
   delayed = 0;
+  /** No backlog, since reading does not remove them. */
+  inStreams = 0;
   consumers = 0;
   readonly traffic: Traffic;
 
@@ -148,8 +150,11 @@ export class Statistics {
     const sums = new VhostTotals(vhost.traffic);
     await vhost.tasks.pacer.each(vhost.topology.queues.values(), (queue) => {
       sums.consumers += queue.consumers.size;
-      if (QUEUE_TYPES[queue.type].keepsMessages) return;
-      const { ready, unacked, waiting, parked } = queue.stats();
+      const { messages, ready, unacked, waiting, parked } = queue.stats();
+      if (QUEUE_TYPES[queue.type].keepsMessages) {
+        sums.inStreams += messages;
+        return;
+      }
       sums.ready += ready;
       sums.unacked += unacked;
       sums.waiting += waiting;

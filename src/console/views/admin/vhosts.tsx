@@ -96,7 +96,11 @@ export function VhostList(): VNode {
 }
 
 function stakesOf({ object_totals: objects, queue_totals: backlog }: Overview): [number, number, number] {
-  return [objects.queues, backlog.messages + backlog.messages_delayed, objects.connections];
+  return [
+    objects.queues,
+    backlog.messages + backlog.messages_delayed + backlog.messages_in_streams,
+    objects.connections,
+  ];
 }
 
 function lossOf(vhost: string, overview: Overview): string {

@@ -20,13 +20,22 @@ export interface Published extends PublishResult {
 
 export const hiddenQueues = (hidden: number): string => `${plural(hidden, 'queue')} that you may not read`;
 
-function sentencesOf({ routed, delayed, outcomes = [], hidden = 0, isRefused, cancels }: Published): string[] {
+function sentencesOf({
+  routed,
+  delayed,
+  duplicate,
+  outcomes = [],
+  hidden = 0,
+  isRefused,
+  cancels,
+}: Published): string[] {
   if (!routed) return [cancels ? 'No message with that id was pending.' : 'It reached no queue, and was dropped.'];
   const took = outcomes.filter(({ outcome }) => outcome === 'took').length;
   const isRefusalHidden = isRefused && !outcomes.some(({ outcome }) => outcome === 'refused');
   const sentences = [
     cancels && 'The pending messages with that id were cancelled.',
     delayed && 'It waits in a delayed exchange, and is routed when it is due.',
+    duplicate && 'A deduplicating exchange knows its header, and dropped it.',
     outcomes.length > 0 &&
       `${took < outcomes.length ? `${count(took)} of ` : ''}${plural(outcomes.length, 'queue')} took it.`,
     hidden > 0 && `It was routed to ${hiddenQueues(hidden)}${isRefusalHidden ? ', and refused there' : ''}.`,
@@ -36,8 +45,8 @@ function sentencesOf({ routed, delayed, outcomes = [], hidden = 0, isRefused, ca
 
 /** What became of a message that was published, queue by queue. */
 export function PublishOutcome({ vhost, published }: { vhost: string; published: Published }): VNode {
-  const { routed, isRefused, outcomes = [] } = published;
-  const isWhole = routed && !isRefused && outcomes.every(({ outcome }) => outcome === 'took');
+  const { routed, isRefused, duplicate, outcomes = [] } = published;
+  const isWhole = routed && !isRefused && !duplicate && outcomes.every(({ outcome }) => outcome === 'took');
   return (
     <Notice tone={isWhole ? 'good' : 'warning'}>
       <p>{sentencesOf(published).join(' ')}</p>

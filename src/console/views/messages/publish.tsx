@@ -4,6 +4,7 @@ import { useState } from 'preact/hooks';
 import type { Explanation, Failure, PublishResult, Table } from '../../lib/api.ts';
 import { clockTime } from '../../lib/format.ts';
 import { Refusal, request } from '../../lib/http.ts';
+import { exactJson } from '../../lib/json.ts';
 import { exchangePath, type Named } from '../../lib/paths.ts';
 import { refreshAll } from '../../lib/use-resource.ts';
 import { Button } from '../../ui/button.tsx';
@@ -47,6 +48,11 @@ function resultIn(error: unknown): PublishResult {
   throw error;
 }
 
+/** The way is asked for after the publish. By then a random exchange chooses anew, and a deduplicating one knows the key. */
+function ifTrueTo({ queues = [] }: PublishResult, explanation: Explanation | undefined): Explanation | undefined {
+  return exactJson(explanation?.queues.toSorted()) === exactJson(queues.toSorted()) ? explanation : undefined;
+}
+
 /** With `queue`, the message goes straight to that queue. */
 export function Publish({
   exchange,
@@ -77,7 +83,13 @@ export function Publish({
       request('POST', `${exchangePath(exchange)}/explain`, { routing_key, headers });
     // The message is out. A user who may publish but not ask why must not be told that it failed.
     const explanation = cancels ? undefined : await explain().catch(() => undefined);
-    setOutcome({ ...result, isRefused: 'error' in result, cancels, explanation, atMs: Date.now() });
+    setOutcome({
+      ...result,
+      isRefused: 'error' in result,
+      cancels,
+      explanation: ifTrueTo(result, explanation),
+      atMs: Date.now(),
+    });
     refreshAll();
   }
 

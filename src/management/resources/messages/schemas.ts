@@ -67,6 +67,7 @@ export const publishResult = z.object({
     .optional()
     .describe('With `?explain=true`: how many more queues there were, which the user may not read'),
   delayed: z.boolean().optional().describe('With `?explain=true`: it waits in a delayed exchange'),
+  duplicate: z.boolean().optional().describe('With `?explain=true`: a deduplicating exchange has dropped it'),
 });
 
 export const replayResult = z.object({

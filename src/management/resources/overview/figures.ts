@@ -19,6 +19,7 @@ export async function figuresOf(context: RequestContext, vhost: Vhost | undefine
       messages_waiting: totals.waiting,
       messages_parked: totals.parked,
       messages_delayed: totals.delayed,
+      messages_in_streams: totals.inStreams,
     },
     object_totals: {
       connections: connections.length,

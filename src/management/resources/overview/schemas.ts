@@ -23,6 +23,7 @@ export const overview = z.object({
     messages_waiting: z.number(),
     messages_parked: z.number(),
     messages_delayed: z.number(),
+    messages_in_streams: z.number().describe('Not part of `messages`'),
   }),
   churn_rates: z.object(
     rated(

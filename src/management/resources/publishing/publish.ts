@@ -44,10 +44,12 @@ export async function publishAndExplain(context: RequestContext, message: Messag
   const { observers } = context.vhost;
   const { authorizer } = context.caller;
   const all: QueueOutcome[] = [];
-  let delayed = false;
+  let [delayed, duplicate] = [false, false];
   const observer: MessageObserver = {
-    published(published, { isDelayed }) {
-      if (published === message) delayed = isDelayed;
+    published(published, { isDelayed, heldBy = [] }) {
+      if (published !== message) return;
+      delayed = isDelayed;
+      duplicate = heldBy.some(({ reasonToHold }) => reasonToHold === 'duplicate');
     },
     offered(offered, { name }, admission) {
       if (offered !== message) return;
@@ -67,6 +69,7 @@ export async function publishAndExplain(context: RequestContext, message: Messag
       outcomes,
       hidden: all.length - outcomes.length,
       delayed,
+      duplicate,
     };
     if (!(outcome & REFUSED)) return new ApiResponse(200, result);
     return new ApiResponse(400, { error: 'bad_request', reason: REFUSAL, ...result });

@@ -13,5 +13,6 @@ export const vhost = vhostMetadata.extend({
   messages_waiting: z.number().optional(),
   messages_parked: z.number().optional(),
   messages_delayed: z.number().optional(),
+  messages_in_streams: z.number().optional(),
   message_stats: messageStats.optional(),
 });
