@@ -80,6 +80,7 @@ describe.skipIf(noChromium)('the fate of messages in the console (needs Chromium
     await tab.fill({ Key: 'x-deduplication-header', 'Value of the key': 'a' });
     await tab.press('Publish message');
     await tab.sees('1 queue took it.');
+    expect(await tab.page.getByText('Args?').count()).toBe(0);
     expect(await tab.page.getByRole('list', { name: 'Routing steps' }).count()).toBe(0);
     await tab.press('Publish message');
     await tab.sees('A deduplicating exchange knows its header, and dropped it.');

@@ -1,7 +1,7 @@
 import type { Exchange } from '../../../broker/topology/exchange.ts';
 import type { Vhost } from '../../../broker/vhost/vhost.ts';
 import { tableToJson } from '../../../codec/field-values.ts';
-import { EXCHANGE_SETTINGS } from '../../../model/exchange-settings.ts';
+import { EXCHANGE_SETTINGS, OWN_SETTINGS } from '../../../model/exchange-settings.ts';
 import type { View } from '../../api/listing.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import type * as api from '../../api-types.ts';
@@ -24,7 +24,11 @@ export function exchangeView(context: RequestContext): View<PlacedExchange, api.
     arguments: ({ exchange }) => tableToJson(exchange.arguments),
     policy: ({ vhost, exchange }) => vhost.policies.applyingTo(exchange.name, 'exchange', false)?.name,
     effective_settings: ({ vhost: { policies, topology }, exchange }) =>
-      describeSettings(EXCHANGE_SETTINGS, policies.sourcesFor(exchange, 'exchange'), topology),
+      describeSettings(
+        { ...EXCHANGE_SETTINGS, ...OWN_SETTINGS[exchange.type] },
+        policies.sourcesFor(exchange, 'exchange'),
+        topology,
+      ),
     messages_delayed: ({ exchange }) => exchange.heldCount,
     message_stats: ({ exchange }) => context.statistics.exchanges.rated(exchange, ['publish_in', 'publish_out'], span),
   };
