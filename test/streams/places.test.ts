@@ -69,6 +69,7 @@ describe('a tracked consumer', () => {
   test('moves past what its filter leaves out', async ({ broker }) => {
     const stream = await streamWith(broker, numbered(3));
     const filtered = await reader(broker, stream, { ...TRACKED, 'x-stream-filter': 'eu' }, billing);
+    expect(await filtered.offsets()).toEqual([]);
     await filtered.channel.close();
     await append(broker, stream, ['3']);
     expect(await (await reader(broker, stream, TRACKED, billing)).offsets()).toEqual([3]);

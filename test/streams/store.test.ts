@@ -66,6 +66,23 @@ test('a reader sees only what is on disk, so a crash gives no offset a second me
   await expect.poll(() => after.map((each) => `${offsetOf(each)} ${each.content}`)).toEqual(['0 kept', '1 new']);
 });
 
+test('a new place is stored before its first delivery, so that one comes back marked after a crash', async ({
+  broker,
+}) => {
+  const group = { ...FIRST, 'x-stream-group': 'g' };
+  const channel = await fill(broker, ['a']);
+  broker.gate.allow(0);
+  const received = await read(channel, group);
+  await channel.checkExchange('amq.direct');
+  expect(received).toEqual([]);
+  broker.gate.allow(1);
+  await expect.poll(() => received.length).toBe(1);
+
+  await broker.crash();
+  const again = await read(await broker.restart(), group);
+  await expect.poll(() => again.map(({ fields }) => fields.redelivered)).toEqual([true]);
+});
+
 test('retention and deletion leave no record behind, even with a crash in between', async ({ broker }) => {
   await fill(broker, [...quarters(10), LARGE], { 'x-max-age': '10s' });
   broker.clock.advance(5000);

@@ -48,6 +48,10 @@ export class Dispatcher {
     for (let cursor = this.runnable.first; cursor && !this.isStopped; cursor = this.runnable.first) {
       this.runnable.remove(cursor);
       const { nextOffset } = cursor;
+      if (nextOffset !== UNKNOWN_OFFSET && (cursor.place?.firstBatch ?? 0) > this.store.committer.committed) {
+        this.awaitPlace(cursor);
+        continue;
+      }
       const isBehind = nextOffset < this.log.pages.recentFromOffset && nextOffset < this.log.savedEndOffset;
       const stop = nextOffset === UNKNOWN_OFFSET ? 'blocked' : cursor.run(pacer, isBehind ? 0 : unpacedSteps);
       unpacedSteps -= cursor.nextOffset - nextOffset;
@@ -76,6 +80,12 @@ export class Dispatcher {
     cursor.state = 'blocked';
     this.schedule(cursor);
     this.run();
+  }
+
+  private awaitPlace(cursor: Cursor): void {
+    const { committer } = this.store;
+    cursor.state = 'waiting';
+    committer.whenCommitted(committer.pendingBatch, () => this.resume(cursor));
   }
 
   private pace(cursor: Cursor): void {

@@ -16,6 +16,8 @@ export class Place {
   readonly name: string;
   /** A group has one. A tag has several while a client is back before its old connection is found to be dead. */
   readonly cursors = new Set<Cursor>();
+  /** The batch that first stores it. Until that is on disk nothing is delivered, or a crash would hide the delivery. */
+  firstBatch = 0;
   private reachedOffset: number;
   private deliveredEndOffset: number;
 
@@ -100,13 +102,16 @@ export class Places implements BatchSource {
   }
 
   create(kind: PlaceKind, name: string): Place {
-    return this.restore(this.store.nextId(), { kind, name, offset: UNKNOWN_OFFSET, deliveredEndOffset: 0 });
+    const place = this.restore(this.store.nextId(), { kind, name, offset: UNKNOWN_OFFSET, deliveredEndOffset: 0 });
+    place.firstBatch = Infinity;
+    return place;
   }
 
   save(place: Place): void {
     if (this.changed.has(place) || this.find(place.kind, place.name) !== place) return;
     this.changed.add(place);
     this.store.committer.includeLater(this);
+    place.firstBatch = Math.min(place.firstBatch, this.store.committer.pendingBatch);
   }
 
   delete(place: Place): void {

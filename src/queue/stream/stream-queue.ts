@@ -96,9 +96,12 @@ export class StreamQueue implements Queue {
     }
   }
 
-  /** Takes up the retention that the last run has left undone. */
+  /** Takes up what the last run has left undone. */
   start(): void {
     this.log.start();
+    // What `restore` has assumed after a crash must outlive a clean stop.
+    const { places } = this.readers;
+    if (this.store.wasRecovered) for (const place of places.list()) places.save(place);
     this.retention.watch();
   }
 
