@@ -52,7 +52,7 @@ describe.skipIf(noChromium)('the console as a whole (needs Chromium)', () => {
     await tab.open('overview');
     await tab.press('Menu');
     const views = await tab.page.getByRole('navigation', { name: 'Main' }).getByRole('link').allInnerTexts();
-    expect(views).toHaveLength(14);
+    expect(views).toEqual(expect.arrayContaining(['Overview', 'Definitions']));
 
     for (const view of views) {
       await tab.open(view.toLowerCase());

@@ -23,24 +23,18 @@ import { hasTag, type Tag } from '../lib/access.ts';
 import { route, vhostScope } from '../lib/router.ts';
 import { Card, Page } from '../ui/layout.tsx';
 import { Empty } from '../ui/notice.tsx';
-import { Definitions } from '../views/admin/definitions.tsx';
 import { Nodes } from '../views/admin/nodes.tsx';
-import { Policies } from '../views/admin/policies.tsx';
-import { UserList, UserPage } from '../views/admin/users.tsx';
-import { VhostList, VhostPage } from '../views/admin/vhosts.tsx';
 import { ChannelList, ChannelPage } from '../views/clients/channels.tsx';
 import { ConnectionList, ConnectionPage } from '../views/clients/connections.tsx';
 import { ConsumerList } from '../views/clients/consumers.tsx';
-import { Links } from '../views/links/links.tsx';
-import { TopologyMap } from '../views/map/map.tsx';
 import { Delayed } from '../views/messages/delayed.tsx';
 import { Dropped } from '../views/messages/dropped.tsx';
-import { Tail } from '../views/messages/tail.tsx';
 import { OverviewPage } from '../views/overview.tsx';
 import { ExchangeList } from '../views/topology/exchange-list.tsx';
 import { ExchangePage } from '../views/topology/exchange-page.tsx';
 import { QueueList } from '../views/topology/queue-list.tsx';
 import { QueuePage } from '../views/topology/queue-page.tsx';
+import { deferred } from './deferred.tsx';
 
 export interface Section {
   readonly label: string;
@@ -60,12 +54,12 @@ export const SECTION_GROUPS: readonly { title: string; sections: readonly Sectio
     title: '',
     sections: [
       { label: 'Overview', icon: Activity, view: OverviewPage },
-      { label: 'Map', icon: Waypoints, view: TopologyMap },
+      { label: 'Map', icon: Waypoints, view: deferred((all) => all.TopologyMap) },
       { label: 'Queues', icon: Layers, view: QueueList, inVhost: QueuePage },
       { label: 'Exchanges', icon: Split, view: ExchangeList, inVhost: ExchangePage },
       { label: 'Delayed', icon: Clock, view: Delayed },
       { label: 'Dropped', icon: CircleOff, view: Dropped },
-      { label: 'Tail', icon: Radar, view: Tail },
+      { label: 'Tail', icon: Radar, view: deferred((all) => all.Tail) },
     ],
   },
   {
@@ -79,12 +73,24 @@ export const SECTION_GROUPS: readonly { title: string; sections: readonly Sectio
   {
     title: 'Administration',
     sections: [
-      { label: 'Policies', icon: SlidersHorizontal, tag: 'policymaker', view: Policies },
-      { label: 'Links', icon: Link2, tag: 'monitoring', view: Links },
-      { label: 'Users', icon: Users, tag: 'administrator', view: UserList, byName: UserPage },
-      { label: 'Vhosts', icon: Boxes, tag: 'administrator', view: VhostList, byName: VhostPage },
+      { label: 'Policies', icon: SlidersHorizontal, tag: 'policymaker', view: deferred((all) => all.Policies) },
+      { label: 'Links', icon: Link2, tag: 'monitoring', view: deferred((all) => all.Links) },
+      {
+        label: 'Users',
+        icon: Users,
+        tag: 'administrator',
+        view: deferred((all) => all.UserList),
+        byName: deferred((all) => all.UserPage),
+      },
+      {
+        label: 'Vhosts',
+        icon: Boxes,
+        tag: 'administrator',
+        view: deferred((all) => all.VhostList),
+        byName: deferred((all) => all.VhostPage),
+      },
       { label: 'Nodes', icon: Server, tag: 'monitoring', view: Nodes },
-      { label: 'Definitions', icon: FileBraces, tag: 'administrator', view: Definitions },
+      { label: 'Definitions', icon: FileBraces, tag: 'administrator', view: deferred((all) => all.Definitions) },
     ],
   },
 ];
