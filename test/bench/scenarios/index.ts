@@ -5,6 +5,7 @@ import { CLIFFS } from './cliffs.ts';
 import { CORE } from './core.ts';
 import { DELAYS } from './delays.ts';
 import { DISK_SPACE } from './disk-space.ts';
+import { ORDER_BY_KEY } from './groups.ts';
 import { OPERATION } from './operation.ts';
 import { PROTOCOLS } from './protocols.ts';
 import { SCALE } from './scale.ts';
@@ -17,6 +18,7 @@ const GROUPS = new Map([
   ['backlog', BACKLOGS],
   ['capacity', CAPACITY],
   ['delays', DELAYS],
+  ['groups', ORDER_BY_KEY],
   ['streams', STREAMS],
   ['disk-space', DISK_SPACE],
   ['operation', OPERATION],
