@@ -75,7 +75,8 @@ class Conversion {
     return [{ ...entry, definition: this.definition('policy', entry, entry, POLICY_KEYS) }];
   }
 
-  queues(entry: Table): Table[] {
+  queues({ paused, ...entry }: Table): Table[] {
+    if (paused) this.note('queue', entry, 'its pause');
     const given = entry.arguments as Table;
     const isClassic = given[QUEUE_TYPE_ARGUMENT] === 'classic';
     const isOwn = (key: string): boolean => OWN_ARGUMENTS.includes(key) || (isClassic && key === 'x-delivery-limit');

@@ -123,11 +123,17 @@ describe.skipIf(!hasPostgres)('nodes that share a database', { timeout: 60_000 }
     const { owner, other } = await (await Cluster.start(postgres, ['a', 'b'])).roles();
     await publish(owner, 'orders', Buffer.from('one'));
     await other.api('PUT', '/policies/%2F/short', { pattern: 'orders', definition: { 'max-length': 5 } });
+    await other.api('PUT', '/queues/%2F/orders/pause');
     const closed = closing(await other.connect());
     expect(await ctl(owner, 'move_vhost', '/', other.name)).toMatchObject({ code: 0 });
     expect(await closed).toMatchObject({ code: 320, message: expect.stringContaining('moving') });
     expect((await ctl(owner, 'cluster_status')).stdout).toContain(`${other.name}: /`);
-    expect(await owner.api('GET', '/queues/%2F/orders')).toMatchObject({ messages: 1, policy: 'short' });
+    expect(await owner.api('GET', '/queues/%2F/orders')).toMatchObject({
+      messages: 1,
+      policy: 'short',
+      state: 'paused',
+    });
+    await owner.api('PUT', '/queues/%2F/orders/resume');
     expect(await take(owner, 'orders')).toMatchObject({ content: Buffer.from('one'), fields: { redelivered: false } });
     expect((await ctl(owner, 'move_vhost', '/', 'z')).stderr).toContain("no node 'z' is running; there are a, b");
   });

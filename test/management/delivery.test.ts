@@ -1,4 +1,6 @@
 import { expect } from 'vitest';
+import { textField } from '../../src/codec/field-values.ts';
+import { forRabbitMq } from '../../src/definitions/for-rabbitmq.ts';
 import { brokerWith } from '../compatibility/support.ts';
 import { numbered, publish, send, take, text } from '../support/messages.ts';
 import { type Api, basic, test } from './support.ts';
@@ -31,6 +33,7 @@ test('a pause outlives a restart, and an export carries it to a new queue', asyn
   await api.restart();
   expect(await stateOf(api)).toBe('paused');
   const exported = await api.get('/definitions');
+  expect(forRabbitMq(exported, false).left_out).toEqual(["queue 'jobs' in vhost '/': its pause"]);
   await api.put(`${JOBS}/resume`);
   await api.post('/definitions', exported);
   await api.restart();
@@ -38,6 +41,28 @@ test('a pause outlives a restart, and an export carries it to a new queue', asyn
   await api.delete(JOBS);
   await api.post('/definitions', exported);
   expect(await stateOf(api)).toBe('paused');
+});
+
+test('an invalid limit that an earlier release has stored unchecked has no effect', async ({ api }) => {
+  const { definitions, store } = api.server.broker.vhosts.get('/');
+  const given = new Map([['x-rate-limit', textField('10/s')]]);
+  definitions.put(store.nextId(), {
+    kind: 'queue',
+    name: 'jobs',
+    type: 'classic',
+    autoDelete: false,
+    arguments: given,
+  });
+  await api.restart();
+  expect(await api.get(JOBS)).toMatchObject({ state: 'running', effective_settings: [] });
+});
+
+test('a stream has no pause', async ({ api }) => {
+  await api.put(JOBS, { durable: true, arguments: { 'x-queue-type': 'stream' } });
+  expect(await api.send('PUT', `${JOBS}/pause`)).toMatchObject({
+    status: 400,
+    text: expect.stringContaining('no pause'),
+  });
 });
 
 test('a pause needs the configure permission, and the groups need read', async ({ api }) => {

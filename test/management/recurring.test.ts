@@ -54,6 +54,19 @@ test('a wall clock that is set back does not make it fire early', async () => {
   expect(await fired()).toEqual([startMs + HOUR]);
 });
 
+test('a publish that makes one is explained as delayed', async () => {
+  const { api } = await scheduler();
+  const message = {
+    routing_key: '',
+    payload: '',
+    properties: { message_id: 'job', headers: { 'x-cron': '0 * * * *' } },
+  };
+  expect(await api.post('/exchanges/%2F/later/publish?explain=true', message)).toMatchObject({
+    routed: true,
+    delayed: true,
+  });
+});
+
 test('it needs a delayed exchange, and the read permission beside write', async () => {
   const { api, ctl } = await scheduler();
   await expect(ctl(['schedule_message', 'amq.direct', 'key', 'job', '* * * * *'])).rejects.toThrow('is not of type');

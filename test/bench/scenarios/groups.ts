@@ -38,7 +38,7 @@ const behindBlocked =
       owed--;
     };
     connection.socket.append(publishFrames({ exchange: '', key, properties: { headers: { customer: 'free' } } }, 1));
-  connection.socket.append(bodyFrames(Buffer.alloc(1)));
+    connection.socket.append(bodyFrames(Buffer.alloc(1)));
     await reportBystander(run, async () => {
       const startMs = performance.now();
       await connection.consume(key, 0, false);

@@ -2,6 +2,7 @@ import { askAhead } from '../../../broker/auth/pending-answers.ts';
 import type { MessageObserver } from '../../../broker/router/observers.ts';
 import { AWAITS_COMMIT, NO_ROUTE, type Outcome, REFUSED } from '../../../broker/router/outcome.ts';
 import { checkSize } from '../../../broker/session/publish-checks.ts';
+import type { Session } from '../../../broker/session/session.ts';
 import { AmqpError } from '../../../model/errors.ts';
 import type { Message } from '../../../model/message.ts';
 import { badRequest, unavailable } from '../../api/errors.ts';
@@ -14,7 +15,7 @@ type QueueOutcome = NonNullable<PublishResult['outcomes']>[number];
 const REFUSAL = 'Unable to publish message. Check queue limits.';
 
 /** Resolves when a publisher would get its confirm. */
-function send(context: RequestContext, message: Message): Promise<Outcome> {
+function send(context: RequestContext, message: Message, before?: (session: Session) => void): Promise<Outcome> {
   const {
     alarms,
     context: { settings },
@@ -23,6 +24,7 @@ function send(context: RequestContext, message: Message): Promise<Outcome> {
   return context.inSession(async (session) => {
     try {
       checkSize(message, settings);
+      before?.(session);
       const outcome = await session.publish(message, 0);
       if (outcome & AWAITS_COMMIT) await session.vhost.whenDurable();
       return outcome;
@@ -45,20 +47,26 @@ export async function publishAndExplain(context: RequestContext, message: Messag
   const { authorizer } = context.caller;
   const all: QueueOutcome[] = [];
   let [delayed, duplicate] = [false, false];
+  let own: Session | undefined;
+  // A delayed exchange sends an edited copy in the place of a message that replaces another.
+  let sent = message;
   const observer: MessageObserver = {
-    published(published, { isDelayed, heldBy = [] }) {
-      if (published !== message) return;
+    published(published, { isDelayed, heldBy = [] }, origin) {
+      if (origin !== own) return;
+      sent = published;
       delayed = isDelayed;
       duplicate = heldBy.some(({ reasonToHold }) => reasonToHold === 'duplicate');
     },
     offered(offered, { name }, admission) {
-      if (offered !== message) return;
+      if (offered !== sent) return;
       all.push({ queue: name, outcome: admission === 'accepted' || admission === 'stored' ? 'took' : admission });
     },
   };
   observers.add(observer);
   try {
-    const outcome = await send(context, message);
+    const outcome = await send(context, message, (session) => {
+      own = session;
+    });
     const names = all.map(({ queue }) => queue);
     const mayRead = await askAhead(names, (queue) => authorizer.allows('read', 'queue', queue));
     const outcomes = all.filter(({ queue }) => mayRead(queue));
