@@ -118,6 +118,24 @@ describe.skipIf(!hasSlapd)('LDAP (needs slapd)', () => {
     expect(await refusalOf('ann', { password: 'wrong' })).toBe('ldap: invalid credentials');
   });
 
+  test('it can check the password for the table, and grant rights to a user of the table', async () => {
+    const lines = [BY_PATTERN, ...account('other_bind'), `auth_ldap.queries.tags = [{t, ${IN_OPS}}]`];
+    const split = ['1.authn = ldap', '1.authz = internal', '2.authn = internal', '2.authz = ldap'];
+    const { tried, refusalOf, api } = await setUp([...lines, ...split.map((entry) => `auth_backends.${entry}`)]);
+    await api().put('/users/ann', { password: 'table', tags: 'own' });
+    expect(await tried('ann')).toMatchObject({
+      authenticated_by: 'ldap',
+      backend: 'internal',
+      tags: ['t', 'own'],
+      vhosts: [],
+    });
+    expect(await tried('ann', { password: 'table' })).toMatchObject({ backend: 'ldap', vhosts: [{ vhost: '/' }] });
+    expect(await refusalOf('bob')).toContain('ldap accepted the login, but internal: no such user');
+    expect(await refusalOf('guest', { password: 'guest' })).toContain(
+      'internal accepted the login, but ldap: no such user',
+    );
+  });
+
   test('each form of query gives its answer', async () => {
     const [YES, NO, UNDECIDED] = [
       '{constant, true}',

@@ -323,6 +323,17 @@ describe('a connection', () => {
     await (await ann.channel()).purgeQueue('kept');
   });
 
+  test("with the table's rights still ends with its token, and can renew it", async () => {
+    const { connect, token, clock, now } = await setUp(['auth_backends.1.authz = internal']);
+    await expect(connect('', await token())).rejects.toThrow('403');
+    const guest = await connect('', await token({ sub: 'guest', scope: '', exp: now() + 2 }));
+    const { cancelled } = await consuming(guest);
+    clock.advance(3000);
+    expect(await cancelled()).toEqual(['kept', 'lost']);
+    await guest.updateSecret(Buffer.from(await token({ sub: 'guest', scope: '' })), 'renewal');
+    await (await guest.channel()).purgeQueue('kept');
+  });
+
   test('takes the expiry and the scopes of a new token', async () => {
     const { connect, token, clock, now } = await setUp();
     const ann = await connect('', await token({ exp: now() + 2 }));
