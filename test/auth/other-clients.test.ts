@@ -1,11 +1,13 @@
 // MQTT, STOMP and shovels, for users whose permissions have to be asked for or whose tokens expire.
 import { createSecretKey } from 'node:crypto';
-import { expect, test, vi } from 'vitest';
-import { MqttClient, StompClient } from '../support/packet-client.ts';
+import { once } from 'node:events';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { WebSocket } from 'ws';
+import { frameText, MqttClient, StompClient } from '../support/packet-client.ts';
 import { authService, signed } from './providers.ts';
 import { brokerWith } from './support.ts';
 
-const PORTS = ['mqtt.listeners.tcp.1 = 0', 'stomp.listeners.tcp.1 = 0'];
+const PORTS = ['mqtt.listeners.tcp.1 = 0', 'stomp.listeners.tcp.1 = 0', 'web_stomp.tcp.port = 0'];
 const ANN = { username: 'ann', password: Buffer.from('ann') };
 
 async function setUp() {
@@ -73,6 +75,17 @@ test('a STOMP client makes each queue once, and keeps the order of its frames', 
   await client.call('UNSUBSCRIBE', durable);
   expect(await queues()).toHaveLength(3);
   expect(await client.ask('SEND', { destination: '/topic/secret' })).toMatchObject({ command: 'ERROR' });
+});
+
+test('a large WebSocket message that follows the CONNECT at once waits for the login', async () => {
+  const { server } = await setUp();
+  const socket = new WebSocket(server.protocolUrls.webStompUrl as string);
+  onTestFinished(() => socket.terminate());
+  const commands: string[] = [];
+  await once(socket.on('message', (frame) => commands.push(`${frame}`.replace(/\n.*/s, ''))), 'open');
+  socket.send(frameText('CONNECT', { login: 'ann', passcode: 'ann' }));
+  socket.send(frameText('SEND', { destination: '/queue/large', receipt: 'r' }, 'x'.repeat(3_000_000)));
+  await vi.waitFor(() => expect(commands).toEqual(['CONNECTED', 'RECEIPT']), 20_000);
 });
 
 test("a shovel moves messages in order with its outside creator's rights", async () => {

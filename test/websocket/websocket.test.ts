@@ -87,8 +87,20 @@ test('a wrong path, a missing subprotocol and an oversized message are refused',
   await expect(webSocket(`${protocolUrls.webStompUrl}/other`)).rejects.toThrow('404');
   await expect(webSocket(protocolUrls.webMqttUrl)).rejects.toThrow('400');
   const { socket } = await webSocket(protocolUrls.webStompUrl);
+  socket.send(frameText('CONNECT'));
+  await once(socket, 'message');
   socket.on('error', () => {}).send(Buffer.alloc(2 * 1024 * 1024, '\n'));
   await once(socket, 'close');
+});
+
+test.for([
+  ['webAmqpUrl', []],
+  ['webStompUrl', []],
+  ['webMqttUrl', ['mqtt']],
+] as const)('%s closes a client whose unfinished message passes 1 MiB before the login', async ([url, protocols]) => {
+  const { socket } = await webSocket((await protocolBroker()).server.protocolUrls[url], [...protocols]);
+  socket.on('error', () => {}).send(Buffer.alloc(1024 * 1024 + 1), { fin: false });
+  expect(await once(socket, 'close')).toContain(1006);
 });
 
 describe.for([[['guest']], [[]]])('with the loopback users %j', ([loopbackUsers]) => {

@@ -13,6 +13,8 @@ export interface ClientSocket extends Duplex {
   /** For a WebSocket, what its HTTP request has shown. */
   readonly upgrade?: { readonly peer: PeerInfo; readonly credentials: Credentials | undefined };
   setNoDelay(noDelay: boolean): unknown;
+  /** Lifts a WebSocket's limit on what a client may send before its login. */
+  loggedIn?(): void;
 }
 
 const isTlsSocket = (socket: Duplex): socket is TLSSocket => 'getCipher' in socket;

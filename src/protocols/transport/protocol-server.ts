@@ -45,6 +45,7 @@ export abstract class ProtocolServer {
       const cause = `node connection limit (${broker.context.settings.maxConnections}) is reached`;
       return Promise.reject(connectionError('NOT_ALLOWED', `connection refused: ${cause}`));
     }
+    transport.socket.loggedIn?.();
     return broker.admission.admit(
       info,
       (vhost, authorizer) => transport.socket.destroyed || open(vhost, authorizer),

@@ -15,6 +15,8 @@ export type MessageCutter = (chunk: Buffer) => readonly WebSocketMessage[];
 
 /** A client that does not read gets no more pongs than fit into this. */
 const UNREAD_PONG_BYTES = 1024 * 1024;
+/** A message is read whole before the protocol can judge it, so a client that has not logged in may send only this. */
+const BYTES_BEFORE_LOGIN = 1024 * 1024;
 
 /** A WebSocket as the stream of bytes that a protocol expects. A write ends only when its bytes have left. */
 export class WebSocketStream extends Duplex implements ClientSocket {
@@ -27,6 +29,14 @@ export class WebSocketStream extends Duplex implements ClientSocket {
   private readonly socket: Socket;
   private readonly webSocket: WebSocket;
   private readonly cut: MessageCutter;
+  private bytesBeforeLogin = 0;
+  private readonly countBeforeLogin = (chunk: Buffer): void => {
+    this.bytesBeforeLogin += chunk.length;
+    if (this.bytesBeforeLogin <= BYTES_BEFORE_LOGIN) return;
+    // The protocol pauses while it checks a login, and a client need not wait for the answer before it publishes.
+    if (this.isPaused()) this.webSocket.pause();
+    else this.destroy(new Error(`more than ${BYTES_BEFORE_LOGIN} bytes came before the login`));
+  };
 
   constructor(webSocket: WebSocket, request: IncomingMessage, cut: MessageCutter) {
     super({ allowHalfOpen: false });
@@ -44,6 +54,12 @@ export class WebSocketStream extends Duplex implements ClientSocket {
     webSocket.on('ping', (bytes) => webSocket.bufferedAmount < UNREAD_PONG_BYTES && webSocket.pong(bytes));
     webSocket.on('error', (error) => this.destroy(error));
     webSocket.on('close', () => this.push(null));
+    socket.on('data', this.countBeforeLogin);
+  }
+
+  loggedIn(): void {
+    this.socket.off('data', this.countBeforeLogin);
+    this.webSocket.resume();
   }
 
   setNoDelay(noDelay: boolean): void {
