@@ -41,12 +41,16 @@ export function credentialsOf(
   const [username, password = ''] = [headers.get('login'), headers.get('passcode')];
   if (username !== undefined) return { kind: 'password', username, password };
   const { defaultUser, defaultPassword = '' } = settings;
+  const ofDefaultUser: Credentials | undefined =
+    defaultUser === undefined
+      ? anonymousCredentials(broker.context.settings)
+      : { kind: 'password', username: defaultUser, password: defaultPassword };
+  // A token needs no user name. Its client must not get the default user's rights in place of the token's.
+  const ofPasscode: Credentials = { kind: 'password', username: ofDefaultUser?.username ?? '', password };
   const credentials =
     (settings.useHttpAuth ? socket.upgrade?.credentials : undefined) ??
     (settings.certificateLogin ? certificateCredentials(socket, broker.context.settings) : undefined) ??
-    (defaultUser === undefined
-      ? anonymousCredentials(broker.context.settings)
-      : { kind: 'password', username: defaultUser, password: defaultPassword });
+    (password === '' ? ofDefaultUser : ofPasscode);
   if (!credentials) throw new StompError('Bad CONNECT', "CONNECT must include a 'login' header");
   return credentials;
 }
