@@ -1,7 +1,7 @@
 /** Definitions in the form that RabbitMQ exports and imports. */
 
 import { allOf } from '../base/iterables.ts';
-import { INTERNAL_BACKEND } from '../broker/auth/internal-backend.ts';
+import { exportedNameOf } from '../broker/auth/link-creators.ts';
 import type { Broker } from '../broker/broker.ts';
 import type { Vhost } from '../broker/vhost/vhost.ts';
 import { tableToJson } from '../codec/field-values.ts';
@@ -10,7 +10,6 @@ import { LINK_COMPONENTS } from '../model/links/components.ts';
 import { RESERVED_PREFIX } from '../model/names.ts';
 import { PRODUCT_VERSION, RABBITMQ_VERSION } from '../model/product.ts';
 import type { PolicyDefinition } from '../model/settings.ts';
-import type { Creator } from '../store/metadata/parameters.ts';
 import { argumentsOf, describeUser, describeVhost, parametersOf, policiesOf } from './conversions.ts';
 import { IMPORTED_HASH_PARAMETER } from './file.ts';
 
@@ -40,10 +39,6 @@ function withoutMirroring(definition: PolicyDefinition): PolicyDefinition {
   return kept.length > 0 ? Object.fromEntries(kept) : { 'queue-leader-locator': 'client-local' };
 }
 
-/** A user of another backend must not pass for the stored user of the same name. */
-const nameOf = ({ name, backend = INTERNAL_BACKEND }: Creator): string =>
-  backend === INTERNAL_BACKEND ? name : `${name} (${backend})`;
-
 export async function exportContents(vhosts: readonly Vhost[], namesVhosts: boolean): Promise<ExportedContents> {
   const out: ExportedContents = { vhosts: [], parameters: [], policies: [], queues: [], exchanges: [], bindings: [] };
   for (const each of vhosts) {
@@ -54,7 +49,7 @@ export async function exportContents(vhosts: readonly Vhost[], namesVhosts: bool
     for (const parameter of parametersOf(each)) out.parameters.push({ ...parameter, vhost });
     for (const { creator, ...parameter } of LINK_COMPONENTS.flatMap((component) => each.parameters.of(component))) {
       // An import would otherwise give the link the operator's rights.
-      out.parameters.push({ vhost, ...parameter, creator: creator && nameOf(creator) });
+      out.parameters.push({ vhost, ...parameter, creator: creator && exportedNameOf(creator) });
     }
     for (const policy of policiesOf(each, false))
       out.policies.push({ ...policy, vhost, definition: withoutMirroring(policy.definition) });

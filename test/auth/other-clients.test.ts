@@ -82,7 +82,10 @@ test('a large WebSocket message that follows the CONNECT at once waits for the l
   const socket = new WebSocket(server.protocolUrls.webStompUrl as string);
   onTestFinished(() => socket.terminate());
   const commands: string[] = [];
-  await once(socket.on('message', (frame) => commands.push(`${frame}`.replace(/\n.*/s, ''))), 'open');
+  await once(
+    socket.on('message', (frame) => commands.push(`${frame}`.replace(/\n.*/s, ''))),
+    'open',
+  );
   socket.send(frameText('CONNECT', { login: 'ann', passcode: 'ann' }));
   socket.send(frameText('SEND', { destination: '/queue/large', receipt: 'r' }, 'x'.repeat(3_000_000)));
   await vi.waitFor(() => expect(commands).toEqual(['CONNECTED', 'RECEIPT']), 20_000);
@@ -104,19 +107,43 @@ test("a shovel moves messages in order with its outside creator's rights", async
   expect(service.askedAbout('topic').map(({ routing_key }) => routing_key)).toEqual(['a', 'b', 'c']);
 });
 
-test('MQTT and STOMP clients are closed when their tokens expire', async () => {
+async function withTokens() {
   const key = 'auth_oauth2.signing_keys.k = {json, "{\\"kty\\": \\"MAC\\", \\"value\\": \\"shared\\"}"}';
-  const { portOf, clock } = await brokerWith([
-    ...PORTS,
-    'auth_backends.1 = oauth2',
-    'auth_oauth2.resource_server_id = mq',
-    key,
-  ]);
-  const claims = { sub: 'ann', aud: 'mq', exp: clock.wallNow() / 1000 + 1, scope: 'mq.write:*/*/*' };
-  const token = await signed(claims, { kid: 'k', privateKey: createSecretKey(Buffer.from('shared')) }, 'HS256');
+  const chain = ['auth_backends.1 = oauth2', 'auth_backends.2 = internal'];
+  const broker = await brokerWith([...PORTS, ...chain, 'auth_oauth2.resource_server_id = mq', key]);
+  const signer = { kid: 'k', privateKey: createSecretKey(Buffer.from('shared')) };
+  const tokenFor = (scope: string) =>
+    signed({ sub: 'ann', aud: 'mq', exp: broker.clock.wallNow() / 1000 + 1, scope }, signer, 'HS256');
+  return { ...broker, tokenFor };
+}
+
+test('MQTT and STOMP clients are closed when their tokens expire', async () => {
+  const { portOf, clock, tokenFor } = await withTokens();
+  const token = await tokenFor('mq.write:*/*/*');
   const mqtt = await MqttClient.connect(portOf('mqtt'), { username: 'any', password: Buffer.from(token) });
   const stomp = await StompClient.connect(portOf('stomp'), { login: 'any', passcode: token });
   clock.advance(1001);
   expect(JSON.stringify(await mqtt.lastWords())).toContain('the token has expired');
   expect(JSON.stringify(await stomp.lastWords())).toContain('the token has expired');
+});
+
+test('a STOMP passcode without a login is checked, and does not make its client guest', async () => {
+  const { portOf, api, tokenFor } = await withTokens();
+  const refused = await StompClient.connect(portOf('stomp'), { passcode: 'wrong' });
+  expect(refused.connected.command).toBe('ERROR');
+  await StompClient.connect(portOf('stomp'), { passcode: await tokenFor('mq.write:*/*/*') });
+  expect(await api().get('/connections')).toMatchObject([{ user: 'ann' }]);
+});
+
+test("a token user's shovel goes on after the expiry, and after an import of the broker's own export", async () => {
+  const { api, http, clock, connect, tokenFor } = await withTokens();
+  const channel = await (await connect('guest')).channel();
+  for (const queue of ['from', 'to']) await channel.assertQueue(queue);
+  const value = { 'src-uri': 'amqp://', 'src-queue': 'from', 'dest-uri': 'amqp://', 'dest-queue': 'to' };
+  const token = await tokenFor('mq.tag:policymaker mq.read:*/* mq.write:*/* mq.configure:*/*');
+  await http(`Bearer ${token}`).put('/parameters/shovel/%2F/move', { value });
+  clock.advance(1001);
+  await api().post('/definitions', await api().get('/definitions'));
+  channel.sendToQueue('from', Buffer.from('moved'));
+  await vi.waitFor(async () => expect(await channel.checkQueue('to')).toMatchObject({ messageCount: 1 }), 10_000);
 });

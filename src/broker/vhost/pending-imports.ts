@@ -5,6 +5,7 @@ import type { PolicySpec } from '../../model/policy.ts';
 import type { MetadataStore, MetadataTable } from '../../store/metadata/metadata-store.ts';
 import type { Parameter } from '../../store/metadata/parameters.ts';
 import { OPERATOR } from '../auth/authorizer.ts';
+import { creatorAfterImport } from '../auth/link-creators.ts';
 import type { BindingRequest } from '../topology/bindings.ts';
 import type { ExchangeRequest, QueueRequest } from '../topology/declaration-rules.ts';
 import type { Vhost } from './vhost.ts';
@@ -130,7 +131,11 @@ export class PendingImports {
 /** A policy holds for new queues at once. The promise resolves when it has reached the others. */
 function declare(vhost: Vhost, declaration: Declaration): Promise<void> | undefined {
   if (declaration.kind === 'policy') return vhost.policies.set(declaration.policy);
-  if (declaration.kind === 'parameter') return void vhost.parameters.set(declaration.parameter);
+  if (declaration.kind === 'parameter') {
+    const { parameter } = declaration;
+    const stored = vhost.parameters.get(parameter.component, parameter.name);
+    return void vhost.parameters.set({ ...parameter, creator: creatorAfterImport(parameter.creator, stored?.creator) });
+  }
   const request = { ...declaration, arguments: tableFromJson(declaration.arguments) };
   if (request.kind === 'exchange') vhost.exchanges.declare(OPERATOR, request);
   else if (request.kind === 'queue') vhost.queues.declare(OPERATOR, { ...request, ignoresQueueLimit: true });
