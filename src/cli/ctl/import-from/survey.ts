@@ -43,11 +43,13 @@ function differencesIn(queues: SourceQueue[], exchanges: SourceExchange[], { par
   const isConsumed = ({ consumers, type }: SourceQueue): boolean => Boolean(consumers) && type !== 'stream';
   const links = parameters.filter(({ component }) => LINK_COMPONENTS.includes(`${component}`));
   const hashing = exchanges.filter(({ type }) => type === 'x-consistent-hash');
+  const ofStomp = queues.filter(({ name, auto_delete }) => name.startsWith('stomp-subscription-') && !auto_delete);
   return [
     ...noteOn('quorum queue', ofType('quorum'), 'the type replicates nothing here; a cluster on PostgreSQL does'),
     ...noteOn('stream', ofType('stream'), "the copy's offsets start at 0, and its times are those of the copying"),
     ...noteOn('queue', queues.filter(hasTtl), 'the time to live of a moved message starts again'),
     ...noteOn('queue', queues.filter(isConsumed), 'its consumers on RabbitMQ keep taking messages during the move'),
+    ...noteOn('queue', ofStomp, 'its STOMP subscriber gets a new, empty queue here, unless it sends x-queue-name'),
     ...noteOn('exchange', hashing, 'consistent hashing gives a key to another queue here'),
     ...noteOn('link', links, 'it starts here at once, and also runs on RabbitMQ until you delete it there'),
   ];
@@ -73,6 +75,9 @@ export async function survey(source: Source, file: Definitions, { skipped }: Imp
   for (const exchange of exchanges.filter(({ type }) => type === 'x-delayed-message')) {
     const subject = `what waits in ${labelOf('exchange', exchange)} (${exchange.messages_delayed ?? 0} messages)`;
     cannotMove.push({ subject, reason: 'it can be read only once it is due; --follow moves it then' });
+  }
+  if (source.overview.listeners?.some(({ protocol }) => protocol.includes('mqtt'))) {
+    cannotMove.push({ subject: "MQTT's retained messages", reason: 'RabbitMQ does not list them; publish them again' });
   }
   return { movable, cannotMove, differences: differencesIn(movable, exchanges, file) };
 }
