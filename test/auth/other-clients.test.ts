@@ -135,7 +135,7 @@ test('a STOMP passcode without a login is checked, and does not make its client 
   expect(await api().get('/connections')).toMatchObject([{ user: 'ann' }]);
 });
 
-test("a token user's shovel goes on after the expiry, and after an import of the broker's own export", async () => {
+test("a token user's shovel goes on after the expiry, and after an edited export is imported", async () => {
   const { api, http, clock, connect, tokenFor } = await withTokens();
   const channel = await (await connect('guest')).channel();
   for (const queue of ['from', 'to']) await channel.assertQueue(queue);
@@ -143,7 +143,9 @@ test("a token user's shovel goes on after the expiry, and after an import of the
   const token = await tokenFor('mq.tag:policymaker mq.read:*/* mq.write:*/* mq.configure:*/*');
   await http(`Bearer ${token}`).put('/parameters/shovel/%2F/move', { value });
   clock.advance(1001);
-  await api().post('/definitions', await api().get('/definitions'));
+  const file = await api().get('/definitions');
+  file.parameters[0].value['src-prefetch-count'] = 10;
+  await api().post('/definitions', file);
   channel.sendToQueue('from', Buffer.from('moved'));
   await vi.waitFor(async () => expect(await channel.checkQueue('to')).toMatchObject({ messageCount: 1 }), 10_000);
 });
