@@ -31,7 +31,7 @@ function objection(from, target, typeOnly) {
     if (SHARED_WITH_CONSOLE.includes(target)) return undefined;
     return to === 'management' && typeOnly ? undefined : "the console shares only the HTTP API's types";
   }
-  if (from === 'management' && to === 'store') return 'the HTTP API knows the store only through the broker';
+  if (['management', 'protocols'].includes(from) && to === 'store') return 'it knows the store only through the broker';
   if (rowOf(from) === -1) return `${from} has no row`;
   return rowOf(to) > rowOf(from) ? undefined : `${to} is not below ${from}`;
 }

@@ -36,6 +36,7 @@ test('properties and binary bodies go from HTTP to AMQP and back', async ({ api,
     queues: ['q'],
     outcomes: [{ queue: 'q', outcome: 'took' }],
     hidden: 0,
+    duplicate: false,
     delayed: false,
   });
   expect(await take(channel, 'q')).toMatchObject({

@@ -167,3 +167,14 @@ test('7,000 CC keys to a fanout with 20,000 bindings cost their sum, not their p
   await api.advance('messageClock', 1);
   expect(await bodiesIn(api, 'one')).toEqual(['now', 'later']);
 });
+
+test('at-least-once needs no overflow mode where there is no length limit', async ({ api, channel }) => {
+  await channel.assertQueue('work', {
+    ...INTO_DEAD,
+    arguments: { ...QUORUM, 'x-dead-letter-strategy': 'at-least-once' },
+  });
+  await kill(channel, 'work', ['kept']);
+  await channel.assertQueue('dead');
+  await api.advance('messageClock', 1000);
+  expect(await bodiesIn(api, 'dead')).toEqual(['kept']);
+});

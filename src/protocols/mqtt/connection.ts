@@ -10,13 +10,13 @@ import { ClientAuthorizer } from '../../broker/auth/client-authorizer.ts';
 import { SHUTDOWN_REASON } from '../../broker/broker.ts';
 import type { Client } from '../../broker/session/client.ts';
 import type { ConnectionInfo } from '../../broker/session/connection-info.ts';
+import { OrderedReplies } from '../../broker/session/ordered-replies.ts';
 import type { Session } from '../../broker/session/session.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
 import { DecodeError } from '../../codec/wire.ts';
 import { AmqpError } from '../../model/errors.ts';
 import type { MqttSettings } from '../../model/protocol-settings.ts';
 import type { ClientSocket } from '../transport/client-socket.ts';
-import { OrderedReplies } from '../transport/ordered-replies.ts';
 import type { ProtocolServer } from '../transport/protocol-server.ts';
 import { SessionConnection } from '../transport/session-connection.ts';
 import { assignClientId, checkConnect, clientIdOf, greetingOf, loginOf, sessionExpiryOf } from './connect.ts';
@@ -284,7 +284,7 @@ export class MqttConnection extends SessionConnection implements PacketSink {
   }
 
   private answer(answer: number, awaitsCommit: boolean): void {
-    this.answers ??= new OrderedReplies((this.client as Client).vhost.store.committer, this.sendAnswer.bind(this));
+    this.answers ??= new OrderedReplies((this.client as Client).vhost, this.sendAnswer.bind(this));
     this.answers.add(answer, awaitsCommit);
   }
 

@@ -2,8 +2,8 @@ import type { IPublishPacket } from 'mqtt-packet';
 import { AWAITS_COMMIT, type Outcome, REFUSED } from '../../broker/router/outcome.ts';
 import { checkSize } from '../../broker/session/publish-checks.ts';
 import type { Session } from '../../broker/session/session.ts';
+import type { RetainedMessages } from '../../broker/vhost/retained.ts';
 import { annotate, messageOf, setProperties, type TopicAddress } from './messages.ts';
-import type { RetainedMessages } from './retained.ts';
 
 /**
  * Routes a client's message or its will, and retains it in the same commit. `publisher` is the client identifier of a

@@ -2,11 +2,7 @@ import type { QoS } from 'mqtt-packet';
 import type { Timer } from '../../base/clock.ts';
 import type { Authorizer } from '../../broker/auth/authorizer.ts';
 import { type Principal, withoutSecret } from '../../broker/auth/backend.ts';
-import type { Batch } from '../../store/commit/batch.ts';
-import type { BatchSource } from '../../store/commit/committer.ts';
-import { KIND, keyOf } from '../../store/keys.ts';
-import { encodeJson } from '../../store/records.ts';
-import type { VhostStore } from '../../store/vhost-store.ts';
+import type { StoredSessions } from '../../broker/vhost/stored-sessions.ts';
 import type { ParsedFilter } from './topics.ts';
 
 export interface TopicSubscription extends ParsedFilter {
@@ -48,7 +44,7 @@ export interface ExactlyOnceState {
 }
 
 /** What MQTT calls a session, but for the messages, which are in its queues. It is stored if it outlives its connection. */
-export class MqttSession implements BatchSource {
+export class MqttSession {
   readonly clientId: string;
   principal: Principal;
   /** That of the latest connection. A session that was read from the store has none yet. */
@@ -65,15 +61,15 @@ export class MqttSession implements BatchSource {
   private state: ExactlyOnceState | undefined = undefined;
   private recordId: number | undefined = undefined;
   private isErased = false;
-  private readonly store: VhostStore;
+  private readonly store: StoredSessions<SessionRecord>;
 
-  constructor(clientId: string, principal: Principal, store: VhostStore) {
+  constructor(clientId: string, principal: Principal, store: StoredSessions<SessionRecord>) {
     this.clientId = clientId;
     this.principal = principal;
     this.store = store;
   }
 
-  static restore(recordId: number, record: SessionRecord, store: VhostStore): MqttSession {
+  static restore(recordId: number, record: SessionRecord, store: StoredSessions<SessionRecord>): MqttSession {
     const session = new MqttSession(record.clientId, record.principal, store);
     session.recordId = recordId;
     session.expirySeconds = record.expirySeconds;
@@ -106,7 +102,8 @@ export class MqttSession implements BatchSource {
 
   /** Puts it into the commit that holds the other changes of this turn. */
   changed(): void {
-    if (this.isStored) this.store.committer.include(this);
+    if (this.recordId !== undefined)
+      this.store.changed(this.recordId, () => (this.isErased ? undefined : this.toRecord()));
   }
 
   erase(): void {
@@ -114,12 +111,7 @@ export class MqttSession implements BatchSource {
     this.changed();
   }
 
-  writeTo(batch: Batch): void {
-    const key = keyOf(KIND.mqttSession, this.recordId as number);
-    if (this.isErased) {
-      batch.delete(key);
-      return;
-    }
+  private toRecord(): SessionRecord {
     const { clientId, principal, expirySeconds, disconnectedAtMs, will, state } = this;
     const exactlyOnce = state && {
       received: [...state.received],
@@ -127,7 +119,7 @@ export class MqttSession implements BatchSource {
       released: [...state.released],
     };
     const subscriptions = [...this.subscriptions];
-    const record: SessionRecord = {
+    return {
       clientId,
       principal: withoutSecret(principal),
       expirySeconds,
@@ -136,6 +128,5 @@ export class MqttSession implements BatchSource {
       will,
       exactlyOnce,
     };
-    batch.put(key, encodeJson(record));
   }
 }

@@ -10,7 +10,7 @@ import { Outbound } from './outbound.ts';
 import { MqttError, REASON, reasonOf } from './reasons.ts';
 import type { TopicSubscription } from './session.ts';
 import { queueNameOf } from './session-queues.ts';
-import { parseFilter } from './topics.ts';
+import { asTopicFilter, parseFilter } from './topics.ts';
 
 /** A message with options is matched against each of its session's filters. */
 export const MAX_SUBSCRIPTIONS = 10_000;
@@ -99,7 +99,7 @@ export class Subscribing implements FeedOutlet {
     const { vhost, retained } = this.link.sessions;
     for (const [filter, queue] of retainedFor) {
       const targets = new RouteResult([queue]);
-      await retained.read(filter, (message) => {
+      await retained.read(asTopicFilter(filter), (message) => {
         if (queue.isClosed || vhost.stopping) return false;
         const token = message.annotations?.mqtt?.token && vhost.store.nextId();
         annotate(message, { retainedFor: filter, token });

@@ -1,5 +1,6 @@
 // A topic's levels are the words of a routing key. A dot or a star means something in a key and nothing in a topic,
 // so a binding has in their place a slash and a plus, which no level can hold.
+import type { TopicFilter } from '../../broker/vhost/retained.ts';
 import { fitsShortString } from '../../codec/wire.ts';
 
 const SHARE_PREFIX = '$share/';
@@ -58,3 +59,8 @@ export function matchesFilter(filter: string, topic: string): boolean {
 
 /** What every topic that matches the filter starts with. `a/#` also matches `a`. */
 export const literalPrefix = (filter: string): string => filter.replace(/\/?#$|\+.*/s, '');
+
+export function asTopicFilter(filter: string): TopicFilter {
+  const prefix = literalPrefix(filter);
+  return { prefix, matches: prefix === filter ? undefined : (topic): boolean => matchesFilter(filter, topic) };
+}

@@ -4,14 +4,13 @@ import { ClientAuthorizer } from '../../broker/auth/client-authorizer.ts';
 import { retryWhenAnswered } from '../../broker/auth/pending-answers.ts';
 import type { Client } from '../../broker/session/client.ts';
 import { inLocalSession } from '../../broker/session/local-session.ts';
+import { RetainedMessages } from '../../broker/vhost/retained.ts';
+import { StoredSessions } from '../../broker/vhost/stored-sessions.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
 import type { MqttSettings } from '../../model/protocol-settings.ts';
-import { KIND, keyOf, numberIn, under } from '../../store/keys.ts';
-import { decodeJson, scan } from '../../store/records.ts';
 import { TopicAddress } from './messages.ts';
 import { publishPacket } from './publishing.ts';
 import { MqttError } from './reasons.ts';
-import { RetainedMessages } from './retained.ts';
 import { MqttSession, type SessionRecord } from './session.ts';
 import { SessionQueues } from './session-queues.ts';
 import { publishOfWill } from './wills.ts';
@@ -31,23 +30,24 @@ export class VhostSessions {
   private readonly byClientId = new Map<string, MqttSession>();
   /** The batch that erases the stored session that has ended last. */
   private endBatch = 0;
+  private readonly stored: StoredSessions<SessionRecord>;
   private readonly backend: AuthBackend;
 
   private constructor(vhost: Vhost, settings: MqttSettings, backend: AuthBackend) {
     this.vhost = vhost;
     this.settings = settings;
     this.backend = backend;
-    this.retained = new RetainedMessages(vhost.store);
+    this.retained = new RetainedMessages(vhost);
+    this.stored = new StoredSessions(vhost);
     this.queues = new SessionQueues(vhost, settings);
   }
 
   static async load(vhost: Vhost, settings: MqttSettings, backend: AuthBackend): Promise<VhostSessions> {
-    const { store } = vhost;
     const sessions = new VhostSessions(vhost, settings, backend);
     const { byClientId } = sessions;
     await sessions.retained.load();
-    await scan(store.keyspace, under(keyOf(KIND.mqttSession)), (key, payload) => {
-      const session = MqttSession.restore(numberIn(key, 0), decodeJson<SessionRecord>(payload), store);
+    await sessions.stored.load((id, record) => {
+      const session = MqttSession.restore(id, record, sessions.stored);
       byClientId.set(session.clientId, session);
     });
     if (vhost.stopping) return sessions;
@@ -76,13 +76,13 @@ export class VhostSessions {
   open(client: Client, request: SessionRequest): { session: MqttSession; isPresent: boolean } {
     const { clientId, isCleanStart, expirySeconds } = request;
     const { principal } = client.info;
-    const { context, store } = this.vhost;
+    const { context } = this.vhost;
     if (expirySeconds > 0) context.features.use('mqtt');
     let session = this.release(clientId, principal, isCleanStart);
     let isPresent = session !== undefined;
     if (!session) {
       if (expirySeconds > 0) context.heapRoom.checkRoomFor('session');
-      session = new MqttSession(clientId, principal, store);
+      session = new MqttSession(clientId, principal, this.stored);
       if (!isCleanStart && expirySeconds > 0) isPresent = this.queues.adopt(client, session);
       else this.queues.removeAll(client, session);
       this.byClientId.set(clientId, session);

@@ -1,4 +1,5 @@
 import type { Client } from '../../broker/session/client.ts';
+import { OrderedReplies } from '../../broker/session/ordered-replies.ts';
 import type { Session } from '../../broker/session/session.ts';
 import { encodeTable } from '../../codec/field-table.ts';
 import { tableOf, textField } from '../../codec/field-values.ts';
@@ -7,7 +8,6 @@ import { AmqpError } from '../../model/errors.ts';
 import { PRODUCT_VERSION } from '../../model/product.ts';
 import type { StompSettings } from '../../model/protocol-settings.ts';
 import type { ClientSocket } from '../transport/client-socket.ts';
-import { OrderedReplies } from '../transport/ordered-replies.ts';
 import type { ProtocolServer } from '../transport/protocol-server.ts';
 import { SessionConnection } from '../transport/session-connection.ts';
 import { Commands } from './commands.ts';
@@ -88,7 +88,7 @@ export class StompConnection extends SessionConnection implements StompFrameSink
     const consuming = new Consuming(session, this.outbox, version, settings, ({ title, message }, subscription) =>
       this.send('ERROR', { message: title, subscription, 'content-type': 'text/plain' }, message),
     );
-    this.receipts = new OrderedReplies(session.vhost.store.committer, (receiptId) =>
+    this.receipts = new OrderedReplies(session.vhost, (receiptId) =>
       receiptId === GOODBYE ? this.end() : this.send('RECEIPT', { 'receipt-id': receiptId }),
     );
     this.commands = new Commands(session, consuming, this.receipts);

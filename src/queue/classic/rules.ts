@@ -54,7 +54,7 @@ export class QueueRules {
     this.requeuesToBack = traits.countsDeliveries && deliveryLimit < 0 && settings.groupBy === undefined;
     this.holdsDeadLetters =
       settings.deadLetterStrategy === 'at-least-once' &&
-      settings.overflow === 'reject-publish' &&
+      (settings.overflow === 'reject-publish' || !this.hasLengthLimit) &&
       settings.deadLetterExchange !== undefined;
     this.parksAtDeliveryLimit = settings.deliveryLimit === undefined && !this.holdsDeadLetters;
   }

@@ -5,6 +5,7 @@ import { RABBITMQ_VERSION } from '../../../model/product.ts';
 import { badRequest, found, orRefuse } from '../../api/errors.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import { type ApiRoute, route, scatterGather } from '../../api/route.ts';
+import { table } from '../../api/schemas.ts';
 import { environmentOf } from './environment.ts';
 import { inBytes, inPercent, type MemoryBreakdown, measureMemory } from './memory.ts';
 import * as schemas from './schemas.ts';
@@ -31,6 +32,7 @@ const memoryRoute = (suffix: string, unit: string, view: (memory: MemoryBreakdow
   scatterGather(`GET /nodes/:node/memory${suffix}`, {
     summary: `Show a node's memory in ${unit}: other_proc is JavaScript's heap, and binary is buffers`,
     role: 'monitoring',
+    answer: z.object({ memory: table }),
     share: (context) => (context.fits('node', context.nodeName) ? [measureMemory(context)] : []),
     merge: (shares) => ({ memory: view(found(shares.flat()[0])) }),
   });
@@ -61,6 +63,7 @@ export const UPKEEP_ROUTES: readonly ApiRoute[] = [
   route('GET /version', {
     summary: 'Show the release of RabbitMQ that Leveret follows',
     role: 'management',
+    answer: z.string(),
     handle: () => RABBITMQ_VERSION,
   }),
   route('GET /extensions', {

@@ -5,7 +5,14 @@ import { KIND, keyAfter, keyOf, under } from '../../store/keys.ts';
 import { pack, unpack } from '../../store/messages/message-format.ts';
 import { DamagedRecord, verifyChecksum } from '../../store/records.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
-import { literalPrefix, matchesFilter } from './topics.ts';
+import type { Vhost } from './vhost.ts';
+
+export interface TopicFilter {
+  /** All the topics that match start with this. */
+  readonly prefix: string;
+  /** Undefined if only the prefix itself matches. */
+  readonly matches: ((topic: string) => boolean) | undefined;
+}
 
 const KEYS_PER_READ = 500;
 /** Few, since each may be as large as a message can be. */
@@ -26,7 +33,7 @@ export class RetainedMessages implements BatchSource {
   private isKnownEmpty = false;
   private readonly store: VhostStore;
 
-  constructor(store: VhostStore) {
+  constructor({ store }: Vhost) {
     this.store = store;
   }
 
@@ -56,7 +63,7 @@ export class RetainedMessages implements BatchSource {
    * Visits those that match until `visit` returns false. Call it in the turn that subscribes. A topic that changes
    * meanwhile is left out, since the subscriber has been sent the newer message.
    */
-  async read(filter: string, visit: (message: Message) => boolean): Promise<void> {
+  async read(filter: TopicFilter, visit: (message: Message) => boolean): Promise<void> {
     const { committer, keyspace, context } = this.store;
     const changed = new Set<string>();
     this.reads.add(changed);
@@ -76,16 +83,15 @@ export class RetainedMessages implements BatchSource {
     }
   }
 
-  private async *topicsMatching(filter: string): AsyncGenerator<string[]> {
-    const prefix = literalPrefix(filter);
-    if (prefix === filter) {
-      yield [filter];
+  private async *topicsMatching({ prefix, matches }: TopicFilter): AsyncGenerator<string[]> {
+    if (!matches) {
+      yield [prefix];
       return;
     }
     const bounds = under(keyOfTopic(prefix));
     for (let { from } = bounds; ; ) {
       const keys = await this.store.keyspace.keys({ from, to: bounds.to, limit: KEYS_PER_READ });
-      const topics = keys.map((key) => key.toString('utf8', 1)).filter((topic) => matchesFilter(filter, topic));
+      const topics = keys.map((key) => key.toString('utf8', 1)).filter(matches);
       do yield topics.splice(0, MESSAGES_PER_READ);
       while (topics.length > 0);
       const last = keys[KEYS_PER_READ - 1];
