@@ -88,6 +88,8 @@ test('a bad token is refused with its cause, and stays out of the log', async ()
   const expired = await token({ exp: 1 });
   await expect(connect('', expired)).rejects.toThrow('403');
   expect(log()).toContain('it has expired');
+  await expect(connect(expired, 'x')).rejects.toThrow('403');
+  expect(log()).not.toContain(expired.slice(0, 40));
   expect(log()).not.toContain(expired.split('.')[2]);
   expect(await tried(token({ aud: ['other', 'mq'], nbf: now() + 2, exp: now() + 10.5 }))).toMatchObject({
     accepted: true,

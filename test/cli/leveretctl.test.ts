@@ -271,47 +271,6 @@ test.concurrent.for([
   expect(await attempt(words)).toMatchObject({ code, stderr: expect.stringContaining(reason) });
 });
 
-describe('the life of the node', () => {
-  test('a backup of a running broker opens as a data folder', async () => {
-    const { channel } = await client();
-    await channel.assertQueue('saved');
-    channel.sendToQueue('saved', Buffer.from('before'), { persistent: true });
-    await channel.waitForConfirms();
-    const dataDir = join(folderWith(), 'backup');
-    await ctl(['backup', dataDir]);
-    expect(await attempt(['backup', dataDir])).toMatchObject({
-      code: 65,
-      stderr: expect.stringContaining('not empty'),
-    });
-
-    const copy = await BrokerProcess.start({ dataDir });
-    onTestFinished(() => copy.dispose());
-    expect(await (await client(copy.url)).channel.get('saved')).toMatchObject({ content: Buffer.from('before') });
-  });
-
-  test('stop_app closes the port, and start_app brings back what is durable', async () => {
-    const { connection, channel } = await client();
-    await channel.assertQueue('transient', { durable: false });
-    await Promise.all([once(connection, 'close'), ctl('stop_app')]);
-    await expect(connect(broker.url)).rejects.toThrow('ECONNREFUSED');
-    await ctl('ping');
-    expect((await attempt('check_running')).code).toBe(69);
-
-    await Promise.all([ctl('await_startup'), ctl('start_app'), ctl('start_app')]);
-    await ctl('check_port_connectivity');
-    expect(await ctl('-s list_queues')).toBe('saved\t1\n');
-  });
-
-  test('shutdown returns when the folder is free', async () => {
-    const stopped = broker;
-    await ctl('shutdown');
-    broker = await BrokerProcess.start({ dataDir: stopped.dataDir });
-    onTestFinished(() => stopped.dispose());
-    await vi.waitFor(() => expect(() => process.kill(stopped.pid as number, 0)).toThrow());
-    expect(await stopped.stop()).toEqual({ code: 0, signal: null });
-  });
-});
-
 test('tail prints the events of the chosen messages, and ends after a count', async () => {
   const { channel } = await client();
   await channel.assertQueue('tailed');
@@ -362,4 +321,45 @@ test('messages go out to a file and back exactly, however the file was saved', a
   expect(await ctl('list_messages back state --search größe -s')).toBe('ready\n');
   expect((await attempt('delete_messages back 9.9')).code).toBe(65);
   expect((await attempt('replay_messages back --to nope')).stderr).toContain("'nope'");
+});
+
+describe('the life of the node', () => {
+  test('a backup of a running broker opens as a data folder', async () => {
+    const { channel } = await client();
+    await channel.assertQueue('saved');
+    channel.sendToQueue('saved', Buffer.from('before'), { persistent: true });
+    await channel.waitForConfirms();
+    const dataDir = join(folderWith(), 'backup');
+    await ctl(['backup', dataDir]);
+    expect(await attempt(['backup', dataDir])).toMatchObject({
+      code: 65,
+      stderr: expect.stringContaining('not empty'),
+    });
+
+    const copy = await BrokerProcess.start({ dataDir });
+    onTestFinished(() => copy.dispose());
+    expect(await (await client(copy.url)).channel.get('saved')).toMatchObject({ content: Buffer.from('before') });
+  });
+
+  test('stop_app closes the port, and start_app brings back what is durable', async () => {
+    const { connection, channel } = await client();
+    await channel.assertQueue('transient', { durable: false });
+    await Promise.all([once(connection, 'close'), ctl('stop_app')]);
+    await expect(connect(broker.url)).rejects.toThrow('ECONNREFUSED');
+    await ctl('ping');
+    expect((await attempt('check_running')).code).toBe(69);
+
+    await Promise.all([ctl('await_startup'), ctl('start_app'), ctl('start_app')]);
+    await ctl('check_port_connectivity');
+    expect(await ctl('-s list_queues')).toBe('saved\t1\n');
+  });
+
+  test('shutdown returns when the folder is free', async () => {
+    const stopped = broker;
+    await ctl('shutdown');
+    broker = await BrokerProcess.start({ dataDir: stopped.dataDir });
+    onTestFinished(() => stopped.dispose());
+    await vi.waitFor(() => expect(() => process.kill(stopped.pid as number, 0)).toThrow());
+    expect(await stopped.stop()).toEqual({ code: 0, signal: null });
+  });
 });

@@ -2,6 +2,7 @@ import { request } from 'node:http';
 import { expect } from 'vitest';
 import { answerPeer } from '../../src/management/api/dispatch.ts';
 import { ROUTES } from '../../src/management/resources/index.ts';
+import { UNSUPPORTED_ROUTES } from '../../src/management/resources/unsupported.ts';
 import { ALL, basic, names, test } from './support.ts';
 
 test("another site's page cannot change anything with remembered credentials", async ({ api }) => {
@@ -79,7 +80,9 @@ test('an unknown path is 404, and a wrong method 405', async ({ api }) => {
 
 test('every answer to a GET is what the OpenAPI document is made from', async ({ api, channel }) => {
   await api.put('/exchanges/%2F/it', { type: 'x-delayed-message', arguments: { 'x-delayed-type': 'topic' } });
-  await channel.assertQueue('it');
+  await channel.assertQueue('it', { arguments: { 'x-group-by': 'header:group' } });
+  const shovel = { 'src-uri': 'amqp://', 'src-queue': 'from', 'dest-uri': 'amqp://', 'dest-queue': 'to' };
+  await api.put('/parameters/shovel/%2F/it', { value: shovel });
   await channel.bindQueue('it', 'it', 'it');
   await api.post('/bindings/%2F/e/it/e/it', { routing_key: 'it' });
   await channel.prefetch(1);
@@ -109,17 +112,22 @@ test('every answer to a GET is what the OpenAPI document is made from', async ({
     component: 'operator_policy',
     port: api.server.port,
     protocols: 'amqp',
+    within: 1,
+    unit: 'days',
     id: (await api.get('/queues/%2F/it/messages')).items[0].id,
   };
 
   const { paths } = await api.get('/openapi.json');
-  for (const { path, answer } of ROUTES.filter(({ method }) => method === 'GET')) {
+  for (const { path, answer } of ROUTES.filter(
+    (route) => route.method === 'GET' && !UNSUPPORTED_ROUTES.includes(route),
+  )) {
     const other = path.startsWith('/connections') ? connection_details.name : path.startsWith('/stream') ? 'log' : 'it';
     if (path === '/delayed/:vhost/:name/:id') segments.id = 'it';
-    const body = await api.get(
+    const { status, body } = await api.send(
+      'GET',
       path.replace(/:(\w+)/g, (_, name) => encodeURIComponent(Reflect.get(segments, name) ?? other)),
     );
-    expect(answer?.parse(body), path).toEqual(body);
+    expect.soft([status, answer?.safeParse(body).data], path).toEqual([200, body]);
     expect(paths[`/api${path.replace(/:(\w+)/g, '{$1}')}`].get.responses, path).toHaveProperty('200');
   }
   expect(

@@ -63,6 +63,7 @@ export class ResourceServer {
       name: this.usernameClaims.map((claim) => texts.get(claim)).find(Boolean) ?? 'unknown',
       tags: unique.filter((scope) => scope.startsWith('tag:')).map((scope) => scope.slice('tag:'.length)),
       backend: OAUTH2_BACKEND,
+      issuer: payload.iss,
       expiresAtMs: payload.exp * 1000,
       claims,
     };

@@ -8,6 +8,8 @@ export interface Principal {
   readonly tags: readonly string[];
   /** The backend that grants the rights. Equal names from two backends are two different users. */
   readonly backend: string;
+  /** Of a token. Equal names from two issuers are two different users as well. */
+  readonly issuer?: string | undefined;
   /** Set if the login ends by itself, as a token does. */
   readonly expiresAtMs?: number;
   /** What that backend needs to know later, such as a token's scopes. Never a secret. */
@@ -55,10 +57,14 @@ export interface AuthBackend {
   limitsOf(principal: Principal): UserLimits;
 }
 
-type UserIdentity = Pick<Principal, 'name' | 'backend'>;
+export type UserIdentity = Pick<Principal, 'name' | 'backend' | 'issuer'>;
 
 export const isSameUser = (one: UserIdentity, other: UserIdentity): boolean =>
-  one.name === other.name && one.backend === other.backend;
+  one.name === other.name && one.backend === other.backend && one.issuer === other.issuer;
+
+/** A client may send its token in the place of its name. */
+export const nameInLog = (username: string): string =>
+  /^(bearer )?eyJ[\w-]+\./i.test(username) ? '(a token)' : username.slice(0, 255);
 
 /** The principal as it may be stored. */
 export function withoutSecret({ secret: _secret, authenticated, ...principal }: Principal): Principal {

@@ -2,6 +2,7 @@ import type { Clock } from '../../base/clock.ts';
 import type { Events } from '../events.ts';
 import { LoginAttempts } from './attempts.ts';
 import type { AuthBackend, Credentials, Login, PeerInfo, Principal } from './backend.ts';
+import { nameInLog } from './backend.ts';
 import { GuessThrottle } from './guess-throttle.ts';
 
 /** A signed token cannot be guessed. Its clients often share a user name, and must not wait for each other's turns. */
@@ -27,7 +28,7 @@ export class Logins {
     const login = await this.attempt(credentials, peer);
     this.attempts.count(protocol, 'principal' in login);
     if ('principal' in login) return login;
-    const facts = { name: credentials.username.slice(0, 255), peer_host: peer.host };
+    const facts = { name: nameInLog(credentials.username), peer_host: peer.host };
     this.events.announce('', { type: 'user.authentication.failure', facts });
     return login;
   }

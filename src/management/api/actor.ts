@@ -1,5 +1,6 @@
 import { type Authorizer, BaseAuthorizer, OPERATOR } from '../../broker/auth/authorizer.ts';
 import type { AuthBackend, Principal } from '../../broker/auth/backend.ts';
+import { isSameUser, type UserIdentity } from '../../broker/auth/backend.ts';
 import { notAllowed, SessionEnded } from './errors.ts';
 
 /** For each role, the tags that give it, and RabbitMQ's words for its lack. */
@@ -14,8 +15,6 @@ export type Role = keyof typeof ROLES;
 
 /** Who sent a request. The operator is the owner of the data folder, who needs no login and may do everything. */
 export type Sender = Principal | 'operator';
-
-type UserIdentity = Pick<Principal, 'name' | 'backend'>;
 
 /** What the sender of a request may see and do. */
 export class Actor {
@@ -66,8 +65,8 @@ export class Actor {
     return this.is('monitoring') || this.mayEnter(vhost);
   }
 
-  isSameUser({ name, backend }: UserIdentity): boolean {
-    return name === this.name && backend === this.principal?.backend;
+  isSameUser(user: UserIdentity): boolean {
+    return this.principal !== undefined && isSameUser(this.principal, user);
   }
 
   mayWatchClientsOf(user: UserIdentity): boolean {

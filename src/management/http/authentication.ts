@@ -1,6 +1,8 @@
 /** Finds out who sent a request: by the listener that it came through, by its `Authorization`, or by the console's cookie. */
+
 import { deleteCookie, getCookie, setCookie } from 'hono/cookie';
 import type { Credentials, PeerInfo, Principal } from '../../broker/auth/backend.ts';
+import { nameInLog } from '../../broker/auth/backend.ts';
 import { basicCredentialsOf } from '../../broker/auth/http-peer.ts';
 import { INTERNAL_BACKEND } from '../../broker/auth/internal-backend.ts';
 import { Actor } from '../api/actor.ts';
@@ -126,7 +128,7 @@ export class Authentication {
     const { broker } = this.control;
     const login = await broker.logins.logIn(credentials, peer, 'http');
     if ('principal' in login) return login.principal;
-    const fields = { user: credentials.username.slice(0, 255), peerHost: peer.host, cause: login.refusal };
+    const fields = { user: nameInLog(credentials.username), peerHost: peer.host, cause: login.refusal };
     broker.context.log.warn(fields, 'HTTP login refused');
     throw loginFailed(refusal);
   }

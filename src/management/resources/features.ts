@@ -34,6 +34,7 @@ const deprecations = (path: `/${string}`): ApiRoute =>
     summary: 'An empty list: Leveret withdraws no feature',
     role: 'monitoring',
     runsOn: 'process',
+    answer: z.array(z.object({})),
     handle: () => [],
   });
 

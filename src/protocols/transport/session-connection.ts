@@ -1,5 +1,6 @@
 import type { Authorizer } from '../../broker/auth/authorizer.ts';
 import type { Credentials, Principal } from '../../broker/auth/backend.ts';
+import { nameInLog } from '../../broker/auth/backend.ts';
 import { AnswerPending } from '../../broker/auth/pending-answers.ts';
 import type { Client, ClientOutput, ClientTransport } from '../../broker/session/client.ts';
 import type { ConnectionInfo } from '../../broker/session/connection-info.ts';
@@ -133,9 +134,7 @@ export abstract class SessionConnection extends SocketTransport implements Clien
     this.hold(this.server.broker.logins.logIn(credentials, peerOf(this.socket), this.protocolName), (login) => {
       if ('principal' in login) then(login.principal);
       else
-        this.fail(
-          Object.assign(refused(), { cause: `user '${credentials.username.slice(0, 255)}': ${login.refusal}` }),
-        );
+        this.fail(Object.assign(refused(), { cause: `user '${nameInLog(credentials.username)}': ${login.refusal}` }));
     });
   }
 

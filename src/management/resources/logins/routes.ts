@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import type { Access, Authorizer } from '../../../broker/auth/authorizer.ts';
-import { type Credentials, isLoopback, type Login } from '../../../broker/auth/backend.ts';
+import { type Credentials, isLoopback, type Login, nameInLog } from '../../../broker/auth/backend.ts';
 import { retryWhenAnswered } from '../../../broker/auth/pending-answers.ts';
 import { Actor } from '../../api/actor.ts';
 import { found } from '../../api/errors.ts';
@@ -46,7 +46,7 @@ export const LOGIN_ROUTES: readonly ApiRoute[] = [
       const { broker, body } = context;
       const specs = body.vhost === undefined ? broker.vhosts.specs() : [found(broker.vhosts.spec(body.vhost))];
       const login = await tryLogin(context, body);
-      context.audit('Login tried', { targetUser: body.username.slice(0, 255), accepted: 'principal' in login });
+      context.audit('Login tried', { targetUser: nameInLog(body.username), accepted: 'principal' in login });
       if ('refusal' in login) return { accepted: false, refusals: [login.refusal], vhosts: [] };
       const { principal, earlierRefusals = [] } = login;
       const actor = await Actor.authorize(

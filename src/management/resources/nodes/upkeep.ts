@@ -69,11 +69,13 @@ export const UPKEEP_ROUTES: readonly ApiRoute[] = [
   route('GET /extensions', {
     summary: 'An empty list: the console has no extensions',
     role: 'management',
+    answer: z.array(table),
     handle: () => [],
   }),
   route('GET /config/effective', {
     summary: "Show the main settings of the node that answers, under RabbitMQ's names and as Erlang terms",
     role,
+    answer: z.object({ rabbit: table }),
     handle: (context) => ({ rabbit: environmentOf(context) }),
   }),
   route('GET /node/certificates', {

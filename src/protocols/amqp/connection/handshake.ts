@@ -1,5 +1,6 @@
 import type { Logger } from '../../../base/logger.ts';
 import type { Login } from '../../../broker/auth/backend.ts';
+import { nameInLog } from '../../../broker/auth/backend.ts';
 import type { Logins } from '../../../broker/auth/logins.ts';
 import type { ConnectionInfo } from '../../../broker/session/connection-info.ts';
 import { encodeTable } from '../../../codec/field-table.ts';
@@ -115,7 +116,7 @@ export class Handshake implements Stage {
     transport.pause('handshake');
     this.logins
       .logIn(credentials, peerOf(transport.socket))
-      .then((login) => transport.stage === this && this.loggedIn(method, login, credentials.username))
+      .then((login) => transport.stage === this && this.loggedIn(method, login, nameInLog(credentials.username)))
       .catch((error) => this.onFault(error));
   }
 
@@ -158,7 +159,7 @@ export class Handshake implements Stage {
   }
 
   private logRefusal(cause: string, user?: string): void {
-    this.log.warn({ connection: this.ends.name, user: user?.slice(0, 255), cause }, 'Connection refused');
+    this.log.warn({ connection: this.ends.name, user, cause }, 'Connection refused');
   }
 }
 
