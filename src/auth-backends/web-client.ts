@@ -1,7 +1,7 @@
 import { Agent as HttpAgent, type IncomingMessage, request as requestHttp } from 'node:http';
 import { Agent as HttpsAgent, request as requestHttps } from 'node:https';
 import type { ConnectionOptions } from 'node:tls';
-import { isObject } from '../base/json.ts';
+import { isObject } from '../base/input.ts';
 import { messageOf } from './context.ts';
 
 const MAX_ANSWER_BYTES = 1024 * 1024;

@@ -1,13 +1,7 @@
 import { visit } from 'jsonc-parser';
 import { parseExactJson } from './exact-json.ts';
+import { InvalidInput } from './input.ts';
 import { decodeFile } from './text.ts';
-
-/** Input from a request or a file that cannot be used. Its message names the cause. */
-export class InvalidInput extends Error {}
-
-export function isObject(value: unknown): value is Record<string, unknown> {
-  return typeof value === 'object' && value !== null && !Array.isArray(value);
-}
 
 function decodeText(bytes: Uint8Array): string {
   try {

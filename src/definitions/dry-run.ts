@@ -1,7 +1,7 @@
 /** Checks what a file holds for one vhost against what is there, on the node that owns the vhost. */
 
 import { isDeepStrictEqual } from 'node:util';
-import { InvalidInput } from '../base/json.ts';
+import { InvalidInput } from '../base/input.ts';
 import { checkName } from '../broker/auth/users.ts';
 import type { Broker } from '../broker/broker.ts';
 import * as rules from '../broker/topology/declaration-rules.ts';

@@ -1,7 +1,8 @@
 /** The shape of a definitions file. Unknown keys are ignored, since people annotate these files. */
 
 import { z } from 'zod';
-import { InvalidInput, isObject, parseJson } from '../base/json.ts';
+import { InvalidInput, isObject } from '../base/input.ts';
+import { parseJson } from '../base/json.ts';
 import type { Pacer } from '../base/pacer.ts';
 import { AmqpError } from '../model/errors.ts';
 import * as inputs from '../model/inputs.ts';

@@ -2,7 +2,7 @@
  * RabbitMQ exports some things that no import here could take as they are. This mends or skips those, and only those,
  * so that a slip in a file that someone has edited is still refused.
  */
-import { isObject } from '../base/json.ts';
+import { isObject } from '../base/input.ts';
 import { compilePattern } from '../base/pattern.ts';
 import { fieldFromJson, type JsonValue } from '../codec/field-values.ts';
 import { EXCHANGE_SETTINGS } from '../model/exchange-settings.ts';

@@ -2,7 +2,7 @@
  * An import checks the whole file before it changes anything. It adds and updates, and never deletes. One commit then
  * stores all of it, so a crash leaves either nothing or what `PendingImports` finishes.
  */
-import { InvalidInput } from '../base/json.ts';
+import { InvalidInput } from '../base/input.ts';
 import type { Broker } from '../broker/broker.ts';
 import type { AdministrativeEvent } from '../broker/events.ts';
 import { newImportId, type Refusals } from '../broker/vhost/pending-imports.ts';

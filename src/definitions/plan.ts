@@ -1,4 +1,4 @@
-import { InvalidInput } from '../base/json.ts';
+import { InvalidInput } from '../base/input.ts';
 import { checkPassword } from '../broker/auth/passwords.ts';
 import { checkName } from '../broker/auth/users.ts';
 import type { Broker } from '../broker/broker.ts';

@@ -1,5 +1,5 @@
 /** Whether a file is meant for where it is sent: the whole broker, or one vhost. */
-import { InvalidInput } from '../base/json.ts';
+import { InvalidInput } from '../base/input.ts';
 import { type DefinitionsFile, SECTIONS } from './file.ts';
 import type { Skipped } from './report.ts';
 

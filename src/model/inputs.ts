@@ -1,6 +1,6 @@
 /** The values that requests and definitions files may hold. They are as lenient as in RabbitMQ, since files in use depend on that. */
 import { z } from 'zod';
-import { InvalidInput, isObject } from '../base/json.ts';
+import { InvalidInput, isObject } from '../base/input.ts';
 import { compilePattern } from '../base/pattern.ts';
 import type { JsonValue } from '../codec/field-values.ts';
 

@@ -4,6 +4,7 @@ import { yieldTurn } from '../../src/base/clock.ts';
 import { ManualClock } from '../../src/base/manual-clock.ts';
 import type { AuthBackend } from '../../src/broker/auth/backend.ts';
 import { Logins } from '../../src/broker/auth/logins.ts';
+import { Events } from '../../src/broker/events.ts';
 import { basic, test } from '../management/support.ts';
 
 /** Logins against a backend that takes `latencyMs` to answer. */
@@ -19,7 +20,7 @@ function loginsWith(latencyMs: number) {
       return password === this.password ? { principal: { name: username } } : { refusal: 'wrong' };
     },
   };
-  const logins = new Logins(backend as unknown as AuthBackend, [], clock);
+  const logins = new Logins(backend as unknown as AuthBackend, [], clock, new Events());
   const attempt = async (password: string, host = '192.0.2.7') => {
     const startMs = clock.now();
     const login = await logins.logIn({ kind: 'password', username: 'ann', password }, { host, isLocal: false });

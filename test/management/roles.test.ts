@@ -11,7 +11,7 @@ const WHO_MAY: [RegExp, string[]][] = [
   [/^GET \/nodes?\b/, ['monitoring', 'administrator']],
   [/^GET \/(shovels|federation-links)/, ['monitoring', 'administrator']],
   [/^DELETE \/(shovels|federation-links)/, ['policymaker', 'administrator']],
-  [/\/backlog$/, ['administrator']],
+  [/^POST .*\/backlog$/, ['administrator']],
   [/^GET \/user-limits\/:user/, ['monitoring', 'administrator']],
   [/^GET \/vhosts(\/:vhost\/(connections|channels))?$/, ['management', 'policymaker', 'monitoring', 'administrator']],
   [/ \/(node|users|vhosts|permissions|topic-permissions|definitions)\b/, ['administrator']],
@@ -65,6 +65,10 @@ test('no route lets a user into a vhost in which they have no permissions', asyn
   for (const { name, method, path } of inVhost) {
     const strict = Object.entries({
       replay: {},
+      'messages/delete': {},
+      'messages/dead-letter': {},
+      'messages/retry': {},
+      'watches/:vhost': {},
       actions: { action: 'purge' },
       truncate: { before: 0 },
       ':place': { to: 0 },

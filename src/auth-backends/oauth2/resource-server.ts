@@ -1,5 +1,5 @@
 import type { JWTPayload } from 'jose';
-import { isObject } from '../../base/json.ts';
+import { isObject } from '../../base/input.ts';
 import type { Principal } from '../../broker/auth/backend.ts';
 import { OAUTH2_BACKEND, type ResourceServerConfig } from '../config.ts';
 import { BadBackendConfig } from '../context.ts';

@@ -1,4 +1,4 @@
-import { InvalidInput } from '../../base/json.ts';
+import { InvalidInput } from '../../base/input.ts';
 import type { Logger } from '../../base/logger.ts';
 import { AmqpError, REPLY_CODES, VhostNotServed, WriteConflict } from '../../model/errors.ts';
 import type { SessionEnd } from '../api-types.ts';

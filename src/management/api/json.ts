@@ -1,6 +1,6 @@
 import type { z } from 'zod';
 import { exactJson } from '../../base/exact-json.ts';
-import { isObject } from '../../base/json.ts';
+import { isObject } from '../../base/input.ts';
 import type { Pacer } from '../../base/pacer.ts';
 import { validate } from '../../model/inputs.ts';
 import { type Chunks, inChunks } from './chunks.ts';

@@ -1,7 +1,7 @@
 /** Filters, sorting, pages and columns, as RabbitMQ's lists have them. */
 
 import { z } from 'zod';
-import { isObject } from '../../base/json.ts';
+import { isObject } from '../../base/input.ts';
 import type { Pacer } from '../../base/pacer.ts';
 import { compilePattern } from '../../base/pattern.ts';
 import * as inputs from '../../model/inputs.ts';

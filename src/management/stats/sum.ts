@@ -1,4 +1,4 @@
-import { isObject } from '../../base/json.ts';
+import { isObject } from '../../base/input.ts';
 
 /** Adds up the figures of several vhosts or nodes, field by field and sample by sample. */
 export function sumFigures<Figures>(a: Figures, b: Figures): Figures {

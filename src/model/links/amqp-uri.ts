@@ -1,4 +1,4 @@
-import { InvalidInput, isObject } from '../../base/json.ts';
+import { InvalidInput, isObject } from '../../base/input.ts';
 import type { JsonValue } from '../../codec/field-values.ts';
 import { fitsShortString } from '../../codec/wire.ts';
 

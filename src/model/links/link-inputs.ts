@@ -1,6 +1,6 @@
 /** The values that the parameters of shovels and of federation have in common. */
 import { z } from 'zod';
-import { InvalidInput } from '../../base/json.ts';
+import { InvalidInput } from '../../base/input.ts';
 import { tableFromJson } from '../../codec/field-values.ts';
 import * as inputs from '../inputs.ts';
 import { type AmqpUri, parseAmqpUri } from './amqp-uri.ts';

@@ -1,4 +1,4 @@
-import { InvalidInput } from '../../base/json.ts';
+import { InvalidInput } from '../../base/input.ts';
 import type { AmqpUri } from './amqp-uri.ts';
 import { SHOVEL, UPSTREAM } from './components.ts';
 import { parseShovel } from './shovel-spec.ts';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { InvalidInput } from '../../base/json.ts';
+import { InvalidInput } from '../../base/input.ts';
 import { EMPTY_TABLE, type FieldTable } from '../../codec/field-table.ts';
 import type { Properties } from '../../codec/properties.ts';
 import * as inputs from '../inputs.ts';

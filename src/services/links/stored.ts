@@ -1,4 +1,4 @@
-import { InvalidInput } from '../../base/json.ts';
+import { InvalidInput } from '../../base/input.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
 import type { Parameter } from '../../store/metadata/parameters.ts';
 
