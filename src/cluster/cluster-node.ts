@@ -23,7 +23,7 @@ interface ClusterNodeOptions extends Omit<MembershipOptions, 'onView' | 'onLapse
   /** Goes on with a client's connection that another node has logged in. */
   adopt(socket: Socket, info: ConnectionInfo): void;
   /** Answers the management side of another node. */
-  manage(request: string): Promise<string>;
+  manage(request: string, left: AbortSignal): Promise<string>;
   publishEvents(events: string): boolean;
   inviteEvents(): void;
 }
@@ -63,8 +63,8 @@ export class ClusterNode implements Placement {
       clock,
       log,
       adopt,
-      calls: {
-        manage,
+      calls: (left) => ({
+        manage: (request) => manage(request, left),
         publishEvents: options.publishEvents,
         inviteEvents: options.inviteEvents,
         serves: (vhost) => vhosts.get(vhost) !== undefined,
@@ -74,7 +74,7 @@ export class ClusterNode implements Placement {
           const connections = [...clients.all].filter(({ info }) => dismissed.has(info.name));
           closeAll(connections, SHUTDOWN_REASON);
         },
-      },
+      }),
     });
     this.directory = new Directory(vhosts, this.membership, this.peers, clock);
     this.forwarding = new Forwarding(vhosts, this.directory, this.peers, clock);

@@ -1,4 +1,5 @@
 import type { Socket } from 'node:net';
+import { addAbortSignal } from 'node:stream';
 import type { Server } from 'node:tls';
 import type { Clock } from '../base/clock.ts';
 import type { Logger } from '../base/logger.ts';
@@ -44,7 +45,8 @@ interface PeerCallsOptions {
   readonly certificate: () => ClientCertificate;
   readonly clock: Clock;
   readonly log: Logger;
-  readonly calls: Calls;
+  /** `left` tells that the caller has hung up. */
+  calls(left: AbortSignal): Calls;
   /** The socket carries the rest of a client's connection to a vhost that `serves` has just affirmed. */
   adopt(socket: Socket, info: ConnectionInfo): void;
 }
@@ -65,13 +67,23 @@ export class PeerCalls {
     );
   }
 
-  async call<Name extends keyof Calls>(
+  call<Name extends keyof Calls>(
+    node: NodeIdentity,
+    call: Name,
+    ...args: Parameters<Calls[Name]>
+  ): Promise<Awaited<ReturnType<Calls[Name]>>> {
+    return this.callUntil(undefined, node, call, ...args);
+  }
+
+  /** Hangs up at the signal, so that the other node can stop its work. */
+  async callUntil<Name extends keyof Calls>(
+    signal: AbortSignal | undefined,
     node: NodeIdentity,
     call: Name,
     ...args: Parameters<Calls[Name]>
   ): Promise<Awaited<ReturnType<Calls[Name]>>> {
     const request = { caller: this.options.ownId, call, args };
-    const [socket, result] = await this.send<Awaited<ReturnType<Calls[Name]>>>(node, request);
+    const [socket, result] = await this.send<Awaited<ReturnType<Calls[Name]>>>(node, request, signal);
     socket.destroy();
     return result;
   }
@@ -93,7 +105,9 @@ export class PeerCalls {
   }
 
   private async serve(socket: Socket): Promise<void> {
-    const { calls, adopt } = this.options;
+    const { adopt } = this.options;
+    const hangUp = new AbortController();
+    const calls = this.options.calls(hangUp.signal);
     try {
       const request = await readMessage<Request>(socket);
       this.trackByNode(request.caller, socket);
@@ -102,7 +116,9 @@ export class PeerCalls {
         writeMessage(socket, { result });
         if (result) return adopt(socket, request.session);
       } else {
-        writeMessage(socket, await this.answer(request.call, request.args));
+        // Only a socket that is being read notices its end.
+        socket.once('close', () => hangUp.abort()).resume();
+        writeMessage(socket, await this.answer(calls, request.call, request.args));
       }
       socket.end().resume();
     } catch (error) {
@@ -120,8 +136,7 @@ export class PeerCalls {
     for (const socket of this.sockets) socket.destroy();
   }
 
-  private async answer(call: keyof Calls, args: unknown[]): Promise<Answer<unknown>> {
-    const { calls } = this.options;
+  private async answer(calls: Calls, call: keyof Calls, args: unknown[]): Promise<Answer<unknown>> {
     if (!Object.hasOwn(calls, call)) return { failure: `its release does not know the call '${call}'` };
     try {
       return { result: await Reflect.apply(calls[call], calls, args) };
@@ -130,7 +145,7 @@ export class PeerCalls {
     }
   }
 
-  private async send<Result>(node: NodeIdentity, request: Request): Promise<[Socket, Result]> {
+  private async send<Result>(node: NodeIdentity, request: Request, signal?: AbortSignal): Promise<[Socket, Result]> {
     const { certificate, secret, clock } = this.options;
     const socket = dial(node.address, certificate());
     const giveUp = (): Socket => socket.destroy(new Error(`no answer in ${HANDSHAKE_TIMEOUT_MS} ms`));
@@ -139,6 +154,7 @@ export class PeerCalls {
     this.trackByNode(node.id, socket);
     try {
       const link = await openLink(socket, linkKey(secret, node.id)).finally(() => timeout.cancel());
+      if (signal) addAbortSignal(signal, link);
       writeMessage(link, request);
       const answer = await readMessage<Answer<Result>>(link);
       if ('failure' in answer) throw new Error(answer.failure);

@@ -23,7 +23,7 @@ export class Management {
   }
 
   /** Answers what another node's `Peers.ask` sent. It never rejects. */
-  answerPeer(request: string): Promise<string> {
-    return answerPeer(this.node, request);
+  answerPeer(request: string, left: AbortSignal): Promise<string> {
+    return answerPeer(this.node, request, left);
   }
 }

@@ -63,7 +63,7 @@ export interface Peers {
   others(): readonly string[];
   /** The node that serves a vhost, waiting briefly if it is being placed. Undefined if none does. */
   ownerOf(vhost: string): Promise<string | undefined>;
-  /** Resolves with what `Management.answerPeer(request)` gives on that node. */
-  ask(node: string, request: string): Promise<string>;
+  /** Resolves with what `Management.answerPeer(request)` gives on that node, which is told if the sender has `left`. */
+  ask(node: string, request: string, left?: AbortSignal): Promise<string>;
   moveVhost(vhost: string, node: string): Promise<void>;
 }

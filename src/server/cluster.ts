@@ -31,7 +31,7 @@ interface ClusterOptions {
   /** Times the leases. It must keep pace with the database's clock, so it is not the broker's network clock. */
   readonly clock: Clock;
   /** Answers a request from the management side of another node. */
-  answerPeer(request: string): Promise<string>;
+  answerPeer(request: string, left: AbortSignal): Promise<string>;
 }
 
 export async function openClusterStore(
@@ -134,11 +134,11 @@ export class Cluster implements Peers {
     return (await this.node.directory.find(vhost)).owner?.name;
   }
 
-  async ask(name: string, request: string): Promise<string> {
+  async ask(name: string, request: string, left?: AbortSignal): Promise<string> {
     const { others, outage } = this.node.membership;
     const node = others.find((other) => other.name === name);
     if (outage !== undefined || !node) throw new Error(outage ?? `node '${name}' is not running`);
-    return this.node.peers.call(node, 'manage', request);
+    return this.node.peers.callUntil(left, node, 'manage', request);
   }
 
   moveVhost(vhost: string, node: string): Promise<void> {

@@ -83,8 +83,8 @@ export class ManagementHost {
     }
   }
 
-  async answerPeer(request: string): Promise<string> {
-    return (await this.load()).answerPeer(request);
+  async answerPeer(request: string, left: AbortSignal): Promise<string> {
+    return (await this.load()).answerPeer(request, left);
   }
 
   close(): void {

@@ -282,7 +282,10 @@ export class Node implements NodeControl {
     return openClusterStore(
       store,
       { ...this.config, nodeName },
-      { clock: this.options.leaseClock ?? systemClock, answerPeer: (request) => this.management.answerPeer(request) },
+      {
+        clock: this.options.leaseClock ?? systemClock,
+        answerPeer: (request, left) => this.management.answerPeer(request, left),
+      },
     );
   }
 

@@ -300,7 +300,7 @@ test('messages go out to a file and back exactly, however the file was saved', a
     f: typed('float', 0.1),
   };
   channel.publish('amq.direct', 'key', Buffer.of(0, 255), { headers, persistent: true, expiration: 600_000 });
-  channel.publish('amq.direct', 'key', Buffer.from('größe'), { headers: { nan: typed('double', NaN) } });
+  channel.publish('amq.direct', 'key', Buffer.from('größe\u2028'), { headers: { nan: typed('double', NaN) } });
   await channel.get('out');
   const file = join(folderWith(), 'out.jsonl');
   await ctl(['export_messages', 'out', file]);
@@ -315,11 +315,14 @@ test('messages go out to a file and back exactly, however the file was saved', a
     code: 64,
     stderr: expect.stringMatching(/line 3: payload.*Nothing/),
   });
+  writeFileSync(file, '{"payload":"größe"}', 'latin1');
+  expect((await attempt(['import_messages', 'back', file])).stderr).toContain('line 1: this is not UTF-8');
   writeFileSync(file, `\ufeff${exported.replaceAll('\n', ' \r\n\r\n')}`);
   await ctl(['import_messages', 'back', file]);
   expect(await ctl('export_messages back')).toBe(exported);
   expect(await ctl('list_messages back state --search größe -s')).toBe('ready\n');
   expect((await attempt('delete_messages back 9.9')).code).toBe(65);
+  expect((await attempt('delete_messages back --search a --search ö')).stderr).toContain('only once');
   expect((await attempt('replay_messages back --to nope')).stderr).toContain("'nope'");
 });
 

@@ -38,6 +38,17 @@ describe.skipIf(noChromium)('the fate of messages in the console (needs Chromium
     expect(text(await take(channel, 'work'))).toBe('healthy');
   });
 
+  test('a message that never died can be moved aside', async ({ tab, channel }) => {
+    for (const queue of ['work', 'aside']) await channel.assertQueue(queue);
+    await confirmed(channel, '', 'work', 'poison');
+    await tab.open('queues/~/work', { tab: 'messages' });
+    await tab.page.getByLabel('Select this page').check();
+    await tab.press('Move…');
+    await tab.fill({ 'To queue': 'aside' });
+    await tab.submit('Move');
+    expect(text(await take(channel, 'aside'))).toBe('poison');
+  });
+
   test('a publish names what each queue did, and counts those that the user may not read', async ({
     visitor: tab,
     channel,

@@ -26,6 +26,7 @@ test('browsing shows each state, and who holds an unacked message', async ({ api
     { state: 'waiting', delivery_count: 1, due_at: api.messageClock.wallNow() + 4000 },
   ]);
   expect((await api.send('GET', `${MESSAGES}?serach=x`)).body.reason).toContain('serach');
+  expect((await api.send('GET', `${MESSAGES}?header=g=a&header=h=b`)).body.reason).toContain('only once');
 });
 
 test.for(['classic', 'stream'])(

@@ -10,6 +10,8 @@ export interface Selection extends MessageFilter {
   readonly count?: number | undefined;
   /** Counts, and changes nothing. */
   readonly dryRun?: boolean | undefined;
+  /** Ends a dry run early. A real one goes on, so that a broken connection does not leave it half done. */
+  readonly isAbandoned?: () => boolean;
 }
 
 /**
@@ -28,7 +30,7 @@ export async function actOn(
   let left = selection.count ?? Infinity;
   const visit = (queued: QueuedMessage): boolean => {
     if (left > 0 && !vhost.stopping && (test?.(queued.message) ?? true) && act(queued)) left--;
-    return left > 0 && !vhost.stopping;
+    return left > 0 && !vhost.stopping && !(selection.dryRun && selection.isAbandoned?.());
   };
   if (!selection.ids) await queue.browse(0, visit, { unacked: test !== undefined, isScan: true });
   for (const id of missing) {

@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { once } from 'node:events';
 import { createReadStream } from 'node:fs';
 import { open, stat } from 'node:fs/promises';
@@ -53,14 +54,17 @@ async function exportMessages(context: Context, queue: string, file = '-'): Prom
 /** `fate` tells the user what has become of the lines before a bad one. */
 async function* messagesIn(file: string, fate: () => string): AsyncGenerator<Message> {
   const { messageFromLine } = await import('./message-lines.ts');
-  const input = file === '-' ? process.stdin : createReadStream(file);
+  // Lines are split as bytes. As text, a wrong byte would be replaced unseen, and U+2028 in a body would end its line.
+  const input = (file === '-' ? process.stdin : createReadStream(file)).setEncoding('latin1');
   let number = 0;
-  for await (const text of createInterface({ input, crlfDelay: Infinity })) {
+  for await (const line of createInterface({ input, crlfDelay: Infinity })) {
     number++;
     try {
-      if (text.includes('\0')) throw new Error('the file must be saved as UTF-8, and this looks like UTF-16');
+      const bytes = Buffer.from(line, 'latin1');
+      if (!isUtf8(bytes) || bytes.includes(0)) throw new Error('this is not UTF-8; save the file in that encoding');
       // Trimming also takes off a byte order mark.
-      if (text.trim() !== '') yield messageFromLine(text.trim());
+      const text = bytes.toString().trim();
+      if (text !== '') yield messageFromLine(text);
     } catch (error) {
       throw new CtlFailure('usage', `line ${number}: ${causeOf(error)}. ${fate()}`);
     }
@@ -79,9 +83,9 @@ async function importMessages({ api, out, vhost }: Context, queue: string, file 
     if (refusal !== undefined) throw new CtlFailure('refused', `message ${imported + 1}: ${refusal}. ${fate()}`);
     showProgress(`Imported ${imported} messages`);
   };
-  if (file !== '-' && (await stat(file).catch(cannotUse(file))).isFile()) {
-    for await (const _checked of messagesIn(file, fate));
-  }
+  const kind = file === '-' ? undefined : await stat(file).catch(cannotUse(file));
+  if (kind?.isDirectory()) throw new CtlFailure('usage', `${file} is a folder`);
+  if (kind?.isFile()) for await (const _checked of messagesIn(file, fate));
   let [batch, bytes]: [Message[], number] = [[], 0];
   for await (const message of messagesIn(file, fate)) {
     if (bytes + message.size > BATCH_BYTES || batch.length === BATCH_MESSAGES) {

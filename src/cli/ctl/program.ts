@@ -1,4 +1,4 @@
-import { Command, Option } from 'commander';
+import { Command, InvalidArgumentError, Option } from 'commander';
 import { PRODUCT_VERSION } from '../../model/product.ts';
 import { withEnvFile } from '../../server/config/environment.ts';
 import { integer, orWord } from '../../server/config/values.ts';
@@ -100,9 +100,18 @@ export function createProgram(): Command {
   return program;
 }
 
+/** Only the last value would count, and a filter would then select more than was meant. */
+function givenOnce(value: string, earlier: string | undefined): string {
+  if (earlier !== undefined) throw new InvalidArgumentError('This option can be given only once.');
+  return value;
+}
+
 function register(program: Command, { usage, help, options = {}, run }: CtlCommand, hidden = false): Command {
   const command = program.command(usage, { hidden }).summary(help.replace(/\n.*/, '')).description(help);
-  for (const [flag, description] of Object.entries(options)) command.option(flag, description);
+  for (const [flag, description] of Object.entries(options)) {
+    const option = new Option(flag, description);
+    command.addOption(option.required ? option.argParser(givenOnce) : option);
+  }
   return command.action(() => {
     const globals = program.opts<GlobalOptions>();
     const flags = givenFlags(command);

@@ -71,20 +71,26 @@ interface PagedListProps<Row> extends ListProps<Row> {
   /** Further parameters for the API, and the controls that set them. */
   readonly query?: Query;
   readonly filters?: ComponentChildren;
+  /** False for a list that is too costly to read again every few seconds. */
+  readonly live?: boolean;
 }
 
 /** A list that the broker searches, sorts and pages. All three are kept in the URL, so a view has one at most. */
-export function PagedList<Row>({ path, search, query, filters, empty, ...table }: PagedListProps<Row>): VNode {
+export function PagedList<Row>({ path, search, query, filters, live, empty, ...table }: PagedListProps<Row>): VNode {
   const name = param('q');
   const regex = param('regex') === 'on';
   const order: Order = { field: param('sort'), descending: param('order') === 'down' };
-  const resource = usePage<Row>(path, {
-    ...query,
-    name,
-    use_regex: regex ? 'true' : undefined,
-    sort: order.field,
-    sort_reverse: order.descending ? 'true' : undefined,
-  });
+  const resource = usePage<Row>(
+    path,
+    {
+      ...query,
+      name,
+      use_regex: regex ? 'true' : undefined,
+      sort: order.field,
+      sort_reverse: order.descending ? 'true' : undefined,
+    },
+    live,
+  );
   const refine = (changes: Query): void => setParams({ ...changes, page: undefined });
   const onChange = ({ field, descending }: Order): void => refine({ sort: field, order: descending ? 'down' : '' });
   const noMatch = <Empty title="Nothing matches">Shorten the search, or look in another vhost.</Empty>;

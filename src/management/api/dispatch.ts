@@ -21,7 +21,7 @@ export function checkRunning({ control }: ManagedNode): void {
   if (!control.isRunning()) throw unavailable('the broker is stopped; `leveretctl start_app` starts it');
 }
 
-async function prepare(node: ManagedNode, request: ApiRequest): Promise<[ApiRoute, RequestContext]> {
+async function prepare(node: ManagedNode, request: ApiRequest, left: AbortSignal): Promise<[ApiRoute, RequestContext]> {
   const route = found(ROUTES_BY_NAME.get(request.route));
   const { authBackend, vhosts } = node.control.broker;
   const { vhost } = request.params;
@@ -31,7 +31,9 @@ async function prepare(node: ManagedNode, request: ApiRequest): Promise<[ApiRout
   if (route.runsOn !== 'process') checkRunning(node);
   if (route.isOwn) checkQueryNames(route, request);
   const query = route.query && validate(route.query, request.query);
-  return [route, new RequestContext(node, request, actor, query, route.body && validateBody(route.body, request.body))];
+  const context = new RequestContext(node, request, actor, query, route.body && validateBody(route.body, request.body));
+  context.isAbandoned = (): boolean => left.aborted;
+  return [route, context];
 }
 
 function checkQueryNames({ query }: ApiRoute, request: ApiRequest): void {
@@ -41,15 +43,11 @@ function checkQueryNames({ query }: ApiRoute, request: ApiRequest): void {
     throw badRequest(`${unknown}: is no parameter of this route, which has ${known.join(', ')}`);
 }
 
-export async function dispatch(
-  node: ManagedNode,
-  request: ApiRequest,
-  isAbandoned: () => boolean,
-): Promise<ApiResponse> {
-  const [route, context] = await prepare(node, request);
-  context.isAbandoned = isAbandoned;
+/** `left` tells that the sender no longer waits for the answer. */
+export async function dispatch(node: ManagedNode, request: ApiRequest, left: AbortSignal): Promise<ApiResponse> {
+  const [route, context] = await prepare(node, request, left);
   if (route.runsOn !== 'owner') return run(route, context);
-  return atOwner(node.control, context.vhostSpec.name, { kind: 'route', request }, () => run(route, context));
+  return atOwner(node.control, context.vhostSpec.name, { kind: 'route', request }, () => run(route, context), left);
 }
 
 /** Cut off from the database, a node would hold a change to the metadata store back, and make it at some unknown time. */
@@ -81,10 +79,10 @@ async function respond(route: ApiRoute, context: RequestContext): Promise<ApiRes
   return result instanceof ApiResponse ? result : new ApiResponse(result === undefined ? 204 : 200, result);
 }
 
-export async function answerPeer(node: ManagedNode, question: string): Promise<string> {
+export async function answerPeer(node: ManagedNode, question: string, left: AbortSignal): Promise<string> {
   try {
     return await jsonText(
-      { result: (await answer(node, parseExactJson<Question>(question))) ?? null },
+      { result: (await answer(node, parseExactJson<Question>(question), left)) ?? null },
       node.control.broker.context.tasks.pacer,
     );
   } catch (error) {
@@ -93,14 +91,14 @@ export async function answerPeer(node: ManagedNode, question: string): Promise<s
   }
 }
 
-async function answer(node: ManagedNode, question: Question): Promise<unknown> {
+async function answer(node: ManagedNode, question: Question, left: AbortSignal): Promise<unknown> {
   const { broker } = node.control;
   checkRunning(node);
   switch (question.kind) {
     case 'route':
-      return run(...(await prepare(node, question.request as ApiRequest)));
+      return run(...(await prepare(node, question.request as ApiRequest, left)));
     case 'share': {
-      const [route, context] = await prepare(node, question.request as ApiRequest);
+      const [route, context] = await prepare(node, question.request as ApiRequest, left);
       return retryWhenAnswered(() => route.share?.(context));
     }
     case 'check-import':

@@ -18,8 +18,14 @@ type PeerAnswer<Result> =
   | { readonly result: Result }
   | { readonly refusal: { readonly status: number; readonly code: string; readonly reason: string } };
 
-async function askPeer<Result>(peers: Peers, pacer: Pacer, node: string, question: Question): Promise<Result> {
-  const text = await peers.ask(node, await jsonText(question, pacer)).catch((error: Error) => {
+async function askPeer<Result>(
+  peers: Peers,
+  pacer: Pacer,
+  node: string,
+  question: Question,
+  left?: AbortSignal,
+): Promise<Result> {
+  const text = await peers.ask(node, await jsonText(question, pacer), left).catch((error: Error) => {
     throw unavailable(`node '${node}' did not answer: ${error.message}`);
   });
   const answer: PeerAnswer<Result> = parseExactJson(text);
@@ -46,11 +52,12 @@ export async function atOwner<Result>(
   vhost: string,
   question: Question,
   here: () => Promise<Result>,
+  left?: AbortSignal,
 ): Promise<Result> {
   if (!peers || (await broker.vhosts.whenReady(vhost))) return here();
   const owner = await peers.ownerOf(vhost);
   if (owner === undefined) throw new VhostNotServed(vhost);
   return owner === broker.context.settings.nodeName
     ? here()
-    : askPeer(peers, broker.context.tasks.pacer, owner, question);
+    : askPeer(peers, broker.context.tasks.pacer, owner, question, left);
 }

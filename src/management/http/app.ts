@@ -6,7 +6,15 @@ import { z } from 'zod';
 import { restoreDotSegments } from '../../base/path-segment.ts';
 import { Actor } from '../api/actor.ts';
 import { checkRunning, dispatch } from '../api/dispatch.ts';
-import { ApiError, explainFailure, NOT_ALLOWED, notAllowed, notFound, SessionEnded } from '../api/errors.ts';
+import {
+  ApiError,
+  badRequest,
+  explainFailure,
+  NOT_ALLOWED,
+  notAllowed,
+  notFound,
+  SessionEnded,
+} from '../api/errors.ts';
 import { estimateBytes, jsonChunks, validateBody } from '../api/json.ts';
 import { openApiDocument } from '../api/openapi.ts';
 import type { ApiRequest, ManagedNode } from '../api/request-context.ts';
@@ -138,6 +146,12 @@ function bodyLimitBytes({ carries }: ApiRoute, { control }: ManagedNode): number
   return carries === 'message' ? MiB + 2 * control.broker.context.settings.maxMessageBytes : MiB;
 }
 
+/** Only the first value would count, and a filter would then select more than was meant. */
+function checkGivenOnce(query: Record<string, string[]>): void {
+  const [repeated] = Object.entries(query).find(([, values]) => values.length > 1) ?? [];
+  if (repeated !== undefined) throw badRequest(`${repeated}: can be given only once`);
+}
+
 async function serve(
   context: HttpContext,
   route: ApiRoute,
@@ -151,6 +165,7 @@ async function serve(
   actor.require(route.role);
   if (route.localOnly && context.env.listenerKind !== 'local')
     throw notAllowed('Only over the socket in the data folder');
+  if (route.isOwn) checkGivenOnce(req.queries());
   const body = route.body && (await readJson(context, bodyLimitBytes(route, node)));
   const request: ApiRequest = {
     route: route.name,
@@ -166,11 +181,7 @@ async function serve(
     body: route.carries === 'file' || (body === null && req.method === 'POST') ? body : (body ?? {}),
   };
   const respond = async (): Promise<Response> => {
-    const {
-      status,
-      headers,
-      body: answer,
-    } = await dispatch(node, request, () => context.env.incoming.socket.destroyed);
+    const { status, headers, body: answer } = await dispatch(node, request, req.raw.signal);
     for (const [name, value] of Object.entries(headers)) context.header(name, value);
     if (answer === undefined) return context.body(null, status as StatusCode);
     const chunks = jsonChunks(answer, node.control.broker.context.tasks.pacer);

@@ -21,7 +21,7 @@ import { Empty, Notice } from '../../ui/notice.tsx';
 import { ActionButtons } from './actions.tsx';
 import { Body, isBinary } from './body.tsx';
 import { DeathTimeline, deathsOf, reasonText } from './deaths.tsx';
-import { ReplayDialog } from './replay.tsx';
+import { MoveDialog, ReplayDialog } from './replay.tsx';
 import { chosenFilter, MOST_FOUND, SearchForm, useSearch } from './search.tsx';
 
 export const PAGE_SIZE = 20;
@@ -161,6 +161,14 @@ function Messages({ queue, items, firstPosition, hasMore }: MessagesProps): VNod
           onChange={() => setChosen(all ? [] : items.map(({ id }) => id))}
         />
         <ActionButtons queue={queue} ids={selected} />
+        {mayReplay && (
+          <Button
+            disabled={selected.length === 0}
+            onClick={() => openDialog(<MoveDialog queue={queue} ids={selected} />)}
+          >
+            Move…
+          </Button>
+        )}
         {mayReplay && (dead.length > 0 || hasMore) && (
           <>
             <Button onClick={() => replay()}>Replay all…</Button>

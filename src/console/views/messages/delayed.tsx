@@ -92,6 +92,7 @@ export function PendingMessages({ exchange, picker }: { exchange: Named; picker?
       <SearchForm />
       <PagedList<DelayedMessage>
         query={chosenFilter() ?? {}}
+        live={!chosenFilter()}
         key={pendingPath(exchange)}
         path={pendingPath(exchange)}
         rowKey={(message) => message}

@@ -9,19 +9,35 @@ import { FieldRow, Input, Select, textOf } from '../../ui/fields.tsx';
 import { NameInput } from '../../ui/name-input.tsx';
 import { DEATH_REASONS } from './deaths.tsx';
 
+function describe(done: string, { moved, unmovable, full }: ReplayResult): string {
+  const cause = full.length > 0 ? `Full: ${full.map(visible).join(', ')}.` : 'The queue to go to is gone.';
+  const stayed = unmovable > 0 ? ` ${count(unmovable)} stayed. ${cause}` : '';
+  return `${done} ${plural(moved, 'message')}.${stayed}`;
+}
+
+/** Moves any messages, dead or not. */
+export function MoveDialog({ queue, ids }: { queue: Named; ids: readonly string[] }): VNode {
+  const move = async (form: FormData): Promise<string> =>
+    describe('Moved', await request('POST', `${queuePath(queue)}/replay`, { ids, to: textOf(form, 'to') }));
+  return (
+    <FormDialog title={`Move ${plural(ids.length, 'message')}`} action="Move" onSubmit={move}>
+      <p>Each leaves {visible(queue.name)}, also if a consumer has it, and joins the back of the other queue.</p>
+      <NameInput label="To queue" name="to" kind="queue" vhost={queue.vhost} required />
+    </FormDialog>
+  );
+}
+
 /** Replays the messages with these `ids`, or without them all that the form's filters leave. */
 export function ReplayDialog({ queue, ids }: { queue: Named; ids: readonly string[] | undefined }): VNode {
   async function replay(form: FormData): Promise<string> {
-    const { moved, unmovable, full } = await request<ReplayResult>('POST', `${queuePath(queue)}/replay`, {
+    const result = await request<ReplayResult>('POST', `${queuePath(queue)}/replay`, {
       ids,
       reason: textOf(form, 'reason') || undefined,
       count: Number(textOf(form, 'count')) || undefined,
       to: textOf(form, 'to') || undefined,
       only_dead: true,
     });
-    const cause = full.length > 0 ? `Full: ${full.map(visible).join(', ')}.` : 'The queue to go to is gone.';
-    const stayed = unmovable > 0 ? ` ${count(unmovable)} stayed. ${cause}` : '';
-    return `Replayed ${plural(moved, 'message')}.${stayed}`;
+    return describe('Replayed', result);
   }
   return (
     <FormDialog

@@ -21,11 +21,12 @@ const selection = z.strictObject({
   dry_run: z.boolean().optional(),
 });
 
-const selectionOf = (body: z.infer<typeof selection>): Selection => ({
+const selectionOf = ({ body, isAbandoned }: RequestContext<unknown, z.infer<typeof selection>>): Selection => ({
   ...filterOf(body),
   ids: body.ids,
   count: body.count,
   dryRun: body.dry_run,
+  isAbandoned,
 });
 
 interface Action {
@@ -89,7 +90,7 @@ export const ACTION_ROUTES: readonly ApiRoute[] = [
       summary: action.summary,
       body: selection,
       answer: schemas.actionResult,
-      handle: (context) => carryOut(context, action, selectionOf(context.body)),
+      handle: (context) => carryOut(context, action, selectionOf(context)),
     }),
   ),
   route('DELETE /queues/:vhost/:name/messages/:id', {
@@ -111,7 +112,7 @@ export const ACTION_ROUTES: readonly ApiRoute[] = [
     answer: schemas.replayResult,
     handle(context) {
       const { reason, to, only_dead: onlyDead } = context.body;
-      const request = { ...selectionOf(context.body), reason, to, onlyDead };
+      const request = { ...selectionOf(context), reason, to, onlyDead };
       return replay(context.vhost, context.caller, context.param('name'), request);
     },
   }),
