@@ -180,6 +180,8 @@ export interface Queue extends QueueSpec {
   oldestReadyAtMs(): number | undefined;
   /** Of the message that is being delivered. */
   enqueuedAtMs?(block: Block, index: number): number | undefined;
+  /** False for a delivery whose message an operator has taken away. */
+  isUnacked?(block: Block, index: number): boolean;
 
   // A type that does not share its messages out among its consumers lacks the next four.
   readonly state?: QueueState;
@@ -210,6 +212,8 @@ export interface DeadLetterSink {
   readonly isIdle: boolean;
   /** Copies the message, to be routed at the next `flush`. Returns false if it `mustArrive` and no queue would take it. */
   send(queue: Queue, message: Message, reason: DeathReason, mustArrive: boolean, enqueuedAtMs?: number): boolean;
+  /** The message stays in its queue, since no other would take it. */
+  parked(queue: Queue, message: Message): void;
   /** Routes the dead letters so far. They may come back to their queue, so it calls this only while its state is whole. */
   flush(): void;
 }

@@ -315,8 +315,14 @@ test('messages go out to a file and back exactly, however the file was saved', a
     code: 64,
     stderr: expect.stringMatching(/line 3: payload.*Nothing/),
   });
-  writeFileSync(file, '{"payload":"größe"}', 'latin1');
-  expect((await attempt(['import_messages', 'back', file])).stderr).toContain('line 1: this is not UTF-8');
+  for (const [message, fault] of [
+    [{ payload: 'größe' }, 'not UTF-8'],
+    [{ payload: '', properties: { expiration: '9'.repeat(20) } }, 'invalid expiration'],
+    [{ payload: '', properties: { headers: { n: { type: 'l', value: '9'.repeat(20) } } } }, 'headers.n'],
+  ]) {
+    writeFileSync(file, JSON.stringify(message), 'latin1');
+    expect((await attempt(['import_messages', 'back', file])).stderr).toMatch(RegExp(`line 1: .*${fault}`));
+  }
   writeFileSync(file, `\ufeff${exported.replaceAll('\n', ' \r\n\r\n')}`);
   await ctl(['import_messages', 'back', file]);
   expect(await ctl('export_messages back')).toBe(exported);

@@ -32,6 +32,21 @@ test('a watch follows one message through a delay, a retry and its death', async
   expect((await api.get('/dropped/%2F')).items).toMatchObject([{ reason: 'expired', message_ids: ['mine'] }]);
 });
 
+test('a watch shows parking and what an operator does, and no late answer of a consumer', async ({ api, channel }) => {
+  await channel.assertQueue('work', { arguments: { 'x-queue-type': 'quorum' } });
+  const { events } = await watch(api, {});
+  send(channel, 'work', 'poison');
+  for (const _ of numbered(21)) channel.reject(await take(channel, 'work'));
+  await expect.poll(async () => (await api.get('/queues/%2F/work')).messages_parked).toBe(1);
+  expect((await events()).at(-1)).toBe('parked work');
+  await api.post('/queues/%2F/work/replay', { reason: 'delivery_limit' });
+  const delivery = await take(channel, 'work');
+  await api.post('/queues/%2F/work/messages/delete', { search: 'poison' });
+  channel.nack(delivery);
+  await channel.checkQueue('work');
+  expect(await events()).toEqual(['removed work', 'enqueued work', 'delivered work', 'removed work']);
+});
+
 test('filters by exchange, queue and header, within what the user may read', async ({ api, channel }) => {
   for (const queue of ['a', 'b']) {
     await channel.assertQueue(queue);

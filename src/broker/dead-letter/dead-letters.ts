@@ -112,6 +112,10 @@ export class DeadLetters implements DeadLetterSink {
     return true;
   }
 
+  parked(queue: Queue, message: Message): void {
+    this.observers.parked(message, queue);
+  }
+
   flush(): void {
     this.router.flush();
   }

@@ -62,6 +62,7 @@ export async function replay(
     moved++;
     if (dryRun) return true;
     const message = revived(queued.message, death, target);
+    vhost.observers.removed(queued.message, source, caller.authorizer.user);
     queued.remove();
     vhost.router.sendOwn(message, new RouteResult([target]));
     reached.add(target.name);

@@ -24,6 +24,9 @@ export interface Death {
   readonly queuedMs: number;
 }
 
+/** `removed`: an operator has taken the message away meanwhile, so the client's answer does nothing. */
+export type Settlement = Disposition | 'removed';
+
 /** Watches the messages of one vhost. Each message is borrowed, and an observer may publish only through `sendLater`. */
 export interface MessageObserver {
   /** Whether to refuse the publish at hand, as a full queue would. */
@@ -36,9 +39,12 @@ export interface MessageObserver {
   released?(message: Message, exchange: string, heldMs: number): void;
   delivered?(message: Message, delivery: Delivery): void;
   /** Comes before the queue acts on it. */
-  settling?(queue: Queue, origin: Origin, tag: number, how: Disposition): void;
+  settling?(queue: Queue, origin: Origin, tag: number, how: Settlement): void;
   /** Some of a queue's deliveries have been acknowledged or given back. */
   settled?(queue: Queue): void;
+  parked?(message: Message, queue: Queue): void;
+  /** An operator deletes the message, or moves it to another queue. */
+  removed?(message: Message, queue: Queue, user: string): void;
   died?(message: Message, death: Death): void;
   dropped?(message: Message, reason: DropReason, queue: string | undefined): void;
 }
@@ -83,8 +89,16 @@ export class Observers implements Required<MessageObserver> {
     for (const observer of this.all) observer.delivered?.(message, delivery);
   }
 
-  settling(queue: Queue, origin: Origin, tag: number, how: Disposition): void {
+  settling(queue: Queue, origin: Origin, tag: number, how: Settlement): void {
     for (const observer of this.all) observer.settling?.(queue, origin, tag, how);
+  }
+
+  parked(message: Message, queue: Queue): void {
+    for (const observer of this.all) observer.parked?.(message, queue);
+  }
+
+  removed(message: Message, queue: Queue, user: string): void {
+    for (const observer of this.all) observer.removed?.(message, queue, user);
   }
 
   died(message: Message, death: Death): void {

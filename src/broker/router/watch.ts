@@ -3,9 +3,9 @@ import { propertyOf } from '../../codec/properties.ts';
 import type { Message } from '../../model/message.ts';
 import { type MessageFilter, type MessageTest, testOf } from '../../model/message-filter.ts';
 import type { DropReason } from '../../model/reasons.ts';
-import type { Admission, Disposition, Queue } from '../../queue/queue.ts';
+import type { Admission, Queue } from '../../queue/queue.ts';
 import type { Origin } from '../session/connection-info.ts';
-import type { Death, Delivery, MessageObserver } from './observers.ts';
+import type { Death, Delivery, MessageObserver, Settlement } from './observers.ts';
 import { PendingDeliveries } from './pending-deliveries.ts';
 import type { RouteResult } from './route.ts';
 
@@ -19,6 +19,8 @@ export const MESSAGE_EVENTS = [
   'acked',
   'requeued',
   'rejected',
+  'parked',
+  'removed',
   'dead-lettered',
   'dropped',
 ] as const;
@@ -104,15 +106,24 @@ export class Watch implements MessageObserver {
     else this.unacked.add(origin, tag, label);
   }
 
-  settling(queue: Queue, origin: Origin, tag: number, how: Disposition): void {
+  settling(queue: Queue, origin: Origin, tag: number, how: Settlement): void {
     const label = this.unacked.take(origin, tag);
-    if (!label) return;
+    if (!label || how === 'removed') return;
     if (how === 'ack' || how === 'reject') this.add(`${how}ed`, label, queue.name, '');
     else this.add('requeued', label, queue.name, how === 'lost' ? 'since its channel closed' : '');
   }
 
+  parked(message: Message, { name }: Queue): void {
+    this.note('parked', message, name, 'at the delivery limit');
+  }
+
+  removed(message: Message, { name }: Queue, user: string): void {
+    this.note('removed', message, name, `by ${user}`);
+  }
+
   died(message: Message, { queue, reason, exchange }: Death): void {
-    if (exchange !== undefined) this.note('dead-lettered', message, queue.name, `as ${reason}, to '${exchange}'`);
+    if (exchange !== undefined)
+      this.note('dead-lettered', message, queue.name, `as ${reason}, to ${exchange || 'amq.default'}`);
   }
 
   dropped(message: Message, reason: DropReason, queue: string | undefined): void {

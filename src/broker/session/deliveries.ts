@@ -145,9 +145,15 @@ export class Deliveries {
     }
   }
 
-  private announceSettling({ holder, firstTag, count }: Span, mask: number, how: Disposition): void {
+  private announceSettling(
+    { holder: { queue }, block, firstIndex, firstTag, count }: Span,
+    mask: number,
+    how: Disposition,
+  ): void {
     for (let offset = 0; offset < count; offset++) {
-      if (mask & (1 << offset)) this.observers.settling(holder.queue, this.session, firstTag + offset, how);
+      if ((mask & (1 << offset)) === 0) continue;
+      const isRemoved = queue.isUnacked?.(block, firstIndex + offset) === false;
+      this.observers.settling(queue, this.session, firstTag + offset, isRemoved ? 'removed' : how);
     }
   }
 

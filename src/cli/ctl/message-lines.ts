@@ -2,6 +2,7 @@
 
 import { isUtf8 } from 'node:buffer';
 import { z } from 'zod';
+import { checkExpiration } from '../../broker/session/publish-checks.ts';
 import type { Field, FieldTable } from '../../codec/field-table.ts';
 import {
   camelCase,
@@ -26,26 +27,28 @@ function fieldToLine({ type, value }: Field): object {
 
 const bytes = z.base64().transform((text) => Buffer.from(text, 'base64'));
 const shortString = z.string().refine((text) => Buffer.byteLength(text) <= 255, 'must be at most 255 bytes');
+const long = z.union([z.string().regex(/^-?\d+$/), z.int()]).transform(BigInt);
 const table: z.ZodType<FieldTable> = z.lazy(() =>
   z.record(shortString, field).transform((all) => new Map(Object.entries(all))),
 );
-const field: z.ZodType<Field> = z.union([
-  z.strictObject({ type: z.literal('t'), value: z.boolean() }),
-  z.strictObject({ type: z.enum(['b', 'B', 's', 'u', 'I', 'i']), value: z.int() }),
-  z.strictObject({ type: z.enum(['f', 'd']), value: z.number() }),
-  z.strictObject({
-    type: z.enum(['l', 'T']),
-    value: z.union([z.string().regex(/^-?\d+$/), z.int()]).transform(BigInt),
-  }),
-  z.strictObject({ type: z.literal('D'), value: z.strictObject({ scale: z.int(), digits: z.int() }) }),
-  z.strictObject({ type: z.literal('S'), value: z.string() }),
-  z
-    .strictObject({ type: z.enum(['S', 'x']), base64: bytes })
-    .transform(({ type, base64 }) => ({ type, value: base64 })),
-  z.strictObject({ type: z.literal('A'), value: z.array(z.lazy(() => field)) }),
-  z.strictObject({ type: z.literal('F'), value: table }),
-  z.strictObject({ type: z.literal('V'), value: z.null() }),
-]);
+const field: z.ZodType<Field> = z.union(
+  [
+    z.strictObject({ type: z.literal('t'), value: z.boolean() }),
+    z.strictObject({ type: z.enum(['b', 'B', 's', 'u', 'I', 'i']), value: z.int() }),
+    z.strictObject({ type: z.enum(['f', 'd']), value: z.number() }),
+    z.strictObject({ type: z.literal('l'), value: long.pipe(z.int64()) }),
+    z.strictObject({ type: z.literal('T'), value: long.pipe(z.uint64()) }),
+    z.strictObject({ type: z.literal('D'), value: z.strictObject({ scale: z.int(), digits: z.int() }) }),
+    z.strictObject({ type: z.literal('S'), value: z.string() }),
+    z
+      .strictObject({ type: z.enum(['S', 'x']), base64: bytes })
+      .transform(({ type, base64 }) => ({ type, value: base64 })),
+    z.strictObject({ type: z.literal('A'), value: z.array(z.lazy(() => field)) }),
+    z.strictObject({ type: z.literal('F'), value: table }),
+    z.strictObject({ type: z.literal('V'), value: z.null() }),
+  ],
+  'must have a type and a value that fits it, such as {"type":"I","value":1}',
+);
 
 const octet = z.int().min(0).max(255);
 const TEXT_PROPERTIES = [
@@ -89,6 +92,7 @@ export function messageFromLine(text: string): Message {
   const message = Message.from(exchange, routing_key, propertiesFrom(properties), body);
   if (raw_properties) message.setProperties(raw_properties);
   checkProperties(message, message);
+  checkExpiration(message);
   return message;
 }
 

@@ -56,6 +56,10 @@ export const MESSAGE_COMMANDS: readonly CtlCommand[] = [
     fetch: fetchMessages,
     shown: ['id', 'exchange', 'routing_key', 'redelivered', 'properties', 'payload_encoding', 'payload'],
     offered: ['state', 'age_ms', 'delivery_count', 'due_at', 'holder'],
+    derived: {
+      due_at: ({ due_at }) => due_at && isoTime(due_at),
+      holder: ({ holder }) => holder && `${holder.consumer_tag ?? 'a get'} on ${holder.connection}`,
+    },
   }),
   listing<BrowsedMessage>({
     usage: 'peek <queue> <position>',

@@ -229,6 +229,10 @@ export class ClassicQueue implements Queue {
     return (block as Segment).states?.page?.enqueuedAtMs(index);
   }
 
+  isUnacked(block: Block, index: number): boolean {
+    return stateOf((block as Segment).states?.entryAt(index) ?? SETTLED) === UNACKED;
+  }
+
   configure(settings: QueueSettings): void {
     this.rules = QueueRules.of(this.rules.traits, settings);
     this.dispatcher.configure();

@@ -225,6 +225,7 @@ export class Departures {
       this.held.failed(segment, this.store.clock.eventNow());
     } else {
       this.store.context.features.markUsed('parked-messages');
+      this.deadLetters.parked(queue, message);
       backlog.move(segment, states, index, PARKED);
     }
     return true;

@@ -8,7 +8,7 @@ import {
   trace,
 } from '@opentelemetry/api';
 import { W3CTraceContextPropagator } from '@opentelemetry/core';
-import type { Death, Delivery, MessageObserver } from '../../broker/router/observers.ts';
+import type { Death, Delivery, MessageObserver, Settlement } from '../../broker/router/observers.ts';
 import { PendingDeliveries } from '../../broker/router/pending-deliveries.ts';
 import type { Origin } from '../../broker/session/connection-info.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
@@ -16,16 +16,17 @@ import { textOf } from '../../codec/field-values.ts';
 import { headerOf, propertyOf } from '../../codec/properties.ts';
 import type { Message } from '../../model/message.ts';
 import type { DropReason } from '../../model/reasons.ts';
-import type { Disposition, Queue } from '../../queue/queue.ts';
+import type { Queue } from '../../queue/queue.ts';
 
 const SAMPLED = 1;
-const OUTCOMES: Record<Disposition, string> = {
+const OUTCOMES: Record<Settlement, string> = {
   ack: 'acked',
   reject: 'rejected',
   returned: 'requeued',
   failed: 'requeued',
   released: 'requeued',
   lost: 'channel_closed',
+  removed: 'removed',
 };
 
 /** Gives a message with a sampled `traceparent` a span for its time in a delay, in a queue and with a consumer. */
@@ -57,7 +58,7 @@ export class MessageSpans implements MessageObserver {
     if (span) this.unacked.add(origin, tag, span);
   }
 
-  settling(_queue: Queue, origin: Origin, tag: number, how: Disposition): void {
+  settling(_queue: Queue, origin: Origin, tag: number, how: Settlement): void {
     this.end(this.unacked.take(origin, tag), OUTCOMES[how], how !== 'ack' && how !== 'released');
   }
 

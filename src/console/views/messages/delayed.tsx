@@ -141,7 +141,9 @@ function Contents({ exchange, id }: { exchange: Named; id: string }): VNode {
     <div class="stack">
       <h2 id="dialog-title">{visible(id)}</h2>
       <Loaded resource={resource}>{(all) => <>{all.map(bodyOf)}</>}</Loaded>
-      <Button onClick={closeDialog}>Close</Button>
+      <footer class="row">
+        <Button onClick={closeDialog}>Close</Button>
+      </footer>
     </div>
   );
 }

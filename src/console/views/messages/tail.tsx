@@ -32,6 +32,8 @@ const TONES: Partial<Record<Row['event'], Tone>> = {
   acked: 'good',
   requeued: 'warning',
   rejected: 'warning',
+  parked: 'danger',
+  removed: 'warning',
   'dead-lettered': 'danger',
   dropped: 'danger',
 };
@@ -99,7 +101,7 @@ export function Tail(): VNode {
       title="Tail"
       description="What happens to messages, as it happens, at the queues and exchanges that you may read."
     >
-      <Card>
+      <Card title="Filter">
         <div class="card-body">
           <Form onSubmit={follow} footer={buttons}>
             <FieldRow>

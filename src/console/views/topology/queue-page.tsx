@@ -92,8 +92,7 @@ function Actions({ queue }: { queue: QueueDetail }): VNode {
 function Totals({ queue }: { queue: QueueDetail }): VNode {
   if (queue.stream) return <StreamTotals queue={queue} stream={queue.stream} />;
   const ageMs = queue.oldest_message_age_ms;
-  const heldFor =
-    queue.oldest_unacked_age_ms === null ? '' : `, the oldest for ${duration(queue.oldest_unacked_age_ms)}`;
+  const heldFor = queue.oldest_unacked_age_ms === null ? '' : `, oldest ${duration(queue.oldest_unacked_age_ms)}`;
   return (
     <Stats>
       <Stat label="Ready" note={bytes(queue.message_bytes_ready)}>

@@ -35,7 +35,7 @@ interface Action {
   /** Throws if the action makes no sense for this queue or selection. */
   check?(context: RequestContext, queue: Queue, chosen: Selection): void;
   appliesTo?(queued: QueuedMessage): boolean;
-  act(queued: QueuedMessage): void;
+  act(queued: QueuedMessage, queue: Queue, context: RequestContext): void;
 }
 
 function checkNamesSome(_context: RequestContext, _queue: Queue, chosen: Selection): void {
@@ -47,7 +47,10 @@ const ACTIONS = {
     summary: 'Delete the selected messages',
     logged: 'Messages deleted',
     check: checkNamesSome,
-    act: (queued) => queued.remove(),
+    act(queued, queue, { vhost, caller }) {
+      vhost.observers.removed(queued.message, queue, caller.authorizer.user);
+      queued.remove();
+    },
   },
   'dead-letter': {
     summary: "Send the selected messages to the queue's dead-letter exchange, as rejected",
@@ -75,7 +78,7 @@ async function carryOut(context: RequestContext, action: Action, chosen: Selecti
   let count = 0;
   const missing = await actOn(vhost, queue, chosen, (queued) => {
     if (action.appliesTo?.(queued) === false) return false;
-    if (!chosen.dryRun) action.act(queued);
+    if (!chosen.dryRun) action.act(queued, queue, context);
     count++;
     return true;
   });
