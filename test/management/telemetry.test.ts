@@ -62,3 +62,21 @@ test("a sampled message's trace shows its delay, its wait and its consumer", asy
   for (const span of spans) expect(span).toMatchObject({ traceId: TRACE, parentSpanId: PARENT });
   expect((spans[0].endTimeUnixNano - spans[0].startTimeUnixNano) / 1e6).toBeGreaterThan(19);
 });
+
+test('a collector that never answers does not hold up a stop', async () => {
+  const collector = createServer().listen(0, '127.0.0.1');
+  await once(collector, 'listening');
+  onTestFinished(() => void collector.close());
+  const env = {
+    OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${collector.address().port}`,
+    OTEL_EXPORTER_OTLP_TIMEOUT: '3600000',
+    OTEL_BSP_EXPORT_TIMEOUT: '3600000',
+  };
+  const broker = await BrokerProcess.start({ env });
+  onTestFinished(() => broker.dispose());
+  const channel = await (await Client.connect(broker.url)).confirmChannel();
+  publish(channel, '', 'nowhere', 'x', { headers: { traceparent: `00-${TRACE}-${PARENT}-01` } });
+  await channel.waitForConfirms();
+  const [exit] = await Promise.all([broker.stop(), once(collector, 'request')]);
+  expect(exit.code).toBe(0);
+});

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { setGlobalErrorHandler } from '@opentelemetry/core';
 import { defaultResource, detectResources, envDetector, resourceFromAttributes } from '@opentelemetry/resources';
 import { BasicTracerProvider, BatchSpanProcessor } from '@opentelemetry/sdk-trace-base';
@@ -8,6 +9,8 @@ import { MessageSpans } from './message-spans.ts';
 import type { OtlpProtocol } from './variables.ts';
 
 const WARNING_GAP_MS = 60_000;
+/** Well within the 10 seconds after which Docker kills a container. */
+const LAST_EXPORT_MS = 2000;
 
 export interface Telemetry {
   /** Call with each new broker before it starts. */
@@ -42,6 +45,6 @@ export async function startTelemetry(protocol: OtlpProtocol, log: Logger): Promi
         if (event.type === 'vhost.loaded') event.vhost.observers.add(new MessageSpans(tracer, event.vhost));
       });
     },
-    stop: () => provider.shutdown().catch(warn),
+    stop: () => Promise.race([provider.shutdown().catch(warn), sleep(LAST_EXPORT_MS)]),
   };
 }
