@@ -273,7 +273,7 @@ test.concurrent.for([
 
 test('tail prints the events of the chosen messages, and ends after a count', async () => {
   const { channel } = await client();
-  await channel.assertQueue('tailed');
+  await channel.assertQueue('tailed', { durable: false });
   let printed: string | undefined;
   const tail = ctl('tail -q --message-id a\u001b --count 1').then((text) => {
     printed = text;
@@ -290,7 +290,7 @@ test('tail prints the events of the chosen messages, and ends after a count', as
 
 test('messages go out to a file and back exactly, however the file was saved', async () => {
   const { channel } = await client();
-  for (const queue of ['out', 'back']) await channel.assertQueue(queue);
+  for (const queue of ['out', 'back']) await channel.assertQueue(queue, { durable: false });
   await channel.bindQueue('out', 'amq.direct', 'key');
   const typed = (type: string, value: unknown) => ({ '!': type, value });
   const headers = {
