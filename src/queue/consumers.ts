@@ -36,6 +36,10 @@ class Subscribed {
 /** Decides which of a queue's consumers is served next. Consumers without room are out of line, so their number costs nothing. */
 export class Consumers {
   private subscribed: Subscribed | undefined = undefined;
+  /** While all consumers have one priority, as they nearly always do. It spares each delivery the heap and the map. */
+  private onlyLine: LinkedList<Consumer> | undefined = undefined;
+  /** The last to leave `onlyLine`. A consumer at its prefetch limit leaves and comes back with every ack. */
+  private lastFull: Consumer | undefined = undefined;
   private readonly singleActive: boolean;
   private readonly activatesByPriority: boolean;
 
@@ -61,6 +65,7 @@ export class Consumers {
     group.members++;
     subscribed.groups.set(priority, group);
     subscribed.all.add(consumer);
+    this.membersChanged(subscribed);
     subscribed.active ??= subscribed.successors.next().value;
     const best = subscribed.challenger ?? subscribed.active ?? consumer;
     if (this.activatesByPriority && priority > best.priority) subscribed.challenger = consumer;
@@ -76,6 +81,7 @@ export class Consumers {
       subscribed.groups.delete(group.priority);
       subscribed.lines.removeAt(group.position);
     }
+    this.membersChanged(subscribed);
     if (subscribed.all.size === 0) {
       this.subscribed = undefined;
     } else if (this.activatesByPriority) {
@@ -87,6 +93,11 @@ export class Consumers {
   }
 
   unblock(consumer: Consumer): void {
+    if (consumer === this.lastFull) {
+      this.lastFull = undefined;
+      this.onlyLine?.push(consumer);
+      return;
+    }
     const group = this.subscribed?.groups.get(consumer.priority);
     if (!group || group.line.has(consumer) || !this.isActive(consumer)) return;
     group.line.push(consumer);
@@ -95,27 +106,41 @@ export class Consumers {
 
   /** Whose turn it is, among those with room. */
   next(): Consumer | undefined {
-    if (this.subscribed?.challenger && !this.handOver(this.subscribed)) return undefined;
-    const lines = this.subscribed?.lines;
-    for (let group = lines?.first(); group; group = lines?.first()) {
-      const { line } = group;
-      for (let consumer = line.first; consumer; consumer = line.first) {
-        if (consumer.hasCapacity()) return consumer;
-        line.remove(consumer);
-      }
-      // The last group stays, or the usual single one would leave and come back with every ack.
-      if (lines?.size === 1) break;
-      lines?.removeAt(group.position);
-    }
-    return undefined;
+    const line = this.onlyLine;
+    return line ? this.firstWithRoom(line) : this.nextByPriority();
   }
 
   /** Sends the one from `next` to the end of its line. */
   served(consumer: Consumer): void {
     if (!consumer.next) return;
-    const line = this.subscribed?.groups.get(consumer.priority)?.line;
+    const line = this.onlyLine ?? this.subscribed?.groups.get(consumer.priority)?.line;
     line?.remove(consumer);
     line?.push(consumer);
+  }
+
+  private firstWithRoom(line: LinkedList<Consumer>): Consumer | undefined {
+    for (let consumer = line.first; consumer; consumer = line.first) {
+      if (consumer.hasCapacity()) return consumer;
+      line.remove(consumer);
+      if (line === this.onlyLine) this.lastFull = consumer;
+    }
+    return undefined;
+  }
+
+  private nextByPriority(): Consumer | undefined {
+    const { subscribed } = this;
+    if (!subscribed || (subscribed.challenger && !this.handOver(subscribed))) return undefined;
+    for (let group = subscribed.lines.first(); group; group = subscribed.lines.first()) {
+      const consumer = this.firstWithRoom(group.line);
+      if (consumer) return consumer;
+      subscribed.lines.removeAt(group.position);
+    }
+    return undefined;
+  }
+
+  private membersChanged({ groups }: Subscribed): void {
+    this.onlyLine = groups.size === 1 ? groups.values().next().value?.line : undefined;
+    this.lastFull = undefined;
   }
 
   private elect(subscribed: Subscribed): void {

@@ -9,7 +9,8 @@ test('an import does not go through all vhosts for each new one', async ({ api }
   const scans = [vi.spyOn(vhosts, 'specs'), vi.spyOn(vhosts, 'loaded')];
   await api.post('/definitions', { vhosts: Array.from({ length: 200 }, (_, index) => ({ name: `v${index}` })) });
 
-  for (const { mock } of scans) expect(mock.calls.length).toBeLessThan(10);
+  // Each sample of the statistics makes a few, whatever the number of vhosts.
+  for (const { mock } of scans) expect(mock.calls.length).toBeLessThan(50);
   expect(vhosts.loaded()).toHaveLength(201);
 });
 

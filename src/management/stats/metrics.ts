@@ -165,7 +165,7 @@ function* single(name: string, help: string, value: number | undefined, labels =
   yield heading(name, help) + sample(name, labels, value);
 }
 
-function* nodeLines({ control: { broker }, statistics }: ManagedNode): Generator<string> {
+function* nodeLines({ control: { broker }, statistics }: ManagedNode, rising: RisingSeries): Generator<string> {
   const { settings } = broker.context;
   const identity = { rabbitmq_node: settings.nodeName, rabbitmq_cluster: broker.clusterName };
   yield* single('rabbitmq_identity_info', 'The names of node and cluster', 1, identity);
@@ -189,7 +189,8 @@ function* nodeLines({ control: { broker }, statistics }: ManagedNode): Generator
   for (const outcome of ['succeeded', 'failed'] as const) {
     const name = `rabbitmq_auth_attempts_${outcome}_total`;
     yield heading(name, `Logins that ${outcome}`);
-    for (const [protocol, counts] of attempts) yield sample(name, { protocol }, counts[outcome]);
+    for (const [protocol, counts] of attempts)
+      yield sample(name, { protocol }, rising.next(`${name} ${protocol}`, counts[outcome]));
   }
 
   const { buckets, count, sum: seconds } = statistics.commitSeconds;
@@ -280,7 +281,7 @@ function* lines(
 ): Generator<string> {
   yield* single('rabbitmq_process_open_fds', 'Open file descriptors', files.fd_used);
   yield* single('rabbitmq_process_max_fds', 'Their limit', files.fd_total);
-  yield* nodeLines(node);
+  yield* nodeLines(node, rising);
   yield* backendLines(node);
   yield* vhostLines(node.control, rising);
   yield* placeLines(node.control.broker.vhosts.loaded());

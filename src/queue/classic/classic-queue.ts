@@ -116,14 +116,7 @@ export class ClassicQueue implements Queue {
       consumer.deliver(message, false, undefined, 0);
       if (key !== undefined) this.remember(key, undefined, durable);
     } else {
-      const deadlineMs = nowMs + Math.min(rules.ttlMs, expirationMs(message));
-      const segment = this.backlog.append(this.priorityOf(message), { message, durable, nowMs, deadlineMs });
-      const states = segment.states as SegmentState;
-      if (key !== undefined) this.remember(key, segment, durable);
-      if (consumer) dispatcher.deliver(consumer, message, segment, states, states.entries.length - 1);
-      if (deadlineMs <= nowMs) dispatcher.sweepDue();
-      else if (deadlineMs !== Infinity) dispatcher.watchDue();
-      if (rules.hasLengthLimit) dispatcher.trim();
+      this.append(message, nowMs, durable, key, consumer);
     }
     return durable ? 'stored' : 'accepted';
   }
@@ -296,6 +289,19 @@ export class ClassicQueue implements Queue {
   damaged(error: Error, segment: Segment, index: number | undefined): void {
     if (index !== undefined) this.backlog.move(segment, segment.states as SegmentState, index, SETTLED);
     this.services.listener.damaged(this, error, index === undefined ? this.backlog.setAside(segment) : 1);
+  }
+
+  /** Apart from `publish`, which stays small enough for V8 to inline the way straight to a consumer. */
+  private append(message: Message, nowMs: number, durable: boolean, key?: string, consumer?: Consumer): void {
+    const { rules, dispatcher } = this;
+    const deadlineMs = nowMs + Math.min(rules.ttlMs, expirationMs(message));
+    const segment = this.backlog.append(this.priorityOf(message), { message, durable, nowMs, deadlineMs });
+    const states = segment.states as SegmentState;
+    if (key !== undefined) this.remember(key, segment, durable);
+    if (consumer) dispatcher.deliver(consumer, message, segment, states, states.entries.length - 1);
+    if (deadlineMs <= nowMs) dispatcher.sweepDue();
+    else if (deadlineMs !== Infinity) dispatcher.watchDue();
+    if (rules.hasLengthLimit) dispatcher.trim();
   }
 
   private browser(options: BrowseOptions): Browser {
