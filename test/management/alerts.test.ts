@@ -3,18 +3,20 @@ import { readFileSync } from 'node:fs';
 import { expect } from 'vitest';
 import { fileWith } from '../support/folders.ts';
 import { send, take } from '../support/messages.ts';
+import { isInstalled } from '../support/programs.ts';
 import { basic, test } from './support.ts';
 
+const withPromtool = test.skipIf(!isInstalled('promtool'));
 const { panels } = JSON.parse(readFileSync('monitoring/dashboard.json', 'utf8'));
 const queries: string[] = panels.flatMap(({ targets }) => targets.map(({ expr }) => expr));
 const scrape = async (api) =>
   (await fetch(`${api.server.managementUrl}/metrics`, { headers: { authorization: basic('guest') } })).text();
 
-test('the alerts fire when they should, and not for routine (needs promtool)', () => {
+withPromtool('the alerts fire when they should, and not for routine (needs promtool)', () => {
   expect(String(execFileSync('promtool', ['test', 'rules', 'test/management/alerts.test.yaml']))).toContain('SUCCESS');
 });
 
-test("the dashboard's queries parse (needs promtool)", () => {
+withPromtool("the dashboard's queries parse (needs promtool)", () => {
   const rules = queries.map((expr, index) => ({
     record: `q${index}`,
     expr: expr.replaceAll('$__rate_interval', '1m'),
