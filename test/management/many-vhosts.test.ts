@@ -6,11 +6,13 @@ vi.mock('node:crypto', { spy: true });
 
 test('an import does not go through all vhosts for each new one', async ({ api }) => {
   const { vhosts } = api.server.broker;
+  // The first request starts the sampling of statistics, which makes scans of its own.
+  await api.get('/whoami');
+  await api.server.idle();
   const scans = [vi.spyOn(vhosts, 'specs'), vi.spyOn(vhosts, 'loaded')];
   await api.post('/definitions', { vhosts: Array.from({ length: 200 }, (_, index) => ({ name: `v${index}` })) });
 
-  // Each sample of the statistics makes a few, whatever the number of vhosts.
-  for (const { mock } of scans) expect(mock.calls.length).toBeLessThan(50);
+  for (const { mock } of scans) expect(mock.calls.length).toBeLessThan(10);
   expect(vhosts.loaded()).toHaveLength(201);
 });
 
