@@ -27,6 +27,9 @@ function named<Value>(key: string, rest: Omit<Setting<Value>, 'argument' | 'poli
 const duration = integer(0, MAX_DURATION_MS);
 const positiveDuration = integer(1, MAX_DURATION_MS);
 
+export const DEFAULT_RATE_INTERVAL_MS = 1000;
+const rateInterval = named('rate-interval', { parse: positiveDuration, goesWith: 'rateLimit' });
+
 export const GROUP_BY_HEADER = 'header:';
 
 function groupBy(field: Field): string {
@@ -57,8 +60,12 @@ export const QUEUE_SETTINGS = {
   retryType: named('delayed-retry-type', { parse: oneOf('all', 'failed', 'returned', 'disabled') }),
 
   groupBy: named('group-by', { parse: groupBy }),
-  rateLimit: named('rate-limit', { parse: integer(1), lowestWins: true }),
-  rateIntervalMs: named('rate-interval', { parse: positiveDuration }),
+  rateLimit: named('rate-limit', {
+    parse: integer(1),
+    lowestWins: true,
+    per: { setting: rateInterval, byDefault: DEFAULT_RATE_INTERVAL_MS },
+  }),
+  rateIntervalMs: rateInterval,
   maxUnacked: named('max-unacked', { parse: integer(1), lowestWins: true }),
 
   deduplication: named('message-deduplication', { parse: flag }),

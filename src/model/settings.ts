@@ -21,6 +21,10 @@ export interface Setting<Value = unknown> {
   readonly lowestWins?: boolean;
   /** A policy or an operator policy applies even where the argument is lower. */
   readonly policyWins?: boolean;
+  /** For a rate: the setting that gives its interval. Sources are compared by their rates. */
+  readonly per?: { readonly setting: Setting<number>; readonly byDefault: number };
+  /** The name of an earlier setting in the table. Only the source of that one can give this one. */
+  readonly goesWith?: string;
   /** The one queue type that takes it. */
   readonly only?: QueueType;
 }
@@ -127,35 +131,41 @@ function givenBy(source: Source, { argument, policy }: Setting, sources: Setting
   return value === undefined ? undefined : fieldFromJson(value);
 }
 
-/** A negative limit lifts the limit. */
-const strictness = (value: unknown): number => (Number(value) < 0 ? Infinity : Number(value));
-
-/** A release that did not know an argument has stored it unchecked. If it is invalid, it goes on having no effect. */
-function validValue(setting: Setting, field: Field): unknown {
+function valueFrom(source: Source, setting: Setting, sources: SettingSources): unknown {
+  const field = givenBy(source, setting, sources);
   try {
-    return setting.parse(field);
+    return field && setting.parse(field);
   } catch (error) {
+    // A release that did not know the argument has stored it unchecked. It goes on having no effect.
     if (error instanceof InvalidValue) return undefined;
     throw error;
   }
 }
 
+/** How much a limit lets through. A negative one lets everything through. */
+function allowanceOf({ setting: { per }, value, source }: EffectiveSetting, sources: SettingSources): number {
+  const interval = per ? Number(valueFrom(source, per.setting, sources) ?? per.byDefault) : 1;
+  return Number(value) < 0 ? Infinity : Number(value) / interval;
+}
+
+/** `earlier` is of a source that comes first in `PRECEDENCE`. */
+function overrules(later: EffectiveSetting, earlier: EffectiveSetting, sources: SettingSources): boolean {
+  const { policyWins, lowestWins = false } = later.setting;
+  if (policyWins && earlier.source === 'argument') return true;
+  return lowestWins && allowanceOf(later, sources) < allowanceOf(earlier, sources);
+}
+
 export function effectiveSettings(table: SettingsTable, sources: SettingSources): EffectiveSetting[] {
-  const effective: EffectiveSetting[] = [];
+  const effective = new Map<string, EffectiveSetting>();
   for (const [name, setting] of Object.entries(table)) {
-    let winner: EffectiveSetting | undefined;
     for (const source of PRECEDENCE) {
-      const field = givenBy(source, setting, sources);
-      const value = field && validValue(setting, field);
-      if (value === undefined) continue;
-      const isOverruled = !winner || (setting.policyWins && winner.source === 'argument');
-      if (isOverruled || (setting.lowestWins && strictness(value) < strictness(winner?.value))) {
-        winner = { name, setting, value, source };
-      }
+      const value = valueFrom(source, setting, sources);
+      if (value === undefined || (setting.goesWith && effective.get(setting.goesWith)?.source !== source)) continue;
+      const [given, earlier] = [{ name, setting, value, source }, effective.get(name)];
+      if (!earlier || overrules(given, earlier, sources)) effective.set(name, given);
     }
-    if (winner) effective.push(winner);
   }
-  return effective;
+  return [...effective.values()];
 }
 
 const NO_SETTINGS = {};

@@ -60,7 +60,7 @@ export interface Consumer extends Receiver, Linked<Consumer> {
 }
 
 export interface QueueStats {
-  /** The sum of the next four. */
+  /** The sum of the next five. */
   readonly messages: number;
   readonly ready: number;
   readonly unacked: number;
@@ -68,11 +68,16 @@ export interface QueueStats {
   readonly waiting: number;
   /** Kept after the default delivery limit, and no longer delivered. */
   readonly parked: number;
+  /** At-least-once dead letters that no queue has taken yet. */
+  readonly heldDeadLetters: number;
   /** Of the bodies. */
   readonly bytes: number;
   readonly readyBytes: number;
   readonly unackedBytes: number;
 }
+
+/** The messages that a purge removes and browsing visits: those neither with a consumer nor on their way out. */
+export const countAtRest = ({ ready, waiting, parked }: QueueStats): number => ready + waiting + parked;
 
 /** All but the first say what keeps a queue from delivering. */
 export const QUEUE_STATES = [

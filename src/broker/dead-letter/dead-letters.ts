@@ -105,7 +105,7 @@ export class DeadLetters implements DeadLetterSink {
 
     this.announce(message, queue, reason, exchange.name, enqueuedAtMs);
     for (const { name } of looping) drops.note('loop_guard', letter, name);
-    if (!targets.isEmpty) router.sendLater(letter.detach(), targets);
+    if (!targets.isEmpty || targets.isKept(letter)) router.sendLater(letter.detach(), targets);
     else if (looping.length === 0) drops.unroutable(letter, targets, queue.name);
     this.totals[reason]++;
     queue.traffic.deadLettered++;

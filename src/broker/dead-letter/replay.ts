@@ -1,6 +1,7 @@
 import { notFound } from '../../model/errors.ts';
 import type { Message } from '../../model/message.ts';
 import type { Queue, QueuedMessage } from '../../queue/queue.ts';
+import { countAtRest } from '../../queue/queue.ts';
 import type { Caller } from '../auth/authorizer.ts';
 import { RouteResult } from '../router/route.ts';
 import type { Vhost } from '../vhost/vhost.ts';
@@ -73,8 +74,7 @@ export async function replay(
     if (!dryRun)
       vhost.topology.announce({ type: 'queue.replayed', user, queue: source, messages: moved, to: [...reached] });
   });
-  const { messages, unacked } = source.stats();
-  return { moved, left: messages - unacked, unmovable, full: [...full], missing };
+  return { moved, left: countAtRest(source.stats()), unmovable, full: [...full], missing };
 }
 
 /** A parked message has died where it is. */

@@ -31,8 +31,12 @@ export class RecentHistoryExchange extends Exchange implements RememberingExchan
     return this;
   }
 
+  keeps(message: Message): boolean {
+    return !this.isClosed && headerOf(message, NO_STORE_HEADER)?.value !== true;
+  }
+
   remember(message: Message): void {
-    if (this.isClosed || headerOf(message, NO_STORE_HEADER)?.value === true) return;
+    if (!this.keeps(message)) return;
     this.history.push(message.detach());
     this.bytes += message.size;
     while (this.history.length > this.length || (this.bytes > MOST_BYTES && this.history.length > 1))

@@ -75,6 +75,7 @@ export class Drops {
   }
 
   unroutable(message: Message, targets: RouteResult, queue: string | undefined): void {
+    if (targets.isKept(message)) return;
     this.note(targets.missedAlternate ? 'missing_alternate_exchange' : 'unroutable', message, queue);
   }
 

@@ -27,6 +27,11 @@ export class RouteResult {
   get isEmpty(): boolean {
     return this.queues.length === 0 && !this.heldBy && !this.replyAddresses;
   }
+
+  /** Whether an exchange on the way keeps the message for later bindings. It may have no route all the same. */
+  isKept(message: Message): boolean {
+    return this.rememberedBy?.some((exchange) => exchange.keeps?.(message)) === true;
+  }
 }
 
 /** What happened at one exchange, for explaining a route. */

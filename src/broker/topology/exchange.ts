@@ -30,6 +30,8 @@ export interface HoldingExchange {
 export interface RememberingExchange {
   /** Called when the message has been sent, with what became of it. The message is borrowed. */
   remember(message: Message, outcome: Outcome): void;
+  /** Whether it keeps the message itself, for destinations that are bound later. */
+  keeps?(message: Message): boolean;
 }
 
 /** A publish that asks something of its exchange, with all that it needs read from the store. */

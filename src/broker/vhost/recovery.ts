@@ -17,6 +17,18 @@ export async function recoverVhost(
 ): Promise<Vhost> {
   const store = await VhostStore.open(keyspace, context, onOwnershipLost);
   const vhost = new Vhost(spec, context, store);
+  try {
+    await restoreAndStart(vhost);
+    return vhost;
+  } catch (error) {
+    // A cluster tries again and again, and the node's clock and cache would keep each attempt alive.
+    store.abandon(new Error('the vhost could not be loaded'));
+    vhost.close();
+    throw error;
+  }
+}
+
+async function restoreAndStart(vhost: Vhost): Promise<void> {
   await restoreDefinitions(vhost);
   await vhost.parameters.load();
 
@@ -24,10 +36,9 @@ export async function recoverVhost(
   const startQueues = await recoverQueues([...queues.values()], vhost.segments);
   for (const exchange of exchanges.values()) await exchange.recover();
 
-  await store.begin();
+  await vhost.store.begin();
   startQueues();
   for (const exchange of exchanges.values()) exchange.start();
-  return vhost;
 }
 
 async function restoreDefinitions(vhost: Vhost): Promise<void> {

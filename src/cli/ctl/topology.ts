@@ -29,7 +29,7 @@ export const TOPOLOGY_COMMANDS: readonly CtlCommand[] = [
       ...['type', 'state', 'durable', 'auto_delete', 'exclusive', 'arguments', 'consumers', 'exclusive_consumer_tag'],
       ...['policy', 'operator_policy', 'effective_policy_definition', 'oldest_message_age_ms'],
       ...['oldest_unacked_age_ms', 'messages_dead_lettered', 'messages_dropped'],
-      ...['messages_ready', 'messages_unacknowledged', 'messages_waiting', 'messages_parked'],
+      ...['messages_ready', 'messages_unacknowledged', 'messages_waiting', 'messages_parked', 'messages_dlx'],
       ...['message_bytes', 'message_bytes_ready', 'message_bytes_unacknowledged'],
       // Leveret does not measure these. They stay empty, so that a script that names them still runs.
       ...['pid', 'owner_pid', 'memory', 'messages_ram', 'messages_persistent', 'consumer_utilisation'],

@@ -66,6 +66,7 @@ type LengthName = (typeof LENGTH_NAMES)[number];
 
 /** The sums over a vhost's queues and exchanges, as of the last `tally`. A stream's messages are no backlog. */
 export class VhostTotals implements Counted {
+  messages = 0;
   ready = 0;
   unacked = 0;
   waiting = 0;
@@ -113,7 +114,7 @@ export class Statistics {
     });
     this.vhosts = new History(clock, {
       ...TRAFFIC,
-      messages: ({ ready, unacked, waiting, parked }: VhostTotals) => ready + unacked + waiting + parked,
+      messages: ({ messages }: VhostTotals) => messages,
       messages_ready: ({ ready }: VhostTotals) => ready,
       messages_unacknowledged: ({ unacked }: VhostTotals) => unacked,
     });
@@ -155,6 +156,7 @@ export class Statistics {
         sums.inStreams += messages;
         return;
       }
+      sums.messages += messages;
       sums.ready += ready;
       sums.unacked += unacked;
       sums.waiting += waiting;

@@ -10,21 +10,22 @@ import type { RateWindow } from '../../store/rate-window.ts';
 import { PARKED, READY, SETTLED, stateOf, UNACKED, WAITING } from '../../store/segments/entry-state.ts';
 import type { Segment, SegmentState } from '../../store/segments/segment.ts';
 import { Consumers } from '../consumers.ts';
-import type {
-  Admission,
-  Block,
-  BrowseOptions,
-  Consumer,
-  Disposition,
-  GroupReport,
-  Producer,
-  Queue,
-  QueuedMessage,
-  QueueServices,
-  QueueSpec,
-  QueueState,
-  QueueStats,
-  Receiver,
+import {
+  type Admission,
+  type Block,
+  type BrowseOptions,
+  type Consumer,
+  countAtRest,
+  type Disposition,
+  type GroupReport,
+  type Producer,
+  type Queue,
+  type QueuedMessage,
+  type QueueServices,
+  type QueueSpec,
+  type QueueState,
+  type QueueStats,
+  type Receiver,
 } from '../queue.ts';
 import { Backlog } from './backlog.ts';
 import { Browser } from './browsing.ts';
@@ -195,9 +196,10 @@ export class ClassicQueue implements Queue {
     const { backlog, readyCount: ready } = this;
     const [unacked, waiting, parked] = [backlog.countOf(UNACKED), backlog.countOf(WAITING), backlog.countOf(PARKED)];
     const [readyBytes, unackedBytes] = [backlog.bytesOf(READY), backlog.bytesOf(UNACKED)];
-    const bytes = readyBytes + unackedBytes + backlog.bytesOf(WAITING) + backlog.bytesOf(PARKED);
-    const messages = ready + unacked + waiting + parked;
-    return { messages, ready, unacked, waiting, parked, bytes, readyBytes, unackedBytes };
+    const { heldCount: heldDeadLetters, heldBytes } = this.departures;
+    const bytes = readyBytes + unackedBytes + backlog.bytesOf(WAITING) + backlog.bytesOf(PARKED) + heldBytes;
+    const messages = ready + unacked + waiting + parked + heldDeadLetters;
+    return { messages, ready, unacked, waiting, parked, heldDeadLetters, bytes, readyBytes, unackedBytes };
   }
 
   oldestReadyAtMs(): number | undefined {
@@ -239,11 +241,11 @@ export class ClassicQueue implements Queue {
   }
 
   purge(): number {
-    const { messages, unacked } = this.stats();
+    const purged = countAtRest(this.stats());
     if (this.isStored) this.services.segments.records.markPurged(this.id);
     this.backlog.purge([UNACKED, ...DEAD_STATES]);
     this.wake();
-    return messages - unacked;
+    return purged;
   }
 
   /** Messages that have died already still go to their dead-letter exchange, unless it has been refusing them. */

@@ -1,12 +1,10 @@
 import { Wakeup } from '../../base/tasks.ts';
-import type { QueueSettings } from '../../model/queue-settings.ts';
+import { DEFAULT_RATE_INTERVAL_MS, type QueueSettings } from '../../model/queue-settings.ts';
 import { RateWindow } from '../../store/rate-window.ts';
 import { UNACKED } from '../../store/segments/entry-state.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
 import type { Queue, QueueState } from '../queue.ts';
 import type { Backlog } from './backlog.ts';
-
-const DEFAULT_RATE_INTERVAL_MS = 1000;
 
 export const hasDeliveryLimits = ({ rateLimit, maxUnacked }: QueueSettings): boolean =>
   rateLimit !== undefined || maxUnacked !== undefined;

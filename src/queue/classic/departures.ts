@@ -65,6 +65,15 @@ export class Departures {
     this.deadLetters = deadLetters;
   }
 
+  /** Of the dead letters that stay here until a queue takes them. */
+  get heldCount(): number {
+    return this.sumOfHeld((state) => this.backlog.countOf(state));
+  }
+
+  get heldBytes(): number {
+    return this.sumOfHeld((state) => this.backlog.bytesOf(state));
+  }
+
   /** Takes back a delivery that was not acked. */
   takeBack(segment: Segment, states: SegmentState, index: number, how: Exclude<Disposition, 'ack'>): void {
     if (how === 'reject') {
@@ -103,14 +112,14 @@ export class Departures {
     const { rules } = this.queue;
     let count = backlog.ready + backlog.countOf(WAITING) + extraCount;
     let bytes = backlog.bytesOf(READY) + backlog.bytesOf(WAITING) + extraBytes;
-    if (rules.holdsDeadLetters) {
-      for (const state of DEAD_STATES) {
-        count += backlog.countOf(state);
-        bytes += backlog.bytesOf(state);
-      }
+    // Held dead letters may keep a publisher out, but must not push a live message out.
+    const countsHeld = rules.holdsDeadLetters && !rules.dropsHead;
+    if (countsHeld) {
+      count += this.heldCount;
+      bytes += this.heldBytes;
     }
     if (count <= rules.maxLength && bytes <= rules.maxBytes) return false;
-    if (!backlog.firstDue() || rules.holdsDeadLetters) return true;
+    if (!backlog.firstDue() || countsHeld) return true;
     // Messages whose time has run out, but whose pages the sweep has yet to read, must not push live ones out.
     const surplus = Math.max(count - rules.maxLength, ((bytes - rules.maxBytes) * count) / (bytes || 1));
     return !backlog.mayHaveExpired(surplus, this.store.clock.now());
@@ -158,6 +167,10 @@ export class Departures {
     return 'done';
   }
 
+  private sumOfHeld(amountIn: (state: State) => number): number {
+    return this.queue.rules.holdsDeadLetters ? DEAD_STATES.reduce((sum: number, state) => sum + amountIn(state), 0) : 0;
+  }
+
   private mustWait(): boolean {
     if (this.queue.settings.deadLetterExchange === undefined) return this.store.context.tasks.pacer.isDue();
     return this.deadLetters.isFull || this.store.pacer.mustWait(DEAD_LETTER_WORK);
@@ -166,14 +179,18 @@ export class Departures {
   /** Whether the message stays here unless a queue takes it. */
   private mustArrive(state: State): boolean {
     const { rules, isClosed } = this.queue;
-    return !isClosed && (rules.holdsDeadLetters || (state === OVER_DELIVERY_LIMIT && rules.parksAtDeliveryLimit));
+    if (isClosed) return false;
+    if (state === OVER_DELIVERY_LIMIT && rules.parksAtDeliveryLimit) return true;
+    if (!rules.holdsDeadLetters) return false;
+    // A queue that drops its head refuses no publisher, so the length limits have to bound its dead letters too.
+    return !rules.dropsHead || (this.heldCount <= rules.maxLength && this.heldBytes <= rules.maxBytes);
   }
 
   /** The message leaves at once if it can, so that dead letters keep the order in which they were rejected. */
   private mark(segment: Segment, states: SegmentState, index: number, state: State): void {
     const { backlog } = this;
-    const isFirst = backlog.countOf(state) === 0 && !this.mustArrive(state);
     backlog.move(segment, states, index, state);
+    const isFirst = backlog.countOf(state) === 1 && !this.mustArrive(state);
     if (!isFirst || this.mustWait() || !this.leave(segment, states, index)) backlog.dueBy(segment, 0);
   }
 

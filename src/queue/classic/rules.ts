@@ -53,10 +53,8 @@ export class QueueRules {
     this.showsDeliveryCount = traits.countsDeliveries || deliveryLimit >= 0 || settings.retryMinMs !== undefined;
     this.requeuesToBack = traits.countsDeliveries && deliveryLimit < 0 && settings.groupBy === undefined;
     this.holdsDeadLetters =
-      settings.deadLetterStrategy === 'at-least-once' &&
-      (settings.overflow === 'reject-publish' || !this.hasLengthLimit) &&
-      settings.deadLetterExchange !== undefined;
-    this.parksAtDeliveryLimit = settings.deliveryLimit === undefined && !this.holdsDeadLetters;
+      settings.deadLetterStrategy === 'at-least-once' && settings.deadLetterExchange !== undefined;
+    this.parksAtDeliveryLimit = settings.deliveryLimit === undefined;
   }
 
   /** How long a message waits after its nth delivery has come back. 0 is not at all. */

@@ -2,6 +2,7 @@ import { LinkedList } from '../../base/linked-list.ts';
 import { PAGE_BYTES } from '../../store/records.ts';
 import type { StreamLog } from '../../store/stream/log.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
+import type { DeadLetterSink } from '../queue.ts';
 import { type Cursor, UNKNOWN_OFFSET } from './cursor.ts';
 import type { Places } from './places.ts';
 
@@ -27,8 +28,10 @@ export class Dispatcher {
   private readonly log: StreamLog;
   private readonly places: Places;
   private readonly store: VhostStore;
+  private readonly router: Pick<DeadLetterSink, 'flush'>;
 
-  constructor(log: StreamLog, places: Places, store: VhostStore) {
+  constructor(log: StreamLog, places: Places, store: VhostStore, router: Pick<DeadLetterSink, 'flush'>) {
+    this.router = router;
     this.log = log;
     this.places = places;
     this.store = store;
@@ -61,6 +64,8 @@ export class Dispatcher {
       else if (stop !== 'blocked') this.wait(cursor, stop);
       if (cursor.place && cursor.nextOffset !== nextOffset) this.places.save(cursor.place);
     }
+    // Observers, such as the firehose, publish messages of their own about these deliveries.
+    this.router.flush();
   }
 
   /** Serves the cursors at the end, and lets go of the new pages that no cursor needs any more. */

@@ -117,6 +117,8 @@ export class Places implements BatchSource {
   delete(place: Place): void {
     this.byName.delete(keyOfName(place.kind, place.name));
     this.changed.delete(place);
+    // A cursor that is still looking for its start would otherwise wait for a batch that never comes.
+    place.firstBatch = 0;
     this.store.committer.delete(placeKey(this.streamId, place.id));
   }
 

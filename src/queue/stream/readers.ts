@@ -5,7 +5,7 @@ import type { PlaceKind } from '../../model/stream-places.ts';
 import type { StreamLog } from '../../store/stream/log.ts';
 import { search } from '../../store/stream/search.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
-import type { Consumer, Disposition } from '../queue.ts';
+import type { Consumer, Disposition, QueueServices } from '../queue.ts';
 import { Filter, type ReaderSettings, STREAM_CONSUMER_SETTINGS, type Start } from './consumer-arguments.ts';
 import { Cursor, type Overtakings, type Pass, UNKNOWN_OFFSET } from './cursor.ts';
 import { Dispatcher } from './dispatcher.ts';
@@ -23,12 +23,12 @@ export class Readers {
   private readonly log: StreamLog;
   private readonly store: VhostStore;
 
-  constructor(streamName: string, log: StreamLog, store: VhostStore) {
+  constructor(streamName: string, log: StreamLog, { store, deadLetters }: QueueServices) {
     this.streamName = streamName;
     this.log = log;
     this.store = store;
     this.places = new Places(log.id, store);
-    this.dispatcher = new Dispatcher(log, this.places, store);
+    this.dispatcher = new Dispatcher(log, this.places, store, deadLetters);
   }
 
   /** Throws a 406 before it changes anything. */

@@ -56,7 +56,8 @@ export class StreamQueue implements Queue {
   private readonly retention: Retention;
   private readonly store: VhostStore;
 
-  constructor(id: number, spec: QueueSpec, settings: QueueSettings, { store, listener }: QueueServices) {
+  constructor(id: number, spec: QueueSpec, settings: QueueSettings, services: QueueServices) {
+    const { store, listener } = services;
     this.id = id;
     this.name = spec.name;
     this.type = spec.type;
@@ -70,7 +71,7 @@ export class StreamQueue implements Queue {
       },
       damaged: (error, messageCount) => listener.damaged(this, error, messageCount),
     });
-    this.readers = new Readers(spec.name, this.log, store);
+    this.readers = new Readers(spec.name, this.log, services);
     this.retention = new Retention(this.log, store);
     this.retention.configure(settings);
   }
@@ -202,6 +203,7 @@ export class StreamQueue implements Queue {
       unacked: 0,
       waiting: 0,
       parked: 0,
+      heldDeadLetters: 0,
       bytes,
       readyBytes: bytes,
       unackedBytes: 0,

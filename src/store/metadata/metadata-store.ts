@@ -1,8 +1,8 @@
-import { WriteConflict } from '../../model/errors.ts';
+import { preconditionFailed, WriteConflict } from '../../model/errors.ts';
 import { Committer } from '../commit/committer.ts';
 import type { CommitContext } from '../context.ts';
 import { KIND, keyOf, under } from '../keys.ts';
-import { ALL_KEYS, type Engine, type Keyspace, StoreUnusable } from '../kv/engine.ts';
+import { ALL_KEYS, type Engine, type Keyspace, MAX_KEY_BYTES, StoreUnusable } from '../kv/engine.ts';
 import { decodeJson, encodeJson, scan, verifyChecksum } from '../records.ts';
 import {
   BASE_FORMAT,
@@ -54,14 +54,17 @@ export class MetadataTable<Value> {
 
   set(path: readonly string[], value: Value): void {
     const name = JSON.stringify(path);
+    const key = this.keyFor(name);
+    // The engine would refuse the commit each time that it is repeated, and block all publishers for good.
+    if (key.length > MAX_KEY_BYTES) throw preconditionFailed('the names are too long to be stored together');
     const payload = encodeJson(value);
     const old = this.rows.get(name);
     if (old !== undefined && encodeJson(old).equals(payload)) {
       // An earlier request's write of this value may still be on its way, and lose a conflict.
-      this.metadata.relyOn(this.keyFor(name));
+      this.metadata.relyOn(key);
       return;
     }
-    this.metadata.write(this.keyFor(name), payload);
+    this.metadata.write(key, payload);
     this.rows.set(name, value);
   }
 

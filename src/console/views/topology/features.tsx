@@ -67,6 +67,11 @@ export function Features({ of }: { of: Declared }): VNode {
           {count(of.messages_parked)} parked
         </Badge>
       )}
+      {'messages_dlx' in of && of.messages_dlx > 0 && (
+        <Badge tone="danger" hint="No queue has taken these dead letters yet. They are offered again every second.">
+          {count(of.messages_dlx)} dead letters held
+        </Badge>
+      )}
       {unknown.length > 0 && (
         <Badge tone="warning" hint={unknown.map(unknownText).join(' ')}>
           Args?

@@ -7,6 +7,7 @@ import type { Message } from '../../../model/message.ts';
 import { encodeBatch } from '../../../model/message-batch.ts';
 import { testOf } from '../../../model/message-filter.ts';
 import type { Queue, QueuedMessage } from '../../../queue/queue.ts';
+import { countAtRest } from '../../../queue/queue.ts';
 import { badRequest, found } from '../../api/errors.ts';
 import { pageQuery, pageStart, toPage } from '../../api/listing.ts';
 import type { RequestContext } from '../../api/request-context.ts';
@@ -81,7 +82,7 @@ async function browse(context: RequestContext<z.infer<typeof browseQuery>>): Pro
   const queue = queueToRead(context);
   const test = testOf(filterOf(query));
   const stats = queue.stats();
-  const [start, total] = [pageStart(query), stats.messages - (unacked ? 0 : stats.unacked)];
+  const [start, total] = [pageStart(query), countAtRest(stats) + (unacked ? stats.unacked : 0)];
   const items: BrowsedMessage[] = [];
   let [weight, scanned, matches] = [0, 0, test ? 0 : start];
   let next: string | null = null;

@@ -7,10 +7,12 @@ import { tableToJson } from '../../../codec/field-values.ts';
 import type { Message } from '../../../model/message.ts';
 import type { ExplainStep, Explanation } from '../../api-types.ts';
 
-function whyNoMatch({ exchange, heldFor }: RouteStep, routingKey: string): string {
+function whyNoMatch({ exchange, heldFor }: RouteStep, message: Message): string {
+  const { routingKey } = message;
   if (heldFor === 'duplicate') return 'It knows the key in x-deduplication-header, and drops the message.';
   if (heldFor) return 'It holds the message for its x-delay, and routes it when it is due.';
   if (exchange.name === '') return `No queue is named '${routingKey}'.`;
+  if (exchange.rememberer?.keeps?.(message)) return 'It has no bindings, and keeps the message for those to come.';
   if (exchange.bindings.size === 0) return 'It has no bindings.';
   if (exchange.routingType === 'headers') return "No binding's arguments match the headers.";
   return `No binding matches the routing key '${routingKey}'.`;
@@ -50,7 +52,7 @@ export function explain(vhost: Vhost, authorizer: Authorizer, start: Exchange, m
       via,
       matched: matched.filter((each) => authorizer.allows('read', each.destination_type, each.destination)),
       alternate_exchange: alternate,
-      reason: matched.length === 0 ? whyNoMatch(step, message.routingKey) : undefined,
+      reason: matched.length === 0 ? whyNoMatch(step, message) : undefined,
     };
     if (alternate === undefined || vhost.topology.exchanges.has(alternate)) return [own];
     return [

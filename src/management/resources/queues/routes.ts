@@ -4,6 +4,7 @@ import * as entries from '../../../definitions/entries.ts';
 import * as inputs from '../../../model/inputs.ts';
 import { cleanName } from '../../../model/names.ts';
 import type { Queue } from '../../../queue/queue.ts';
+import { countAtRest } from '../../../queue/queue.ts';
 import { ApiError, badRequest, found } from '../../api/errors.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import { type ApiRoute, checkPrecondition, IN_VHOST, list, messagesRemoved, route, stored } from '../../api/route.ts';
@@ -93,8 +94,7 @@ export const QUEUE_ROUTES: readonly ApiRoute[] = [
     query: boundedLoss,
     handle(context) {
       const queue = queueInPath(context);
-      const { messages, unacked } = queue.stats();
-      checkLoss(context, messages - unacked);
+      checkLoss(context, countAtRest(queue.stats()));
       return messagesRemoved(context.vhost.queues.purge(context.caller, queue.name));
     },
   }),

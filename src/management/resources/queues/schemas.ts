@@ -34,6 +34,7 @@ export const queue = messageTotals.extend({
   messages_parked: z
     .number()
     .describe('Kept after the default delivery limit, and no longer delivered. Part of `messages`'),
+  messages_dlx: z.number().describe('At-least-once dead letters that no queue has taken yet. Part of `messages`'),
   messages_backlog: z.number().describe('As `messages`, but 0 for a stream, whose messages wait for nobody'),
   message_bytes: z.number(),
   message_bytes_ready: z.number(),

@@ -92,6 +92,7 @@ export function queueView(context: RequestContext): View<PlacedQueue, api.Queue>
     ...history.view(LENGTH_NAMES, ({ queue }: PlacedQueue) => queue, context.historyWindow('lengths')),
     messages_waiting: ({ queue }) => queue.stats().waiting,
     messages_parked: ({ queue }) => queue.stats().parked,
+    messages_dlx: ({ queue }) => queue.stats().heldDeadLetters,
     messages_backlog: ({ queue }) => (QUEUE_TYPES[queue.type].keepsMessages ? 0 : queue.stats().messages),
     message_bytes: ({ queue }) => queue.stats().bytes,
     message_bytes_ready: ({ queue }) => queue.stats().readyBytes,

@@ -57,8 +57,8 @@ function describeAll(shares: readonly Served[][], context: RequestContext): api.
 async function messagesHere({ broker, statistics, request }: RequestContext): Promise<number> {
   const vhost = broker.vhosts.get(request.params.vhost ?? '');
   if (!vhost) return 0;
-  const { ready, unacked, waiting, parked, delayed, inStreams } = await statistics.tally(vhost);
-  return ready + unacked + waiting + parked + delayed + inStreams;
+  const { messages, delayed, inStreams } = await statistics.tally(vhost);
+  return messages + delayed + inStreams;
 }
 
 async function deleteVhost(messageCounts: readonly number[], context: RequestContext): Promise<void> {
