@@ -3,9 +3,8 @@ import { type ChannelModel, type ConfirmChannel, connect } from 'amqplib';
 import { type Browser, chromium, type Locator, type Page } from 'playwright-core';
 import { test as base, expect, onTestFinished } from 'vitest';
 import { BrokerProcess } from '../support/broker-process.ts';
-import { isInstalled } from '../support/programs.ts';
+import { CHROMIUM, isInstalled } from '../support/programs.ts';
 
-const CHROMIUM = '/usr/bin/chromium';
 const PATIENCE_MS = 10_000;
 const REFRESH_MS = 5000;
 
@@ -159,7 +158,7 @@ export const test = base.extend<Fixtures>({
       await use(browser);
       await browser.close();
     },
-    { scope: 'file' },
+    { scope: 'worker' },
   ],
   broker: [
     // biome-ignore lint/correctness/noEmptyPattern: as above

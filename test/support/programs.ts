@@ -7,6 +7,9 @@ export function isInstalled(command: string): boolean {
   return spawnSync(command, ['--version']).status === 0;
 }
 
+/** Chromium without its windows and toolbars, which opens a page in half the time. */
+export const CHROMIUM = '/usr/bin/chromium-headless-shell';
+
 /** From Debian's librabbitmq-client-java and libslf4j-java. */
 const JAVA_CLIENT_JARS = ['amqp-client', 'slf4j-api', 'slf4j-nop'].map((name) => `/usr/share/java/${name}.jar`);
 

@@ -4,10 +4,9 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { chromium } from 'playwright-core';
 import { expect, onTestFinished, test } from 'vitest';
-import { isInstalled } from '../support/programs.ts';
+import { CHROMIUM, isInstalled } from '../support/programs.ts';
 import { protocolBroker } from '../support/protocol-broker.ts';
 
-const CHROMIUM = '/usr/bin/chromium';
 const PYTHON = '/usr/bin/python3';
 const run = async (program: string, args: string[]) => (await promisify(execFile)(program, args)).stdout;
 
