@@ -10,7 +10,7 @@ const ROOT = join(import.meta.dirname, '../..');
 const MANUAL = readdirSync(join(ROOT, 'docs'), { recursive: true, encoding: 'utf8' })
   .filter((name) => name.endsWith('.md'))
   .map((name) => join('docs', name));
-const PAGES = ['README.md', ...MANUAL];
+const PAGES = ['README.md', 'CHANGELOG.md', ...MANUAL];
 
 const read = (page: string) => readFileSync(join(ROOT, page), 'utf8');
 const captures = (text: string, pattern: RegExp) => [...text.matchAll(pattern)].map((match) => match[1]);
