@@ -137,10 +137,7 @@ export type DropTotal = z.infer<typeof messages.dropTotal>;
 export type Drop = z.infer<typeof messages.drop>;
 
 export type StreamInfo = z.infer<typeof streams.streamInfo>;
-/** GET /streams/:vhost/:name/messages?from=&count=&truncate=&encoding= */
-export type StreamExcerpt = z.infer<typeof streams.streamExcerpt>;
-export type StreamMessage = z.infer<typeof streams.streamMessage>;
-/** POST /streams/:vhost/:name/truncate `{ before }` */
+/** POST /queues/:vhost/:name/truncate `{ before }` */
 export type Truncation = z.infer<typeof streams.truncation>;
 /** GET /stream-places[/:vhost[/:name]]. PUT `{ to }` and DELETE /stream-places/:vhost/:name/:kind/:place */
 export type StreamPlace = z.infer<typeof streams.place>;

@@ -13,7 +13,7 @@ export interface ListenerAddress {
 export interface CertificateFacts {
   readonly setting: string;
   readonly subject: string;
-  readonly expires_at: string;
+  readonly expires_at: number;
 }
 
 /** What the HTTP side needs of the backends beside the user table. */

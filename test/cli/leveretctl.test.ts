@@ -197,11 +197,11 @@ test('a stream is read and truncated, and a place is made, listed and deleted', 
   for (const body of ['a', 'b', 'c']) channel.sendToQueue('events', Buffer.from(body));
   await channel.waitForConfirms();
 
-  expect(await ctl('-s read_stream events --from last')).toMatch(/^2\t.*\tc\n$/);
+  expect(await ctl('-s list_messages events --from last')).toMatch(/^2\t.*\tc\n$/);
   expect(await ctl('-q truncate_stream events 1')).toBe('Dropped 1 messages; the stream now starts at offset 1\n');
   expect(await ctl('-s list_streams name first_offset next_offset')).toBe('events\t1\t3\n');
-  expect((await attempt('reset_stream_place events 1h --group billing')).stderr).toContain('There is no place');
-  await ctl('reset_stream_place events 1h --group billing --create');
+  expect((await attempt('set_stream_place events 1h --group billing')).stderr).toContain('There is no place');
+  await ctl('set_stream_place events 1h --group billing --create');
   expect(await ctl('-s list_stream_places')).toBe('events\tgroup\tbilling\t1\t2\t0\n');
   await ctl('delete_stream_place events --group billing');
 });

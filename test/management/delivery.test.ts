@@ -103,17 +103,17 @@ test('the groups with the longest backlog are shown with what they wait for', as
   await channel.prefetch(1);
   await channel.consume('jobs', () => undefined, { consumerTag: 'worker' });
   await channel.checkQueue('jobs');
-  expect(await api.get(`${JOBS}/groups?count=3`)).toMatchObject({
+  expect(await api.get(`${JOBS}/groups?page_size=3`)).toMatchObject({
     group_by: 'routing-key',
     exact: true,
-    groups: [
+    items: [
       { key: 'a', messages: 4, waits_for: 'retry', consumer_tag: null },
       { key: 'b', messages: 2, waits_for: 'ack', consumer_tag: 'worker' },
       { key: 'c', messages: 1, waits_for: 'consumer' },
     ],
   });
   await api.put(`${JOBS}/pause`);
-  expect((await api.get(`${JOBS}/groups`)).groups[2].waits_for).toBe('queue');
+  expect((await api.get(`${JOBS}/groups`)).items[2].waits_for).toBe('queue');
 });
 
 test('leveretctl pauses and resumes a queue, and lists its groups', async () => {
@@ -124,5 +124,5 @@ test('leveretctl pauses and resumes a queue, and lists its groups', async () => 
   await ctl('pause_queue jobs');
   expect(await ctl('-s list_queues name state')).toBe('jobs\tpaused\n');
   await ctl('resume_queue jobs');
-  expect(await ctl('-s list_groups jobs --count 5')).toBe('jobs\t1\tconsumer\t\t\n');
+  expect(await ctl('-s list_groups jobs --page-size 5')).toBe('jobs\t1\tconsumer\t\t\n');
 });

@@ -65,6 +65,11 @@ test('no route lets a user into a vhost in which they have no permissions', asyn
   for (const { name, method, path } of inVhost) {
     const strict = Object.entries({
       replay: {},
+      explain: {},
+      'limits/:vhost': { value: {} },
+      backlog: { messages: '' },
+      owner: { node: '' },
+      'policy-preview/:vhost': { pattern: '' },
       'messages/delete': {},
       'messages/dead-letter': {},
       'messages/retry': {},

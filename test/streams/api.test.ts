@@ -46,18 +46,22 @@ test('a stream shows its counts, and is no part of the backlog', async ({ api, c
 test('it can be read from any offset or time, paged, and asked for one message', async ({ api, channel }) => {
   const startMs = await fill(api, channel);
   const read = async (from: string) => {
-    const { items, next_offset } = await api.get(`/streams/%2F/log/messages?count=2&from=${encodeURIComponent(from)}`);
-    return [items.map(({ payload }: { payload: string }) => payload).join(), next_offset];
+    const { items } = await api.get(`${QUEUE}/messages?page_size=2&from=${encodeURIComponent(from)}`);
+    return [items.map(({ payload }: { payload: string }) => payload).join(), items[0]?.offset];
   };
-  expect(await read('first')).toEqual(['0,1', 2]);
-  expect(await read('7')).toEqual(['7,8', 9]);
-  expect(await read('last')).toEqual(['9', 10]);
-  expect(await read('next')).toEqual(['', 10]);
-  expect(await read('3m')).toEqual(['7,8', 9]);
-  expect(await read(new Date(startMs + 60_001).toISOString())).toEqual(['2,3', 4]);
-  expect((await api.send('GET', '/streams/%2F/log/messages?from=yesterday')).body.reason).toContain('an age such as');
+  expect(await read('first')).toEqual(['0,1', 0]);
+  expect(await read('7')).toEqual(['7,8', 7]);
+  expect(await read('last')).toEqual(['9', 9]);
+  expect(await read('next')).toEqual(['', undefined]);
+  expect(await read('3m')).toEqual(['7,8', 7]);
+  expect(await read(new Date(startMs + 60_001).toISOString())).toEqual(['2,3', 2]);
+  expect((await api.send('GET', '/queues/%2F/log/messages?from=yesterday')).body.reason).toContain('an age such as');
 
-  await api.post('/streams/%2F/log/truncate', { before: 3 });
+  expect((await api.get(`${QUEUE}/messages?from=5&search=3`)).items).toEqual([]);
+  await api.put('/queues/%2F/plain');
+  expect((await api.send('GET', '/queues/%2F/plain/messages?from=5')).body.reason).toContain('not a stream');
+
+  await api.post('/queues/%2F/log/truncate', { before: 3 });
   expect(await api.get(`${QUEUE}/messages?page=2&page_size=5`)).toMatchObject({
     total_count: 7,
     items: [{ id: '8' }, { id: '9' }],
@@ -69,14 +73,14 @@ test('it can be read from any offset or time, paged, and asked for one message',
 test('truncation drops up to an offset or a time, and overtaken readers are counted', async ({ api, channel }) => {
   await fill(api, channel);
   const received = await consume(channel, FIRST, 1);
-  const truncate = (before: unknown) => api.send('POST', '/streams/%2F/log/truncate', { before });
+  const truncate = (before: unknown) => api.send('POST', '/queues/%2F/log/truncate', { before });
   expect((await truncate(4)).body).toEqual({ dropped: 4, first_offset: 4 });
   expect((await truncate(2)).body).toEqual({ dropped: 0, first_offset: 4 });
   expect((await truncate('4m')).body).toEqual({ dropped: 2, first_offset: 6 });
   expect((await truncate(11)).status).toBe(400);
   channel.ackAll();
   await expect.poll(() => received.map(offsetOf)).toEqual([0, 6]);
-  expect((await api.get(QUEUE)).stream).toMatchObject({ overtaken_readers: 1, missed_messages: 5 });
+  expect((await api.get(QUEUE)).stream).toMatchObject({ readers_overtaken: 1, messages_missed: 5 });
   expect(await metrics(api)).toContain('leveret_stream_messages_missed_total{vhost="/",queue="log"} 5\n');
 
   await api.restart();
@@ -88,10 +92,10 @@ test('places show their lag, and can be moved and deleted', async ({ api, channe
   const received = await consume(channel, TRACKED);
   await expect.poll(() => received.length).toBe(10);
   channel.ack(received[3] as Message, true);
-  const place = { vhost: '/', stream: 'log', kind: 'consumer', name: 'app', overtaken_by: 0, consumers: 1 };
+  const place = { vhost: '/', stream: 'log', kind: 'consumer', name: 'app', messages_missed: 0, consumers: 1 };
   await expect.poll(() => api.get('/stream-places')).toEqual([{ ...place, offset: 4, lag: 6 }]);
   expect(await metrics(api)).toContain(
-    'leveret_stream_place_lag{vhost="/",queue="log",kind="consumer",name="app"} 6\n',
+    'leveret_stream_place_lag{vhost="/",queue="log",kind="consumer",place="app"} 6\n',
   );
 
   // The consumer goes on from there at once, and its acks of older deliveries move nothing.
@@ -118,10 +122,10 @@ test('reading and moving places need read permission, and truncation needs confi
   const users = [await api.user('none', 'management', {}), await api.user('reader', 'management', { read: '.*' })];
   const statuses = (method: string, path: string, body?: object) =>
     Promise.all(users.map((user) => user.status(method, path, body)));
-  expect(await statuses('GET', '/streams/%2F/log/messages')).toEqual([401, 200]);
+  expect(await statuses('GET', '/queues/%2F/log/messages')).toEqual([401, 200]);
   expect(await statuses('PUT', `${PLACES}/group/g`, { to: 0 })).toEqual([401, 201]);
   expect(await statuses('DELETE', `${PLACES}/group/g`)).toEqual([401, 204]);
-  expect(await statuses('POST', '/streams/%2F/log/truncate', { before: 1 })).toEqual([401, 401]);
+  expect(await statuses('POST', '/queues/%2F/log/truncate', { before: 1 })).toEqual([401, 401]);
 });
 
 test('a policy wins over the argument, and one with a key for other queues passes over it', async ({

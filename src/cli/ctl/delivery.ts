@@ -20,13 +20,13 @@ export const DELIVERY_COMMANDS: readonly CtlCommand[] = [
   listing<Group>({
     usage: 'list_groups <queue>',
     help: "Show a queue's groups with the longest backlog, and what each waits for",
-    options: { '--count <count>': 'Up to 500 (default: 20)' },
+    options: { '--page-size <count>': 'Up to 500 (default: 20)' },
     banner: ({ vhost }, queue) => `Listing groups of queue '${queue}' in vhost '${vhost}' ...`,
     async fetch(context, queue) {
       const { api, vhost } = context;
-      const count = countOption(context, 'count', 1);
-      const target = path`/queues/${vhost}/${queue}/groups` + (count ? `?count=${count}` : '');
-      return (await api.get<GroupReport>(target, { refusals: noObject('queue', queue, vhost) })).groups;
+      const count = countOption(context, 'page-size', 1);
+      const target = path`/queues/${vhost}/${queue}/groups` + (count ? `?page_size=${count}` : '');
+      return (await api.get<GroupReport>(target, { refusals: noObject('queue', queue, vhost) })).items;
     },
     shown: ['key', 'messages', 'waits_for', 'consumer_tag', 'connection_name'],
   }),

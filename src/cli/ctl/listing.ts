@@ -13,6 +13,12 @@ interface Listing<Item> extends Omit<CtlCommand, 'run'> {
   readonly derived?: Readonly<Record<string, Column<Item>>>;
 }
 
+/** Leveret's own columns of times. RabbitMQ's `connected_at` stays a number, as scripts expect it. */
+const TIMES = /(?<!^connected)_at$/;
+
+const isoTime = (epochMs: unknown): unknown =>
+  typeof epochMs === 'number' ? new Date(epochMs).toISOString() : epochMs;
+
 /** A command that prints a table. */
 export function listing<Item extends object>(spec: Listing<Item>): CtlCommand {
   const { shown, offered, derived = {} } = spec;
@@ -39,7 +45,9 @@ export function listing<Item extends object>(spec: Listing<Item>): CtlCommand {
       const read = columns.map((name): Column<Item> => derived[name] ?? ((item) => Reflect.get(item, name)));
       context.out.table(
         columns,
-        items.map((item) => read.map((column) => column(item))),
+        items.map((item) =>
+          read.map((column, at) => (TIMES.test(columns[at] ?? '') ? isoTime(column(item)) : column(item))),
+        ),
       );
     },
   };

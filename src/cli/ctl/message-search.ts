@@ -42,7 +42,12 @@ export async function fetchMessages(context: Context, queue: string): Promise<Br
   const { api, vhost, option } = context;
   const [page, pageSize] = [countOption(context, 'page', 1) ?? 1, countOption(context, 'page-size', 1) ?? 100];
   const read = (more: Fields): Promise<BrowsedPage> => {
-    const query = filterQuery(context, { unacked: option('unacked'), page_size: String(pageSize), ...more });
+    const query = filterQuery(context, {
+      unacked: option('unacked'),
+      from: option('from'),
+      page_size: String(pageSize),
+      ...more,
+    });
     return api.get(`${path`/queues/${vhost}/${queue}/messages`}?${query}`, {
       refusals: noObject('queue', queue, vhost),
     });

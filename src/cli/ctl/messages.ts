@@ -17,6 +17,7 @@ import { CtlFailure } from './failure.ts';
 import { listing } from './listing.ts';
 import { MESSAGE_FILE_COMMANDS } from './message-files.ts';
 import { ACTION_COMMANDS, FILTER_OPTIONS, fetchMessages, filterQuery } from './message-search.ts';
+import { POSITIONS } from './streams.ts';
 
 const PAGE_OPTIONS = {
   '--page <number>': 'Which page (default: 1)',
@@ -28,8 +29,6 @@ async function fetchPage<Item>(context: Context, listPath: string, refusals: Rec
   const query = filterQuery(context, { page: option('page') ?? '1', page_size: option('page-size') ?? '100' });
   return (await api.get<Page<Item>>(`${listPath}?${query}`, { refusals })).items;
 }
-
-const isoTime = (epochMs: number): string => new Date(epochMs).toISOString();
 
 const nothingPending = (id: string, exchange: string): Record<number, string> => ({
   404: `No message '${id}' is pending in exchange '${exchange}'`,
@@ -50,14 +49,18 @@ function describeStep({ exchange, matched, reason, alternate_exchange }: Explain
 export const MESSAGE_COMMANDS: readonly CtlCommand[] = [
   listing<BrowsedMessage>({
     usage: 'list_messages <queue>',
-    help: "Show or search a queue's messages without taking them",
-    options: { ...PAGE_OPTIONS, ...FILTER_OPTIONS, '--unacked': 'Also those that consumers hold' },
+    help: "Show or search a queue's or a stream's messages without taking them",
+    options: {
+      ...PAGE_OPTIONS,
+      ...FILTER_OPTIONS,
+      '--unacked': 'Also those that consumers hold',
+      '--from <position>': `In a stream, start at ${POSITIONS}`,
+    },
     banner: ({ vhost }, queue) => `Listing messages of queue '${queue}' in vhost '${vhost}' ...`,
     fetch: fetchMessages,
     shown: ['id', 'exchange', 'routing_key', 'redelivered', 'properties', 'payload_encoding', 'payload'],
-    offered: ['state', 'age_ms', 'delivery_count', 'due_at', 'holder'],
+    offered: ['state', 'age_ms', 'delivery_count', 'due_at', 'holder', 'stored_at'],
     derived: {
-      due_at: ({ due_at }) => due_at && isoTime(due_at),
       holder: ({ holder }) => holder && `${holder.consumer_tag ?? 'a get'} on ${holder.connection}`,
     },
   }),
@@ -86,7 +89,6 @@ export const MESSAGE_COMMANDS: readonly CtlCommand[] = [
     fetch: (context, exchange) =>
       fetchPage(context, path`/delayed/${context.vhost}/${exchange}`, noObject('exchange', exchange, context.vhost)),
     shown: ['message_id', 'routing_key', 'due_at', 'cron', 'cron_timezone'],
-    derived: { due_at: ({ due_at }) => isoTime(due_at) },
   }),
   {
     usage: 'schedule_message <exchange> <routing-key> <message-id> <cron> [payload]',
@@ -109,7 +111,6 @@ export const MESSAGE_COMMANDS: readonly CtlCommand[] = [
     banner: (_context, exchange, id) => `Delayed message '${id}' of exchange '${exchange}' ...`,
     fetch: ({ api, vhost }, exchange, id) => api.get(path`/delayed/${vhost}/${exchange}/${id}`),
     shown: ['due_at', 'routing_key', 'properties', 'payload_encoding', 'payload'],
-    derived: { due_at: ({ due_at }) => isoTime(due_at) },
   }),
   {
     usage: 'cancel_delayed <exchange> <message-id>',
@@ -153,6 +154,5 @@ export const MESSAGE_COMMANDS: readonly CtlCommand[] = [
     banner: ({ vhost }) => `Listing recent drops in vhost '${vhost}' ...`,
     fetch: (context) => fetchPage(context, path`/dropped/${context.vhost}`, noVhost(context.vhost)),
     shown: ['last_at', 'reason', 'exchange', 'routing_key', 'queue', 'count', 'message_ids'],
-    derived: { last_at: ({ last_at }) => isoTime(last_at) },
   }),
 ];

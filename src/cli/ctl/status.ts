@@ -34,7 +34,7 @@ export const stoppedNode = ({ name }: Node): CtlFailure =>
 function describeNode(context: Context, node: Node): string[] {
   const size = (bytes: number): string => sizeIn(context, bytes);
   const disk = `Disk: ${size(node.disk_free)} free, publishers are blocked below ${size(node.disk_free_limit)}`;
-  const store = `Data file: ${size(node.store_size)}, of which ${size(node.store_free)} are free`;
+  const store = `Data file: ${size(node.store_size_bytes)}, of which ${size(node.store_free_bytes)} are free`;
   return [
     `Status of node ${node.name} ...`,
     ...section('Runtime', [

@@ -1,17 +1,15 @@
-import type { Queue, StreamExcerpt, StreamMessage, StreamPlace, Truncation } from '../../management/api-types.ts';
+import type { Queue, StreamPlace, Truncation } from '../../management/api-types.ts';
 import { path } from './api-client.ts';
 import { type Context, type CtlCommand, noObject, noVhost } from './command.ts';
 import { CtlFailure } from './failure.ts';
 import { listing } from './listing.ts';
 
-const POSITIONS = 'an offset, first, last, next, a time such as 2026-05-01T12:00:00Z, or an age such as 7D';
+export const POSITIONS = 'an offset, first, last, next, a time such as 2026-05-01T12:00:00Z, or an age such as 7D';
 
 const PLACE_OPTIONS = {
   '--group <name>': 'The place of this group',
   '--consumer <tag>': 'The place of this consumer tag',
 };
-
-const isoTime = (epochMs: number | null | undefined): string => (epochMs ? new Date(epochMs).toISOString() : '');
 
 function chosenPlace({ vhost, option }: Context, stream: string): { label: string; url: string; missing: string } {
   const [kind, ...others] = ['group', 'consumer'].filter((each) => option(each));
@@ -35,23 +33,10 @@ export const STREAM_COMMANDS: readonly CtlCommand[] = [
       first_offset: ({ stream }) => stream?.first_offset,
       next_offset: ({ stream }) => stream?.next_offset,
       stored_bytes: ({ stream }) => stream?.stored_bytes,
-      first_stored_at: ({ stream }) => isoTime(stream?.first_stored_at),
-      last_stored_at: ({ stream }) => isoTime(stream?.last_stored_at),
-      missed_messages: ({ stream }) => stream?.missed_messages,
+      first_stored_at: ({ stream }) => stream?.first_stored_at,
+      last_stored_at: ({ stream }) => stream?.last_stored_at,
+      messages_missed: ({ stream }) => stream?.messages_missed,
     },
-  }),
-  listing<StreamMessage>({
-    usage: 'read_stream <stream>',
-    help: "Show a stream's messages from an offset or a time",
-    options: { '--from <position>': `${POSITIONS} (default: first)`, '--count <count>': 'Up to 500 (default: 100)' },
-    banner: ({ vhost }, stream) => `Reading stream '${stream}' in vhost '${vhost}' ...`,
-    async fetch({ api, vhost, option }, stream) {
-      const query = new URLSearchParams({ from: option('from') ?? 'first', count: option('count') ?? '100' });
-      const url = `${path`/streams/${vhost}/${stream}/messages`}?${query}`;
-      return (await api.get<StreamExcerpt>(url, { refusals: noObject('stream', stream, vhost) })).items;
-    },
-    shown: ['offset', 'stored_at', 'exchange', 'routing_key', 'properties', 'payload_encoding', 'payload'],
-    derived: { stored_at: ({ stored_at }) => isoTime(stored_at) },
   }),
   {
     usage: 'truncate_stream <stream> <before>',
@@ -59,7 +44,7 @@ export const STREAM_COMMANDS: readonly CtlCommand[] = [
     async run({ api, out, vhost }, stream, before) {
       out.banner(`Truncating stream '${stream}' in vhost '${vhost}' ...`);
       const request = { body: { before }, refusals: noObject('stream', stream, vhost) };
-      const result = await api.post<Truncation>(path`/streams/${vhost}/${stream}/truncate`, request);
+      const result = await api.post<Truncation>(path`/queues/${vhost}/${stream}/truncate`, request);
       out.result(`Dropped ${result.dropped} messages; the stream now starts at offset ${result.first_offset}`, result);
     },
   },
@@ -74,10 +59,10 @@ export const STREAM_COMMANDS: readonly CtlCommand[] = [
       return api.get(path`/stream-places/${vhost}/${stream}`, { refusals: noObject('stream', stream, vhost) });
     },
     shown: ['stream', 'kind', 'name', 'offset', 'lag', 'consumers'],
-    offered: ['overtaken_by'],
+    offered: ['messages_missed'],
   }),
   {
-    usage: 'reset_stream_place <stream> <to>',
+    usage: 'set_stream_place <stream> <to>',
     help: `Move a stored place to ${POSITIONS}`,
     options: { ...PLACE_OPTIONS, '--create': 'Create the place if it does not exist' },
     async run(context, stream, to) {

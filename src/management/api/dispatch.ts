@@ -2,6 +2,7 @@
 
 import { z } from 'zod';
 import { parseExactJson } from '../../base/exact-json.ts';
+import { isObject } from '../../base/input.ts';
 import { retryWhenAnswered } from '../../broker/auth/pending-answers.ts';
 import { checkContents } from '../../definitions/dry-run.ts';
 import { finishImport } from '../../definitions/import.ts';
@@ -29,18 +30,26 @@ async function prepare(node: ManagedNode, request: ApiRequest, left: AbortSignal
   const actor = await Actor.authorize(request.principal, authBackend, inReach);
   actor.require(route.role);
   if (route.runsOn !== 'process') checkRunning(node);
-  if (route.isOwn) checkQueryNames(route, request);
+  if (route.isOwn) {
+    checkNames('parameter', request.query, [...new Set([...namesOf(route.query), 'columns'])]);
+    if (route.body) checkNames('field', request.body, namesOf(route.body));
+  }
   const query = route.query && validate(route.query, request.query);
   const context = new RequestContext(node, request, actor, query, route.body && validateBody(route.body, request.body));
   context.isAbandoned = (): boolean => left.aborted;
+  context.isOwnRoute = route.isOwn ?? false;
   return [route, context];
 }
 
-function checkQueryNames({ query }: ApiRoute, request: ApiRequest): void {
-  const known = [...Object.keys(query instanceof z.ZodObject ? query.shape : {}), 'columns'];
-  const unknown = Object.keys(request.query).find((name) => !known.includes(name));
-  if (unknown !== undefined)
-    throw badRequest(`${unknown}: is no parameter of this route, which has ${known.join(', ')}`);
+function namesOf(schema: unknown): string[] {
+  if (schema instanceof z.ZodUnion) return schema.options.flatMap(namesOf);
+  return schema instanceof z.ZodObject ? Object.keys(schema.shape) : [];
+}
+
+/** A misspelt filter would otherwise select more than was meant. */
+function checkNames(kind: 'parameter' | 'field', given: unknown, known: readonly string[]): void {
+  const unknown = Object.keys(isObject(given) ? given : {}).find((name) => !known.includes(name));
+  if (unknown !== undefined) throw badRequest(`${unknown}: is no ${kind} of this route, which has ${known.join(', ')}`);
 }
 
 /** `left` tells that the sender no longer waits for the answer. */

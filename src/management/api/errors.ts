@@ -44,6 +44,8 @@ export const notAllowed = (reason: string): ApiError => new ApiError(401, NOT_AL
 
 export const notFound = (): ApiError => new ApiError(404, 'Object Not Found', 'Not Found');
 
+/** The 404 of Leveret's own routes, which names what was looked for. */
+export const missing = (what: string): ApiError => new ApiError(404, 'not_found', `no ${what}`);
 export const unavailable = (reason: string): ApiError => new ApiError(503, 'service_unavailable', reason);
 
 /** For work that fails for causes that the operator can mend, such as a port in use, so the caller gets the message. */

@@ -15,7 +15,7 @@ import type { NodeControl } from '../node-control.ts';
 import type { HistoryWindow } from '../stats/history.ts';
 import type { Statistics } from '../stats/statistics.ts';
 import type { Actor, Sender } from './actor.ts';
-import { found, notAllowed } from './errors.ts';
+import { found, missing, notAllowed } from './errors.ts';
 
 /** A request whose sender is known. It is plain JSON, so that another node can answer it. */
 export interface ApiRequest {
@@ -47,6 +47,7 @@ export class RequestContext<Query = unknown, Body = unknown> implements ManagedN
   readonly body: Body;
   /** Whether the sender is known to have left, so that a long read can stop. */
   isAbandoned = (): boolean => false;
+  isOwnRoute = false;
   readonly auditEntries: { readonly fields: object; readonly message: string }[] = [];
   readonly events: AdministrativeEvent[] = [];
 
@@ -87,6 +88,12 @@ export class RequestContext<Query = unknown, Body = unknown> implements ManagedN
     this.events.push({ type, facts, user: this.initiator });
   }
 
+  /** Refuses with 404 if there is no value: in RabbitMQ's words on its routes, and by naming `what` on Leveret's own. */
+  found<Value>(value: Value | undefined, what: string): Value {
+    if (value === undefined && this.isOwnRoute) throw missing(what);
+    return found(value);
+  }
+
   /** A segment of the path. */
   param(name: string): string {
     return found(this.request.params[name]);
@@ -99,7 +106,7 @@ export class RequestContext<Query = unknown, Body = unknown> implements ManagedN
 
   /** The stored record of the vhost in the path, if the user may enter it. */
   get vhostSpec(): VhostSpec {
-    const spec = found(this.broker.vhosts.spec(this.param('vhost')));
+    const spec = this.found(this.broker.vhosts.spec(this.param('vhost')), `vhost '${this.param('vhost')}'`);
     if (!this.actor.mayEnter(spec.name)) throw notAllowed('User not authorised to access virtual host');
     return spec;
   }

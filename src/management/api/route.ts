@@ -3,6 +3,7 @@ import { z } from 'zod';
 import type { Role } from './actor.ts';
 import { ApiError, notFound } from './errors.ts';
 import { type ListQuery, listPart, listQuery, mergeList, type View } from './listing.ts';
+import { isOwnRoute } from './own-routes.ts';
 import { askOthers } from './peers.ts';
 import type { RequestContext } from './request-context.ts';
 import { pageOf } from './schemas.ts';
@@ -24,8 +25,6 @@ interface Description<Query, Body> {
   readonly query?: z.ZodType<Query>;
   readonly body?: z.ZodType<Body>;
   readonly answer?: z.ZodType;
-  /** RabbitMQ lacks it, so no tool sends it parameters that it does not know, and those are refused. */
-  readonly isOwn?: boolean;
   /** It applies `columns` to each item itself. */
   readonly isList?: boolean;
 }
@@ -34,6 +33,8 @@ export interface ApiRoute<Query = unknown, Body = unknown> extends Description<Q
   readonly name: RouteName;
   readonly method: Method;
   readonly path: string;
+  /** RabbitMQ lacks it, so it refuses unknown parameters and fields, and its 404 names what is missing. */
+  readonly isOwn: boolean;
   /** Gives an `ApiResponse`, a body for a 200, or nothing for a 204. */
   handle(context: RequestContext<Query, Body>): unknown;
   /** What this node adds to an answer that another node puts together. */
@@ -52,8 +53,6 @@ export class ApiResponse {
   }
 }
 
-export const own = (...routes: readonly ApiRoute[]): ApiRoute[] => routes.map((each) => ({ ...each, isOwn: true }));
-
 export const stored = (existed: boolean): ApiResponse => new ApiResponse(existed ? 204 : 201);
 
 export const messagesRemoved = (count: number): ApiResponse =>
@@ -70,7 +69,7 @@ export function route<Query, Body>(
   spec: Description<Query, Body> & Pick<ApiRoute<Query, Body>, 'handle' | 'share'>,
 ): ApiRoute {
   const [method, path] = name.split(' ') as [Method, string];
-  return { ...spec, name, method, path };
+  return { ...spec, name, method, path, isOwn: isOwnRoute(name) };
 }
 
 interface ScatterGather<Query, Share> extends Description<Query, unknown> {

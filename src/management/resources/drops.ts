@@ -66,8 +66,14 @@ const DROPS = {
 } as const;
 
 function totalsOf({ vhosts }: RequestContext): DropTotal[] {
-  return vhosts.flatMap(({ name: vhost, drops: { totals, sinceMs: since } }) =>
-    DROP_REASONS.map((reason) => ({ vhost, reason, description: DESCRIPTIONS[reason], count: totals[reason], since })),
+  return vhosts.flatMap(({ name: vhost, drops: { totals, sinceMs } }) =>
+    DROP_REASONS.map((reason) => ({
+      vhost,
+      reason,
+      description: DESCRIPTIONS[reason],
+      count: totals[reason],
+      started_at: sinceMs,
+    })),
   );
 }
 

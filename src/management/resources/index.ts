@@ -1,4 +1,4 @@
-import { type ApiRoute, own } from '../api/route.ts';
+import type { ApiRoute } from '../api/route.ts';
 import { BINDING_ROUTES } from './bindings/routes.ts';
 import { CLIENT_ROUTES } from './clients/routes.ts';
 import { DEFINITION_ROUTES } from './definitions/routes.ts';
@@ -38,13 +38,19 @@ export const ROUTES: readonly ApiRoute[] = [
   ...FEATURE_ROUTES,
   ...HEALTH_ROUTES,
   ...QUEUE_ROUTES,
-  ...own(...DELIVERY_ROUTES, TOPOLOGY_ROUTE),
+  ...DELIVERY_ROUTES,
+  TOPOLOGY_ROUTE,
   ...EXCHANGE_ROUTES,
   ...BINDING_ROUTES,
   ...PUBLISHING_ROUTES,
   ...MESSAGE_ROUTES,
-  ...own(...STREAM_ROUTES),
-  ...own(...BROWSING_ROUTES, ...ACTION_ROUTES, BACKLOG_ROUTE, ...DELAYED_ROUTES, ...DROP_ROUTES, ...WATCH_ROUTES),
+  ...STREAM_ROUTES,
+  ...BROWSING_ROUTES,
+  ...ACTION_ROUTES,
+  BACKLOG_ROUTE,
+  ...DELAYED_ROUTES,
+  ...DROP_ROUTES,
+  ...WATCH_ROUTES,
   ...CLIENT_ROUTES,
   ...VHOST_ROUTES,
   ...USER_ROUTES,

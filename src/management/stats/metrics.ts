@@ -141,8 +141,8 @@ const STREAM_METRICS: Record<string, [help: string, field: keyof StreamInfo]> = 
   leveret_stream_first_offset: ['Offset of the oldest kept message', 'first_offset'],
   leveret_stream_next_offset: ['Offset that the next message gets', 'next_offset'],
   leveret_stream_stored_bytes: ['Stored size of the kept messages', 'stored_bytes'],
-  leveret_stream_readers_overtaken_total: ['Times that retention overtook a reader', 'overtaken_readers'],
-  leveret_stream_messages_missed_total: ['Messages that overtaken readers missed', 'missed_messages'],
+  leveret_stream_readers_overtaken_total: ['Times that retention overtook a reader', 'readers_overtaken'],
+  leveret_stream_messages_missed_total: ['Messages that overtaken readers missed', 'messages_missed'],
 };
 
 const PLACE_METRICS: Record<string, [help: string, field: 'offset' | 'lag' | 'consumers']> = {
@@ -259,7 +259,7 @@ function* placeLines(vhosts: readonly Vhost[]): Generator<string> {
     for (const vhost of vhosts) {
       for (const stream of streamsIn(vhost)) {
         for (const { kind, name, [field]: value } of placesOf(stream, vhost)) {
-          yield sample(metric, { vhost: vhost.name, queue: stream.name, kind, name }, value);
+          yield sample(metric, { vhost: vhost.name, queue: stream.name, kind, place: name }, value);
         }
       }
     }

@@ -9,7 +9,7 @@ export function certificateFacts(keyPrefix: string, { cert, ca }: TlsOptions): C
   return Object.entries({ certfile: cert, cacertfile: ca }).flatMap(([key, pems]) =>
     (String(pems).match(PEM_CERTIFICATE) ?? []).map((pem) => {
       const { subject = '', validTo } = new X509Certificate(pem);
-      const expires_at = new Date(validTo).toISOString();
+      const expires_at = Date.parse(validTo);
       return { setting: `${keyPrefix}.${key}`, subject: subject.replaceAll('\n', ','), expires_at };
     }),
   );

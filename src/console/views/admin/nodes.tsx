@@ -55,7 +55,10 @@ function NodeCard({ node }: { node: Node }): VNode {
           facts={[
             ['Owns the vhosts', node.vhosts.map(visible).join(', ') || 'none'],
             ['Store', node.store],
-            ['Data file', node.store === 'lmdb' && `${bytes(node.store_size)}, ${bytes(node.store_free)} of it free`],
+            [
+              'Data file',
+              node.store === 'lmdb' && `${bytes(node.store_size_bytes)}, ${bytes(node.store_free_bytes)} of it free`,
+            ],
             ['Listening', listenersOf(node.listeners)],
             ['Version', node.leveret_version],
             ['Up for', node.running && duration(node.uptime)],

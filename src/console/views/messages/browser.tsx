@@ -69,7 +69,7 @@ function Details({ queue, message }: { queue: Named; message: BrowsedMessage }):
             [
               'held by',
               holder !== null &&
-                `${visible(holder.consumer_tag ?? 'a get')} on ${holder.connection}, since ${dateTime(holder.since)}`,
+                `${visible(holder.consumer_tag ?? 'a get')} on ${holder.connection}, since ${dateTime(holder.delivered_at)}`,
             ],
             ['timestamp', timestamp !== undefined && `${fieldText(timestamp)} (${timestampText(timestamp)})`],
             ...Object.entries(properties).map(asProperty),

@@ -12,7 +12,7 @@ export const reasonLabel = (reason: string): string => reason.replaceAll('_', ' 
 
 /** Each vhost counts from when its node loaded it. */
 function sinceText(totals: readonly DropTotal[]): string {
-  const times = totals.map(({ since }) => since).sort((a, b) => a - b);
+  const times = totals.map(({ started_at }) => started_at).sort((a, b) => a - b);
   const [first, last] = [dateTime(times[0] ?? 0), dateTime(times.at(-1) ?? 0)];
   return `Counted since ${first}${first === last ? '' : `; in the vhost that was loaded last, since ${last}`}`;
 }

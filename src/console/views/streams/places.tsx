@@ -67,7 +67,7 @@ function Actions({ place }: { place: StreamPlace }): VNode {
   );
 }
 
-function Name({ place: { name, overtaken_by: missed } }: { place: StreamPlace }): VNode {
+function Name({ place: { name, messages_missed: missed } }: { place: StreamPlace }): VNode {
   return (
     <span class="row">
       <Key>{name}</Key>

@@ -1,9 +1,8 @@
 import { ChevronFirst, ChevronLast, ChevronLeft, ChevronRight, RefreshCw } from 'lucide-preact';
 import type { VNode } from 'preact';
-import type { StreamExcerpt, StreamInfo } from '../../lib/api.ts';
+import type { BrowsedPage, StreamInfo } from '../../lib/api.ts';
 import { count, dateTime } from '../../lib/format.ts';
-import { path } from '../../lib/http.ts';
-import type { Named } from '../../lib/paths.ts';
+import { type Named, queuePath } from '../../lib/paths.ts';
 import { param, setParams, withQuery } from '../../lib/router.ts';
 import { refreshAll, useResource } from '../../lib/use-resource.ts';
 import { Button, IconButton } from '../../ui/button.tsx';
@@ -20,27 +19,29 @@ interface Props {
   readonly stream: StreamInfo;
 }
 
-function Excerpt({ queue, stream, excerpt: { items, next_offset } }: Props & { excerpt: StreamExcerpt }): VNode {
+function Excerpt({ queue, stream, items }: Props & Pick<BrowsedPage, 'items'>): VNode {
   const [first] = items;
-  const fromOffset = first?.offset ?? Math.min(next_offset, stream.next_offset);
-  const [isFirst, isLast] = [fromOffset <= stream.first_offset, next_offset >= stream.next_offset];
+  const fromOffset = first?.offset ?? stream.next_offset;
+  const nextOffset = (items.at(-1)?.offset ?? stream.next_offset - 1) + 1;
+  const [isFirst, isLast] = [fromOffset <= stream.first_offset, nextOffset >= stream.next_offset];
   const turnTo = (offset: number) => (): void => setParams({ from: Math.max(0, offset) });
   return (
     <>
       {!first && <Empty title="No messages from here on">Go back, or refresh to see what has arrived since.</Empty>}
       <ol>
         {items.map((message) => (
-          <MessageRow key={message.id} queue={queue} message={message} position={message.offset} />
+          <MessageRow key={message.id} queue={queue} message={message} position={Number(message.id)} />
         ))}
       </ol>
       <nav class="pager row" aria-label="Pages">
         <span>
-          {first && `Offsets ${count(fromOffset)}–${count(next_offset - 1)}, from ${dateTime(first.stored_at)}`}
+          {first?.stored_at &&
+            `Offsets ${count(fromOffset)}–${count(nextOffset - 1)}, from ${dateTime(first.stored_at)}`}
         </span>
         <span class="row">
           <IconButton icon={ChevronFirst} label="Oldest" disabled={isFirst} onClick={turnTo(0)} />
           <IconButton icon={ChevronLeft} label="Older" disabled={isFirst} onClick={turnTo(fromOffset - PAGE_SIZE)} />
-          <IconButton icon={ChevronRight} label="Newer" disabled={isLast} onClick={turnTo(next_offset)} />
+          <IconButton icon={ChevronRight} label="Newer" disabled={isLast} onClick={turnTo(nextOffset)} />
           <IconButton
             icon={ChevronLast}
             label="Newest"
@@ -55,9 +56,9 @@ function Excerpt({ queue, stream, excerpt: { items, next_offset } }: Props & { e
 
 /** Shows a stream from the offset or time in the URL. */
 export function StreamReader({ queue, stream }: Props): VNode {
-  const query = { from: param('from'), count: PAGE_SIZE, truncate: BODY_LIMIT_BYTES };
-  const target = withQuery(path`streams/${queue.vhost}/${queue.name}/messages`, query);
-  const resource = useResource<StreamExcerpt>(target, { live: false });
+  const query = { from: param('from'), page_size: PAGE_SIZE, truncate: BODY_LIMIT_BYTES };
+  const target = withQuery(`${queuePath(queue)}/messages`, query);
+  const resource = useResource<BrowsedPage>(target, { live: false });
   const refresh = (
     <Button icon={RefreshCw} onClick={refreshAll}>
       Refresh
@@ -77,7 +78,7 @@ export function StreamReader({ queue, stream }: Props): VNode {
       {chosenFilter() ? (
         <SearchResults queue={queue} isStream />
       ) : (
-        <Loaded resource={resource}>{(excerpt) => <Excerpt queue={queue} stream={stream} excerpt={excerpt} />}</Loaded>
+        <Loaded resource={resource}>{({ items }) => <Excerpt queue={queue} stream={stream} items={items} />}</Loaded>
       )}
     </Card>
   );

@@ -18,8 +18,8 @@ export function StreamTotals({ queue, stream }: { queue: Queue; stream: StreamIn
       <Stat label="Next offset" note={storedNote('last stored', stream.last_stored_at)}>
         {count(stream.next_offset)}
       </Stat>
-      <Stat label="Missed" note={`by ${plural(stream.overtaken_readers, 'overtaken reader')}`}>
-        {count(stream.missed_messages)}
+      <Stat label="Missed" note={`by ${plural(stream.readers_overtaken, 'overtaken reader')}`}>
+        {count(stream.messages_missed)}
       </Stat>
       <Stat label="Consumers">{count(queue.consumers)}</Stat>
       <Stat label="Type" note={`on ${queue.node}`}>

@@ -12,7 +12,7 @@ import { PositionFields, positionOf } from './position.tsx';
 function TruncateDialog({ queue: { vhost, name } }: { queue: Named }): VNode {
   async function truncate(form: FormData): Promise<string> {
     const body = { before: positionOf(form) };
-    const { dropped, first_offset } = await request<Truncation>('POST', path`streams/${vhost}/${name}/truncate`, body);
+    const { dropped, first_offset } = await request<Truncation>('POST', path`queues/${vhost}/${name}/truncate`, body);
     return `Dropped ${plural(dropped, 'message')}. The stream now starts at offset ${count(first_offset)}.`;
   }
   return (

@@ -78,7 +78,7 @@ function waitOf({ waits_for: cause, consumer_tag: tag, connection_name: connecti
 
 /** It is not kept fresh, since the broker reads the whole queue for it. */
 export function LongestGroups({ queue }: { queue: Queue }): VNode {
-  const resource = useResource<GroupReport>(`${queuePath(queue)}/groups?count=50`, { live: false });
+  const resource = useResource<GroupReport>(`${queuePath(queue)}/groups?page_size=50`, { live: false });
   const refresh = (
     <Button icon={RefreshCw} onClick={refreshAll}>
       Count again
@@ -87,7 +87,7 @@ export function LongestGroups({ queue }: { queue: Queue }): VNode {
   return (
     <Card title="Groups with the longest backlog" actions={refresh}>
       <Loaded resource={resource}>
-        {({ groups, exact, messages_ungrouped: ungrouped }) => (
+        {({ items, exact, messages_ungrouped: ungrouped }) => (
           <>
             {!exact && (
               <Notice tone="warning">There are too many groups to count all, so a count may be too low.</Notice>
@@ -96,7 +96,7 @@ export function LongestGroups({ queue }: { queue: Queue }): VNode {
               <Notice tone="warning">Without the header, and so in no group: {plural(ungrouped, 'message')}.</Notice>
             )}
             <Table<Group>
-              rows={groups}
+              rows={items}
               rowKey={({ key }) => key}
               empty={<Empty title="No group has a backlog">Deliveries that await an ack are not counted.</Empty>}
               columns={[

@@ -2,7 +2,6 @@ import { allOf } from '../../../base/iterables.ts';
 import { tableFromJson } from '../../../codec/field-values.ts';
 import * as entries from '../../../definitions/entries.ts';
 import type { ResourceKind } from '../../../model/errors.ts';
-import { found } from '../../api/errors.ts';
 import { render } from '../../api/listing.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import { ApiResponse, type ApiRoute, checkPrecondition, IN_VHOST, list, route } from '../../api/route.ts';
@@ -38,9 +37,10 @@ function routesBetween(destinationKind: ResourceKind): ApiRoute[] {
   /** The key is escaped text already, and some clients do not escape it a second time. */
   function chosen(context: RequestContext): NamedBinding {
     const [key, candidates] = [context.param('key'), between(context)];
-    return found(
+    return context.found(
       candidates.find((binding) => propertiesKey(binding) === key) ??
         candidates.find((binding) => binding.routingKey === key && binding.arguments.size === 0),
+      `binding with the key '${key}'`,
     );
   }
 
@@ -74,7 +74,7 @@ function routesBetween(destinationKind: ResourceKind): ApiRoute[] {
       ...IN_VHOST,
       summary: `Show what removing a binding from ${ends} would take along`,
       answer: impact,
-      handle: (context) => impactOf(context, found(chosen(context).binding)),
+      handle: (context) => impactOf(context, context.found(chosen(context).binding, 'binding that could be removed')),
     }),
     route(`DELETE ${path}/:key`, {
       ...IN_VHOST,

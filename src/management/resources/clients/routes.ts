@@ -91,7 +91,7 @@ export const CLIENT_ROUTES: readonly ApiRoute[] = [
     role,
     answer: connectionImpact,
     share: (context) => connectionsOf(context).map(impactOfClosing),
-    merge: (shares) => found(shares.flat()[0]),
+    merge: (shares, context) => context.found(shares.flat()[0], `connection '${context.param('name')}'`),
   }),
   scatterGather('DELETE /connections/:name', {
     summary: 'Close a connection, with the header X-Reason as the reason',

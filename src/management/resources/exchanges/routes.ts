@@ -4,7 +4,6 @@ import { tableFromJson } from '../../../codec/field-values.ts';
 import * as entries from '../../../definitions/entries.ts';
 import * as inputs from '../../../model/inputs.ts';
 import { cleanName } from '../../../model/names.ts';
-import { found } from '../../api/errors.ts';
 import { render } from '../../api/listing.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import { type ApiRoute, checkPrecondition, IN_VHOST, list, route, stored } from '../../api/route.ts';
@@ -17,7 +16,10 @@ import { exchangeView, type PlacedExchange } from './view.ts';
 export const exchangeName = (segment: string): string => (segment === 'amq.default' ? '' : segment);
 
 export const exchangeInPath = (context: RequestContext): Exchange =>
-  found(context.vhost.topology.exchanges.get(exchangeName(context.param('name'))));
+  context.found(
+    context.vhost.topology.exchanges.get(exchangeName(context.param('name'))),
+    `exchange '${context.param('name')}'`,
+  );
 
 function* exchangesOf({ vhosts }: RequestContext): Generator<PlacedExchange> {
   for (const vhost of vhosts) for (const exchange of vhost.topology.exchanges.values()) yield { vhost, exchange };

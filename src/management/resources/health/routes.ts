@@ -39,10 +39,12 @@ function whyTooFewNodes({ broker, control }: RequestContext): string | undefined
 
 function certificateHealth({ broker, control, request }: RequestContext): ApiResponse {
   const { within, unit } = validate(period, request.params);
-  const untilMs = broker.context.networkClock.now() + within * DAYS_IN[unit] * DAY_MS;
-  const expired = control.describeCertificates().filter(({ expires_at }) => Date.parse(expires_at) <= untilMs);
+  const untilMs = broker.context.networkClock.wallNow() + within * DAYS_IN[unit] * DAY_MS;
+  const expired = control.describeCertificates().filter(({ expires_at }) => expires_at <= untilMs);
   if (expired.length === 0) return healthResponse(undefined);
-  const facts = expired.map(({ setting, subject, expires_at }) => `${subject} in ${setting} at ${expires_at}`);
+  const facts = expired.map(
+    ({ setting, subject, expires_at }) => `${subject} in ${setting} at ${new Date(expires_at).toISOString()}`,
+  );
   return healthResponse(`Certificates expiring: ${facts.join('; ')}`, { expired });
 }
 

@@ -45,6 +45,7 @@ function changesOf<Limits extends object>(
       body: z.object({ value: schema }),
       async handle(context) {
         await write(context, context.body.value);
+        context.audit('Limits set', { targetUser: context.request.params.user, limits: context.body.value });
       },
     }),
     route(`PUT /${kind}-limits/:${kind}/:limit`, {

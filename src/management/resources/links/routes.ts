@@ -24,7 +24,7 @@ function figuresOf({ plan, status, pendingCount }: Link, vhost: Vhost): object {
     rate: Math.round(status.rate * 10) / 10,
     pending: pendingCount,
     last_error: lastError?.message,
-    last_error_at: lastError && new Date(lastError.atMs).toISOString(),
+    last_error_at: lastError && Math.round(lastError.atMs),
   };
 }
 

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { epochMs } from '../../api/schemas.ts';
 
 const link = z.object({
   vhost: z.string(),
@@ -8,7 +9,7 @@ const link = z.object({
   rate: z.number().describe('Messages a second'),
   pending: z.number().describe('Read from the source, and not yet confirmed by the destination'),
   last_error: z.string().optional().describe('The latest reason for which it failed or was blocked'),
-  last_error_at: z.string().optional(),
+  last_error_at: epochMs.optional(),
 });
 
 const text = z.string().optional();

@@ -3,7 +3,6 @@ import type { Access, Authorizer } from '../../../broker/auth/authorizer.ts';
 import { type Credentials, isLoopback, type Login, nameInLog } from '../../../broker/auth/backend.ts';
 import { retryWhenAnswered } from '../../../broker/auth/pending-answers.ts';
 import { Actor } from '../../api/actor.ts';
-import { found } from '../../api/errors.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import { type ApiRoute, route } from '../../api/route.ts';
 import type { LoginTrial } from '../../api-types.ts';
@@ -44,7 +43,10 @@ export const LOGIN_ROUTES: readonly ApiRoute[] = [
     answer: schemas.trialResult,
     async handle(context): Promise<LoginTrial> {
       const { broker, body } = context;
-      const specs = body.vhost === undefined ? broker.vhosts.specs() : [found(broker.vhosts.spec(body.vhost))];
+      const specs =
+        body.vhost === undefined
+          ? broker.vhosts.specs()
+          : [context.found(broker.vhosts.spec(body.vhost), `vhost '${body.vhost}'`)];
       const login = await tryLogin(context, body);
       context.audit('Login tried', { targetUser: nameInLog(body.username), accepted: 'principal' in login });
       if ('refusal' in login) return { accepted: false, refusals: [login.refusal], vhosts: [] };

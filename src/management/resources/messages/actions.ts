@@ -6,15 +6,14 @@ import { actOn, type Selection } from '../../../broker/dead-letter/selection.ts'
 import * as inputs from '../../../model/inputs.ts';
 import { testOf } from '../../../model/message-filter.ts';
 import type { Queue, QueuedMessage } from '../../../queue/queue.ts';
-import { ApiError, badRequest } from '../../api/errors.ts';
+import { badRequest, missing } from '../../api/errors.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import { type ApiRoute, IN_VHOST, route } from '../../api/route.ts';
 import type { ActionResult } from '../../api-types.ts';
 import { filterOf, messageFilter } from './inputs.ts';
 import * as schemas from './schemas.ts';
 
-// Strict, since a misspelt filter would select everything.
-const selection = z.strictObject({
+const selection = z.object({
   ...messageFilter.shape,
   ids: z.array(z.string()).optional(),
   count: inputs.count.optional(),
@@ -76,14 +75,14 @@ async function carryOut(context: RequestContext, action: Action, chosen: Selecti
   const queue = vhost.queues.findToTakeFrom(context.caller, context.param('name'), 'changing messages');
   action.check?.(context, queue, chosen);
   let count = 0;
-  const missing = await actOn(vhost, queue, chosen, (queued) => {
+  const absent = await actOn(vhost, queue, chosen, (queued) => {
     if (action.appliesTo?.(queued) === false) return false;
     if (!chosen.dryRun) action.act(queued, queue, context);
     count++;
     return true;
   });
   if (!chosen.dryRun && count > 0) context.audit(action.logged, { queue: queue.name, messages: count });
-  return { count, missing };
+  return { count, missing: absent };
 }
 
 export const ACTION_ROUTES: readonly ApiRoute[] = [
@@ -101,7 +100,7 @@ export const ACTION_ROUTES: readonly ApiRoute[] = [
     summary: 'Delete one message, also one that a consumer holds',
     async handle(context) {
       const { count } = await carryOut(context, ACTIONS.delete, { ids: [context.param('id')] });
-      if (count === 0) throw new ApiError(404, 'not_found', 'The queue holds no message with this id.');
+      if (count === 0) throw missing(`message '${context.param('id')}' in queue '${context.param('name')}'`);
     },
   }),
   route('POST /queues/:vhost/:name/replay', {

@@ -16,7 +16,7 @@ import { type ApiRoute, route } from '../../api/route.ts';
 
 const MOST_MESSAGES = 4096;
 
-const request = z.strictObject({
+const request = z.object({
   messages: z.string().describe('In base64: for each, its exchange, routing key, properties and body in AMQP encoding'),
   offsets: z.array(inputs.count).optional().describe('Where each stands in the stream that it is copied from'),
 });

@@ -6,14 +6,16 @@ import * as inputs from '../../../model/inputs.ts';
 import type { Message } from '../../../model/message.ts';
 import { encodeBatch } from '../../../model/message-batch.ts';
 import { testOf } from '../../../model/message-filter.ts';
-import type { Queue, QueuedMessage } from '../../../queue/queue.ts';
-import { countAtRest } from '../../../queue/queue.ts';
-import { badRequest, found } from '../../api/errors.ts';
+import { countAtRest, type Queue, type QueuedMessage } from '../../../queue/queue.ts';
+import type { Start } from '../../../queue/stream/consumer-arguments.ts';
+import { type StreamMessage, StreamQueue } from '../../../queue/stream/stream-queue.ts';
+import { badRequest } from '../../api/errors.ts';
 import { pageQuery, pageStart, toPage } from '../../api/listing.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import { type ApiRoute, IN_VHOST, route } from '../../api/route.ts';
 import type { BrowsedMessage, BrowsedPage, ExportedBatch } from '../../api-types.ts';
 import { queueInPath } from '../queues/routes.ts';
+import { asStream, position } from '../streams/inputs.ts';
 import { filterOf, messageFilter, payloadFormat } from './inputs.ts';
 import * as schemas from './schemas.ts';
 import { ANSWER_LIMIT_BYTES, messageToJson, weightOf } from './view.ts';
@@ -32,14 +34,14 @@ function holderOf({ broker, vhost }: RequestContext, { block, index }: QueuedMes
     for (const session of sessions.values()) {
       const span = session.spanOf(block, index);
       if (!span) continue;
-      const since = Math.round(span.deliveredAtMs + vhost.clock.wallOffsetMs);
-      return { consumer_tag: span.holder.tag ?? null, connection: info.name, channel: session.number, since };
+      const delivered_at = Math.round(span.deliveredAtMs + vhost.clock.wallOffsetMs);
+      return { consumer_tag: span.holder.tag ?? null, connection: info.name, channel: session.number, delivered_at };
     }
   }
   return null;
 }
 
-export function browsed(
+function browsed(
   context: RequestContext<z.infer<typeof payloadFormat>>,
   queue: Queue,
   queued: QueuedMessage,
@@ -47,6 +49,7 @@ export function browsed(
 ): BrowsedMessage {
   const { id, state, message, redelivered, retryAtMs } = queued;
   const { clock } = context.vhost;
+  const { offset, storedAtMs } = queued as Partial<StreamMessage>;
   return {
     id,
     state,
@@ -57,7 +60,9 @@ export function browsed(
     died_in: deathOf(queued, queue)?.queue ?? null,
     ...messageToJson(message, context.query),
     redelivered,
-    message_count: behind,
+    message_count: queue instanceof StreamQueue ? queue.log.end.offset - Number(offset) - 1 : behind,
+    offset,
+    stored_at: storedAtMs,
   };
 }
 
@@ -72,14 +77,21 @@ const scanQuery = messageFilter.extend({
 const browseQuery = pageQuery.extend({
   ...payloadFormat.shape,
   ...scanQuery.shape,
+  from: position.optional(),
   scan: inputs.positive.optional().describe('Looks at no more messages than this, and stops when the page is full'),
 });
+
+async function cursorBefore(stream: StreamQueue, start: Start): Promise<string | undefined> {
+  const offset = await stream.readers.locate(start);
+  return offset > 0 ? String(offset - 1) : undefined;
+}
 
 /** A search reads the whole queue to count its matches, unless `scan` makes it one step of many. */
 async function browse(context: RequestContext<z.infer<typeof browseQuery>>): Promise<BrowsedPage> {
   const { query } = context;
-  const { unacked, after, scan, page_size } = query;
+  const { unacked, scan, page_size } = query;
   const queue = queueToRead(context);
+  const after = query.after ?? (query.from && (await cursorBefore(asStream(queue), query.from)));
   const test = testOf(filterOf(query));
   const stats = queue.stats();
   const [start, total] = [pageStart(query), countAtRest(stats) + (unacked ? stats.unacked : 0)];
@@ -110,7 +122,7 @@ async function show(context: RequestContext<z.infer<typeof payloadFormat>>): Pro
   await queue.find(context.param('id'), (queued) => {
     shown = browsed(context, queue, queued, 0);
   });
-  return found(shown);
+  return context.found(shown, `message '${context.param('id')}' in queue '${queue.name}'`);
 }
 
 async function exportBatch(context: RequestContext<z.infer<typeof scanQuery>>): Promise<ExportedBatch> {

@@ -39,10 +39,12 @@ export const browsedMessage = message.extend({
   delivery_count: z.number(),
   due_at: epochMs.nullable().describe('When its retry wait ends'),
   holder: z
-    .object({ consumer_tag: z.string().nullable(), connection: z.string(), channel: z.number(), since: epochMs })
+    .object({ consumer_tag: z.string().nullable(), connection: z.string(), channel: z.number(), delivered_at: epochMs })
     .nullable()
     .describe('Who has it unacked. A get has no tag'),
   died_in: z.string().nullable().describe("Where a replay sends it, by the broker's own record and not by `x-death`"),
+  offset: z.number().optional().describe('Only in a stream, as is the next'),
+  stored_at: epochMs.optional(),
 });
 
 const next = z.string().nullable().describe('As `after`, it goes on from here. Null at the end of the queue');
@@ -118,7 +120,7 @@ export const dropTotal = z.object({
   reason: z.string(),
   description: z.string().describe('The reason in plain words'),
   count: z.number(),
-  since: epochMs.describe('When the vhost was loaded, and the counting began'),
+  started_at: epochMs.describe('When the vhost was loaded, and the counting began'),
 });
 
 export const drop = z.object({

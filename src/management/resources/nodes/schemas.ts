@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { rated } from '../../api/schemas.ts';
+import { epochMs, rated } from '../../api/schemas.ts';
 
 export const alarm = z.object({
   node: z.string(),
@@ -25,7 +25,7 @@ export const loginAttempts = z.object({
 export const certificate = z.object({
   setting: z.string().describe('The key that names its file'),
   subject: z.string(),
-  expires_at: z.string(),
+  expires_at: epochMs,
 });
 
 export const contexts = z.array(
@@ -51,8 +51,8 @@ export const node = z.object({
   partitions: z.array(z.string()),
   vhosts: z.array(z.string()).describe('The vhosts that this node owns'),
   store: z.string().describe('`lmdb`, `postgres` or `memory`'),
-  store_size: z.number().describe('Bytes of the data file, or 0 unless the store is `lmdb`'),
-  store_free: z.number().describe('Bytes of the data file that are free for reuse'),
+  store_size_bytes: z.number().describe('Bytes of the data file, or 0 unless the store is `lmdb`'),
+  store_free_bytes: z.number().describe('Bytes of the data file that are free for reuse'),
   os_pid: z.string(),
   uptime: z.number().describe('Milliseconds'),
   processors: z.number(),

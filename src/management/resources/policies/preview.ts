@@ -25,6 +25,7 @@ type Item = PolicyPreview['items'][number];
 
 export const draft = entries.policy.extend({
   name: z.string().default(''),
+  vhost: z.string().optional().describe('Has no effect, so that a policy can be sent as it was read'),
   operator: inputs.flag.default(false),
   definition: inputs.table.default({}),
   delete: inputs.flag.default(false).describe('Previews deleting the policy of this name'),

@@ -41,16 +41,16 @@ export const DELIVERY_ROUTES: readonly ApiRoute[] = [
   route('GET /queues/:vhost/:name/groups', {
     ...IN_VHOST,
     summary: 'Show the groups with the longest backlog, and what each waits for. It reads the whole queue',
-    query: z.object({ count: inputs.count.pipe(z.number().min(1).max(MOST_GROUPS)).default(20) }),
+    query: z.object({ page_size: inputs.count.pipe(z.number().min(1).max(MOST_GROUPS)).default(20) }),
     answer: groupReport,
     bulky: true,
     async handle(context): Promise<GroupReport> {
       const queue = context.vhost.queues.findToRead(context.caller, queueInPath(context).name);
       const { groupBy = '' } = queue.settings;
-      const report = await queue.longestGroups?.(context.query.count);
+      const report = await queue.longestGroups?.(context.query.page_size);
       if (!report) throw badRequest(`queue '${queue.name}' has no groups: it has neither x-group-by nor such a policy`);
-      const groups = report.groups.map((group) => describeGroup(group, queue));
-      return { group_by: groupBy, groups, messages_ungrouped: report.ungrouped, exact: report.isExact };
+      const items = report.groups.map((group) => describeGroup(group, queue));
+      return { group_by: groupBy, items, messages_ungrouped: report.ungrouped, exact: report.isExact };
     },
   }),
 ];

@@ -3,9 +3,8 @@ import { tableFromJson } from '../../../codec/field-values.ts';
 import * as entries from '../../../definitions/entries.ts';
 import * as inputs from '../../../model/inputs.ts';
 import { cleanName } from '../../../model/names.ts';
-import type { Queue } from '../../../queue/queue.ts';
-import { countAtRest } from '../../../queue/queue.ts';
-import { ApiError, badRequest, found } from '../../api/errors.ts';
+import { countAtRest, type Queue } from '../../../queue/queue.ts';
+import { ApiError, badRequest } from '../../api/errors.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import { type ApiRoute, checkPrecondition, IN_VHOST, list, messagesRemoved, route, stored } from '../../api/route.ts';
 import { messagesIn } from '../../stats/statistics.ts';
@@ -15,7 +14,7 @@ import * as schemas from './schemas.ts';
 import { type PlacedQueue, queueDetail, queueView } from './view.ts';
 
 export const queueInPath = (context: RequestContext): Queue =>
-  found(context.vhost.topology.queues.get(context.param('name')));
+  context.found(context.vhost.topology.queues.get(context.param('name')), `queue '${context.param('name')}'`);
 
 function* queuesOf({ vhosts }: RequestContext): Generator<PlacedQueue> {
   for (const vhost of vhosts) for (const queue of vhost.topology.queues.values()) yield { vhost, queue };

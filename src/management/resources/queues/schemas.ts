@@ -63,7 +63,7 @@ export const group = z.object({
 
 export const groupReport = z.object({
   group_by: z.string(),
-  groups: z.array(group).describe('The longest first'),
+  items: z.array(group).describe('The longest first'),
   messages_ungrouped: z.number(),
   exact: z.boolean().describe('False if there were too many groups to count all, so that a count may be too low'),
 });

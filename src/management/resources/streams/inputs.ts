@@ -1,7 +1,10 @@
 import { z } from 'zod';
 import { count } from '../../../model/inputs.ts';
 import { intervalMs } from '../../../model/settings.ts';
+import type { Queue } from '../../../queue/queue.ts';
 import type { Start } from '../../../queue/stream/consumer-arguments.ts';
+import { StreamQueue } from '../../../queue/stream/stream-queue.ts';
+import { badRequest } from '../../api/errors.ts';
 
 const FORMS = 'an offset, first, last, next, a time with its zone such as 2026-05-01T12:00:00Z, or an age such as 7D';
 
@@ -20,3 +23,8 @@ export const position: z.ZodType<Start> = z
     `expected ${FORMS}`,
   )
   .describe(`One of: ${FORMS}`);
+
+export function asStream(queue: Queue): StreamQueue {
+  if (queue instanceof StreamQueue) return queue;
+  throw badRequest(`queue '${queue.name}' is a ${queue.type} queue, not a stream`);
+}

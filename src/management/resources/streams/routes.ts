@@ -1,29 +1,22 @@
-/** What only a stream has: reading from an offset or a time, truncation, and the stored places of its readers. */
+/** What only a stream has: truncation, and the stored places of its readers. */
 
 import { z } from 'zod';
 import * as inputs from '../../../model/inputs.ts';
 import { PLACE_KINDS, type PlaceKind } from '../../../model/stream-places.ts';
 import type { Start } from '../../../queue/stream/consumer-arguments.ts';
-import { StreamQueue } from '../../../queue/stream/stream-queue.ts';
-import { ApiError, badRequest, found, notFound } from '../../api/errors.ts';
+import type { StreamQueue } from '../../../queue/stream/stream-queue.ts';
+import { ApiError, badRequest, missing } from '../../api/errors.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import { ApiResponse, type ApiRoute, checkPrecondition, IN_VHOST, list, plainView, route } from '../../api/route.ts';
-import type { StreamExcerpt, StreamPlace, Truncation } from '../../api-types.ts';
-import { browsed } from '../messages/browsing.ts';
-import { payloadFormat } from '../messages/inputs.ts';
-import { ANSWER_LIMIT_BYTES, weightOf } from '../messages/view.ts';
+import type { StreamPlace, Truncation } from '../../api-types.ts';
 import { queueInPath } from '../queues/routes.ts';
-import { position } from './inputs.ts';
+import { asStream, position } from './inputs.ts';
 import * as schemas from './schemas.ts';
 import { describePlace, placesOf, streamsIn } from './view.ts';
 
-const MOST_MESSAGES = 500;
-
 function streamInPath(context: RequestContext, permission?: 'read' | 'configure'): StreamQueue {
   if (permission) context.caller.authorizer.check(permission, 'queue', context.param('name'));
-  const queue = queueInPath(context);
-  if (queue instanceof StreamQueue) return queue;
-  throw badRequest(`queue '${queue.name}' is a ${queue.type} queue, not a stream`);
+  return asStream(queueInPath(context));
 }
 
 const placeName = z.object({ kind: z.enum(PLACE_KINDS), name: inputs.name });
@@ -34,33 +27,9 @@ const placeInPath = (context: RequestContext): { kind: PlaceKind; name: string }
 /** A slip of the finger would otherwise empty the stream, or silence its readers. */
 async function existingOffset(stream: StreamQueue, start: Start): Promise<number> {
   const offset = await stream.readers.locate(start);
-  if (stream.isClosed) throw notFound();
+  if (stream.isClosed) throw missing(`stream '${stream.name}'`);
   if (offset <= stream.log.end.offset) return offset;
   throw badRequest(`offset ${offset} is beyond the end of the stream, which is at ${stream.log.end.offset}`);
-}
-
-const readQuery = payloadFormat.extend({
-  from: position.default('first'),
-  count: inputs.positive.pipe(z.int().max(MOST_MESSAGES)).default(100),
-});
-
-async function read(context: RequestContext<z.infer<typeof readQuery>>): Promise<StreamExcerpt> {
-  const { query } = context;
-  const stream = streamInPath(context, 'read');
-  const excerpt: StreamExcerpt = { items: [], next_offset: await stream.readers.locate(query.from) };
-  let weight = 0;
-  await stream.read(excerpt.next_offset, Infinity, (queued) => {
-    const { offset, storedAtMs } = queued;
-    const shown = {
-      ...browsed(context, stream, queued, stream.log.end.offset - offset - 1),
-      offset,
-      stored_at: storedAtMs,
-    };
-    weight += weightOf(shown);
-    excerpt.next_offset = offset + 1;
-    return excerpt.items.push(shown) < query.count && weight < ANSWER_LIMIT_BYTES;
-  });
-  return excerpt;
 }
 
 const PLACES = {
@@ -74,18 +43,10 @@ const PLACES = {
 } as const;
 
 export const STREAM_ROUTES: readonly ApiRoute[] = [
-  route('GET /streams/:vhost/:name/messages', {
-    ...IN_VHOST,
-    summary: "Show a stream's messages from an offset or a time",
-    bulky: true,
-    query: readQuery,
-    answer: schemas.streamExcerpt,
-    handle: read,
-  }),
-  route('POST /streams/:vhost/:name/truncate', {
+  route('POST /queues/:vhost/:name/truncate', {
     ...IN_VHOST,
     summary: "Drop a stream's messages before an offset or a time",
-    body: z.strictObject({ before: position }),
+    body: z.object({ before: position }),
     answer: schemas.truncation,
     async handle(context): Promise<Truncation> {
       // The read permission must not let one reader take messages from the others.
@@ -106,7 +67,7 @@ export const STREAM_ROUTES: readonly ApiRoute[] = [
   route('PUT /stream-places/:vhost/:name/:kind/:place', {
     ...IN_VHOST,
     summary: 'Move the place of a `consumer` or a `group` to an offset or a time, or create it there',
-    body: z.strictObject({ to: position }),
+    body: z.object({ to: position }),
     answer: schemas.place,
     async handle(context) {
       const stream = streamInPath(context, 'read');
@@ -126,7 +87,10 @@ export const STREAM_ROUTES: readonly ApiRoute[] = [
     async handle(context) {
       const stream = streamInPath(context, 'read');
       const { kind, name } = placeInPath(context);
-      const place = found(stream.readers.places.find(kind, name));
+      const place = context.found(
+        stream.readers.places.find(kind, name),
+        `place of ${kind} '${name}' in stream '${stream.name}'`,
+      );
       if (place.consumerCount > 0) throw new ApiError(409, 'conflict', `the ${kind} '${name}' is reading the stream`);
       context.audit('Stream place deleted', { queue: stream.name, [kind]: name, offset: place.offset });
       stream.readers.places.delete(place);

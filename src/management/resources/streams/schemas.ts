@@ -1,7 +1,6 @@
 import { z } from 'zod';
 import { PLACE_KINDS } from '../../../model/stream-places.ts';
 import { epochMs } from '../../api/schemas.ts';
-import { browsedMessage } from '../messages/schemas.ts';
 
 export const streamInfo = z.object({
   first_offset: z.number().describe('Of the oldest message that is kept'),
@@ -9,8 +8,8 @@ export const streamInfo = z.object({
   first_stored_at: epochMs.nullable(),
   last_stored_at: epochMs.nullable(),
   stored_bytes: z.number().describe('What `x-max-length-bytes` limits: bodies, properties and addresses'),
-  overtaken_readers: z.number().describe('How often retention or truncation has overtaken a reader, since the start'),
-  missed_messages: z.number().describe('The messages that those readers missed'),
+  readers_overtaken: z.number().describe('How often retention or truncation has overtaken a reader, since the start'),
+  messages_missed: z.number().describe('The messages that those readers missed'),
 });
 
 export const place = z.object({
@@ -20,15 +19,8 @@ export const place = z.object({
   name: z.string().describe('The consumer tag, or the name of the group'),
   offset: z.number().describe('Where its readers resume. Every message before it is settled'),
   lag: z.number().describe('The kept messages from there on'),
-  overtaken_by: z.number().describe('The messages from there on that have been dropped'),
+  messages_missed: z.number().describe('The messages from there on that have been dropped'),
   consumers: z.number(),
-});
-
-export const streamMessage = browsedMessage.extend({ offset: z.number(), stored_at: epochMs });
-
-export const streamExcerpt = z.object({
-  items: z.array(streamMessage),
-  next_offset: z.number().describe('Where to read on'),
 });
 
 export const truncation = z.object({ dropped: z.number(), first_offset: z.number() });

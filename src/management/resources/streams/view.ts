@@ -16,8 +16,8 @@ export function describeStream({ log, readers }: StreamQueue, { clock }: Vhost):
     first_stored_at: count > 0 ? first.atMs + clock.wallOffsetMs : null,
     last_stored_at: count > 0 ? end.atMs + clock.wallOffsetMs : null,
     stored_bytes: end.bytes - first.bytes,
-    overtaken_readers: readers.overtakings.count,
-    missed_messages: readers.overtakings.messages,
+    readers_overtaken: readers.overtakings.count,
+    messages_missed: readers.overtakings.messages,
   };
 }
 
@@ -27,8 +27,8 @@ export const segmentCountOf = ({ log: { first, end }, settings }: StreamQueue): 
 export function describePlace(place: Place, { name: stream, log }: StreamQueue, vhost: Vhost): StreamPlace {
   const { kind, name, offset, consumerCount: consumers } = place;
   const lag = Math.max(0, log.end.offset - Math.max(offset, log.first.offset));
-  const dropped = Math.max(0, log.first.offset - offset);
-  return { vhost: vhost.name, stream, kind, name, offset, lag, overtaken_by: dropped, consumers };
+  const missed = Math.max(0, log.first.offset - offset);
+  return { vhost: vhost.name, stream, kind, name, offset, lag, messages_missed: missed, consumers };
 }
 
 export function* placesOf(stream: StreamQueue, vhost: Vhost): Generator<StreamPlace> {

@@ -8,7 +8,7 @@ import type { Vhost } from '../../../broker/vhost/vhost.ts';
 import { tableToJson } from '../../../codec/field-values.ts';
 import { positive } from '../../../model/inputs.ts';
 import { RESERVED_PREFIX } from '../../../model/names.ts';
-import { found } from '../../api/errors.ts';
+import type { RequestContext } from '../../api/request-context.ts';
 import { type ApiRoute, IN_VHOST, route } from '../../api/route.ts';
 import type { Topology, TopologyEdge, TopologyNode } from '../../api-types.ts';
 import { messagesIn } from '../../stats/statistics.ts';
@@ -79,7 +79,9 @@ function edgeOf({ kind, from, to, routingKey, binding }: Link): TopologyEdge {
   };
 }
 
-async function mapOf(vhost: Vhost, { queue, exchange, depth, limit }: z.infer<typeof mapQuery>): Promise<Topology> {
+async function mapOf(context: RequestContext<z.infer<typeof mapQuery>>): Promise<Topology> {
+  const { vhost } = context;
+  const { queue, exchange, depth, limit } = context.query;
   const { queues, exchanges } = vhost.topology;
   const objects: Destination[] = [...exchanges.values(), ...queues.values()];
   const neighbours = new Multimap<Vertex, Vertex>();
@@ -94,8 +96,8 @@ async function mapOf(vhost: Vhost, { queue, exchange, depth, limit }: z.infer<ty
     object instanceof Exchange && (object.name === '' || object.name.startsWith(RESERVED_PREFIX));
   const focus =
     queue === undefined
-      ? exchange !== undefined && found(exchanges.get(exchangeName(exchange)))
-      : found(queues.get(queue));
+      ? exchange !== undefined && context.found(exchanges.get(exchangeName(exchange)), `exchange '${exchange}'`)
+      : context.found(queues.get(queue), `queue '${queue}'`);
   const starts = focus ? [focus] : objects.filter((object) => !isBuiltIn(object) || neighbours.get(object).size > 0);
 
   // A map's iterator also visits what is added on the way, so this is a breadth-first search.
@@ -127,5 +129,5 @@ export const TOPOLOGY_ROUTE: ApiRoute = route('GET /topology/:vhost', {
   summary: 'Show how the exchanges and queues of a vhost, or those around one of them, are joined',
   query: mapQuery,
   answer: topologySchema,
-  handle: (context) => mapOf(context.vhost, context.query),
+  handle: mapOf,
 });

@@ -8,13 +8,14 @@ import { describeUser, userChanges, userEvents } from '../../../definitions/conv
 import * as entries from '../../../definitions/entries.ts';
 import { WriteConflict } from '../../../model/errors.ts';
 import type { Actor } from '../../api/actor.ts';
-import { badRequest, found } from '../../api/errors.ts';
+import { badRequest } from '../../api/errors.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import { type ApiRoute, checkPrecondition, metadataList, route, stored } from '../../api/route.ts';
 import type { Session, Whoami } from '../../api-types.ts';
 import * as schemas from './schemas.ts';
 
-export const userInPath = (context: RequestContext): User => found(context.broker.users.get(context.param('user')));
+export const userInPath = (context: RequestContext): User =>
+  context.found(context.broker.users.get(context.param('user')), `user '${context.param('user')}'`);
 
 /** A provider that is asked about each name shows as allowing all, so that the console hides nothing that might work. */
 export function describeSession({ name: user = '', tags, principal, authorizers }: Actor): Session {
