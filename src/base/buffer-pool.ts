@@ -33,7 +33,7 @@ export class BufferPool {
     this.freeBytes = 0;
   }
 
-  /** Lets go of another size, or the size that filled the pool once would keep it for ever. */
+  /** Frees buffers of the size that takes the most room. Otherwise a size that once filled the pool would keep it for ever. */
   private makeRoomFor(buffer: Buffer): boolean {
     const heldBytes = (list: Buffer[]): number => list.length * (list[0]?.length ?? 0);
     const fullest = this.free.reduce((a, b) => (heldBytes(b) > heldBytes(a) ? b : a));

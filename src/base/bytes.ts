@@ -62,7 +62,7 @@ export function readUint48(bytes: Buffer, at: number): number {
   return readUint16(bytes, at) * 0x1_0000_0000 + readUint32(bytes, at + 2);
 }
 
-/** Exact up to 2^53, which no size or tag reaches honestly. */
+/** Exact up to 2^53, which no valid size or delivery tag reaches. */
 export function readUint64(bytes: Buffer, at: number): number {
   return readUint32(bytes, at) * 0x1_0000_0000 + readUint32(bytes, at + 4);
 }

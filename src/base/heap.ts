@@ -26,7 +26,7 @@ export class Heap<T> {
   add(item: T): void {
     if (this.items === NO_ITEMS) this.items = [item];
     else this.items.push(item);
-    this.settle(item, this.items.length - 1);
+    this.sift(item, this.items.length - 1);
   }
 
   /** Does nothing for -1. */
@@ -34,16 +34,16 @@ export class Heap<T> {
     if (position < 0) return;
     const removed = this.items[position] as T;
     const last = this.items.pop() as T;
-    if (last !== removed) this.settle(last, position);
+    if (last !== removed) this.sift(last, position);
     this.order.placed(removed, -1);
   }
 
   /** Call after the item's sort key has changed. */
   reorderAt(position: number): void {
-    this.settle(this.items[position] as T, position);
+    this.sift(this.items[position] as T, position);
   }
 
-  /** The items that pass `isEarly`, in no order. It must fail for all that come after one for which it fails. */
+  /** The items that pass `isEarly`, in no order. If that is false for an item, it must be false for all later ones. */
   *earliest(isEarly: (item: T) => boolean): Generator<T> {
     const positions = [0];
     for (let position = positions.pop(); position !== undefined; position = positions.pop()) {
@@ -62,7 +62,7 @@ export class Heap<T> {
     return items;
   }
 
-  private settle(item: T, from: number): void {
+  private sift(item: T, from: number): void {
     const { items, order } = this;
     let position = from;
     while (position > 0 && order.before(item, items[(position - 1) >> 1] as T)) {

@@ -16,7 +16,7 @@ export class LinkedList<T extends Linked<T>> {
     this.insert(item, this.last);
   }
 
-  /** At the front if it is to follow nothing. */
+  /** Without `after`, the item goes to the front. */
   insert(item: T, after: T | undefined): void {
     item.previous = after;
     item.next = after ? after.next : this.first;

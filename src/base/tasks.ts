@@ -2,7 +2,7 @@ import { type Clock, nextTurn, type Timer } from './clock.ts';
 import { Deque } from './deque.ts';
 import { Pacer } from './pacer.ts';
 
-/** Work that no request waits for. One place knows when all of it has ended, and hears when some of it fails. */
+/** Work that no request waits for. It tells when all such work has ended, and reports each failure to `onFault`. */
 export class Tasks {
   readonly pacer: Pacer;
   private readonly pacedJobs = new Deque<() => void>();

@@ -35,7 +35,7 @@ export interface BrokerOptions {
   readonly networkClock: Clock;
   readonly pacer?: Pacer | undefined;
   readonly log: Logger;
-  /** Hears of a fault after which memory and store may disagree. The broker must not go on. */
+  /** Called with a fault after which memory and store may disagree. The broker must not go on. */
   readonly onFatal: (error: unknown) => void;
   /** Gives a cluster's placement, which is made from the broker's parts. Without it the broker loads every vhost. */
   readonly clusterPlacement?: () => Placement;
@@ -109,7 +109,7 @@ export class Broker {
       alarms: this.alarms,
       heapRoom: new HeapRoom(),
     };
-    this.resources = new Resources(this.context, this.alarms, engine);
+    this.resources = new Resources(this.context, engine.disk);
     const reviewUser = (name: string): void => this.admission.review(this.clients.ofUser(name));
     this.permissions = new Permissions(this.metadata, reviewUser);
     this.users = new Users(this.metadata, (name) => {
@@ -165,7 +165,7 @@ export class Broker {
     await this.placement.saved?.();
   }
 
-  /** As `MetadataStore.change`. A loser first takes in the winner's change, so that a second try starts from that. */
+  /** As `MetadataStore.change`. After a conflict it first loads the other node's change, so that a retry starts from that. */
   change<Result>(make: () => Result | Promise<Result>): Promise<Result> {
     return this.metadata.change(make).catch(async (error: unknown) => {
       if (error instanceof WriteConflict) await this.saved();
@@ -180,7 +180,7 @@ export class Broker {
     this.admission.review(this.clients.all);
   }
 
-  /** Leaves what a new broker has, in one commit. The messages go as those of any deleted vhost do. */
+  /** Deletes all that a new broker would not have, in one commit. The vhosts' messages are freed in the background. */
   async reset(): Promise<void> {
     const deletions = this.vhosts.specs().map(({ name }) => this.vhosts.delete(name));
     for (const { name } of this.users.all()) this.users.delete(name);

@@ -69,10 +69,10 @@ export interface BrokerSettings {
   readonly consumerTimeoutMs: number;
   readonly defaultQueueType: QueueType;
 
-  /** Publishers are blocked above the first and below the second. */
+  /** Publishers are blocked while more memory is used, or less disk is free, than these. */
   readonly memoryLimit: Watermark;
   readonly diskFreeLimit: Watermark;
-  /** What a share is of, in place of the machine's memory. */
+  /** Stands for the machine's memory where a limit is a share of that. */
   readonly totalMemoryBytes?: number;
   /** Memory that all queues share for their messages. The rest is on disk only. */
   readonly messageCacheBytes: number;
@@ -88,7 +88,7 @@ export interface BrokerSettings {
   /** An entry's other properties are the keys of the policy's definition. */
   readonly defaultOperatorPolicies: DefaultEntries<DefaultPolicy>;
   readonly defaultUsers: DefaultEntries<DefaultUser>;
-  /** These three hold for a password that is set in plain text. */
+  /** These three apply to a password that is set in plain text. */
   readonly passwordHashing: HashingAlgorithm;
   readonly passwordMinLength?: number;
   readonly passwordPattern?: string;

@@ -1,12 +1,13 @@
 /** The values that requests and definitions files may hold. They are as lenient as in RabbitMQ, since files in use depend on that. */
 import { z } from 'zod';
-import { InvalidInput, isObject } from '../base/input.ts';
+import { InvalidInput, isObject, nestsWithin } from '../base/input.ts';
 import { compilePattern } from '../base/pattern.ts';
 import type { JsonValue } from '../codec/field-values.ts';
+import { fitsShortString } from '../codec/wire.ts';
 
 export const shortString = z
   .string()
-  .refine((text) => Buffer.byteLength(text) <= 255, 'is longer than 255 bytes')
+  .refine((text) => fitsShortString(text), 'is longer than 255 bytes')
   .refine((text) => !/\p{Surrogate}/u.test(text), 'is not valid Unicode');
 
 export const name = shortString.refine((text) => text !== '', 'is empty');
@@ -30,11 +31,6 @@ export const positive = integer.pipe(z.int().min(1));
 
 const MAX_NESTING = 32;
 
-const nestsWithin = (value: unknown, depth: number): boolean =>
-  typeof value !== 'object' ||
-  value === null ||
-  (depth > 0 && Object.values(value).every((inner) => nestsWithin(inner, depth - 1)));
-
 export const json = z
   .unknown()
   .refine((value) => value !== undefined, { error: 'is required', abort: true })
@@ -43,7 +39,7 @@ export const json = z
 const hasShortNames = (value: unknown): boolean =>
   typeof value !== 'object' ||
   value === null ||
-  Object.entries(value).every(([key, inner]) => Buffer.byteLength(key) <= 255 && hasShortNames(inner));
+  Object.entries(value).every(([key, inner]) => fitsShortString(key) && hasShortNames(inner));
 
 /** Not `z.record`, which drops a key called `__proto__`. Erlang writes an empty table as `[]`. */
 export const table = json

@@ -1,10 +1,8 @@
 /** RabbitMQ's plugins whose work is built in. Leveret loads none, but RabbitMQ's list of them switches some on. */
 export interface Plugin {
   readonly work: string;
-  /** The protocols of its listeners. It runs while one of them is open, which the list or a key brings about. */
+  /** The protocols of its listeners. It runs while one of them is open. A plugin without a listener always runs. */
   readonly protocols?: readonly string[];
-  /** It has no port, and runs only if the list names it. A plugin with neither of the two always runs. */
-  readonly needsListing?: boolean;
 }
 
 export const PLUGINS: Readonly<Record<string, Plugin>> = {
@@ -56,12 +54,11 @@ export function withDependencies(names: readonly string[]): string[] {
 /** True unless the list of plugins, or a port's key, decides whether it runs. */
 export function alwaysRuns(name: string): boolean {
   const plugin = PLUGINS[name];
-  return plugin !== undefined && !plugin.protocols && !plugin.needsListing;
+  return plugin !== undefined && !plugin.protocols;
 }
 
-export function runningPlugins(listed: readonly string[], openProtocols: readonly string[]): string[] {
-  return BUILT_IN_PLUGINS.filter((name) => {
-    const { protocols, needsListing } = PLUGINS[name] ?? {};
-    return protocols ? protocols.some((open) => openProtocols.includes(open)) : !needsListing || listed.includes(name);
-  });
+export function runningPlugins(openProtocols: readonly string[]): string[] {
+  return BUILT_IN_PLUGINS.filter(
+    (name) => PLUGINS[name]?.protocols?.some((each) => openProtocols.includes(each)) ?? true,
+  );
 }

@@ -60,7 +60,7 @@ export const isIgnoredPolicyKey = (key: string): boolean =>
 
 const invalid = (cause: string): Error => preconditionFailed(`Validation failed: ${cause}`);
 
-/** Returns those that it has. An operator policy may not have any. */
+/** Returns the policy's federation keys. An operator policy counts as having none, and so is refused later. */
 function checkFederationKeys({ definition, operator }: PolicySpec): string[] {
   const keys = operator ? [] : FEDERATION_KEYS.filter((key) => Object.hasOwn(definition, key));
   if (keys.length > 1) throw invalid(`give only one of ${keys.join(', ')}`);
@@ -126,7 +126,7 @@ function isMeantFor({ applyTo, definition }: PolicySpec, subject: PolicySubject)
 export const policyMatches = ({ spec, pattern }: CompiledPolicy, name: string, subject: PolicySubject): boolean =>
   isMeantFor(spec, subject) && pattern.test(name);
 
-const outranks = (a: PolicySpec, b: PolicySpec): boolean =>
+export const outranks = (a: PolicySpec, b: PolicySpec): boolean =>
   a.priority === b.priority ? a.name < b.name : a.priority > b.priority;
 
 /** The policy, or the operator policy, that applies: of those that match, the highest priority, then the first name. */

@@ -1,7 +1,8 @@
+import type { Message } from '../model/message.ts';
 import type { BindingRule, Matcher } from './matcher.ts';
 
 export class FanoutMatcher<Binding extends BindingRule> implements Matcher<Binding> {
-  readonly readsMessage = false;
+  readonly readsMessage: boolean = false;
   private readonly bindings = new Set<Binding>();
 
   add(binding: Binding): void {
@@ -12,7 +13,7 @@ export class FanoutMatcher<Binding extends BindingRule> implements Matcher<Bindi
     this.bindings.delete(binding);
   }
 
-  match(): Iterable<Binding> {
+  match(_routingKeys: ReadonlySet<string>, _message: Message): Iterable<Binding> {
     return this.bindings;
   }
 }

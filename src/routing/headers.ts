@@ -6,7 +6,7 @@ import type { Message } from '../model/message.ts';
 import type { BindingRule, Matcher } from './matcher.ts';
 
 const MODES = ['all', 'any', 'all-with-x', 'any-with-x'];
-/** Stands for any value. No fingerprint is empty. */
+/** The value of a condition that only asks for a header to be there. No real value's fingerprint is empty. */
 const PRESENT = '';
 
 type Condition = readonly [name: string, value: string];
@@ -40,8 +40,9 @@ export class HeadersMatcher<Binding extends BindingRule> implements Matcher<Bind
     const needsAll = mode.startsWith('all');
     if (needsAll && conditions.length === 0) this.unconditional.add(binding);
 
-    const crowd = ([name, value]: Condition): number => this.byName.get(name)?.get(value).size ?? 0;
-    const filedUnder = needsAll ? conditions.toSorted((a, b) => crowd(a) - crowd(b)).slice(0, 1) : conditions;
+    const rulesUnder = ([name, value]: Condition): number => this.byName.get(name)?.get(value).size ?? 0;
+    // A rule that needs all its conditions can be filed under any one, so it takes the one with the fewest rules.
+    const filedUnder = needsAll ? conditions.toSorted((a, b) => rulesUnder(a) - rulesUnder(b)).slice(0, 1) : conditions;
     const rule = { binding, required: needsAll ? conditions : [], filedUnder };
     this.rules.set(binding, rule);
     for (const [name, value] of filedUnder) {

@@ -165,7 +165,7 @@ export class Node implements NodeControl {
 
   runningPlugins(): string[] {
     const open = this.listeners().map(({ protocol }) => protocol);
-    return runningPlugins(this.config.plugins ?? [], open);
+    return runningPlugins(open);
   }
 
   setPlugins(plugins: readonly string[]): Promise<void> {

@@ -7,7 +7,7 @@ import type { VhostStore } from './vhost-store.ts';
 
 /** Up to this rate limit, each delivery keeps its own time. Above it, those of a 4,096th of the interval share one. */
 const MOST_BUCKETS = 4096;
-/** Each commit writes the record anew, so it is coarser. */
+/** The stored record is coarser, since each commit writes it anew. */
 const MOST_STORED_BUCKETS = 32;
 
 /** Deliveries that count as made at the time of the last of them, which errs on the safe side. */

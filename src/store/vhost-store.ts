@@ -25,7 +25,7 @@ export interface StoredState {
 const STATE_KEY = keyOf(KIND.state);
 const IDS_PER_RESERVATION = 65_536;
 const READ_RETRY_MS = 1000;
-/** A release that ignores the clock's offset misreads stored times by that much. Up to this, it may open the store. */
+/** An older release ignores `wallOffsetMs`, and misreads stored times by that much. Up to this size, it may still open the store. */
 const HARMLESS_OFFSET_MS = 60_000;
 
 /** One vhost's keyspace, with what all its kinds of records need: commits, ids, and freeing in slices. */
@@ -120,7 +120,7 @@ export class VhostStore {
 
   /**
    * Runs a read that no client waits for. If the engine fails it, `again` is called a little later.
-   * Damage is for the read itself to handle.
+   * The read must handle a `DamagedRecord` itself.
    */
   readInBackground(read: Promise<void>, again: () => void): void {
     const { tasks, log, networkClock, location } = this.context;

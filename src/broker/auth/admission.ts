@@ -50,7 +50,10 @@ export class Admission {
     this.limits = limits;
   }
 
-  /** Returns false at `connection_max`, and for its own clients while suspended. Otherwise call `releaseSocket` when the socket has closed. */
+  /**
+   * Returns false at `connection_max`. A suspended node takes only the clients that another node forwards. After a
+   * true, call `releaseSocket` when the socket has closed.
+   */
   reserveSocket(isForwarded: boolean): boolean {
     if ((this.isSuspended && !isForwarded) || this.socketCount >= this.limits.maxConnections) return false;
     this.socketCount++;

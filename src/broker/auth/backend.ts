@@ -62,9 +62,12 @@ export type UserIdentity = Pick<Principal, 'name' | 'backend' | 'issuer'>;
 export const isSameUser = (one: UserIdentity, other: UserIdentity): boolean =>
   one.name === other.name && one.backend === other.backend && one.issuer === other.issuer;
 
+/** Whether the text starts as a JSON Web Token does. */
+export const looksLikeToken = (text: string): boolean => /^(bearer )?eyJ[\w-]+\./i.test(text);
+
 /** A client may send its token in the place of its name. */
 export const nameInLog = (username: string): string =>
-  /^(bearer )?eyJ[\w-]+\./i.test(username) ? '(a token)' : username.slice(0, 255);
+  looksLikeToken(username) ? '(a token)' : username.slice(0, 255);
 
 /** The principal as it may be stored. */
 export function withoutSecret({ secret: _secret, authenticated, ...principal }: Principal): Principal {

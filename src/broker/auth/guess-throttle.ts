@@ -22,7 +22,7 @@ const REMEMBERED_SOURCES = 10_000;
 
 type Check = () => Promise<Login>;
 
-/** Attempts that wait with the same password share one check. */
+/** SourceAttempts that wait with the same password share one check. */
 interface Turn {
   readonly check: Check;
   readonly waiters: ((login: Login) => void)[];
@@ -37,7 +37,7 @@ function trim(entries: Set<string> | Map<string, unknown>, maxSize: number): voi
 }
 
 /** The attempts for one user from one address. Passwords are known by their fingerprints. */
-class Attempts {
+class SourceAttempts {
   private failures = 0;
   private lastFailureAtMs = 0;
   private wrongGuesses = 0;
@@ -118,7 +118,7 @@ class Attempts {
 }
 
 export class GuessThrottle {
-  private readonly bySource = new Map<string, Attempts>();
+  private readonly bySource = new Map<string, SourceAttempts>();
   private readonly fingerprints = new Fingerprints();
   private readonly clock: Clock;
 
@@ -129,7 +129,7 @@ export class GuessThrottle {
   /** Runs `check`, which must not reject, when it is this password's turn among the attempts from `source`. */
   async attempt(source: string, credentials: Credentials, check: Check): Promise<Login> {
     const earlier = this.bySource.get(source);
-    const attempts = earlier && !earlier.canBeForgotten ? earlier : new Attempts(this.clock);
+    const attempts = earlier && !earlier.canBeForgotten ? earlier : new SourceAttempts(this.clock);
     this.bySource.delete(source);
     this.bySource.set(source, attempts);
     trim(this.bySource, REMEMBERED_SOURCES);

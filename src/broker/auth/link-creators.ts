@@ -5,7 +5,7 @@ import { INTERNAL_BACKEND } from './internal-backend.ts';
 export const exportedNameOf = ({ name, backend = INTERNAL_BACKEND }: Creator): string =>
   backend === INTERNAL_BACKEND ? name : `${name} (${backend})`;
 
-/** A file cannot hold an outside user's rights, so a link whose creator it names keeps those that are stored. */
+/** A definitions file holds only the name of another backend's user. If that is the stored creator's, the link keeps it. */
 export function creatorAfterImport(imported: Creator | undefined, stored: Creator | undefined): Creator | undefined {
   const isOutside = stored?.backend !== undefined && stored.backend !== INTERNAL_BACKEND;
   return isOutside && exportedNameOf(stored) === imported?.name ? stored : imported;

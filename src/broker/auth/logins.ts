@@ -2,11 +2,8 @@ import type { Clock } from '../../base/clock.ts';
 import type { Events } from '../events.ts';
 import { LoginAttempts } from './attempts.ts';
 import type { AuthBackend, Credentials, Login, PeerInfo, Principal } from './backend.ts';
-import { nameInLog } from './backend.ts';
+import { looksLikeToken, nameInLog } from './backend.ts';
 import { GuessThrottle } from './guess-throttle.ts';
-
-/** A signed token cannot be guessed. Its clients often share a user name, and must not wait for each other's turns. */
-const isToken = (password: string | Buffer): boolean => /^eyJ[\w-]+\.[\w-]+\.[\w-]*$/.test(password.toString());
 
 /** The rules of a login that hold for every protocol and every backend. */
 export class Logins {
@@ -34,7 +31,9 @@ export class Logins {
   }
 
   private attempt(credentials: Credentials, peer: PeerInfo): Promise<Login> {
-    if (credentials.kind !== 'password' || isToken(credentials.password)) return this.check(credentials, peer);
+    // A signed token cannot be guessed. Its clients often share a user name, and must not wait for each other's turns.
+    if (credentials.kind !== 'password' || looksLikeToken(credentials.password.toString()))
+      return this.check(credentials, peer);
     // A directory takes names that differ in case or in spaces for one user.
     const name = credentials.username.slice(0, 256).toLowerCase().replaceAll(' ', '');
     // A proxy on this machine has the address of the local clients, but must not share their checks.

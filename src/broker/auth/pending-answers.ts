@@ -5,7 +5,7 @@
  */
 import { accessRefused } from '../../model/errors.ts';
 
-/** Below what an authorizer remembers, so that a step cannot push out the answers that it still needs. */
+/** Fewer than the answers that an authorizer caches, so that a step cannot push out the answers that it still needs. */
 export const MAX_QUESTIONS_PER_STEP = 1000;
 
 const tooManyQuestions = (): Error =>
@@ -59,8 +59,8 @@ export async function retryWhenAnswered<Result>(step: () => Result | Promise<Res
 }
 
 /**
- * For a step that cannot be run again: waits for the answers about `items`, and gives a check that never waits. That
- * refuses an item which was not among them and needs a question.
+ * For a step that cannot be run again: waits for the answers about `items`, and returns a check that never waits. That
+ * check refuses any other item for which the provider would have to be asked.
  */
 export async function askAhead<Item>(
   items: Iterable<Item>,

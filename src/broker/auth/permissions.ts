@@ -80,7 +80,7 @@ export class Permissions {
     return true;
   }
 
-  /** For a user or a vhost that is deleted. It announces no change, since their connections are closed anyway. */
+  /** Deletes those of a deleted user or vhost. It announces no change, since their connections are closed anyway. */
   deleteAllOf(kind: 'user' | 'vhost', name: string): void {
     for (const grant of this.all()) if (grant[kind] === name) this.resources.delete(grant.user, grant.vhost);
     for (const grant of this.allForTopics()) {

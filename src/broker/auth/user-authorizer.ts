@@ -59,7 +59,7 @@ interface CachedPatterns extends Record<Access, CachedPattern> {
   readonly topics: ReadonlyMap<string, Record<TopicAccess, TopicPattern>>;
 }
 
-/** A table user's stored permissions. It follows their changes, which so reach open connections at once. */
+/** A table user's stored permissions. They are compiled anew after each change, which thus reaches open connections at once. */
 export class UserAuthorizer extends BaseAuthorizer {
   private compiled: CachedPatterns | undefined = undefined;
   private readonly users: Users;

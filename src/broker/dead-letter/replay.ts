@@ -9,9 +9,9 @@ import { type Death, lastDeathOf } from './death-headers.ts';
 import { actOn, type Selection } from './selection.ts';
 
 export interface ReplayRequest extends Selection {
-  /** Of the last death. */
+  /** Only the messages whose last death had this reason. */
   readonly reason?: string | undefined;
-  /** Instead of the queue that each last died in. */
+  /** The queue that gets them all, instead of the queue that each last died in. */
   readonly to?: string | undefined;
   /** With `to`, leaves the messages that never died. */
   readonly onlyDead?: boolean | undefined;
@@ -19,9 +19,9 @@ export interface ReplayRequest extends Selection {
 
 export interface ReplayResult {
   readonly moved: number;
-  /** Still in the source, for whatever reason. */
+  /** How many messages are still in the source, for whatever reason. */
   readonly left: number;
-  /** Of those, the ones that were chosen, but whose queue is unknown, gone or full. */
+  /** How many were selected but stay, since their queue is unknown, gone or full. */
   readonly unmovable: number;
   /** The queues at whose length limit the replay stopped. */
   readonly full: string[];
@@ -83,12 +83,12 @@ export function deathOf({ state, message }: QueuedMessage, source: Queue): Death
   return { queue: source.name, reason: 'delivery_limit', exchange: message.exchange, routingKey: message.routingKey };
 }
 
-/** Consumers often switch on the routing key, so it gets back the address that it had before its death. */
+/** The message with the exchange and routing key that it had before its death, since consumers often switch on the key. */
 function revived(letter: Message, death: Death | undefined, target: Queue): Message {
   const message = letter.detach();
   const { diedIn, diedAs, copies: _copies, ...others } = letter.annotations ?? {};
   if (death) message.setAddress(death.exchange, death.routingKey);
-  // Anywhere but back home it is still a dead letter, and can be replayed from there.
+  // In any queue but the one that it died in, it is still a dead letter, and can be replayed from there.
   const isStillDead = diedIn !== undefined && target.name !== death?.queue;
   message.annotations = { ...others, skipsDeduplication: true, ...(isStillDead && { diedIn: [], diedAs }) };
   return message;

@@ -15,9 +15,9 @@ export interface Selection extends MessageFilter {
 }
 
 /**
- * Calls `act` for each selected message that the queue held at the start, until it has said yes `count` times. Ids and
- * filters also reach unacked messages, since one that a consumer keeps returning is unacked most of the time. Resolves,
- * once all is on disk, with the ids that name no message.
+ * Calls `act` for each selected message that the queue held at the start, until `act` has returned true `count` times.
+ * Ids and filters also reach unacked messages, since one that a consumer keeps returning is unacked most of the time.
+ * Resolves once the changes are on disk, with the ids that name no message.
  */
 export async function actOn(
   vhost: Vhost,
@@ -34,7 +34,7 @@ export async function actOn(
   };
   if (!selection.ids) await queue.browse(0, visit, { unacked: test !== undefined, isScan: true });
   for (const id of missing) {
-    if (vhost.tasks.pacer.mustRest() || vhost.store.committer.congested) await vhost.store.pacer.rest();
+    if (vhost.store.pacer.mustRest()) await vhost.store.pacer.rest();
     await queue.find(id, (queued) => missing.delete(id) && visit(queued));
   }
   queue.wake();

@@ -13,11 +13,11 @@ import { Exchange, type ExchangeSpec, type HoldingExchange, type RememberingExch
 import type { ExchangeServices } from '../topology/exchange-types.ts';
 
 const DEFAULT_SIZE = 100_000;
-/** More than one, so that the cache shrinks while keys are added. Few, so that no publish takes long. */
+/** Old keys that one publish forgets: more than one, so that the cache can shrink, and few, so that no publish takes long. */
 const FORGOTTEN_AT_ONCE = 8;
 const SHED_AT_ONCE = 50_000;
 
-/** A fanout that drops a message whose key it has passed on before. A key's time in the cache is when it expires. */
+/** A fanout that drops a message whose key it has passed on before. In its cache, `seenAtMs` is when a key expires. */
 export class DeduplicatingExchange extends Exchange implements HoldingExchange, RememberingExchange, Sheddable {
   isClosed = false;
   readonly reasonToHold = 'duplicate';

@@ -3,17 +3,16 @@ import { totalmem } from 'node:os';
 import { getHeapStatistics } from 'node:v8';
 import { type Timer, yieldTurn } from '../../base/clock.ts';
 import { oldGenerationLimitBytes } from '../../base/heap-limit.ts';
-import type { Watermark } from '../../model/broker-settings.ts';
-import type { Engine } from '../../store/kv/engine.ts';
+import type { BrokerSettings, Watermark } from '../../model/broker-settings.ts';
+import type { Disk } from '../../store/kv/engine.ts';
 import { REPLAY_CACHE_SHARE } from '../../store/messages/message-cache.ts';
 import type { BrokerContext } from '../context.ts';
-import type { Alarms } from './alarms.ts';
 
 const POLL_MS = 250;
 const COLLECTION_GAP_MS = 1000;
-/** The most of the time that forced collections take, so that consumers go on. */
+/** Forced garbage collections take at most this share of the time, so that consumers go on. */
 const COLLECTION_SHARE = 0.05;
-/** The most of the memory limit that cached messages take. */
+/** Cached messages take at most this share of the memory limit. */
 const CACHE_SHARE = 0.2;
 /** From 80% of its heap, V8 ends the process after four slow collections. The gap is for growth between two polls. */
 const HEAP_SHARE = 0.7;
@@ -32,18 +31,23 @@ async function collectGarbage(): Promise<void> {
   const session = new Session();
   session.connect();
   await session.post('HeapProfiler.collectGarbage');
-  // The answer comes from within the inspector, which must not lose its session there.
+  // The promise resolves inside the inspector's own callback, where its session must not be disconnected.
   await yieldTurn();
   session.disconnect();
 }
 
-/** A share is of the container's memory where there is a limit, and otherwise of the machine's. */
-function bytesOf(watermark: Watermark, { settings }: BrokerContext): number {
+/** A watermark's share is of the container's memory where there is a limit, and otherwise of the machine's. */
+function bytesOf(watermark: Watermark, settings: BrokerSettings): number {
   if ('bytes' in watermark) return watermark.bytes;
   return Math.floor(
     watermark.share * (settings.totalMemoryBytes ?? Math.min(process.constrainedMemory() || Infinity, totalmem())),
   );
 }
+
+type Watched = Pick<
+  BrokerContext,
+  'settings' | 'alarms' | 'heapRoom' | 'cache' | 'replayCache' | 'pool' | 'networkClock' | 'tasks' | 'log'
+>;
 
 /** Watches memory and disk, and raises their alarms. */
 export class Resources {
@@ -52,16 +56,14 @@ export class Resources {
   private watchesDisk = true;
   private nextCollectionAtMs = 0;
   private timer: Timer | undefined = undefined;
-  private readonly context: BrokerContext;
-  private readonly alarms: Alarms;
-  private readonly engine: Engine;
+  private readonly context: Watched;
+  private readonly disk: Disk | undefined;
 
-  constructor(context: BrokerContext, alarms: Alarms, engine: Engine) {
+  constructor(context: Watched, disk: Disk | undefined) {
     this.context = context;
-    this.alarms = alarms;
-    this.engine = engine;
-    this.memoryLimitBytes = bytesOf(context.settings.memoryLimit, context);
-    this.diskFreeLimitBytes = bytesOf(context.settings.diskFreeLimit, context);
+    this.disk = disk;
+    this.memoryLimitBytes = bytesOf(context.settings.memoryLimit, context.settings);
+    this.diskFreeLimitBytes = bytesOf(context.settings.diskFreeLimit, context.settings);
   }
 
   get memoryUsedBytes(): number {
@@ -70,7 +72,7 @@ export class Resources {
 
   /** Counts the room inside the data file, which is given back only later. Undefined for a store that is not on this disk. */
   get diskFreeBytes(): number | undefined {
-    const { disk } = this.engine;
+    const { disk } = this;
     if (!disk) return undefined;
     const { bavail, bsize } = statfsSync(disk.folder);
     const freeBytes = bavail * bsize - disk.withheldBytes();
@@ -78,12 +80,12 @@ export class Resources {
   }
 
   setMemoryLimit(limit: Watermark): void {
-    this.memoryLimitBytes = bytesOf(limit, this.context);
+    this.memoryLimitBytes = bytesOf(limit, this.context.settings);
     this.check();
   }
 
   setDiskFreeLimit(limit: Watermark): void {
-    this.diskFreeLimitBytes = bytesOf(limit, this.context);
+    this.diskFreeLimitBytes = bytesOf(limit, this.context.settings);
     this.check();
   }
 
@@ -117,7 +119,7 @@ export class Resources {
       const isInUse = heap.used_heap_size + heap.external_memory > this.memoryLimitBytes / 2;
       const isLow = heapRoom.isFull || (isInUse && this.memoryUsedBytes > this.memoryLimitBytes);
       this.set('memory', isLow);
-      if (isLow) this.giveBack();
+      if (isLow) this.freeMemory();
       this.set('disk', this.watchesDisk && (this.diskFreeBytes ?? Infinity) < this.diskFreeLimitBytes);
     } catch (error) {
       // Out of file descriptors, most likely. The alarms stay as they are until the next look.
@@ -126,7 +128,7 @@ export class Resources {
   }
 
   /** With publishers blocked little is allocated, so V8 would never collect what raised the alarm. */
-  private giveBack(): void {
+  private freeMemory(): void {
     const { cache, replayCache, pool, networkClock, tasks } = this.context;
     if (networkClock.now() < this.nextCollectionAtMs) return;
     this.nextCollectionAtMs = Infinity;
@@ -142,7 +144,7 @@ export class Resources {
   }
 
   private set(resource: 'memory' | 'disk', isLow: boolean): void {
-    if (isLow) this.alarms.raise(resource, { resource, reason: `low on ${resource}` });
-    else this.alarms.clear(resource);
+    if (isLow) this.context.alarms.raise(resource, { resource, reason: `low on ${resource}` });
+    else this.context.alarms.clear(resource);
   }
 }

@@ -8,7 +8,7 @@ import {
 import type { VhostStore } from '../../store/vhost-store.ts';
 import { DelayedExchange } from '../delay/delayed-exchange.ts';
 import { DeduplicatingExchange } from '../exchanges/deduplicating.ts';
-import { FederationFeeder } from '../exchanges/federation-feeder.ts';
+import { FederationUpstreamExchange } from '../exchanges/federation-upstream.ts';
 import { RecentHistoryExchange } from '../exchanges/recent-history.ts';
 import type { Drops } from '../router/drops.ts';
 import type { Observers } from '../router/observers.ts';
@@ -33,7 +33,7 @@ type ExchangeClass = new (
 /** The types that do more than match. Any other is a plain exchange with the matcher of its name. */
 const EXCHANGE_CLASSES: Partial<Record<ExchangeType, ExchangeClass>> = {
   [DELAYED_TYPE]: DelayedExchange,
-  [FEDERATION_TYPE]: FederationFeeder,
+  [FEDERATION_TYPE]: FederationUpstreamExchange,
   'x-recent-history': RecentHistoryExchange,
   'x-message-deduplication': DeduplicatingExchange,
 };

@@ -53,7 +53,7 @@ export class Exchange implements ExchangeSpec {
   readonly autoDelete: boolean;
   readonly internal: boolean;
   readonly arguments: FieldTable;
-  /** Those that lead from it, by identity. */
+  /** The bindings whose source it is, by their identity. */
   readonly bindings = new Map<string, Binding>();
   readonly matcher: Matcher<Binding>;
   settings: ExchangeSettings;
@@ -87,7 +87,7 @@ export class Exchange implements ExchangeSpec {
     return this.matcher.readsMessage;
   }
 
-  /** Itself, for a type that takes note of what it passes on. */
+  /** The exchange itself, if its type takes note of what it passes on. */
   get rememberer(): RememberingExchange | undefined {
     return undefined;
   }
@@ -95,7 +95,7 @@ export class Exchange implements ExchangeSpec {
   /** Throws the refusal of a client's publish to this exchange. */
   checkPublish(_message: Message, _authorizer: Authorizer): void {}
 
-  /** Itself, if it keeps this message. */
+  /** The exchange itself, if it holds this message back. */
   holderOf(_message: Message): HoldingExchange | undefined {
     return undefined;
   }
@@ -127,7 +127,7 @@ export class Binding implements BindingRule {
   readonly destination: Destination;
   readonly routingKey: string;
   readonly arguments: FieldTable;
-  /** Of its stored definition. It has one only if both of its ends do. */
+  /** The id of its stored definition. A binding is stored only if both of its ends are. */
   id: number | undefined = undefined;
 
   constructor(source: Exchange, destination: Destination, routingKey: string, given: FieldTable) {

@@ -6,6 +6,7 @@ import {
   type CompiledPolicy,
   checkPolicy,
   choosePolicy,
+  outranks,
   type PolicySpec,
   type PolicySubject,
 } from '../../model/policy.ts';
@@ -88,7 +89,7 @@ export class Policies {
     return resolveSettings(EXCHANGE_SETTINGS, this.sourcesFor(exchange, 'exchange'));
   }
 
-  /** Throws a 406 at once if it is invalid. Resolves when it has reached every queue and exchange. */
+  /** Throws a 406 at once for an invalid policy. Resolves when the policy has reached every queue and exchange. */
   set(spec: PolicySpec, user?: string): Promise<void> {
     const pattern = checkPolicy(spec);
     const id = this.find(spec.name, spec.operator)?.id ?? this.store.nextId();
@@ -116,8 +117,8 @@ export class Policies {
   }
 
   private insert(policy: Policy): void {
-    this.policies = [...this.policies.filter(({ id }) => id !== policy.id), policy].sort(
-      (a, b) => b.spec.priority - a.spec.priority || (a.spec.name < b.spec.name ? -1 : 1),
+    this.policies = [...this.policies.filter(({ id }) => id !== policy.id), policy].sort((a, b) =>
+      outranks(a.spec, b.spec) ? -1 : 1,
     );
   }
 

@@ -7,6 +7,7 @@ const MOST_TABLE_BYTES = 1024;
 export class SharedTables {
   private readonly byBytes = new Map<string, FieldTable>();
 
+  /** The table itself, or an equal one that is in use already. */
   equalTo(table: FieldTable): FieldTable {
     const bytes = encodeTable(table).toString('latin1');
     const known = this.byBytes.get(bytes);

@@ -93,7 +93,7 @@ export class Topology {
   }
 
   removeExchange(exchange: Exchange, user: Initiator): void {
-    this.removeBindings(this.takeOut(exchange, user), user);
+    this.removeBindings(this.deleteExchange(exchange, user), user);
   }
 
   /** An auto-delete exchange goes with its last binding, and takes those that lead to it along. */
@@ -107,13 +107,13 @@ export class Topology {
       if (binding.id !== undefined) this.definitions.delete(binding.id);
       this.announce({ type: 'binding.deleted', user, binding });
       if (source.autoDelete && source.bindings.size === 0 && this.exchanges.get(source.name) === source) {
-        for (const upstream of this.takeOut(source, user)) bindings.push(upstream);
+        for (const upstream of this.deleteExchange(source, user)) bindings.push(upstream);
       }
     }
   }
 
-  /** Returns the bindings that it leaves loose. */
-  private takeOut(exchange: Exchange, user: Initiator): Binding[] {
+  /** Deletes an exchange, and returns the bindings from and to it, which the caller must remove. */
+  private deleteExchange(exchange: Exchange, user: Initiator): Binding[] {
     const messages = exchange.heldCount ?? 0;
     this.exchanges.delete(exchange.name);
     if (exchange.isStored) this.definitions.delete(exchange.id);

@@ -47,7 +47,7 @@ export class LocalPlacement implements Placement {
     for (const committer of this.sweeps) committer.abandon(new Error('the broker is stopping'));
   }
 
-  /** In slices. After a stop or a crash the next start takes it up again. */
+  /** Deletes a keyspace's records in slices. After a stop or a crash, the next start goes on with that. */
   private async empty(keyspaceId: number): Promise<void> {
     const { context, engine, vhosts } = this;
     const keyspace = engine.keyspace(keyspaceId);

@@ -80,7 +80,7 @@ export class PendingImports {
     return refusals;
   }
 
-  /** As `finish`, where no importer may be waiting. It never rejects: the records stay for the next attempt. */
+  /** As `finish`, for an import whose caller may be gone. It never rejects: the records stay for the next attempt. */
   async resume(vhost: Vhost): Promise<void> {
     if (this.partsOf(vhost.name).length === 0) return;
     await this.inTurn(vhost).catch((error: Error) => {

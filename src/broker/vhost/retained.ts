@@ -5,17 +5,16 @@ import { KIND, keyAfter, keyOf, under } from '../../store/keys.ts';
 import { pack, unpack } from '../../store/messages/message-format.ts';
 import { DamagedRecord, verifyChecksum } from '../../store/records.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
-import type { Vhost } from './vhost.ts';
 
 export interface TopicFilter {
-  /** All the topics that match start with this. */
+  /** Every matching topic starts with this. */
   readonly prefix: string;
   /** Undefined if only the prefix itself matches. */
   readonly matches: ((topic: string) => boolean) | undefined;
 }
 
 const KEYS_PER_READ = 500;
-/** Few, since each may be as large as a message can be. */
+/** Few, since each retained message may have the largest size. */
 const MESSAGES_PER_READ = 8;
 
 const keyOfTopic = (topic: string): Buffer => Buffer.concat([keyOf(KIND.mqttRetained), Buffer.from(topic)]);
@@ -33,7 +32,7 @@ export class RetainedMessages implements BatchSource {
   private isKnownEmpty = false;
   private readonly store: VhostStore;
 
-  constructor({ store }: Vhost) {
+  constructor(store: VhostStore) {
     this.store = store;
   }
 
@@ -64,7 +63,7 @@ export class RetainedMessages implements BatchSource {
    * meanwhile is left out, since the subscriber has been sent the newer message.
    */
   async read(filter: TopicFilter, visit: (message: Message) => boolean): Promise<void> {
-    const { committer, keyspace, context } = this.store;
+    const { committer, keyspace, pacer } = this.store;
     const changed = new Set<string>();
     this.reads.add(changed);
     try {
@@ -75,8 +74,7 @@ export class RetainedMessages implements BatchSource {
           const message = changed.has(topic) ? undefined : this.decode(topic, values[index]);
           if (message && !visit(message)) return;
         }
-        if (committer.congested) await committer.whenDurable();
-        else if (context.tasks.pacer.mustRest()) await context.tasks.pacer.rest();
+        if (pacer.mustRest()) await pacer.rest();
       }
     } finally {
       this.reads.delete(changed);

@@ -3,7 +3,6 @@ import type { BatchSource } from '../../store/commit/committer.ts';
 import { KIND, keyOf, numberIn, under } from '../../store/keys.ts';
 import { decodeJson, encodeJson, scan } from '../../store/records.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
-import type { Vhost } from './vhost.ts';
 
 /** Keeps the state of a vhost's MQTT sessions, as JSON that only the protocol reads. */
 export class StoredSessions<State> implements BatchSource {
@@ -11,7 +10,7 @@ export class StoredSessions<State> implements BatchSource {
   private readonly unwritten = new Map<number, () => State | undefined>();
   private readonly store: VhostStore;
 
-  constructor({ store }: Vhost) {
+  constructor(store: VhostStore) {
     this.store = store;
   }
 
@@ -25,7 +24,7 @@ export class StoredSessions<State> implements BatchSource {
     return this.store.nextId();
   }
 
-  /** Puts it into the commit that holds the other changes of this turn. */
+  /** Puts the session's state into the commit that holds the other changes of this turn. */
   changed(id: number, state: () => State | undefined): void {
     this.unwritten.set(id, state);
     this.store.committer.include(this);

@@ -34,7 +34,7 @@ export interface Placement {
 
 export type VhostChanges = Partial<Omit<VhostSpec, 'name' | 'keyspaceId'>>;
 
-/** It sorts before the id of any import, whose own policies therefore replace the configured ones. */
+/** The import that gives a new vhost its configured policies. It sorts before any other import, whose own policies therefore replace the configured ones. */
 const DEFAULTS_IMPORT_ID = '0';
 
 /** The list of all vhosts, and those of them that are loaded on this node. */
@@ -44,7 +44,7 @@ export class Vhosts {
   readonly pendingImports: PendingImports;
   private readonly table: MetadataTable<VhostSpec>;
   private readonly loadedByName = new Map<string, Vhost>();
-  private readonly arriving = new Map<string, Promise<unknown>>();
+  private readonly beingCreated = new Map<string, Promise<unknown>>();
   /** Built on demand, and dropped by `refresh`. */
   private usedKeyspaceIds: Set<number> | undefined = undefined;
   private readonly context: BrokerContext;
@@ -100,7 +100,7 @@ export class Vhosts {
 
   /** As `get`, but waits for one that is being created. */
   async whenReady(name: string): Promise<Vhost | undefined> {
-    await this.arriving.get(name)?.catch(() => undefined);
+    await this.beingCreated.get(name)?.catch(() => undefined);
     return this.get(name);
   }
 
@@ -110,14 +110,14 @@ export class Vhosts {
     const isNew = !this.spec(name);
     const spec = this.record(name, changes);
     if (isNew) {
-      const arrival = metadata.committer.whenDurable().then(() => this.placement().created(spec));
-      this.arriving.set(name, arrival);
-      await arrival.finally(() => this.arriving.get(name) === arrival && this.arriving.delete(name));
+      const creation = metadata.committer.whenDurable().then(() => this.placement().created(spec));
+      this.beingCreated.set(name, creation);
+      await creation.finally(() => this.beingCreated.get(name) === creation && this.beingCreated.delete(name));
     }
     await Promise.all([metadata.committer.whenDurable(), this.whenReady(name)]);
   }
 
-  /** Writes the metadata's entry and no more. */
+  /** Writes the vhost's entry in the metadata, and does not load a new vhost. */
   record(name: string, changes: VhostChanges, keyspaceId?: number): VhostSpec {
     checkName('vhost', name);
     if (changes.protectedFromDeletion) this.metadata.features.use('deletion-protection');
@@ -128,7 +128,7 @@ export class Vhosts {
     this.table.set([name], spec);
     this.usedKeyspaceIds?.add(spec.keyspaceId);
     const loaded = this.get(name);
-    if (loaded) this.align(loaded);
+    if (loaded) this.followMetadata(loaded);
     return spec;
   }
 
@@ -149,7 +149,7 @@ export class Vhosts {
   /** Brings the loaded vhosts in line with the metadata. */
   refresh(): void {
     this.usedKeyspaceIds = undefined;
-    for (const vhost of this.loaded()) this.align(vhost);
+    for (const vhost of this.loaded()) this.followMetadata(vhost);
     for (const vhost of this.loaded()) void this.pendingImports.resume(vhost);
   }
 
@@ -169,14 +169,14 @@ export class Vhosts {
       );
     }
     if (this.spec(spec.name)?.keyspaceId === spec.keyspaceId) this.loadedByName.set(spec.name, vhost);
-    this.align(vhost);
+    this.followMetadata(vhost);
     if (!vhost.stopping) context.events.announce(vhost.name, { type: 'vhost.loaded', vhost });
     await this.pendingImports.resume(vhost);
   }
 
   /** Closes its connections and stores all that they did. Rejects if that could not be written. */
   async unload(vhost: Vhost, reason: string): Promise<void> {
-    this.withdraw(vhost, reason);
+    this.stopServing(vhost, reason);
     try {
       await vhost.store.close();
     } finally {
@@ -187,7 +187,7 @@ export class Vhosts {
   /** Closes its connections and writes nothing more, as if the node had crashed. */
   abandon(vhost: Vhost, reason: string): void {
     vhost.store.abandon(new Error(reason));
-    this.withdraw(vhost, reason);
+    this.stopServing(vhost, reason);
     vhost.close();
   }
 
@@ -216,7 +216,7 @@ export class Vhosts {
     };
   }
 
-  private align(vhost: Vhost): void {
+  private followMetadata(vhost: Vhost): void {
     const spec = this.spec(vhost.name);
     if (spec?.keyspaceId === vhost.spec.keyspaceId) vhost.update(spec);
     else this.abandon(vhost, `vhost '${vhost.name}' is deleted`);
@@ -228,7 +228,7 @@ export class Vhosts {
     return this.usesKeyspace(id) || this.abandonedKeyspaces.get(String(id)) ? this.freeKeyspaceId() : id;
   }
 
-  private withdraw(vhost: Vhost, reason: string): void {
+  private stopServing(vhost: Vhost, reason: string): void {
     vhost.stop();
     if (this.get(vhost.name) !== vhost) return;
     this.loadedByName.delete(vhost.name);

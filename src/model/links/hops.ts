@@ -6,12 +6,13 @@ export const RECEIVED_FROM = 'x-received-from';
 /** The argument that marks what a link has made upstream. Such a queue is never federated itself. */
 export const INTERNAL_PURPOSE = 'x-internal-purpose';
 
-export interface Place {
+/** A vhost of some broker, as `x-received-from` names it. */
+export interface FederationPeer {
   readonly clusterName: string | undefined;
   readonly vhostName: string | undefined;
 }
 
-export function hasVisited(entries: Field | undefined, { clusterName, vhostName }: Place): boolean {
+export function hasVisited(entries: Field | undefined, { clusterName, vhostName }: FederationPeer): boolean {
   if (entries?.type !== 'A' || clusterName === undefined) return false;
   return entries.value.some(
     (entry) =>
@@ -21,5 +22,5 @@ export function hasVisited(entries: Field | undefined, { clusterName, vhostName 
   );
 }
 
-export const mayCross = (entries: Field | undefined, maxHops: number, downstream: Place): boolean =>
+export const mayCross = (entries: Field | undefined, maxHops: number, downstream: FederationPeer): boolean =>
   entries?.type !== 'A' || (entries.value.length < maxHops && !hasVisited(entries, downstream));

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { InvalidInput } from '../../base/input.ts';
 import { EMPTY_TABLE, type FieldTable } from '../../codec/field-table.ts';
-import type { Properties } from '../../codec/properties.ts';
+import { camelCase, type Properties } from '../../codec/properties.ts';
 import * as inputs from '../inputs.ts';
 import type { AmqpUri } from './amqp-uri.ts';
 import {
@@ -46,8 +46,6 @@ const deleteAfter = z.union(
   'expected never, queue-length or a count',
 );
 const octet = z.int().min(0).max(255);
-
-const camelCase = (name: string): string => name.replace(/_(\w)/g, (_match, letter: string) => letter.toUpperCase());
 
 const properties = inputs.table
   .pipe(

@@ -37,8 +37,8 @@ export class VhostSessions {
     this.vhost = vhost;
     this.settings = settings;
     this.backend = backend;
-    this.retained = new RetainedMessages(vhost);
-    this.stored = new StoredSessions(vhost);
+    this.retained = new RetainedMessages(vhost.store);
+    this.stored = new StoredSessions(vhost.store);
     this.queues = new SessionQueues(vhost, settings);
   }
 

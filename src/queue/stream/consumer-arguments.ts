@@ -11,7 +11,7 @@ const FILTER_VALUE_HEADER = 'x-stream-filter-value';
 export type Start = 'first' | 'last' | 'next' | { offset: number } | { atMs: number } | { agoMs: number };
 
 /** Throws InvalidValue. */
-export function parseStart(field: Field): Start {
+function parseStart(field: Field): Start {
   const offset = integerOf(field);
   if (offset !== undefined) return { offset: Math.min(offset, Number.MAX_SAFE_INTEGER) };
   if (field.type === 'T') return { atMs: Number(field.value) * 1000 };

@@ -17,10 +17,10 @@ export const UNKNOWN_OFFSET = -1;
 const LOWEST_FIRST: HeapOrder<number> = { before: (a, b) => a < b, placed: () => undefined };
 
 /**
- * The deliveries of a cursor since it was last moved. It is their `Block`, and their offsets are their indexes.
- * Only a cursor with a stored place fills it.
+ * The deliveries of a cursor since it was last moved. This object is their `Block`, and their offsets are their indexes,
+ * so a settlement from before a move can be told by its block. Only a cursor with a stored place tracks them.
  */
-export class Pass {
+export class CursorDeliveries {
   readonly cursor: Cursor;
   /** Delivered, and neither acked nor rejected. They were added in order, so the first is the lowest. */
   readonly unsettled = new Set<number>();
@@ -42,7 +42,7 @@ export interface Overtakings {
 export class Cursor implements Linked<Cursor> {
   /** The first message that it has not looked at. */
   nextOffset = UNKNOWN_OFFSET;
-  pass = new Pass(this);
+  deliveries = new CursorDeliveries(this);
   filter: Filter | undefined = undefined;
   /** A `waiting` one is run again by whatever it waits for: a read, or its turn. */
   state: 'blocked' | 'runnable' | 'at-end' | 'waiting' = 'blocked';
@@ -63,30 +63,30 @@ export class Cursor implements Linked<Cursor> {
 
   /** The message that it delivers next. */
   get wantedOffset(): number {
-    return this.pass.returned.first() ?? this.nextOffset;
+    return this.deliveries.returned.first() ?? this.nextOffset;
   }
 
   /** Every message before this offset is settled or filtered out. */
   get settledOffset(): number {
-    const [lowest = this.nextOffset] = this.pass.unsettled;
+    const [lowest = this.nextOffset] = this.deliveries.unsettled;
     return lowest;
   }
 
   /** Nobody reads from it, and no ack can still move it. */
   get isFinished(): boolean {
-    const { unsettled, returned } = this.pass;
+    const { unsettled, returned } = this.deliveries;
     return this.members.all.size === 0 && unsettled.size === returned.size && this.nextOffset !== UNKNOWN_OFFSET;
   }
 
-  /** What it has delivered so far no longer counts. */
+  /** Later settlements of the deliveries so far have no effect. */
   moveTo(offset: number): void {
     this.nextOffset = offset;
-    this.pass = new Pass(this);
+    this.deliveries = new CursorDeliveries(this);
   }
 
   /** Delivers until something stops it. The pacer cannot stop the first `unpacedSteps`. */
   run(pacer: Pacer, unpacedSteps: number): Stop {
-    const { log, members, pass, place, filter } = this;
+    const { log, members, deliveries, place, filter } = this;
     for (let steps = 0; ; steps++) {
       const consumer = members.next();
       if (!consumer) return 'blocked';
@@ -98,24 +98,24 @@ export class Cursor implements Linked<Cursor> {
       if (!message) return 'needs-load';
 
       if (offset === this.nextOffset) this.nextOffset++;
-      else pass.returned.removeAt(0);
+      else deliveries.returned.removeAt(0);
       if (message === DAMAGED || (filter && !filter.matches(message))) {
-        pass.unsettled.delete(offset);
+        deliveries.unsettled.delete(offset);
         continue;
       }
-      if (place) pass.unsettled.add(offset);
-      consumer.deliver(message, place?.noteDelivery(offset) ?? false, pass, offset);
+      if (place) deliveries.unsettled.add(offset);
+      consumer.deliver(message, place?.noteDelivery(offset) ?? false, deliveries, offset);
       members.served(consumer);
     }
   }
 
   settle(offset: number, how: Disposition): void {
-    if (how === 'ack' || how === 'reject') this.pass.unsettled.delete(offset);
-    else this.pass.returned.add(offset);
+    if (how === 'ack' || how === 'reject') this.deliveries.unsettled.delete(offset);
+    else this.deliveries.returned.add(offset);
   }
 
   private skipDropped(): void {
-    const { unsettled, returned } = this.pass;
+    const { unsettled, returned } = this.deliveries;
     const { offset } = this.log.first;
     let missed = Math.max(0, offset - this.nextOffset);
     this.nextOffset += missed;

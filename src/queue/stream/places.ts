@@ -6,7 +6,7 @@ import { placeKey, type StoredPlace } from '../../store/stream/records.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
 import { type Cursor, UNKNOWN_OFFSET } from './cursor.ts';
 
-/** Of one stream. They stay until they are deleted, and clients that make up a tag for each start would add ever more. */
+/** The most places of one stream. A place stays until it is deleted, so clients that make up a tag at each start need a limit. */
 export const MAX_PLACES = 10_000;
 
 /** The stored place of a consumer tag or a group. */
@@ -16,7 +16,7 @@ export class Place {
   readonly name: string;
   /** A group has one. A tag has several while a client is back before its old connection is found to be dead. */
   readonly cursors = new Set<Cursor>();
-  /** The batch that first stores it. Until that is on disk nothing is delivered, or a crash would hide the delivery. */
+  /** The batch that first stores the place. Deliveries wait for it, or after a crash they would not count as redeliveries. */
   firstBatch = 0;
   private reachedOffset: number;
   private deliveredEndOffset: number;
@@ -86,7 +86,7 @@ export class Places implements BatchSource {
     return this.byName.size;
   }
 
-  /** Leaves out a new one whose reader is still looking for its start. */
+  /** Leaves out a new place whose reader is still looking for its start. */
   list(): Place[] {
     return [...this.byName.values()].filter(({ offset }) => offset !== UNKNOWN_OFFSET);
   }

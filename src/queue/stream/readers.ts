@@ -7,7 +7,7 @@ import { search } from '../../store/stream/search.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
 import type { Consumer, Disposition, QueueServices } from '../queue.ts';
 import { Filter, type ReaderSettings, STREAM_CONSUMER_SETTINGS, type Start } from './consumer-arguments.ts';
-import { Cursor, type Overtakings, type Pass, UNKNOWN_OFFSET } from './cursor.ts';
+import { Cursor, type CursorDeliveries, type Overtakings, UNKNOWN_OFFSET } from './cursor.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { MAX_PLACES, type Place, Places } from './places.ts';
 
@@ -57,7 +57,7 @@ export class Readers {
     cursor.members.remove(consumer);
     if (cursor.members.all.size === 0) this.dispatcher.cursors.delete(cursor);
     cursor.place?.releaseIfFinished(cursor);
-    // That takes a cursor without members off the dispatcher's lists.
+    // Its next run takes a cursor without members off the dispatcher's lists.
     this.dispatcher.schedule(cursor);
   }
 
@@ -69,14 +69,14 @@ export class Readers {
   }
 
   /** Without a stored place, settling only frees prefetch, as in RabbitMQ. */
-  settle(pass: Pass, first: number, mask: number, how: Disposition): void {
-    const { cursor } = pass;
+  settle(deliveries: CursorDeliveries, first: number, mask: number, how: Disposition): void {
+    const { cursor } = deliveries;
     const { place } = cursor;
-    if (!place || pass !== cursor.pass) return;
+    if (!place || deliveries !== cursor.deliveries) return;
     for (let bits = mask; bits !== 0; bits &= bits - 1) cursor.settle(first + 31 - Math.clz32(bits & -bits), how);
     place.releaseIfFinished(cursor);
     this.places.save(place);
-    if (pass.returned.size > 0) this.dispatcher.schedule(cursor);
+    if (deliveries.returned.size > 0) this.dispatcher.schedule(cursor);
   }
 
   /** Creates the place if it is new. Its consumers go on from there at once. */
@@ -89,7 +89,7 @@ export class Readers {
     return place;
   }
 
-  /** Only a time takes a promise. An offset that has been dropped gives the oldest message. */
+  /** The offset at which a reader starts. Finding a time may read the disk. A dropped offset gives the oldest message. */
   locate(start: Start): number | Promise<number> {
     const { first } = this.log;
     const endOffset = this.log.end.offset;

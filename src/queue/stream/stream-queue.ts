@@ -19,7 +19,7 @@ import type {
   QueueSpec,
   QueueStats,
 } from '../queue.ts';
-import type { Pass } from './cursor.ts';
+import type { CursorDeliveries } from './cursor.ts';
 import { withOffset } from './offset-header.ts';
 import { Readers } from './readers.ts';
 import { Retention } from './retention.ts';
@@ -146,7 +146,7 @@ export class StreamQueue implements Queue {
 
   settle(block: Block, first: number, mask: number, how: Disposition): void {
     if (how === 'ack') for (let bits = mask; bits !== 0; bits &= bits - 1) this.traffic.acked++;
-    this.readers.settle(block as Pass, first, mask, how);
+    this.readers.settle(block as CursorDeliveries, first, mask, how);
   }
 
   wake(): void {

@@ -56,7 +56,7 @@ export class StoreCheck {
     await this.salvage?.keyspace(keyspaceId).commit(sound);
   }
 
-  /** `fileFindings` are those of the engine. They mean that records may be missing anywhere. */
+  /** `fileFindings` are faults in the engine's own file. They mean that records may be missing anywhere. */
   async finish(fileFindings: readonly string[]): Promise<StoreReport> {
     const { metadata, salvage, recordCount } = this;
     let findings = [...fileFindings];

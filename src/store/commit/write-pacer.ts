@@ -16,6 +16,11 @@ export class WritePacer {
     return this.tasks.pacer.isDue(work) || this.committer.congested;
   }
 
+  /** As `mustWait`, for an asynchronous job whose steps may be of any size. */
+  mustRest(): boolean {
+    return this.tasks.pacer.mustRest() || this.committer.congested;
+  }
+
   later(job: () => void): void {
     this.committer.onDrain(() => this.tasks.later(job));
   }

@@ -18,21 +18,21 @@ export class DedupCache {
   private readonly salt = randomUUID();
   private hasRecords = false;
   private readonly store: VhostStore;
-  private readonly queueId: number;
+  private readonly ownerId: number;
 
-  constructor(store: VhostStore, queueId: number) {
+  constructor(store: VhostStore, ownerId: number) {
     this.store = store;
-    this.queueId = queueId;
+    this.ownerId = ownerId;
   }
 
   /** Returns the caches by their owners' ids: all of them, or the one of `onlyId`. */
   static async recover(store: VhostStore, ...onlyId: [] | [number]): Promise<Map<number, DedupCache>> {
     const caches = new Map<number, DedupCache>();
     await scan(store.keyspace, under(keyOf(KIND.dedupKey, ...onlyId)), (recordKey, payload) => {
-      const queueId = numberIn(recordKey, 0);
-      const cache = caches.get(queueId) ?? new DedupCache(store, queueId);
+      const ownerId = numberIn(recordKey, 0);
+      const cache = caches.get(ownerId) ?? new DedupCache(store, ownerId);
       const [key, seenAtMs, position = UNKNOWN_POSITION] = decodeJson<[string, number, number?]>(payload);
-      caches.set(queueId, cache);
+      caches.set(ownerId, cache);
       cache.table.add({ ...cache.hashOf(key), seenAtMs, recordId: numberIn(recordKey, 1), position });
       cache.hasRecords = true;
     });
@@ -70,7 +70,7 @@ export class DedupCache {
     if (recordId > 0) this.store.committer.delete(this.recordKey(recordId));
   }
 
-  /** Moves the oldest key to the end, so that those behind it can be forgotten. A later sighting replaces it instead. */
+  /** Moves the oldest key to the end, so that those behind it can be forgotten. If it was added again later, it is dropped. */
   skipOldest(): void {
     const oldest = this.table.oldest() as DedupKey;
     if (this.table.find(oldest)?.position !== oldest.position) {
@@ -82,7 +82,8 @@ export class DedupCache {
   }
 
   delete(): void {
-    if (this.hasRecords) this.store.deleteRecordsOf('queue', this.queueId);
+    // The table of record kinds lists these records under queues, whichever kind of owner they have.
+    if (this.hasRecords) this.store.deleteRecordsOf('queue', this.ownerId);
   }
 
   private hashOf(storedKey: string): KeyHash {
@@ -91,7 +92,7 @@ export class DedupCache {
   }
 
   private recordKey(recordId: number): Buffer {
-    return keyOf(KIND.dedupKey, this.queueId, recordId);
+    return keyOf(KIND.dedupKey, this.ownerId, recordId);
   }
 }
 

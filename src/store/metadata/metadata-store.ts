@@ -24,7 +24,7 @@ export const rowKey = (table: string, name: string): Buffer =>
 const labelOf = (key: Buffer): string => key.toString('utf8', RECORD_PREFIX.length).replace(':', ' ');
 
 interface Change {
-  /** In latin1. */
+  /** The keys that it has written or relied on, as Latin-1 text. */
   readonly keys: Set<string>;
   conflictingKey?: Buffer | undefined;
 }
@@ -102,7 +102,7 @@ export class MetadataStore {
   readonly features: FormatFeatures;
   private readonly tables: MetadataTable<unknown>[] = [];
   private readonly unstoredChanges = new Set<Change>();
-  private changeInHand: Change | undefined = undefined;
+  private currentChange: Change | undefined = undefined;
   private readonly engine: Engine;
   private readonly keyspace: Keyspace;
 
@@ -151,13 +151,13 @@ export class MetadataStore {
   /** Runs `make`, and waits for what it writes before its first `await`. Rejects if another node wrote first. */
   async change<Result>(make: () => Result | Promise<Result>): Promise<Result> {
     const change: Change = { keys: new Set() };
-    const outer = this.changeInHand;
+    const outer = this.currentChange;
     let made: Result | Promise<Result>;
     try {
-      this.changeInHand = change;
+      this.currentChange = change;
       made = make();
     } finally {
-      this.changeInHand = outer;
+      this.currentChange = outer;
     }
     if (change.keys.size === 0) return made;
     this.unstoredChanges.add(change);
@@ -174,9 +174,9 @@ export class MetadataStore {
     }
   }
 
-  /** Makes the change in hand fail if this record loses a conflict. */
+  /** Makes the current change fail if this record loses a conflict. */
   relyOn(key: Buffer): void {
-    this.changeInHand?.keys.add(key.toString('latin1'));
+    this.currentChange?.keys.add(key.toString('latin1'));
   }
 
   write(key: Buffer, payload: Buffer | undefined): void {

@@ -1,7 +1,7 @@
 import type { StreamLog } from './log.ts';
 import { MAX_PAGE_ENTRIES, type Position } from './page.ts';
 
-/** Must hold for every message after one for which it holds. */
+/** The test of a binary search: once it is true for a message, it must be true for all later ones. */
 export type IsReached = (position: Position) => boolean;
 
 /**
@@ -27,7 +27,7 @@ export async function search(log: StreamLog, isReached: IsReached): Promise<Posi
   return { ...log.end };
 }
 
-/** An offset before which nothing is reached. Unless pages are damaged or unsaved, the answer is within a page of it. */
+/** An offset from which `search` can go on page by page. Unless pages are damaged or unsaved, its answer is within one page. */
 async function narrow(log: StreamLog, isReached: IsReached): Promise<number> {
   let low = log.first.offset;
   let high = log.savedEndOffset;

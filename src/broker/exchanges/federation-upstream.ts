@@ -5,7 +5,7 @@ import type { Matcher } from '../../routing/matcher.ts';
 import { type Binding, Exchange, type ExchangeSpec } from '../topology/exchange.ts';
 
 /** The exchange that a downstream's federation link declares here, in front of its buffer. */
-export class FederationFeeder extends Exchange {
+export class FederationUpstreamExchange extends Exchange {
   override readonly matcher: Matcher<Binding>;
 
   constructor(id: number, spec: ExchangeSpec, settings: ExchangeSettings) {
