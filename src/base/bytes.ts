@@ -14,19 +14,42 @@ export function copyBytes(source: Buffer, start: number, end: number, target: Bu
   return at;
 }
 
+/** A buffer with a view of it, through which four bytes are written in the time of one. */
+export interface ViewedBytes {
+  readonly bytes: Buffer;
+  readonly view: DataView;
+}
+
+export const viewOf = (bytes: Buffer): DataView => new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
+
+export const NO_VIEW: DataView = viewOf(NO_BYTES);
+
+/** Up to this a loop over words beats the native copy. */
+const WORD_COPY_BYTES = 128;
+
+/** Copies at least four bytes. The last word may overlap the one before it. */
+export function copyWords(source: DataView, start: number, length: number, target: DataView, offset: number): void {
+  const last = length - 4;
+  for (let at = 0; at < last; at += 4) target.setInt32(offset + at, source.getInt32(start + at, true), true);
+  target.setInt32(offset + last, source.getInt32(start + last, true), true);
+}
+
 /** As `copyBytes`, for many copies from one source: asking a buffer for its memory is a slow call each time. */
 export class Copier {
   private source = NO_BYTES;
   private memory = NO_BYTES.buffer;
   private memoryOffset = 0;
+  private view = NO_VIEW;
 
-  copy(source: Buffer, start: number, end: number, target: Buffer, offset: number): void {
-    if (end - start <= SHORT_COPY_BYTES) {
-      copyBytes(source, start, end, target, offset);
+  copy(source: Buffer, start: number, end: number, target: ViewedBytes, offset: number): void {
+    const length = end - start;
+    if (length < 4) {
+      for (let at = 0; at < length; at++) target.bytes[offset + at] = source[start + at] as number;
       return;
     }
     if (source !== this.source) this.turnTo(source);
-    target.set(new Uint8Array(this.memory, this.memoryOffset + start, end - start), offset);
+    if (length <= WORD_COPY_BYTES) copyWords(this.view, this.memoryOffset + start, length, target.view, offset);
+    else target.bytes.set(new Uint8Array(this.memory, this.memoryOffset + start, length), offset);
   }
 
   /** The source is kept alive until the next one, so turn to `NO_BYTES` after the last copy. */
@@ -34,6 +57,7 @@ export class Copier {
     this.source = source;
     this.memory = source.buffer;
     this.memoryOffset = source.byteOffset;
+    this.view = new DataView(this.memory);
   }
 }
 

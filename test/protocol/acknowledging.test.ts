@@ -3,6 +3,7 @@ import { describe, expect } from 'vitest';
 import { numbered, send, take, text } from '../support/messages.ts';
 import { channelError } from '../support/refusals.ts';
 import { leveretTest, test } from '../support/target.ts';
+import { methodFrame } from '../support/wire.ts';
 
 describe('delivery tags', () => {
   test('they count from 1 on each channel, over get and consume, and a redelivery has a new one', async ({
@@ -61,6 +62,36 @@ describe('delivery tags', () => {
       expect(await broker.drain(queue)).toEqual(['a']);
     },
   );
+
+  const from = (first, count) => Array.from({ length: count }, (_, index) => first + index);
+  test.for([
+    { name: 'in order', tags: from(1, 90), unknown: undefined },
+    { name: 'with gaps', tags: [...from(2, 30), ...from(40, 3), 1, ...from(44, 40)], unknown: undefined },
+    { name: 'up to one that is settled', tags: [45, ...from(10, 36)], unknown: 45 },
+    { name: 'past the last', tags: from(70, 32), unknown: 101 },
+  ])('single acks in one write, $name, settle just their tags', async ({ tags, unknown }, { broker, channel, raw }) => {
+    const queue = await broker.queue();
+    const bodies = from(1, 100).map(String);
+    send(channel, queue, bodies);
+    await channel.checkQueue(queue);
+    await raw.call(1, 'basic.consume', { queue });
+    for (const _ of bodies) await raw.expect('basic.deliver');
+    raw.write(...tags.map((deliveryTag) => methodFrame(1, 'basic.ack', { deliveryTag })));
+    if (unknown) expect(await raw.refusal()).toEqual(channelError(406, 'basic.ack', `unknown delivery tag ${unknown}`));
+    else await raw.call(1, 'channel.close');
+    expect(await broker.drain(queue)).toEqual(bodies.filter((body) => !tags.includes(Number(body))));
+  });
+
+  test('acks of consecutive tags on two channels settle one each', async ({ broker, channel, raw }) => {
+    const queue = await broker.queue();
+    send(channel, queue, ['a', 'b', 'c', 'd']);
+    await channel.checkQueue(queue);
+    await raw.call(2, 'channel.open');
+    for (const number of [1, 1, 2, 2]) await raw.call(number, 'basic.get', { queue });
+    raw.write(methodFrame(1, 'basic.ack', { deliveryTag: 1 }), methodFrame(2, 'basic.ack', { deliveryTag: 2 }));
+    for (const number of [1, 2]) await raw.call(number, 'channel.close');
+    expect(await broker.drain(queue)).toEqual(['b', 'c']);
+  });
 
   test('multiple settles what is outstanding up to the tag, across queues', async ({ broker, channel }) => {
     const [first, second] = [await broker.queue(), await broker.queue()];

@@ -91,6 +91,12 @@ export class Deliveries {
     this.wakeQueues();
   }
 
+  ackRun(firstTag: number, lastTag: number): void {
+    this.disposition = 'ack';
+    this.unacked.selectRun(firstTag, lastTag, this.settleSelected);
+    this.wakeQueues();
+  }
+
   settleEach(tags: readonly number[], how: Disposition): void {
     this.disposition = how;
     for (const tag of tags) this.unacked.select(tag, false, this.settleSelected);

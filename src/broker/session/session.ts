@@ -140,6 +140,11 @@ export class Session implements Origin {
     this.deliveries.settle(tag, multiple, how);
   }
 
+  /** Does what a single ack for each of these consecutive tags would, at the cost of one. */
+  ackRun(firstTag: number, lastTag: number): void {
+    this.deliveries.ackRun(firstTag, lastTag);
+  }
+
   /** Settles all before any that is requeued is delivered again. */
   settleEach(tags: readonly number[], how: Disposition): void {
     this.deliveries.settleEach(tags, how);

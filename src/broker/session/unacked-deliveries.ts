@@ -92,6 +92,19 @@ export class UnackedDeliveries {
     visit(span, multiple ? span.outstanding & ~span.reserved & (bit | (bit - 1)) : bit);
   }
 
+  /** Visits what single acks of these tags would name. Throws a 406 on reaching an unknown tag. */
+  selectRun(firstTag: number, lastTag: number, visit: (span: Span, mask: number) => void): void {
+    for (let tag = firstTag; tag <= lastTag; ) {
+      const span = this.spans[this.positionOf(tag)] as Span;
+      const offset = tag - span.firstTag;
+      const open = (span.outstanding & ~span.reserved) >> offset;
+      const lowestClosedBit = ~open & (open + 1);
+      const count = Math.min(31 - Math.clz32(lowestClosedBit), lastTag - tag + 1);
+      visit(span, ((1 << count) - 1) << offset);
+      tag += count;
+    }
+  }
+
   reserve(tag: number, multiple: boolean): Selection[] {
     const selections: Selection[] = [];
     this.select(tag, multiple, (span, mask) => {

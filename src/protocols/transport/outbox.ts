@@ -1,5 +1,5 @@
 import type { BufferPool } from '../../base/buffer-pool.ts';
-import { Copier, copyBytes, NO_BYTES } from '../../base/bytes.ts';
+import { Copier, copyBytes, NO_BYTES, NO_VIEW, type ViewedBytes, viewOf } from '../../base/bytes.ts';
 import { nextTurn } from '../../base/clock.ts';
 import { type Message, SHARED_BODY_BYTES } from '../../model/message.ts';
 import type { ClientSocket } from './client-socket.ts';
@@ -32,9 +32,10 @@ export class Flusher {
  * What is on its way to one socket. Frames are copied into one slab, since `writev` of small pieces is 2.4 times
  * slower. The slab goes back to the pool with each write, so an idle connection holds none.
  */
-export class Outbox {
+export class Outbox implements ViewedBytes {
   /** Write at the offset that `claim` returns. */
   bytes = NO_BYTES;
+  view = NO_VIEW;
   isFull = false;
   sentBytes = 0;
   readonly flusher: Flusher;
@@ -56,7 +57,7 @@ export class Outbox {
     return this.socket.writableLength + this.length;
   }
 
-  /** Makes room and returns where it starts. It may replace `bytes`. */
+  /** Makes room and returns where it starts. It may replace `bytes` and `view`. */
   claim(length: number): number {
     if (this.length + length > this.bytes.length) this.makeRoom(length);
     const start = this.length;
@@ -81,7 +82,7 @@ export class Outbox {
       return;
     }
     const start = this.claim(message.bodySize);
-    this.flusher.copier.copy(message.bodyBytes, message.bodyStart, message.bodyEnd, this.bytes, start);
+    this.flusher.copier.copy(message.bodyBytes, message.bodyStart, message.bodyEnd, this, start);
   }
 
   /** Runs `write` with the socket corked. Within it, `addShared` takes bytes that never change without a copy. */
@@ -113,6 +114,7 @@ export class Outbox {
     const { bytes, length, socket } = this;
     if (length === 0) return;
     this.bytes = NO_BYTES;
+    this.view = NO_VIEW;
     this.length = 0;
     this.usualLength = length;
     this.sentBytes += length;
@@ -143,6 +145,7 @@ export class Outbox {
     const outgrown = this.bytes;
     const wantedBytes = Math.min(SLAB_BYTES, Math.max(this.usualLength, 4 * outgrown.length));
     this.bytes = this.pool.take(Math.max(wantedBytes, this.length + length));
+    this.view = viewOf(this.bytes);
     if (outgrown !== NO_BYTES) {
       copyBytes(outgrown, 0, this.length, this.bytes, 0);
       this.pool.give(outgrown);

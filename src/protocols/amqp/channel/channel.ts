@@ -1,4 +1,4 @@
-import { copyOf, readUint8, readUint64 } from '../../../base/bytes.ts';
+import { copyOf } from '../../../base/bytes.ts';
 import { AnswerPending } from '../../../broker/auth/pending-answers.ts';
 import type { Client } from '../../../broker/session/client.ts';
 import type { Session, SessionListener } from '../../../broker/session/session.ts';
@@ -17,17 +17,15 @@ import type { Message } from '../../../model/message.ts';
 import { GENERATED_TAG_PREFIX, generatedName, REPLY_QUEUE } from '../../../model/names.ts';
 import type { Disposition } from '../../../queue/queue.ts';
 import type { Transport } from '../connection/transport.ts';
+import { ACK, ACK_BYTES, ackedTag, acksMultiple, isFollowedByAckOf } from './ack-frames.ts';
 import { ContentReader } from './content-reader.ts';
 import { ContentWriter } from './content-writer.ts';
 import { Declaring } from './declaring.ts';
 import { DeliverWriter, GetOkWriter } from './sinks.ts';
 
 const PUBLISH = methodCode('basic.publish');
-const ACK = methodCode('basic.ack');
 const CLOSE = methodCode('channel.close');
 const CLOSE_OK = methodCode('channel.close-ok');
-/** Its code, the delivery tag and the `multiple` flag. */
-const ACK_BYTES = 13;
 
 /** What a channel needs of its connection. */
 export interface ChannelConnection {
@@ -58,6 +56,8 @@ export class Channel implements SessionListener {
   /** The code of the method being handled. */
   methodInHand = 0;
   private transaction: Transaction | undefined = undefined;
+  /** How many acks wait for the one in the next frame. */
+  private earlierAcks = 0;
   private readonly connection: ChannelConnection;
   private readonly content: ContentReader;
   private readonly writer: ContentWriter;
@@ -103,7 +103,7 @@ export class Channel implements SessionListener {
       const resumed = session.client.throttle.beforePublish();
       if (resumed) this.connection.hold(this, resumed);
     } else if (code === ACK && end - start === ACK_BYTES) {
-      this.settle(readUint64(bytes, start + 4), (readUint8(bytes, start + 12) & 1) !== 0, 'ack');
+      this.onAck(bytes, start);
     } else {
       this.methodInHand = code;
       this.onMethod(bytes, start, end, 0);
@@ -127,6 +127,20 @@ export class Channel implements SessionListener {
   shut(): void {
     this.content.discard();
     this.session.close();
+  }
+
+  /** Most consumers ack each message by itself and in order. Such acks are settled together if they come together. */
+  private onAck(bytes: Buffer, start: number): void {
+    const tag = ackedTag(bytes, start);
+    if (this.transaction || acksMultiple(bytes, start)) {
+      this.settle(tag, acksMultiple(bytes, start), 'ack');
+    } else if (isFollowedByAckOf(tag + 1, bytes, start)) {
+      this.earlierAcks++;
+    } else {
+      const firstTag = tag - this.earlierAcks;
+      this.earlierAcks = 0;
+      this.session.ackRun(firstTag, tag);
+    }
   }
 
   /** `asked` counts the permissions that it has waited for. */

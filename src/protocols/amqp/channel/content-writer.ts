@@ -1,4 +1,4 @@
-import { copyBytes, writeUint16, writeUint32, writeUint64 } from '../../../base/bytes.ts';
+import { copyBytes, copyWords, viewOf, writeUint16, writeUint32 } from '../../../base/bytes.ts';
 import {
   BASIC_CLASS_ID,
   CONTENT_HEAD_BYTES,
@@ -24,11 +24,22 @@ const DELIVERY_BYTES = 9;
 const FRAME_END_BYTES = Buffer.of(FRAME_END);
 
 /** What all of one consumer's deliveries start with. */
-export function deliveryPrefix(consumerTag: string): Buffer {
+export interface DeliveryPrefix {
+  readonly view: DataView;
+  readonly length: number;
+}
+
+export function deliveryPrefix(consumerTag: string): DeliveryPrefix {
   const writer = new WireWriter(8 + consumerTag.length);
   writer.uint32(DELIVER);
   writer.shortString(consumerTag);
-  return writer.finish();
+  return { view: viewOf(writer.bytes), length: writer.length };
+}
+
+/** `DataView` takes 64 bits only as a BigInt, which would be allocated. */
+function setUint64(view: DataView, at: number, value: number): void {
+  view.setUint32(at, value < 0x1_0000_0000 ? 0 : Math.floor(value / 0x1_0000_0000));
+  view.setUint32(at + 4, value >>> 0);
 }
 
 /** Writes the methods that carry a message, from its own bytes and straight into the outbox: this is the hot path. */
@@ -43,14 +54,16 @@ export class ContentWriter {
     this.bodyBytesPerFrame = frameMaxBytes - FRAME_OVERHEAD_BYTES;
   }
 
-  deliver(prefix: Buffer, tag: number, redelivered: boolean, message: Message): void {
+  deliver(prefix: DeliveryPrefix, tag: number, redelivered: boolean, message: Message): void {
+    const { outbox } = this;
     const { addressBytes, addressStart, addressEnd } = message;
-    let at = this.frame(FRAME_METHOD, prefix.length + DELIVERY_BYTES + addressEnd - addressStart);
-    const { bytes } = this.outbox;
-    at = copyBytes(prefix, 0, prefix.length, bytes, at);
-    writeUint64(bytes, at, tag);
-    bytes[at + 8] = redelivered ? 1 : 0;
-    copyBytes(addressBytes, addressStart, addressEnd, bytes, at + DELIVERY_BYTES);
+    const start = this.frame(FRAME_METHOD, prefix.length + DELIVERY_BYTES + addressEnd - addressStart);
+    const { view } = outbox;
+    const tagAt = start + prefix.length;
+    copyWords(prefix.view, 0, prefix.length, view, start);
+    setUint64(view, tagAt, tag);
+    view.setUint8(tagAt + 8, redelivered ? 1 : 0);
+    outbox.flusher.copier.copy(addressBytes, addressStart, addressEnd, outbox, tagAt + DELIVERY_BYTES);
     this.content(message);
   }
 
@@ -95,9 +108,9 @@ export class ContentWriter {
     const { copier } = outbox.flusher;
     const { propertyBytes, propertiesStart, propertiesEnd, bodyBytes, bodyStart, bodyEnd } = message;
     const at = this.frame(FRAME_HEADER, CONTENT_HEAD_BYTES + propertiesEnd - propertiesStart);
-    writeUint32(outbox.bytes, at, BASIC_CLASS_ID << 16);
-    writeUint64(outbox.bytes, at + 4, bodyEnd - bodyStart);
-    copier.copy(propertyBytes, propertiesStart, propertiesEnd, outbox.bytes, at + CONTENT_HEAD_BYTES);
+    outbox.view.setUint32(at, BASIC_CLASS_ID << 16);
+    setUint64(outbox.view, at + 4, bodyEnd - bodyStart);
+    copier.copy(propertyBytes, propertiesStart, propertiesEnd, outbox, at + CONTENT_HEAD_BYTES);
 
     if (bodyEnd - bodyStart > SHARED_BODY_BYTES) {
       this.longBody(message);
@@ -106,7 +119,7 @@ export class ContentWriter {
     for (let start = bodyStart; start < bodyEnd; start += bodyBytesPerFrame) {
       const end = Math.min(start + bodyBytesPerFrame, bodyEnd);
       const payloadAt = this.frame(FRAME_BODY, end - start);
-      copier.copy(bodyBytes, start, end, outbox.bytes, payloadAt);
+      copier.copy(bodyBytes, start, end, outbox, payloadAt);
     }
   }
 
@@ -136,14 +149,14 @@ export class ContentWriter {
   private frame(type: number, payloadBytes: number): number {
     const start = this.outbox.claim(payloadBytes + FRAME_OVERHEAD_BYTES);
     this.frameHead(start, type, payloadBytes);
-    this.outbox.bytes[start + FRAME_HEAD_BYTES + payloadBytes] = FRAME_END;
+    this.outbox.view.setUint8(start + FRAME_HEAD_BYTES + payloadBytes, FRAME_END);
     return start + FRAME_HEAD_BYTES;
   }
 
   private frameHead(at: number, type: number, payloadBytes: number): void {
-    const { bytes } = this.outbox;
-    bytes[at] = type;
-    writeUint16(bytes, at + 1, this.channel);
-    writeUint32(bytes, at + 3, payloadBytes);
+    const { view } = this.outbox;
+    view.setUint8(at, type);
+    view.setUint16(at + 1, this.channel);
+    view.setUint32(at + 3, payloadBytes);
   }
 }

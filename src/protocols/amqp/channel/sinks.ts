@@ -1,13 +1,13 @@
 import type { DeliverySink, GetSink } from '../../../broker/session/receivers.ts';
 import type { Message } from '../../../model/message.ts';
 import type { Transport } from '../connection/transport.ts';
-import { type ContentWriter, deliveryPrefix } from './content-writer.ts';
+import { type ContentWriter, type DeliveryPrefix, deliveryPrefix } from './content-writer.ts';
 
 /** Writes one consumer's messages as `basic.deliver`. */
 export class DeliverWriter implements DeliverySink {
   readonly cancelled: () => void;
   private readonly writer: ContentWriter;
-  private readonly prefix: Buffer;
+  private readonly prefix: DeliveryPrefix;
 
   constructor(writer: ContentWriter, consumerTag: string, cancelled: () => void) {
     this.writer = writer;
