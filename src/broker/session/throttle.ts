@@ -50,7 +50,7 @@ export class Throttle {
 
   /** One read from a socket can hold thousands of publishes, and each can make thousands of `wideCopies`. */
   afterPublish(wideCopies: number): void {
-    if (wideCopies > 0 && this.tasks.pacer.isDue()) this.awaitTurn();
+    if ((wideCopies > 0 && this.tasks.pacer.isDue()) || this.committer.wantsTurn()) this.awaitTurn();
     if (this.committer.congested) this.awaitDisk();
   }
 

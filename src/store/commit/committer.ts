@@ -11,6 +11,8 @@ export interface BatchSource {
 
 /** With more than this waiting for the disk, publishers wait too. It keeps a batch, and the time to build it, small. */
 const CONGESTED_BYTES = 8 * 1024 * 1024;
+/** A publisher ends its turn each time that it has added this much, so that the disk starts on it meanwhile. */
+const TURN_BYTES = 256 * 1024;
 /** What a write costs beside its value. */
 const WRITE_OVERHEAD_BYTES = 256;
 const RETRY_MS = 500;
@@ -32,6 +34,7 @@ export class Committer {
   private requested = false;
   private readonly linger: Wakeup;
   private waitingBytes = 0;
+  private nextTurnAtBytes = TURN_BYTES;
   private readonly sources = new Set<BatchSource>();
   private retry: Timer | undefined = undefined;
   private failure: unknown = undefined;
@@ -60,6 +63,16 @@ export class Committer {
 
   get congested(): boolean {
     return this.waitingBytes > CONGESTED_BYTES;
+  }
+
+  /**
+   * Says yes once for each `TURN_BYTES` that wait. Node reads up to 2 MB from a socket in one turn. Neither the start
+   * nor the end of a commit could come in between, so the disk and the broker would each wait for the other.
+   */
+  wantsTurn(): boolean {
+    if (this.waitingBytes < this.nextTurnAtBytes) return false;
+    this.nextTurnAtBytes = this.waitingBytes + TURN_BYTES;
+    return true;
   }
 
   put(key: Buffer, payload: Buffer): void {
@@ -157,6 +170,7 @@ export class Committer {
     this.hasChanges = false;
     this.requested = false;
     this.waitingBytes = 0;
+    this.nextTurnAtBytes = TURN_BYTES;
     this.started++;
     for (const source of sources) source.writeTo(batch);
     if (batch.writes.length === 0) this.finish(batch);
