@@ -54,6 +54,20 @@ test('a wall clock that is set back does not make it fire early', async () => {
   expect(await fired()).toEqual([startMs + HOUR]);
 });
 
+test.for([5, 50_000])('one of %i bytes follows a wall clock that is set forward', async (bytes) => {
+  const { api, ctl, fired, startMs } = await scheduler();
+  await ctl(['schedule_message', 'later', 'key', 'job', '0 * * * *', 'x'.repeat(bytes)]);
+  api.messageClock.stepWall(HOUR / 2);
+  await api.advance('messageClock', 0);
+  await api.advance('messageClock', HOUR / 2 - 1);
+  expect(await fired()).toEqual([]);
+  await api.advance('messageClock', 1);
+  expect(await fired()).toEqual([startMs + HOUR]);
+  api.messageClock.stepWall(3 * HOUR);
+  await api.advance('messageClock', 0);
+  expect(await fired()).toEqual([startMs + HOUR, startMs + 2 * HOUR]);
+});
+
 test('a publish that makes one is explained as delayed', async () => {
   const { api } = await scheduler();
   const message = {

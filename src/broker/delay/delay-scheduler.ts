@@ -1,4 +1,4 @@
-import { yieldTurn } from '../../base/clock.ts';
+import { type Timer, yieldTurn } from '../../base/clock.ts';
 import { Wakeup } from '../../base/tasks.ts';
 import type { Message, Recurrence } from '../../model/message.ts';
 import type { MessageTest } from '../../model/message-filter.ts';
@@ -51,6 +51,7 @@ export class DelayScheduler {
   private readonly pending: PendingDelays;
   private readonly index: DelayIndex;
   private readonly wakeup: Wakeup;
+  private readonly wallSteps: Timer;
   private readonly durable: boolean;
   private readonly store: VhostStore;
   private readonly listener: DelayListener;
@@ -62,6 +63,7 @@ export class DelayScheduler {
     this.pending = new PendingDelays(store, exchange.id, listener.damaged);
     this.index = this.pending.index;
     this.wakeup = new Wakeup(store.clock, store.context.tasks, () => this.advance());
+    this.wallSteps = store.clock.onWallStep((stepMs) => stepMs > 0 && this.followWallClock());
   }
 
   get count(): number {
@@ -197,6 +199,7 @@ export class DelayScheduler {
   stop(): void {
     this.isStopped = true;
     this.wakeup.cancel();
+    this.wallSteps.cancel();
   }
 
   close(): void {
@@ -236,6 +239,27 @@ export class DelayScheduler {
     // The wall clock has been set back.
     else if (recurrence.atMs > this.wallNowMs) this.recurAt(message, recurrence);
     else this.fire(message, recurrence);
+  }
+
+  /** The wall clock has been set forward, so each schedule is due sooner than the index says. */
+  private followWallClock(): void {
+    const { index, store } = this;
+    const moveSchedules = async (): Promise<void> => {
+      const messageIds = new Set<string>();
+      for await (const entries of index.slices()) {
+        for (const { recurs, messageId } of entries) if (recurs) messageIds.add(messageId as string);
+      }
+      for (const messageId of messageIds) {
+        if (store.pacer.mustWait(RECURRING_WORK)) await store.pacer.rest();
+        if (this.isStopped) return;
+        const lookup = await this.lookUp(messageId);
+        const schedules = lookup.pending().filter(({ recurs }) => recurs);
+        const moves = schedules.map((entry) => index.take(entry, (message) => this.sendDue(message)));
+        await Promise.all(moves).finally(lookup.close);
+      }
+      this.refill();
+    };
+    store.readInBackground(yieldTurn().then(moveSchedules), () => this.followWallClock());
   }
 
   /** A recurring message fires once more, and keeps its next time. */
