@@ -43,6 +43,12 @@ for (const [type, width] of Object.entries({ t: 1, l: 8, L: 8, T: 8, D: 5, V: 0 
   FIXED_WIDTHS[type.charCodeAt(0)] = width;
 }
 
+const SIGNED_TYPES = new Set(Buffer.from('bsIl'));
+
+/** Undefined unless this is the code of a signed integer's type letter. */
+export const signedWidthOf = (code: number): number | undefined =>
+  SIGNED_TYPES.has(code) ? FIXED_WIDTHS[code] : undefined;
+
 function unknownType(type: string): DecodeError {
   return new DecodeError(`cannot decode: unknown field type ${JSON.stringify(type)}`);
 }
@@ -61,6 +67,9 @@ export function readField(reader: WireReader, depth = 1): Field {
     }
     case 't':
       return { type, value: reader.uint8() !== 0 };
+    // The commonest number is spared the table.
+    case 'I':
+      return { type, value: reader.uint32() | 0 };
     case 'l':
     case 'L':
       return { type: 'l', value: reader.bytes.readBigInt64BE(reader.skip(8)) };

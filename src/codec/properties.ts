@@ -1,9 +1,10 @@
-import { readUint8, readUint16 } from '../base/bytes.ts';
+import { copyOf, readUint8, readUint16, readUint32 } from '../base/bytes.ts';
 import {
   type Field,
   type FieldTable,
   readEntries,
   readField,
+  signedWidthOf,
   skipField,
   writeField,
   writeTable,
@@ -109,25 +110,55 @@ function nameIs(bytes: Buffer, start: number, end: number, name: string): boolea
   return true;
 }
 
+/** A reader of the entries of the headers, if there are any. Features ask for these several times for each message. */
+function headerEntries({ propertyBytes: bytes, propertiesStart }: PropertyBytes): WireReader | undefined {
+  const flags = readUint16(bytes, propertiesStart);
+  if (!(flags & PROPERTY_FLAGS.headers)) return undefined;
+  let at = propertiesStart + 2;
+  if (flags & PROPERTY_FLAGS.contentType) at += 1 + readUint8(bytes, at);
+  if (flags & PROPERTY_FLAGS.contentEncoding) at += 1 + readUint8(bytes, at);
+  return new WireReader(bytes, at + 4, at + 4 + readUint32(bytes, at));
+}
+
+/** Leaves the reader at the value of the first entry with this ASCII name. */
+function seekHeader(entries: WireReader, name: string): boolean {
+  for (; !entries.atEnd; skipField(entries)) {
+    if (nameIs(entries.bytes, entries.skip(entries.uint8()), entries.offset, name)) return true;
+  }
+  return false;
+}
+
 /** Finds one header without decoding the others. The name must be ASCII. */
 export function headerOf(source: PropertyBytes, name: string): Field | undefined {
-  const entries = seek(source, PROPERTY_FLAGS.headers)?.section();
-  while (entries && !entries.atEnd) {
-    if (nameIs(entries.bytes, entries.skip(entries.uint8()), entries.offset, name)) return readField(entries);
-    skipField(entries);
-  }
-  return undefined;
+  const entries = headerEntries(source);
+  return entries && seekHeader(entries, name) ? readField(entries) : undefined;
 }
 
 /** The prefixes must be ASCII. */
 export function hasHeaderStartingWith(source: PropertyBytes, prefixes: readonly string[]): boolean {
-  for (const entries = seek(source, PROPERTY_FLAGS.headers)?.section(); entries && !entries.atEnd; skipField(entries)) {
+  for (const entries = headerEntries(source); entries && !entries.atEnd; skipField(entries)) {
     const start = entries.skip(entries.uint8());
     for (const prefix of prefixes) {
       if (nameIs(entries.bytes, start, Math.min(entries.offset, start + prefix.length), prefix)) return true;
     }
   }
   return false;
+}
+
+/** A copy of the properties with one header's sign turned. Undefined unless that is a signed integer. */
+export function withHeaderNegated(source: PropertyBytes, name: string): Buffer | undefined {
+  const entries = headerEntries(source);
+  if (!entries || !seekHeader(entries, name)) return undefined;
+  const width = signedWidthOf(entries.uint8());
+  if (width === undefined) return undefined;
+  const copy = copyOf(source.propertyBytes, source.propertiesStart, source.propertiesEnd);
+  const start = entries.offset - source.propertiesStart;
+  for (let at = start + width - 1, carry = 1; at >= start; at--) {
+    const sum = (readUint8(copy, at) ^ 0xff) + carry;
+    copy[at] = sum;
+    carry = sum >> 8;
+  }
+  return copy;
 }
 
 export interface PropertyFacts {
@@ -206,16 +237,19 @@ export function editProperties(source: PropertyBytes, edits: PropertyEdits): Buf
   let editedFlags = 0;
   let flags = givenFlags;
   for (const name in edits) {
-    const [edit, flag] = [edits[name as PropertyName], PROPERTY_FLAGS[name as PropertyName]];
+    const edit = edits[name as PropertyName];
+    const flag = PROPERTY_FLAGS[name as PropertyName];
     if (edit === undefined) continue;
     editedFlags |= flag;
     flags = edit === null ? flags & ~flag : flags | flag;
   }
   writer.uint16(flags);
 
-  for (let index = 0; index < NAMES.length; index++) {
+  for (let left = givenFlags | flags; left !== 0; ) {
+    const index = Math.clz32(left) - 16;
     const flag = flagAt(index);
     const start = reader.offset;
+    left ^= flag;
     if (givenFlags & flag) skipProperty(reader, index);
     if (!(flags & flag)) continue;
     const edit = editedFlags & flag ? edits[NAMES[index] as PropertyName] : undefined;

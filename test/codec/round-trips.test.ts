@@ -9,8 +9,10 @@ import {
   decodeProperties,
   editProperties,
   encodeProperties,
+  headerOf,
   type PropertyName,
   propertyOf,
+  withHeaderNegated,
 } from '../../src/codec/properties.ts';
 import { DecodeError } from '../../src/codec/wire.ts';
 import { type Fields, frame, headerFrame, integer, methodFrame, type Table, tableEntries } from '../support/wire.ts';
@@ -129,4 +131,26 @@ test('frames are the same in pieces of any size, whether or not the reading stop
     expect(framesIn(chunks, stops)).toEqual(sent);
   });
   fc.assert(holds, SEEDED);
+});
+
+test.for([
+  ['b', 127],
+  ['s', 256],
+  ['I', 0x7f00_0000],
+  ['I', -1],
+  ['l', 2n ** 40n],
+])('a header of type %s with the value %s is negated in its type', ([type, value]) => {
+  const withValue = (given) => ({
+    contentType: 'text/plain',
+    contentEncoding: 'gzip',
+    headers: [
+      ['before', 'S', 'x'],
+      ['n', type, given],
+    ],
+    appId: 'after',
+  });
+  const source = inChunk(propertyBytes(withValue(value)));
+  expect(headerOf(source, 'n')).toEqual({ type, value });
+  expect(withHeaderNegated(source, 'n')).toEqual(propertyBytes(withValue(-value)));
+  expect([withHeaderNegated(source, 'before'), withHeaderNegated(source, 'absent')]).toEqual([undefined, undefined]);
 });

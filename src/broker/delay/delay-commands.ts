@@ -1,6 +1,6 @@
 // The publishes that change what a delayed exchange holds: a cancellation, a replacement and a schedule.
 import { textOf } from '../../codec/field-values.ts';
-import { headerOf, propertyOf } from '../../codec/properties.ts';
+import { hasHeaderStartingWith, headerOf, propertyOf } from '../../codec/properties.ts';
 import { fitsShortString } from '../../codec/wire.ts';
 import { preconditionFailed } from '../../model/errors.ts';
 import type { Message } from '../../model/message.ts';
@@ -11,6 +11,8 @@ export interface DelayCommand {
   /** The id of the pending messages that it removes. */
   readonly messageId: string;
 }
+
+const COMMAND_HEADERS = [CANCEL_HEADER, REPLACE_HEADER, CRON_HEADER];
 
 /** Text counts too, since it is all that a STOMP client can send. */
 function asksToReplace(message: Message): boolean {
@@ -33,6 +35,7 @@ function replacement(message: Message, header: DelayCommand['header'], excluded:
 
 /** Undefined for a plain publish. Throws a 406 that names the header at fault. */
 export function delayCommandOf(message: Message): DelayCommand | undefined {
+  if (!hasHeaderStartingWith(message, COMMAND_HEADERS)) return undefined;
   if (headerOf(message, CRON_HEADER)) return replacement(message, CRON_HEADER, [CANCEL_HEADER, DELAY_HEADER]);
   if (asksToReplace(message)) return replacement(message, REPLACE_HEADER, [CANCEL_HEADER]);
   const cancel = headerOf(message, CANCEL_HEADER);

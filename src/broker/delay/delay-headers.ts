@@ -1,6 +1,5 @@
-import type { Field } from '../../codec/field-table.ts';
 import { fieldFromJson, numberOf, textOf } from '../../codec/field-values.ts';
-import { headerOf } from '../../codec/properties.ts';
+import { headerOf, withHeaderNegated } from '../../codec/properties.ts';
 import type { Message } from '../../model/message.ts';
 
 export const DELAY_HEADER = 'x-delay';
@@ -21,10 +20,8 @@ export const servedDelayMsOf = (message: Message): number => -(numberOf(headerOf
 
 /** Consumers see the delay negated, which also keeps the next delayed exchange from holding the message again. */
 export function withDelayServed(message: Message): Message {
-  const given = headerOf(message, DELAY_HEADER);
-  const value = -delayMsOf(message);
-  // Java clients cast the header to the type that they sent.
-  const keepsType = given?.type === 'b' || given?.type === 's' || given?.type === 'I';
-  const negated: Field = keepsType ? { type: given.type, value } : fieldFromJson(value);
-  return message.edited({ headers: new Map([[DELAY_HEADER, negated]]) });
+  // An integer keeps its type, since Java clients cast the header to the type that they sent.
+  const negated = withHeaderNegated(message, DELAY_HEADER);
+  if (negated) return message.withProperties(negated);
+  return message.edited({ headers: new Map([[DELAY_HEADER, fieldFromJson(-delayMsOf(message))]]) });
 }

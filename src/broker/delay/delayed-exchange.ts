@@ -79,7 +79,8 @@ export class DelayedExchange extends Exchange implements HoldingExchange {
 
   hold(message: Message, producer: Producer | undefined): Outcome {
     if (message.annotations?.recurrence) return this.scheduler.add(message, 0) ? AWAITS_COMMIT : 0;
-    if (this.observers.isActive) this.observers.delayed(message, this.name, delayMsOf(message));
+    const delayMs = delayMsOf(message);
+    if (this.observers.isActive) this.observers.delayed(message, this.name, delayMs);
     const served = withDelayServed(message);
     // By the time that a consumer's retry is due, it has acked the original, and no queue could tell it from a resend.
     const isRetry =
@@ -87,7 +88,7 @@ export class DelayedExchange extends Exchange implements HoldingExchange {
       headerOf(served, DEDUPLICATION_HEADER) !== undefined &&
       this.router.route(this, served).queues.some((queue) => queue.isRetry(served, producer));
     if (isRetry) served.annotations = { ...served.annotations, skipsDeduplication: true };
-    return this.scheduler.add(served, delayMsOf(message)) ? AWAITS_COMMIT : 0;
+    return this.scheduler.add(served, delayMs) ? AWAITS_COMMIT : 0;
   }
 
   override isCommand(message: Message): boolean {

@@ -2,7 +2,7 @@ import type { Message } from '../../model/message.ts';
 import type { Cached, MessageCache } from '../../store/messages/message-cache.ts';
 import type { Exchange } from '../topology/exchange.ts';
 import type { Topology } from '../topology/topology.ts';
-import { type RouteResult, route } from './route.ts';
+import { RouteResult, route } from './route.ts';
 import { routingKeysOf } from './routing-keys.ts';
 
 const ROUTE_BYTES = 320;
@@ -49,7 +49,7 @@ export class RouteCache implements Cached {
 
     const exchange = this.topology.exchanges.get(message.exchange);
     if (!exchange) return undefined;
-    const address = message.addressBytes.toString('latin1', message.addressStart, message.addressEnd);
+    const address = addressTextOf(message);
     const found = { address, topologyVersion, exchange, routingKey: message.routingKey, targets: undefined };
     this.byHash.set(hash, found);
     this.grow(ROUTE_BYTES + 2 * address.length);
@@ -59,6 +59,8 @@ export class RouteCache implements Cached {
   targetsOf(found: Route, message: Message): RouteResult {
     if (message.hasCopyKeys) return route(this.topology, found.exchange, routingKeysOf(message), message);
     if (found.targets) return found.targets;
+    const holder = found.exchange.holderOf(message);
+    if (holder) return RouteResult.heldBy(holder);
     const targets = route(this.topology, found.exchange, new Set([found.routingKey]), message);
     if (targets.readsMessage) return targets;
     found.targets = targets;
@@ -77,6 +79,9 @@ export class RouteCache implements Cached {
     this.budget.hold(this, this.bytes);
   }
 }
+
+export const addressTextOf = ({ addressBytes, addressStart, addressEnd }: Message): string =>
+  addressBytes.toString('latin1', addressStart, addressEnd);
 
 export function hasAddress({ addressBytes, addressStart, addressEnd }: Message, address: string): boolean {
   if (addressEnd - addressStart !== address.length) return false;

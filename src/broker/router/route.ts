@@ -20,6 +20,14 @@ export class RouteResult {
     this.queues = queues;
   }
 
+  /** For a message that its first exchange keeps. */
+  static heldBy(holder: HoldingExchange): RouteResult {
+    const targets = new RouteResult();
+    targets.heldBy = [holder];
+    targets.readsMessage = true;
+    return targets;
+  }
+
   get isDelayed(): boolean {
     return this.heldBy?.some(({ reasonToHold }) => reasonToHold === 'delay') === true;
   }

@@ -1,4 +1,4 @@
-import { hasAddress } from '../../broker/router/route-cache.ts';
+import { addressTextOf, hasAddress } from '../../broker/router/route-cache.ts';
 import type { Message } from '../../model/message.ts';
 
 /** What a protocol has made of the exchange and routing key of the latest message, which the next one often shares. */
@@ -14,7 +14,7 @@ export class LastAddress<Value> {
 
   of(message: Message): Value {
     if (!hasAddress(message, this.address)) {
-      this.address = message.addressBytes.toString('latin1', message.addressStart, message.addressEnd);
+      this.address = addressTextOf(message);
       this.value = this.make(message);
     }
     return this.value as Value;

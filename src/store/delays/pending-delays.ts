@@ -54,7 +54,7 @@ export class PendingDelays {
       isFar &&
       this.mayArchive &&
       packedSize(message) <= MOST_ARCHIVED_BYTES &&
-      this.lookups.get(messageId).size === 0
+      (this.lookups.size === 0 || this.lookups.get(messageId).size === 0)
     ) {
       this.archive.add(message, messageId, dueAtMs, durable);
     } else {

@@ -41,8 +41,14 @@ export function writeEntry(
 
 export function encodePage(entries: readonly Archived[]): Buffer {
   const page = Buffer.allocUnsafe(entries.reduce((sum, { start, end }) => sum + end - start, 0));
-  let at = 0;
-  for (const { bytes, start, end } of entries) at = copyBytes(bytes, start, end, page, at);
+  for (let index = 0, at = 0; index < entries.length; ) {
+    const { bytes, start } = entries[index] as Archived;
+    // Entries that follow each other in one buffer, as the intake's do, are copied together.
+    let end = start;
+    for (let next = entries[index]; next?.bytes === bytes && next.start === end; next = entries[++index])
+      end = next.end;
+    at = copyBytes(bytes, start, end, page, at);
+  }
   return page;
 }
 
