@@ -195,6 +195,7 @@ export class Broker {
     this.users.put(defaultUser, {
       id: DEFAULT_USER_ID,
       tags: defaultUserTags,
+      ...(this.context.settings.confinesDefaultUser && { isLocalOnly: true }),
       ...hashPassword(defaultPassword, this.context.settings.passwordHashing),
     });
     this.permissions.set({ user: defaultUser, vhost: defaultVhost, ...defaultPermissions });

@@ -1,4 +1,5 @@
 import type { Socket } from 'node:net';
+import { sleep } from '../base/sleep.ts';
 import { SHUTDOWN_REASON } from '../broker/broker.ts';
 import { type Clients, closeAll } from '../broker/node/clients.ts';
 import type { ConnectionInfo } from '../broker/session/connection-info.ts';
@@ -13,7 +14,6 @@ import { LEASE_MS, Membership, type MembershipOptions } from './membership.ts';
 import { PeerCalls } from './peer-calls.ts';
 import type { ClientCertificate } from './peer-link.ts';
 import type { NodeAddress, View } from './registry.ts';
-import { sleep } from './sleep.ts';
 
 interface ClusterNodeOptions extends Omit<MembershipOptions, 'onView' | 'onLapse'> {
   readonly vhosts: Vhosts;

@@ -1,11 +1,11 @@
 import type { Clock } from '../base/clock.ts';
+import { sleep } from '../base/sleep.ts';
 import type { Vhosts } from '../broker/vhost/vhosts.ts';
 import { channelError, connectionError, preconditionFailed } from '../model/errors.ts';
 import { describeFailure } from '../store/kv/postgres/connections.ts';
 import type { Membership } from './membership.ts';
 import type { PeerCalls } from './peer-calls.ts';
 import type { Member } from './registry.ts';
-import { sleep } from './sleep.ts';
 
 /** The wait for a vhost's owner outlasts a takeover, and ends before clients give up on a handshake, so that they hear the reason. */
 export const OWNER_WAIT_MS = 8000;

@@ -1,5 +1,6 @@
 import type { Duplex } from 'node:stream';
 import type { Clock } from '../base/clock.ts';
+import { sleep } from '../base/sleep.ts';
 import type { ConnectionInfo } from '../broker/session/connection-info.ts';
 import type { Vhosts } from '../broker/vhost/vhosts.ts';
 import { connectionError } from '../model/errors.ts';
@@ -7,7 +8,6 @@ import { describeFailure } from '../store/kv/postgres/connections.ts';
 import { type Directory, OWNER_WAIT_MS } from './directory.ts';
 import type { PeerCalls } from './peer-calls.ts';
 import type { Member } from './registry.ts';
-import { sleep } from './sleep.ts';
 
 /** How long one end gets to take the last bytes of the other. */
 const LINGER_MS = 1000;

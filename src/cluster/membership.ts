@@ -1,5 +1,6 @@
 import type { Clock, Timer } from '../base/clock.ts';
 import type { Logger } from '../base/logger.ts';
+import { sleep } from '../base/sleep.ts';
 import type { Tasks } from '../base/tasks.ts';
 import type { Alarms } from '../broker/node/alarms.ts';
 import type { VhostSpec } from '../broker/vhost/vhost-spec.ts';
@@ -8,7 +9,6 @@ import { StoreUnusable } from '../store/kv/engine.ts';
 import { describeFailure } from '../store/kv/postgres/connections.ts';
 import type { PostgresEngine } from '../store/kv/postgres.ts';
 import { JoinRefused, type Member, type NodeAddress, Registry, type View } from './registry.ts';
-import { sleep } from './sleep.ts';
 
 /** How long a node's vhosts stay its own without a renewal. */
 export const LEASE_MS = 3500;

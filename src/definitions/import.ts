@@ -121,7 +121,9 @@ async function writeMetadata(
 
   const arrivals = [...plan.vhosts].map(([name, changes]) => vhosts.put(name, changes));
   for (const { name, limits, ...given } of file.users) {
-    users.put(name, { ...userChanges(given, users.get(name), broker), ...(limits && { limits }) });
+    // A default user that a file defines is there on purpose.
+    const unconfined = users.get(name)?.isLocalOnly && { isLocalOnly: undefined };
+    users.put(name, { ...userChanges(given, users.get(name), broker), ...(limits && { limits }), ...unconfined });
   }
   for (const grant of plan.permissions) permissions.set(grant);
   for (const grant of plan.topicPermissions) permissions.setForTopic(grant);

@@ -80,6 +80,8 @@ export interface BrokerSettings {
   /** Created when the store is new, unless `seedDefaults` is false. */
   readonly seedDefaults: boolean;
   readonly defaultUser: string;
+  /** The default user is created as one that logs in from this machine only. */
+  readonly confinesDefaultUser?: boolean;
   readonly defaultPassword: string;
   readonly defaultUserTags: readonly string[];
   readonly defaultVhost: string;

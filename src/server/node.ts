@@ -246,6 +246,7 @@ export class Node implements NodeControl {
     const options = { settings, engine, messageClock, networkClock, pacer, log: this.log, onFatal: this.onFatal };
     const service = new Service({ ...options, authChain: this.outsideLogins?.around }, clusterStore, this.config);
     this.management.statistics.watch(service.broker);
+    this.outsideLogins?.watch(service.broker);
     this.options.onBroker?.(service.broker);
     // Other nodes call on a joining one, but a lone broker is shown only once it knows its users.
     if (service.cluster || !this.currentService) this.currentService = service;

@@ -1,4 +1,5 @@
 /** Builds the backends that `auth_backends` names. Each is loaded only if it is named, and none is asked anything here. */
+
 import { setMaxListeners } from 'node:events';
 import { Chain, type ChainEntry, type ChainedBackend, type Chains } from '../auth-backends/chain.ts';
 import { type BackendName, type ChainEntryConfig, MAX_TOKEN_BYTES } from '../auth-backends/config.ts';
@@ -12,6 +13,7 @@ import type { Clock } from '../base/clock.ts';
 import type { Logger } from '../base/logger.ts';
 import type { AuthBackend } from '../broker/auth/backend.ts';
 import { INTERNAL_BACKEND, type InternalBackend } from '../broker/auth/internal-backend.ts';
+import type { Broker } from '../broker/broker.ts';
 import type { OutsideLoginsView } from '../management/node-control.ts';
 import { type BrokerSettings, DEFAULT_SETTINGS } from '../model/broker-settings.ts';
 import type { ServerConfig, TlsConfig } from './config/server-config.ts';
@@ -27,6 +29,7 @@ export class OutsideLogins implements OutsideLoginsView {
   private readonly issuers = new Map<string | undefined, Issuer>();
   private readonly cached = new Set<BackendName>();
   private readonly closing = new AbortController();
+  private broker: Broker | undefined = undefined;
   private readonly chains: Chains;
   private readonly config: ServerConfig;
   private readonly context: BackendContext;
@@ -77,6 +80,11 @@ export class OutsideLogins implements OutsideLoginsView {
       : {};
   }
 
+  /** Call with each new broker. The rights of its open connections are then reviewed. */
+  watch(broker: Broker): void {
+    this.broker = broker;
+  }
+
   close(): void {
     this.closing.abort(new Error('the broker is stopping'));
   }
@@ -98,11 +106,11 @@ export class OutsideLogins implements OutsideLoginsView {
   private async openRemote(name: BackendName): Promise<ChainedBackend> {
     const { RemoteBackend } = await import('../auth-backends/remote/remote-backend.ts');
     const cache = this.cached.has(name) ? (this.config.authCache ?? {}) : undefined;
-    return new RemoteBackend(
-      name === 'http' ? await this.httpProvider() : await this.ldapProvider(),
-      cache,
-      this.context,
-    );
+    const { keepReviewingRights } = await import('../auth-backends/remote/rights-review.ts');
+    const provider = name === 'http' ? await this.httpProvider() : await this.ldapProvider();
+    const backend = new RemoteBackend(provider, cache, this.context);
+    void keepReviewingRights(backend, () => this.broker, this.context);
+    return backend;
   }
 
   private async httpProvider(): Promise<Provider> {

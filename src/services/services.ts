@@ -3,11 +3,12 @@ import type { BrokerEvent } from '../broker/events.ts';
 import type { Forwarder } from '../broker/session/connection-info.ts';
 import type { Vhost } from '../broker/vhost/vhost.ts';
 import { withoutLogins } from '../model/links/amqp-uri.ts';
-import { LINK_BUFFER, LINK_COMPONENTS, SHOVEL, SHOVEL_PROGRESS } from '../model/links/components.ts';
+import { LINK_BUFFER, LINK_COMPONENTS, SHOVEL } from '../model/links/components.ts';
 import type { ClientSocket } from '../protocols/transport/client-socket.ts';
 import { EventExchange, type EventPeers } from './events/event-exchange.ts';
 import type { Link } from './links/link.ts';
 import type { VhostLinks } from './links/vhost-links.ts';
+import { resetProgress } from './shovel/progress.ts';
 
 /** What the services need of a cluster. */
 export interface ServicePeers extends EventPeers {
@@ -68,7 +69,7 @@ export class Services {
       vhost.parameters.watch(component, (name, value, user) => {
         const facts = { component, name, ...(value !== undefined && { value: withoutLogins(value) }) };
         vhost.topology.announce({ type: value === undefined ? 'parameter.cleared' : 'parameter.set', facts, user });
-        if (component === SHOVEL) vhost.parameters.delete(SHOVEL_PROGRESS, name);
+        if (component === SHOVEL) resetProgress(vhost.parameters, name, value === undefined);
         this.links.get(vhost.name)?.parameterChanged(component, name);
         this.loadIfUsed(vhost);
       });

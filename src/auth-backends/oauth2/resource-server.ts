@@ -3,7 +3,7 @@ import { isObject } from '../../base/input.ts';
 import type { Principal } from '../../broker/auth/backend.ts';
 import { OAUTH2_BACKEND, type ResourceServerConfig } from '../config.ts';
 import { BadBackendConfig } from '../context.ts';
-import type { Issuer } from './issuer.ts';
+import { BadToken, type Issuer } from './issuer.ts';
 import { isPermissionScope, type TokenClaims, variablesIn } from './scopes.ts';
 
 /** The second is where Keycloak's authorization services put theirs. */
@@ -27,6 +27,7 @@ export class ResourceServer {
   readonly id: string;
   readonly issuer: Issuer;
   readonly verifiesAudience: boolean;
+  private readonly providerId: string;
   private readonly prefix: string;
   private readonly scopeClaims: readonly string[];
   private readonly usernameClaims: readonly string[];
@@ -36,6 +37,7 @@ export class ResourceServer {
     this.id = id;
     this.issuer = issuer;
     this.verifiesAudience = config.verifyAudience ?? true;
+    this.providerId = config.providerId ?? '';
     this.prefix = config.scopePrefix ?? `${id}.`;
     this.scopeClaims = [...SCOPE_CLAIMS, ...(config.scopeClaims ?? [])];
     this.usernameClaims = [...Object.values(config.usernameClaims ?? {}), ...USERNAME_CLAIMS];
@@ -49,6 +51,12 @@ export class ResourceServer {
     const texts = new Map(
       Object.entries(payload).filter((claim): claim is [string, string] => typeof claim[1] === 'string'),
     );
+    const name = this.usernameClaims.map((claim) => texts.get(claim)).find(Boolean);
+    // Under one common name, the holders of such tokens could take over each other's sessions and subscriptions.
+    if (name === undefined) {
+      const advice = 'name a claim that does in auth_oauth2.preferred_username_claims';
+      throw new BadToken(`it names no user in ${this.usernameClaims.join(', ')}; ${advice}`);
+    }
     const own = this.scopeClaims
       .flatMap((path) => valuesAt(payload, path))
       .flatMap((value) => this.scopesIn(value))
@@ -58,12 +66,13 @@ export class ResourceServer {
     const unique = [...new Set(own)];
     const scopes = unique.filter(isPermissionScope);
     const named = new Set(scopes.flatMap(variablesIn));
-    const claims: TokenClaims = { scopes, variables: [...texts].filter(([name]) => named.has(name)) };
+    const claims: TokenClaims = { scopes, variables: [...texts].filter(([claim]) => named.has(claim)) };
     return {
-      name: this.usernameClaims.map((claim) => texts.get(claim)).find(Boolean) ?? 'unknown',
+      name,
       tags: unique.filter((scope) => scope.startsWith('tag:')).map((scope) => scope.slice('tag:'.length)),
       backend: OAUTH2_BACKEND,
-      issuer: payload.iss,
+      // Without a configured issuer nothing has checked `iss`, so one provider could write that of another.
+      issuer: this.issuer.config.issuer === undefined ? `${this.providerId}#${payload.iss ?? ''}` : payload.iss,
       expiresAtMs: payload.exp * 1000,
       claims,
     };

@@ -14,8 +14,14 @@ import { RemoteAuthorizer } from './remote-authorizer.ts';
 
 type Claims = { readonly ip: string; readonly tags: string[]; readonly dn?: string };
 
-/** Makes a backend of a provider, and stands between the two: with a cache, a timeout and limits on what is asked. */
+function accountOf({ name, claims, secret }: Principal): Account {
+  const { tags, dn } = claims as Claims;
+  return { name, tags, dn, password: secret };
+}
+
+/** The backend for an HTTP or LDAP provider. It adds a cache, a timeout and limits on how much the provider is asked. */
 export class RemoteBackend implements ChainedBackend {
+  readonly name: Provider['name'];
   private readonly fingerprints = new Fingerprints();
   private readonly failedLogins: FailedLogins;
   private readonly gate: RequestGate;
@@ -27,6 +33,7 @@ export class RemoteBackend implements ChainedBackend {
   constructor(provider: Provider, cache: CacheConfig | undefined, context: BackendContext) {
     const { clock } = context;
     const { ttlMs = AUTH_DEFAULTS.cacheTtlMs, keepsRefusals = false } = cache ?? { ttlMs: 0 };
+    this.name = provider.name;
     this.provider = provider;
     this.context = context;
     this.failedLogins = new FailedLogins(clock);
@@ -46,12 +53,20 @@ export class RemoteBackend implements ChainedBackend {
   }
 
   async authorize(principal: Principal, vhost: string): Promise<Authorizer | undefined> {
-    const { ip, tags, dn } = principal.claims as Claims;
-    const account = { name: principal.name, tags, dn, password: principal.secret };
+    const account = accountOf(principal);
     const ask = (question: Question): Promise<boolean> => this.allows(account, question);
-    if (!(await ask({ vhost, ip }))) return undefined;
+    if (!(await ask({ vhost, ip: (principal.claims as Claims).ip }))) return undefined;
     const { restrictsTopics } = this.provider;
     return new RemoteAuthorizer(principal, vhost, { clock: this.context.clock, restrictsTopics, ask });
+  }
+
+  /** Without a queue it asks about the vhost. It rejects if the provider gives no clear answer. */
+  mayRead(principal: Principal, vhost: string, queue: string | undefined): Promise<boolean> {
+    const question: Question =
+      queue === undefined
+        ? { vhost, ip: (principal.claims as Claims).ip }
+        : { vhost, resource: 'queue', name: queue, permission: 'read' };
+    return this.ask(accountOf(principal), question);
   }
 
   refresh(principal: Principal): Principal {
@@ -72,7 +87,7 @@ export class RemoteBackend implements ChainedBackend {
     if ('refusal' in login) return login;
     const { name, tags, dn, password: secret } = login.account;
     const claims: Claims = { ip: host, tags: [...tags], ...(dn !== undefined && { dn }) };
-    return { principal: { name, tags, backend: this.provider.name, claims, ...(secret !== undefined && { secret }) } };
+    return { principal: { name, tags, backend: this.name, claims, ...(secret !== undefined && { secret }) } };
   }
 
   /** The allowance is looked at when the turn has come, so that the logins that wait cannot overdraw it. */
@@ -89,15 +104,19 @@ export class RemoteBackend implements ChainedBackend {
     });
   }
 
-  private async allows(account: Account, question: Question): Promise<boolean> {
+  private ask(account: Account, question: Question): Promise<boolean> {
     const { provider, gate } = this;
     const key = JSON.stringify([account.name, account.tags, account.dn, question]);
+    return this.permissions.get(key, () =>
+      gate.run((signal) => this.counted(provider.allows(account, question, signal))),
+    );
+  }
+
+  private async allows(account: Account, question: Question): Promise<boolean> {
     try {
-      return await this.permissions.get(key, () =>
-        gate.run((signal) => this.counted(provider.allows(account, question, signal))),
-      );
+      return await this.ask(account, question);
     } catch (error) {
-      const fields = { backend: provider.name, user: account.name, question, cause: messageOf(error) };
+      const fields = { backend: this.name, user: account.name, question, cause: messageOf(error) };
       this.context.log.warn(fields, 'A permission could not be checked, and is refused');
       return false;
     }

@@ -65,6 +65,10 @@ export const isSameUser = (one: UserIdentity, other: UserIdentity): boolean =>
 /** Whether the text starts as a JSON Web Token does. */
 export const looksLikeToken = (text: string): boolean => /^(bearer )?eyJ[\w-]+\./i.test(text);
 
+/** Equal exactly for the principals of one user. */
+export const userKeyOf = ({ backend, issuer, name }: UserIdentity): string =>
+  `${backend}${issuer === undefined ? '' : JSON.stringify(issuer)}:${name}`;
+
 /** A client may send its token in the place of its name. */
 export const nameInLog = (username: string): string =>
   looksLikeToken(username) ? '(a token)' : username.slice(0, 255);

@@ -1,6 +1,6 @@
 import type { MetadataStore } from '../../store/metadata/metadata-store.ts';
 import type { Authorizer } from './authorizer.ts';
-import type { AuthBackend, Credentials, Login, Principal, Revocation } from './backend.ts';
+import type { AuthBackend, Credentials, Login, PeerInfo, Principal, Revocation } from './backend.ts';
 import { NO_PASSWORD, passwordMatches } from './passwords.ts';
 import type { Permission, Permissions } from './permissions.ts';
 import { UserAuthorizer } from './user-authorizer.ts';
@@ -28,12 +28,15 @@ export class InternalBackend implements AuthBackend {
     this.metadata = metadata;
   }
 
-  async authenticate(credentials: Credentials): Promise<Login> {
+  async authenticate(credentials: Credentials, peer?: PeerInfo): Promise<Login> {
     if (credentials.kind === 'token') return { refusal: 'it takes no bearer tokens' };
     const user = this.users.get(credentials.username);
     // The password is hashed for an unknown user too, so that the time taken does not tell which users exist.
     if (credentials.kind === 'password' && !passwordMatches(user ?? NO_PASSWORD, credentials.password)) {
       return { refusal: 'invalid credentials' };
+    }
+    if (user?.isLocalOnly && peer?.isLocal === false) {
+      return { refusal: 'this user can only connect via localhost, until it has another password' };
     }
     return this.identify(credentials);
   }

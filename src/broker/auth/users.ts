@@ -14,6 +14,8 @@ export interface User extends StoredPassword {
   readonly id?: string;
   /** Lets a session notice a new password, even if the old one has been put back. */
   readonly passwordChanges?: number;
+  /** It logs in from this machine only, whatever `loopback_users` says, until it gets another password. */
+  readonly isLocalOnly?: true | undefined;
 }
 
 const MAX_NAME_BYTES = 255;
@@ -47,7 +49,10 @@ export class Users {
     checkName('user', name);
     const current: User = this.get(name) ?? { name, id: randomUUID(), tags: [], limits: {}, ...NO_PASSWORD };
     const user = { ...current, ...changes };
-    if (user.passwordHash !== current.passwordHash) user.passwordChanges = (current.passwordChanges ?? 0) + 1;
+    if (user.passwordHash !== current.passwordHash) {
+      user.passwordChanges = (current.passwordChanges ?? 0) + 1;
+      if (!changes.isLocalOnly) delete user.isLocalOnly;
+    }
     this.table.set([name], user);
   }
 

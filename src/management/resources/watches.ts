@@ -2,6 +2,7 @@
 
 import { z } from 'zod';
 import type { Authorizer } from '../../broker/auth/authorizer.ts';
+import { userKeyOf } from '../../broker/auth/backend.ts';
 import { MESSAGE_EVENTS, type MessageEvent, Watch } from '../../broker/router/watch.ts';
 import { shortString } from '../../model/inputs.ts';
 import { ApiError } from '../api/errors.ts';
@@ -26,8 +27,7 @@ export const watchedEvents = z.object({
   lost: z.number().describe('Events that came after these and were not kept'),
 });
 
-const userOf = ({ actor: { principal } }: RequestContext): string =>
-  JSON.stringify([principal?.backend, principal?.name]);
+const userOf = ({ actor: { principal } }: RequestContext): string => (principal ? userKeyOf(principal) : '');
 
 function watchInPath(context: RequestContext): Watch {
   const watch = context.vhost.watches.find(context.param('id'), userOf(context));

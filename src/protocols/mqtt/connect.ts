@@ -1,5 +1,5 @@
 // What a CONNECT asks for.
-import type { IConnectPacket } from 'mqtt-packet';
+import mqttPacket, { type IConnectPacket } from 'mqtt-packet';
 import type { Credentials } from '../../broker/auth/backend.ts';
 import type { Broker } from '../../broker/broker.ts';
 import { type ConnectionInfo, clientPropertiesOf } from '../../broker/session/connection-info.ts';
@@ -14,6 +14,7 @@ import { TopicAddress } from './messages.ts';
 import { MqttError } from './reasons.ts';
 import { MAX_CLIENT_ID_BYTES } from './session-queues.ts';
 
+const NEVER_SECONDS = 0xffff_ffff;
 const PROTOCOL_NAMES = { 3: 'MQTT 3-1-0', 4: 'MQTT 3-1-1', 5: 'MQTT 5-0' };
 
 /** Throws the refusal of a CONNECT that no login could make good. */
@@ -74,6 +75,16 @@ export function greetingOf(
   return { protocol: PROTOCOL_NAMES[protocolVersion], vhost, heartbeatSeconds: keepalive, clientProperties };
 }
 
+/** The CONNECT without its login, for the node that owns the vhost. */
+export function handshakeOf(connect: IConnectPacket, assignedId: string): string {
+  // `mqtt-packet` writes no empty identifier in version 3.1, or without a clean start. A new one has no session anyway.
+  const identity = connect.clientId === '' && {
+    clientId: connect.protocolVersion === 5 ? '' : assignedId,
+    clean: true,
+  };
+  return mqttPacket.generate({ ...connect, ...identity, username: undefined, password: undefined }).toString('base64');
+}
+
 export const clientIdOf = (info: ConnectionInfo): string => textOf(clientPropertiesOf(info).get('client_id')) as string;
 
 /** Before version 5, a session that is not clean is kept for as long as the broker keeps any. */
@@ -81,5 +92,3 @@ export function sessionExpiryOf({ protocolVersion, clean, properties }: IConnect
   if (protocolVersion === 5) return properties?.sessionExpiryInterval ?? 0;
   return clean ? 0 : NEVER_SECONDS;
 }
-
-export const NEVER_SECONDS = 0xffff_ffff;

@@ -1,10 +1,4 @@
-import mqttPacket, {
-  type IConnackPacket,
-  type IConnectPacket,
-  type IDisconnectPacket,
-  type ISubscribePacket,
-  type Packet,
-} from 'mqtt-packet';
+import type { IConnackPacket, IConnectPacket, IDisconnectPacket, ISubscribePacket, Packet } from 'mqtt-packet';
 import type { Authorizer } from '../../broker/auth/authorizer.ts';
 import { ClientAuthorizer } from '../../broker/auth/client-authorizer.ts';
 import { SHUTDOWN_REASON } from '../../broker/broker.ts';
@@ -19,7 +13,15 @@ import type { MqttSettings } from '../../model/protocol-settings.ts';
 import type { ClientSocket } from '../transport/client-socket.ts';
 import type { ProtocolServer } from '../transport/protocol-server.ts';
 import { SessionConnection } from '../transport/session-connection.ts';
-import { assignClientId, checkConnect, clientIdOf, greetingOf, loginOf, sessionExpiryOf } from './connect.ts';
+import {
+  assignClientId,
+  checkConnect,
+  clientIdOf,
+  greetingOf,
+  handshakeOf,
+  loginOf,
+  sessionExpiryOf,
+} from './connect.ts';
 import { Inbound, MAX_TOPIC_ALIASES } from './inbound.ts';
 import type { MqttLink } from './link.ts';
 import { decodePacket, MAX_CONTROL_BYTES, PacketReader, type PacketSink } from './packet-reader.ts';
@@ -151,8 +153,7 @@ export class MqttConnection extends SessionConnection implements PacketSink {
     const clientId = connect.clientId || assignClientId();
     const { credentials, vhost } = loginOf(connect, this.socket, settings, broker);
     const refused = (): Error => new MqttError('badLogin', 'the login was refused; see the log of the broker');
-    const handshake = (): string =>
-      mqttPacket.generate({ ...connect, username: undefined, password: undefined }).toString('base64');
+    const handshake = (): string => handshakeOf(connect, clientId);
     this.logIn(credentials, refused, (principal) => {
       if (!broker.vhosts.spec(vhost)) throw new MqttError('badLogin', `vhost ${vhost} not found`);
       this.enter(greetingOf(connect, clientId, vhost), principal, credentials, handshake);

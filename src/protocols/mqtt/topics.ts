@@ -41,6 +41,8 @@ function faultOfText(text: string): string | undefined {
 export function parseFilter(text: string): ParsedFilter | undefined {
   const [, group, filter = text] = (text.startsWith(SHARE_PREFIX) && /^\$share\/([^/+#]+)\/(.*)$/s.exec(text)) || [];
   if (group === undefined && text.startsWith(SHARE_PREFIX)) return undefined;
+  // The name of a shared subscription's queue holds its text, and a queue's name loses its line breaks.
+  if (group !== undefined && /[\r\n]/.test(text)) return undefined;
   const isMisplaced = /[^/][+#]|\+[^/]|#./s.test(filter);
   return isMisplaced || faultOfText(filter) ? undefined : { group, filter };
 }

@@ -157,6 +157,8 @@ export class VhostSessions {
       // With an authorizer at hand it is sent in this turn, so also by a vhost that is closing its connections to stop.
       const authorizer = session.authorizer ?? (await this.backend.authorize(principal, vhost.name));
       session.changed();
+      if (vhost.context.networkClock.wallNow() >= (principal.expiresAtMs ?? Infinity))
+        throw new Error('the token has expired');
       if (!authorizer) throw new Error(`user '${principal.name}' may no longer use the vhost`);
       await inLocalSession(
         `the will of ${clientId}`,

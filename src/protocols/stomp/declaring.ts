@@ -1,5 +1,7 @@
 // The queue that a destination stands for, and the arguments of its consumer.
+
 import { createHash } from 'node:crypto';
+import { userKeyOf } from '../../broker/auth/backend.ts';
 import type { Client } from '../../broker/session/client.ts';
 import type { QueueRequest } from '../../broker/topology/declaration-rules.ts';
 import type { Field, FieldTable } from '../../codec/field-table.ts';
@@ -59,12 +61,10 @@ export function namedQueueRequest(name: string, headers: StompHeaders, isSend: b
 export const isDurableSubscription = (headers: StompHeaders): boolean =>
   durableHeader(headers, false) === true && booleanHeader(headers, 'auto-delete') === false;
 
-const ownerOf = ({ info: { principal } }: Client): string => `${principal.backend}:${principal.name}`;
-
 /** The user is part of the name, so that two users with the same destination and id each have their own. */
 export function durableQueueName(client: Client, { exchange, key }: Destination, id: string): string {
   const digest = createHash('sha256')
-    .update(JSON.stringify([ownerOf(client), exchange, key, id]))
+    .update(JSON.stringify([userKeyOf(client.principal), exchange, key, id]))
     .digest();
   return SUBSCRIPTION_PREFIX + digest.toString('base64url', 0, 16);
 }
@@ -82,7 +82,7 @@ export function subscriptionQueueRequest(
   const isDurable = isDurableSubscription(headers);
   const given = argumentsIn(headers, QUEUE_ARGUMENTS);
   const ownName = headers.get('x-queue-name');
-  if (isDurable && !ownName) given.set(OWNER_ARGUMENT, textField(ownerOf(client)));
+  if (isDurable && !ownName) given.set(OWNER_ARGUMENT, textField(userKeyOf(client.principal)));
   return {
     name: ownName || (isDurable ? durableQueueName(client, destination, id) : madeUpName),
     durable: durableHeader(headers, false) ?? false,
@@ -96,7 +96,7 @@ export function subscriptionQueueRequest(
 export function checkNotAnothers(client: Client, queueName: string): void {
   const { topology, queues } = client.vhost;
   const owner = textOf(topology.queues.get(cleanName(queueName))?.arguments.get(OWNER_ARGUMENT));
-  if (owner === undefined || owner === ownerOf(client)) return;
+  if (owner === undefined || owner === userKeyOf(client.principal)) return;
   throw accessRefused(`${queues.labelOf(queueName)} is the durable subscription of another user`);
 }
 

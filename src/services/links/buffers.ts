@@ -1,3 +1,4 @@
+import { sleep } from '../../base/sleep.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
 import type { JsonValue } from '../../codec/field-values.ts';
 import type { AmqpUri } from '../../model/links/amqp-uri.ts';
@@ -6,7 +7,6 @@ import type { Endpoint } from '../../protocols/amqp/client/endpoint.ts';
 import type { Creator } from '../../store/metadata/parameters.ts';
 import type { Connector } from './connector.ts';
 import type { LinkPlan } from './link-plan.ts';
-import { pause } from './waiting.ts';
 
 /** A queue that a link has made at its source, to collect an exchange's messages. */
 interface BufferRecord {
@@ -59,6 +59,10 @@ export class Buffers {
     await definitions.saved();
     this.sweep();
     return queue;
+  }
+
+  has({ key }: LinkPlan): boolean {
+    return this.all().some(({ linkKey }) => linkKey === key);
   }
 
   /** The buffer could not be made. */
@@ -118,7 +122,7 @@ export class Buffers {
         break;
       } catch (error) {
         if (!signal.aborted) this.warn(buffer, error as Error);
-        await pause(vhost.context.networkClock, delayMs, signal);
+        await sleep(vhost.context.networkClock, delayMs, signal);
       }
     }
     this.cleaning.delete(buffer.name);

@@ -70,6 +70,15 @@ export class LinkStatus {
     this.report();
   }
 
+  overtaken(count: number): void {
+    const { plan, vhost } = this;
+    const fields = { vhost: vhost.name, link: plan.label, overtaking: count };
+    vhost.context.log.warn(
+      fields,
+      "A link's destination refused a message and took later ones, so their order changed",
+    );
+  }
+
   removed(): void {
     const { plan, vhost } = this;
     vhost.context.log.info({ vhost: vhost.name, link: plan.label, forwarded: this.forwardedCount }, 'Link removed');

@@ -1,9 +1,9 @@
+import { sleep } from '../../base/sleep.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
 import type { Connector } from './connector.ts';
 import type { LinkPlan } from './link-plan.ts';
 import { LinkStatus } from './link-status.ts';
 import { Run } from './run.ts';
-import { pause } from './waiting.ts';
 
 /** A shovel or a federation link. It keeps both ends connected, and a pump between them, until it is stopped. */
 export class Link<Plan extends LinkPlan = LinkPlan> {
@@ -53,7 +53,7 @@ export class Link<Plan extends LinkPlan = LinkPlan> {
       if (!error) return plan.finish?.();
       status.set('failed', error.message);
       if (plan.reconnectDelayMs === 0) return;
-      await pause(vhost.context.networkClock, plan.reconnectDelayMs, stopping);
+      await sleep(vhost.context.networkClock, plan.reconnectDelayMs, stopping);
     }
   }
 }

@@ -22,6 +22,7 @@ import {
 } from '../../protocols/amqp/client/endpoint.ts';
 import type { Queue } from '../../queue/queue.ts';
 import { QUEUE_TYPES } from '../../queue/queue-types.ts';
+import { StreamQueue } from '../../queue/stream/stream-queue.ts';
 
 function asEndpointError(error: unknown): EndpointError {
   if (error instanceof AmqpError) return new EndpointError(error.message, error.replyCode);
@@ -31,7 +32,8 @@ function asEndpointError(error: unknown): EndpointError {
 /** A message that waits for a retry counts, since it will be delivered. */
 function stateOf(queue: Queue): QueueState {
   const { ready, waiting } = queue.stats();
-  return { name: queue.name, messageCount: ready + waiting };
+  const endOffset = queue instanceof StreamQueue ? queue.log.end.offset : undefined;
+  return { name: queue.name, messageCount: ready + waiting, endOffset };
 }
 
 /** The end of a link in a vhost that is loaded here: a client like any other, without a socket. */

@@ -11,6 +11,8 @@ const FIRST_BACKOFF_MS = 50;
 const LONGEST_BACKOFF_MS = 5000;
 /** After a refusal, a broker that would let later messages overtake gets one at a time for this long. */
 const CAUTIOUS_MS = 10_000;
+/** The same for a broker at which that has really happened, such as one whose full queue is being consumed. */
+const CAUTIOUS_AFTER_REORDERING_MS = 600_000;
 
 export interface PumpRules {
   /** Acknowledges a message once it is sent, and not only once it is confirmed. */
@@ -27,6 +29,8 @@ export interface PumpListener {
   moved(count: number, last: Message): void;
   /** It has done a round of work. */
   stepped(): void;
+  /** The destination has refused a message, and taken this many of those behind it. */
+  overtaken(count: number): void;
 }
 
 interface Parcel extends Publication {
@@ -50,6 +54,7 @@ export class Pump {
   private sentCount = 0;
   private ackedCount = 0;
   private window = 1;
+  private cautiousMs = CAUTIOUS_MS;
   private cautiousUntilMs = 0;
   private refusal: string | undefined = undefined;
   private backoffMs = FIRST_BACKOFF_MS;
@@ -218,7 +223,7 @@ export class Pump {
       state === 'unroutable'
         ? `the destination has no route for ${subject}`
         : `the destination refused ${subject}, as a full queue does`;
-    if (!destination?.haltsOnRefusal) this.cautiousUntilMs = clock.now() + this.backoffMs + CAUTIOUS_MS;
+    if (!destination?.haltsOnRefusal) this.becomeCautious();
     this.rewind();
     // A failure ends the destination, which its listener hears of.
     destination?.resumePublishing().catch(() => undefined);
@@ -227,6 +232,19 @@ export class Pump {
       this.wake();
     });
     this.backoffMs = Math.min(2 * this.backoffMs, LONGEST_BACKOFF_MS);
+  }
+
+  private becomeCautious(): void {
+    let overtakingCount = 0;
+    for (let index = 1; index < this.sentCount; index++) {
+      const { state, isSkipped } = this.parcel(index);
+      if (state === 'confirmed' && !isSkipped) overtakingCount++;
+    }
+    if (overtakingCount > 0) {
+      this.cautiousMs = CAUTIOUS_AFTER_REORDERING_MS;
+      this.listener.overtaken(overtakingCount);
+    }
+    this.cautiousUntilMs = this.clock.now() + this.backoffMs + this.cautiousMs;
   }
 
   /** A source that can take messages back unharmed gets them, so that an operator can see and remove them there. */

@@ -1,5 +1,7 @@
 import { randomInt } from 'node:crypto';
+import { once } from 'node:events';
 import { systemClock } from '../../base/clock.ts';
+import { sleep } from '../../base/sleep.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
 import type { AmqpUri } from '../../model/links/amqp-uri.ts';
 import type { Message } from '../../model/message.ts';
@@ -9,7 +11,6 @@ import type { LinkPlan, LinkRun } from './link-plan.ts';
 import type { LinkStatus } from './link-status.ts';
 import { LocalEndpoint } from './local-endpoint.ts';
 import { Pump } from './pump.ts';
-import { pause, whenAborted } from './waiting.ts';
 
 /** How long a link that ends waits for confirms, so that it need not repeat those messages, and then for the close. */
 const DRAIN_MS = 2500;
@@ -45,19 +46,20 @@ export class Run implements LinkRun {
       status.count(count);
       plan.moved?.(count, last);
     };
-    this.pump = new Pump(plan, { moved, stepped: () => this.review() }, vhost.context.networkClock, vhost.tasks);
+    const listener = { moved, stepped: this.review.bind(this), overtaken: status.overtaken.bind(status) };
+    this.pump = new Pump(plan, listener, vhost.context.networkClock, vhost.tasks);
   }
 
   /** Resolves when both ends are closed: with the failure, or with undefined if it was stopped or has moved all. */
   async outcome(): Promise<Error | undefined> {
     const { pump } = this;
     this.work().catch((error: Error) => this.end(error));
-    await whenAborted(this.signal);
+    if (!this.signal.aborted) await once(this.signal, 'abort');
     // The network clock may stand still in a test, and the broker's stop waits for this.
-    if (!this.error && pump.awaitsAnswers) await pause(systemClock, DRAIN_MS, this.drained.signal);
+    if (!this.error && pump.awaitsAnswers) await sleep(systemClock, DRAIN_MS, this.drained.signal);
     pump.close();
     const closed = Promise.all([this.source?.disconnect(), this.destination?.disconnect()]);
-    void pause(systemClock, DRAIN_MS, this.dropping.signal).then(() => this.dropping.abort());
+    void sleep(systemClock, DRAIN_MS, this.dropping.signal).then(() => this.dropping.abort());
     const [tookAcks] = await closed;
     this.dropping.abort();
     if (this.error || tookAcks) return this.error;
@@ -97,7 +99,7 @@ export class Run implements LinkRun {
       if (signal.aborted || this.vhost.stopping) return this.drained.abort();
       if (plan.reconnectDelayMs === 0) throw error;
       this.status.set('failed', error.message);
-      await pause(this.vhost.context.networkClock, plan.reconnectDelayMs, signal);
+      await sleep(this.vhost.context.networkClock, plan.reconnectDelayMs, signal);
     }
   }
 

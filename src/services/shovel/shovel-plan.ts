@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { NO_BYTES } from '../../base/bytes.ts';
+import { exactJson } from '../../base/exact-json.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
 import { EMPTY_TABLE, type Field, type FieldTable } from '../../codec/field-table.ts';
-import { integerOf, type JsonValue, longField, tableFromJson } from '../../codec/field-values.ts';
+import { integerOf, type JsonValue, longField, tableFromJson, tableToJson, textOf } from '../../codec/field-values.ts';
 import { headerOf } from '../../codec/properties.ts';
 import { cutToShortString } from '../../codec/wire.ts';
 import { REPLY_CODES } from '../../model/errors.ts';
@@ -11,18 +12,15 @@ import { SHOVEL, SHOVEL_PROGRESS } from '../../model/links/components.ts';
 import { parseShovel, type ShovelEnd, type ShovelSpec } from '../../model/links/shovel-spec.ts';
 import { Message } from '../../model/message.ts';
 import { type Endpoint, EndpointError, type QueueState } from '../../protocols/amqp/client/endpoint.ts';
+import { STREAM_CONSUMER_SETTINGS } from '../../queue/stream/consumer-arguments.ts';
+import { OFFSET_HEADER } from '../../queue/stream/offset-header.ts';
 import type { Creator, Parameter } from '../../store/metadata/parameters.ts';
 import type { Buffers } from '../links/buffers.ts';
 import { type LinkPlan, type LinkRun, PATIENT_CONSUMER } from '../links/link-plan.ts';
 import { LocalEndpoint } from '../links/local-endpoint.ts';
 import { bufferName, prepended } from '../links/naming.ts';
+import { progressOf } from './progress.ts';
 
-interface Progress {
-  readonly remaining?: number;
-  readonly nextOffset?: number;
-}
-
-const STREAM_OFFSET = 'x-stream-offset';
 const LASTING = { durable: true, exclusive: false, autoDelete: false };
 
 /** A queue that exists is used as it is. */
@@ -31,6 +29,13 @@ async function queueAt(endpoint: Endpoint, name: string, end: ShovelEnd): Promis
   if (found) return found;
   if (end.isPredeclared) throw new EndpointError(`queue '${name}' has not been declared yet`);
   return endpoint.declareQueue({ ...LASTING, name, arguments: end.queueArguments });
+}
+
+/** Whether a stream would start this consumer after its last message, and keep no place for it. */
+function startsAtEnd(given: FieldTable): boolean {
+  const { start, isTracked, group } = STREAM_CONSUMER_SETTINGS;
+  if (given.has(isTracked.argument) || given.has(group.argument)) return false;
+  return !given.has(start.argument) || textOf(given.get(start.argument)) === 'next';
 }
 
 function describeEnd(side: 'src' | 'dest', end: ShovelEnd): Record<string, JsonValue> {
@@ -57,6 +62,8 @@ export class ShovelPlan implements LinkPlan {
   remaining: number;
   /** Where it goes on in a stream. */
   private nextOffset: number | undefined;
+  /** Differs when the shovel is set to read another stream, or from another starting point. */
+  private readonly sourceIdentity: string;
   private sourceQueue = '';
   private forwardHeader = EMPTY_TABLE;
   /** Lends its address to every message, if the shovel names all of one. */
@@ -85,9 +92,15 @@ export class ShovelPlan implements LinkPlan {
     this.destinationUris = destination.uris;
     this.reconnectDelayMs = spec.reconnectDelayMs;
     this.acksEarly = spec.ackMode !== 'on-confirm';
-    const progress = (vhost.parameters.get(SHOVEL_PROGRESS, name)?.value ?? {}) as Progress;
+    const places = source.uris.map(({ display }) => display).sort();
+    this.sourceIdentity = exactJson([
+      places,
+      source.queue ?? this.key,
+      tableToJson(spec.consumerArguments)[OFFSET_HEADER] ?? null,
+    ]);
+    const { source: storedSource = this.sourceIdentity, ...progress } = progressOf(vhost.parameters, name);
     this.remaining = progress.remaining ?? (typeof deleteAfter === 'number' ? deleteAfter : Infinity);
-    this.nextOffset = progress.nextOffset;
+    this.nextOffset = storedSource === this.sourceIdentity ? progress.nextOffset : undefined;
     const { queue, exchange = queue && '', exchangeKey } = destination;
     const routingKey = queue ?? exchangeKey;
     this.addressee =
@@ -97,12 +110,19 @@ export class ShovelPlan implements LinkPlan {
   async prepareSource(source: Endpoint, run: LinkRun): Promise<void> {
     const { spec } = this;
     const { queue } = spec.source;
-    const { name, messageCount } = await (queue ? queueAt(source, queue, spec.source) : this.bindBuffer(source, run));
+    const { name, messageCount, endOffset } = await (queue
+      ? queueAt(source, queue, spec.source)
+      : this.bindBuffer(source, run));
     this.sourceQueue = name;
-    if (spec.deleteAfter !== 'queue-length') return;
-    // Another broker may have missed the last acknowledgements, and the repeats must not count twice.
-    if (this.remaining === Infinity) this.remaining = messageCount;
-    else if (!(source instanceof LocalEndpoint)) this.remaining = Math.max(this.remaining, messageCount);
+    // The stream may have been replaced since the offset was stored, by a queue or by a shorter stream.
+    if (source instanceof LocalEndpoint && endOffset === undefined) this.nextOffset = undefined;
+    else if ((this.nextOffset ?? 0) > (endOffset ?? Infinity)) this.nextOffset = 0;
+    if (startsAtEnd(spec.consumerArguments)) this.nextOffset ??= endOffset;
+    if (spec.deleteAfter === 'queue-length') {
+      if (this.remaining === Infinity) this.remaining = messageCount;
+      // Another broker may have missed the last acknowledgements, and the repeats must not count twice.
+      else if (!(source instanceof LocalEndpoint)) this.remaining = Math.max(this.remaining, messageCount);
+    }
     this.saveProgress();
   }
 
@@ -118,7 +138,7 @@ export class ShovelPlan implements LinkPlan {
     if (this.remaining === 0) return;
     this.forwardHeader = this.forwardHeaderFor(run);
     const given = new Map([...PATIENT_CONSUMER, ...this.spec.consumerArguments]);
-    if (this.nextOffset !== undefined) given.set(STREAM_OFFSET, longField(this.nextOffset));
+    if (this.nextOffset !== undefined) given.set(OFFSET_HEADER, longField(this.nextOffset));
     await source.consume({
       queue: this.sourceQueue,
       tag: cutToShortString(`shovel-${this.name}`),
@@ -138,8 +158,11 @@ export class ShovelPlan implements LinkPlan {
       message.setAddress(exchange ?? message.exchange, exchangeKey ?? message.routingKey);
     }
     const { addsForwardHeaders, addsTimestampHeader, publishProperties } = spec;
-    if (!addsForwardHeaders && !addsTimestampHeader && !publishProperties) return message;
-    const headers = new Map<string, Field>();
+    // On the default exchange, `CC` would put copies into other queues, and perhaps back into the source.
+    const copyKeys = spec.destination.queue ? headerOf(message, 'CC') : undefined;
+    if (!addsForwardHeaders && !addsTimestampHeader && !publishProperties && !copyKeys) return message;
+    const headers = new Map<string, Field | null>();
+    if (copyKeys) headers.set('CC', null).set('x-original-cc', copyKeys);
     if (addsForwardHeaders) headers.set('x-shovelled', prepended(this.forwardHeader, headerOf(message, 'x-shovelled')));
     if (addsTimestampHeader) {
       headers.set('x-shovelled-timestamp', longField(Math.floor(this.vhost.context.networkClock.wallNow() / 1000)));
@@ -148,9 +171,9 @@ export class ShovelPlan implements LinkPlan {
   }
 
   moved(count: number, last: Message): void {
-    const offset = this.spec.consumerArguments.has(STREAM_OFFSET)
-      ? integerOf(headerOf(last, STREAM_OFFSET))
-      : undefined;
+    // The header alone proves nothing, since a message keeps it when it is moved from a stream to a queue.
+    const readsStream = this.nextOffset !== undefined || this.spec.consumerArguments.has(OFFSET_HEADER);
+    const offset = readsStream ? integerOf(headerOf(last, OFFSET_HEADER)) : undefined;
     if (offset !== undefined) this.nextOffset = offset + 1;
     this.remaining -= count;
     this.saveProgress();
@@ -166,7 +189,8 @@ export class ShovelPlan implements LinkPlan {
     if (remaining === Infinity && nextOffset === undefined) return;
     // A shovel that has been replaced or deleted still acknowledges its last messages.
     if (vhost.parameters.get(SHOVEL, name) !== this.parameter) return;
-    const value = { ...(remaining !== Infinity && { remaining }), ...(nextOffset !== undefined && { nextOffset }) };
+    const place = nextOffset !== undefined && { nextOffset, source: this.sourceIdentity };
+    const value = { ...(remaining !== Infinity && { remaining }), ...place };
     vhost.parameters.set({ component: SHOVEL_PROGRESS, name, value });
   }
 
@@ -184,7 +208,8 @@ export class ShovelPlan implements LinkPlan {
         return source.declareQueue(temporary);
       });
     };
-    const queue = await (this.acksEarly ? source.declareQueue(temporary) : lasting());
+    // A buffer from the time of another `ack-mode` is still bound, and would grow for ever if nothing read it.
+    const queue = await (this.acksEarly && !this.buffers.has(this) ? source.declareQueue(temporary) : lasting());
     await source.bind({
       source: exchange,
       destinationKind: 'queue',

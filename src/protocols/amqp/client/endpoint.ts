@@ -42,6 +42,8 @@ export interface QueueState {
   readonly name: string;
   /** Those that are yet to be delivered. */
   readonly messageCount: number;
+  /** The offset of a stream's next message. AMQP has no way to tell it, nor that a queue is a stream. */
+  readonly endOffset?: number;
 }
 
 /** A vhost of some broker, with one consumer or one confirmed stream of publishes. A refusal is an EndpointError. */

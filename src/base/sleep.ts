@@ -1,4 +1,4 @@
-import type { Clock } from '../base/clock.ts';
+import type { Clock } from './clock.ts';
 
 /** Resolves after that time, or as soon as the signal is aborted. */
 export function sleep(clock: Clock, durationMs: number, signal?: AbortSignal): Promise<void> {

@@ -1,0 +1,94 @@
+// Shovels where they meet streams, changes of their own definition, copy keys and a destination like RabbitMQ.
+import { expect, test } from 'vitest';
+import { ManualClock } from '../../src/base/manual-clock.ts';
+import type { Tasks } from '../../src/base/tasks.ts';
+import { Message } from '../../src/model/message.ts';
+import type { Endpoint, Publication } from '../../src/protocols/amqp/client/endpoint.ts';
+import { Pump } from '../../src/services/links/pump.ts';
+import { eventually, numbers, Site } from './support.ts';
+
+const QUEUES = { 'src-queue': 'from', 'dest-queue': 'to' };
+
+const reaches = (site: Site, state: string) =>
+  eventually(async () => expect((await site.shovelStatus('s')).state).toBe(state));
+
+test('a shovel from a stream of this broker keeps its place without an offset, from before its first message', async () => {
+  const site = await Site.start();
+  await site.declare('from', { 'x-queue-type': 'stream' });
+  await site.declare('to');
+  await site.publish('', 'from', ['earlier']);
+  await site.shovel('s', { 'src-queue': 'from', 'dest-exchange': 'amq.fanout' });
+  await reaches(site, 'running');
+  await site.publish('', 'from', numbers(3));
+  await reaches(site, 'blocked');
+  await site.restart();
+  await site.post('/bindings/%2F/e/amq.fanout/q/to');
+  await site.publish('', 'from', ['3']);
+  await eventually(async () => expect(await site.bodies('to')).toContain('3'));
+  expect(await site.bodies('to')).toEqual(numbers(4));
+});
+
+test('a shovel that is set again keeps its place in a stream, unless it is given another offset', async () => {
+  const site = await Site.start();
+  await site.declare('from', { 'x-queue-type': 'stream' });
+  await site.publish('', 'from', numbers(3));
+  const from = (offset: unknown) => ({ ...QUEUES, 'src-consumer-args': { 'x-stream-offset': offset } });
+  await site.shovel('s', from('first'));
+  await eventually(async () => expect(await site.count('to')).toBe(3));
+  await site.shovel('s', { ...from('first'), 'src-prefetch-count': 10 });
+  await site.publish('', 'from', ['3']);
+  await eventually(async () => expect(await site.bodies('to')).toContain('3'));
+  expect(await site.bodies('to')).toEqual(numbers(4));
+  await site.shovel('s', from(2));
+  await eventually(async () => expect(await site.bodies('to')).toEqual([...numbers(4), '2', '3']));
+});
+
+test("an exchange's buffer is still read after the shovel has got another ack-mode", async () => {
+  const site = await Site.start();
+  const ends = { 'src-exchange': 'amq.fanout', 'src-exchange-key': '', 'dest-queue': 'to' };
+  await site.shovel('s', ends);
+  await reaches(site, 'running');
+  await site.shovel('s', { ...ends, 'ack-mode': 'on-publish' });
+  await reaches(site, 'running');
+  await site.publish('amq.fanout', '', ['only once']);
+  await eventually(async () => expect(await site.count('to')).toBe(1));
+  const queues: { name: string; messages: number }[] = await site.get('/queues');
+  expect(queues.filter(({ name }) => name !== 'to')).toMatchObject([{ messages: 0 }]);
+});
+
+test('a message for a queue is not routed again by its CC, which would bring it back for ever', async () => {
+  const site = await Site.start();
+  for (const queue of ['first', 'from']) await site.declare(queue);
+  await site.publish('', 'first', ['copy'], { CC: ['from'] });
+  await site.shovel('s', { ...QUEUES, 'src-delete-after': 1 });
+  await eventually(async () => expect(await site.count('to')).toBe(1));
+  expect([await site.count('first'), await site.count('from')]).toEqual([1, 0]);
+  expect((await site.take('to'))[0]?.properties.headers).toEqual({ 'x-original-cc': ['from'] });
+});
+
+test('a destination that has let a message overtake is reported, and gets one at a time for minutes', () => {
+  const clock = new ManualClock();
+  const steps: (() => void)[] = [];
+  const overtaken: number[] = [];
+  const inFlight: Publication[] = [];
+  const rules = { acksEarly: false, dropsUnroutable: false, remaining: Infinity, convert: (message) => message };
+  const listener = { moved() {}, stepped() {}, overtaken: (count: number) => overtaken.push(count) };
+  const pump = new Pump(rules, listener, clock, { soon: (step) => steps.push(step) } as unknown as Tasks);
+  const publish = (publication: Publication) => inFlight.push(Object.assign(publication, { state: 'sent' }));
+  pump.readFrom({ ackThrough() {}, setReading() {} } as unknown as Endpoint);
+  pump.sendTo({ haltsOnRefusal: false, publish, async resumePublishing() {} } as unknown as Endpoint, false);
+  for (let tag = 1; tag <= 50; tag++) pump.take(tag, false, Message.from('', 'to', {}, Buffer.from(`${tag}`)));
+  /** Answers all that is in flight, and tells how many were. */
+  const answer = (first: Publication['state'] = 'confirmed') => {
+    while (steps.length > 0) steps.shift()?.();
+    const answered = inFlight.splice(0);
+    for (const [index, publication] of answered.entries()) publication.state = index === 0 ? first : 'confirmed';
+    pump.wake();
+    while (steps.length > 0) steps.shift()?.();
+    clock.advance(60_000);
+    return answered.length;
+  };
+  expect([answer(), answer(), answer('refused')]).toEqual([1, 2, 4]);
+  expect([answer(), answer(), answer(), answer()]).toEqual([1, 1, 1, 1]);
+  expect(overtaken).toEqual([3]);
+});
