@@ -1,3 +1,5 @@
+import type { Tail } from './tail.ts';
+
 type LogMethod = (fields: object, message: string) => void;
 
 export const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'fatal', 'silent'] as const;
@@ -14,6 +16,8 @@ export interface Logger {
   readonly droppedLines?: () => number;
   /** For a logger whose level an operator may change. */
   readonly setLevel?: (level: LogLevel) => void;
+  /** For a logger that keeps its last lines. */
+  readonly recentLines?: Tail<string>;
 }
 
 const ignore: LogMethod = () => undefined;

@@ -23,6 +23,7 @@ import { Alarms } from './node/alarms.ts';
 import { auditLog } from './node/audit-log.ts';
 import { Clients } from './node/clients.ts';
 import { CommitWatch } from './node/commit-watch.ts';
+import { ObjectLimits } from './node/object-limits.ts';
 import { Resources } from './node/resources.ts';
 import { LocalPlacement } from './vhost/local-placement.ts';
 import { type Placement, Vhosts } from './vhost/vhosts.ts';
@@ -108,6 +109,7 @@ export class Broker {
       events,
       alarms: this.alarms,
       heapRoom: new HeapRoom(),
+      objectLimits: new ObjectLimits(settings.objectLimits, () => this.vhosts.loaded()),
     };
     this.resources = new Resources(this.context, engine.disk);
     const reviewUser = (name: string): void => this.admission.review(this.clients.ofUser(name));
@@ -119,6 +121,7 @@ export class Broker {
     this.internalBackend = new InternalBackend(this.users, this.permissions, this.metadata);
     this.authBackend = authChain?.(this.internalBackend) ?? this.internalBackend;
     this.logins = new Logins(this.authBackend, settings.loopbackUsers, networkClock, events);
+    this.logins.attempts.tracksSources = settings.tracksLoginSources;
     this.globalParameters = this.metadata.table('globalParameter');
     const accounts = { users: this.users, permissions: this.permissions };
     this.vhosts = new Vhosts(this.context, engine, this.metadata, this.clients, accounts, () => this.placement);

@@ -3,6 +3,7 @@ import { connectionError } from '../model/errors.ts';
 import type { StoreContext } from '../store/context.ts';
 import type { Events } from './events.ts';
 import type { Alarms } from './node/alarms.ts';
+import type { ObjectLimits } from './node/object-limits.ts';
 
 /** Queues, exchanges, bindings and consumers cannot go to disk, and V8 ends a process whose heap they have filled. */
 export class HeapRoom {
@@ -19,4 +20,5 @@ export interface BrokerContext extends StoreContext {
   readonly events: Events;
   readonly alarms: Alarms;
   readonly heapRoom: HeapRoom;
+  readonly objectLimits: ObjectLimits;
 }

@@ -1,6 +1,10 @@
 import { type Logger, pino } from 'pino';
 import type { LogLevel } from '../base/logger.ts';
+import { Tail } from '../base/tail.ts';
 import { LogOutput } from './log-output.ts';
+
+const KEPT_LINES = 1000;
+const KEPT_LINE_LENGTH = 4096;
 
 type StandardOutput = typeof process.stdout & { readonly _handle?: { setBlocking?(isBlocking: boolean): void } };
 
@@ -16,14 +20,16 @@ export async function createLogger(level: LogLevel): Promise<Logger & { droppedL
   process.on('exit', () => output.drain());
   const format = stdout.isTTY ? await readableFormat() : (line: string): string => line;
   const formatters = { level: (label: string): object => ({ level: label }) };
-  const logger: Logger = pino<never>(
-    { level, formatters, timestamp: pino.stdTimeFunctions.isoTime },
-    { write: (line) => output.write(format(line)) },
-  );
+  const recentLines = new Tail<string>(KEPT_LINES);
+  const write = (line: string): void => {
+    recentLines.push(line.slice(0, KEPT_LINE_LENGTH).trimEnd());
+    output.write(format(line));
+  };
+  const logger: Logger = pino<never>({ level, formatters, timestamp: pino.stdTimeFunctions.isoTime }, { write });
   const setLevel = (newLevel: LogLevel): void => {
     logger.level = newLevel;
   };
-  return Object.assign(logger, { droppedLines: () => output.droppedLines, setLevel });
+  return Object.assign(logger, { droppedLines: () => output.droppedLines, setLevel, recentLines });
 }
 
 async function readableFormat(): Promise<(line: string) => string> {

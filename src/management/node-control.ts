@@ -23,6 +23,8 @@ export interface OutsideLoginsView {
   readonly offersPasswords: boolean;
   /** By backend, the requests to its provider. */
   readonly requestCounts: ReadonlyMap<string, Readonly<Record<'answered' | 'failed', number>>>;
+  /** Forgets the answers that the backend `cache` has kept. */
+  clearCaches(): void;
 }
 
 /** The process around the broker. The message of a rejection is shown to the caller. */
@@ -48,7 +50,7 @@ export interface NodeControl {
   /** As `stopApp`, and `isDrained` is true until `startApp`. */
   drain(): Promise<void>;
   isDrained(): boolean;
-  /** Empties a stopped broker's store. */
+  /** Empties a stopped broker's own store. A node that has left other nodes has none. */
   reset(): Promise<void>;
   describeCertificates(): CertificateFacts[];
   reloadCertificates(): void;

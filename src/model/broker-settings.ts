@@ -57,6 +57,7 @@ export interface BrokerSettings {
   readonly maxConnections: number;
   readonly maxVhosts: number;
   readonly maxChannels: number;
+  readonly objectLimits: { readonly queue: number; readonly exchange: number };
   readonly maxConsumersPerChannel: number;
   /** What an AMQP channel has until its client sets another. */
   readonly defaultPrefetch?: { readonly count: number; readonly isGlobal: boolean };
@@ -96,6 +97,7 @@ export interface BrokerSettings {
   readonly passwordPattern?: string;
   /** Users who may log in from this machine only. */
   readonly loopbackUsers: readonly string[];
+  readonly tracksLoginSources: boolean;
   /** The login of a STOMP or MQTT client that gives none. With null such a client is refused. */
   readonly anonymousUser: string | null;
   readonly anonymousPassword: string;
@@ -103,6 +105,7 @@ export interface BrokerSettings {
   /** On the management ports. The metrics ports and the socket in the data folder are not affected. */
   readonly refuseHttpPasswords: boolean;
   readonly refuseHttpOperatorPolicies: boolean;
+  readonly maxHttpBodyBytes?: number;
   readonly metricsNeedLogin: boolean;
   readonly metricsPath: string;
   /** How long a login to the console lasts. */
@@ -135,6 +138,7 @@ export const DEFAULT_SETTINGS: BrokerSettings = {
   maxConnections: 65_536,
   maxVhosts: 2 ** 31,
   maxChannels: 2 ** 31,
+  objectLimits: { queue: Infinity, exchange: Infinity },
   maxConsumersPerChannel: 2 ** 31,
   relaxQuorumChecks: false,
   maxMessageBytes: 16 * MiB,
@@ -155,6 +159,7 @@ export const DEFAULT_SETTINGS: BrokerSettings = {
   defaultUsers: {},
   passwordHashing: 'rabbit_password_hashing_sha256',
   loopbackUsers: ['guest'],
+  tracksLoginSources: false,
   anonymousUser: 'guest',
   anonymousPassword: 'guest',
   refuseHttpPasswords: false,

@@ -1,3 +1,5 @@
+import type { AltNameType, BrokerSettings } from './broker-settings.ts';
+
 export interface StompSettings {
   /** The login of a client that gives none. Without them it is the broker's anonymous login. */
   readonly defaultUser?: string;
@@ -19,6 +21,14 @@ export interface StompSettings {
 
 export interface MqttSettings {
   readonly allowAnonymous: boolean;
+  /** The login of a client that gives none. Without them it is the broker's anonymous login. */
+  readonly defaultUser?: string;
+  readonly defaultPassword?: string;
+  readonly closesOnRefusal: boolean;
+  /** The part of a client's certificate that its client identifier has to equal. */
+  readonly clientIdFrom?: BrokerSettings['certificateLoginFrom'];
+  readonly clientIdAltNameType: AltNameType;
+  readonly clientIdAltNameIndex: number;
   readonly defaultVhost: string;
   readonly exchange: string;
   /** The most deliveries at QoS 1 and 2 that a client may leave unanswered. */
@@ -47,6 +57,9 @@ export const STOMP_DEFAULTS: StompSettings = {
 
 export const MQTT_DEFAULTS: MqttSettings = {
   allowAnonymous: true,
+  closesOnRefusal: true,
+  clientIdAltNameType: 'dns',
+  clientIdAltNameIndex: 0,
   defaultVhost: '/',
   exchange: 'amq.topic',
   prefetch: 10,

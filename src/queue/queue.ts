@@ -153,6 +153,8 @@ export interface Queue extends QueueSpec {
   /** Oldest first. */
   readonly consumers: ReadonlySet<Consumer>;
   readonly readyCount: number;
+  /** When it was last loaded, declared, fetched from or left by a consumer, by the vhost's clock. */
+  readonly usedAtMs?: number;
 
   publish(message: Message, nowMs: number, producer: Producer | undefined): Admission;
   /** Whether the message is within the length limits, so that it is neither refused nor pushes another out. */

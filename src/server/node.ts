@@ -206,10 +206,13 @@ export class Node implements NodeControl {
 
   reset(): Promise<void> {
     return this.inTurn(async () => {
-      if (!this.engine)
-        throw new OperatorError('the data is in PostgreSQL, and all nodes share it; use a new database');
       if (this.running || this.closing) throw new OperatorError('the broker is running; stop it with stop_app first');
-      await this.withLoneBroker(this.engine, systemClock, (broker) => broker.reset());
+      if (this.engine) await this.withLoneBroker(this.engine, systemClock, (broker) => broker.reset());
+      // In RabbitMQ the reset of the last node ends all data. Here other nodes may only be stopped, and still need it.
+      else if (!this.peers?.others().length)
+        throw new OperatorError(
+          'the data is in PostgreSQL, and no other node runs; to start empty, use a new database',
+        );
     });
   }
 

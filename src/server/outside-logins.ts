@@ -26,6 +26,7 @@ export class OutsideLogins implements OutsideLoginsView {
   readonly requestCounts = new Map<string, Record<'answered' | 'failed', number>>();
   readonly offersPasswords: boolean;
   private readonly backends = new Map<BackendName, ChainedBackend>();
+  private readonly remotes: { clearCache(): void }[] = [];
   private readonly issuers = new Map<string | undefined, Issuer>();
   private readonly cached = new Set<BackendName>();
   private readonly closing = new AbortController();
@@ -85,6 +86,10 @@ export class OutsideLogins implements OutsideLoginsView {
     this.broker = broker;
   }
 
+  clearCaches(): void {
+    for (const backend of this.remotes) backend.clearCache();
+  }
+
   close(): void {
     this.closing.abort(new Error('the broker is stopping'));
   }
@@ -110,6 +115,7 @@ export class OutsideLogins implements OutsideLoginsView {
     const provider = name === 'http' ? await this.httpProvider() : await this.ldapProvider();
     const backend = new RemoteBackend(provider, cache, this.context);
     void keepReviewingRights(backend, () => this.broker, this.context);
+    this.remotes.push(backend);
     return backend;
   }
 

@@ -34,6 +34,7 @@ const RECORD_KINDS = {
   largePiece: { byte: 0x21, keyNumbers: 2 },
   dedupKey: { byte: 0x30, keyNumbers: 2, isJson: true, endsWithId: true, deletedWith: 'queue' },
   rateWindow: { byte: 0x31, keyNumbers: 1, isJson: true, feature: 'rate-limits' },
+  recentMessage: { byte: 0x38, keyNumbers: 2, endsWithId: true, feature: 'exchange-types' },
   delayCount: { byte: 0x40, keyNumbers: 1, isJson: true, deletedWith: 'exchange' },
   delayed: { byte: 0x41, keyNumbers: 3, endsWithId: true, deletedWith: 'exchange' },
   delayedById: { byte: 0x42, endsWithId: true, deletedWith: 'exchange' },

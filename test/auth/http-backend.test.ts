@@ -267,7 +267,7 @@ describe('the cache', () => {
   const CACHED = ['auth_backends.1 = cache', 'auth_cache.cached_backend = http', 'auth_cache.cache_ttl = 5000'];
 
   test('serves new connections until its time is up, and never another password', async () => {
-    const { connect, service, clock } = await setUp(CACHED);
+    const { connect, service, clock, server } = await setUp(CACHED);
     const work = async () => (await (await connect('ann')).channel()).assertQueue('q');
     await work();
     clock.advance(4999);
@@ -278,6 +278,9 @@ describe('the cache', () => {
     clock.advance(1);
     await work();
     expect(service.asked).toHaveLength(8);
+    server.node.outsideLogins?.clearCaches();
+    await work();
+    expect(service.asked).toHaveLength(11);
   });
 
   test('keeps refusals if asked to, but no outage', async () => {

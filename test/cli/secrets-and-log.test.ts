@@ -31,6 +31,13 @@ async function portsOf(dataDir: string) {
   return { amqp: portOf('amqp'), http: portOf('http') };
 }
 
+test('log_tail gives the last lines, also where the log itself goes nowhere', async () => {
+  const { dataDir } = serve('ignore');
+  await ctl(dataDir, 'await_startup');
+  await ctl(dataDir, 'add_vhost', 'shop');
+  expect(JSON.parse((await ctl(dataDir, 'log_tail', '-N', '1')).stdout)).toMatchObject({ msg: 'Vhost created' });
+});
+
 function namedPipe() {
   const path = join(folderWith(), 'log');
   execFileSync('mkfifo', [path]);

@@ -90,7 +90,7 @@ test.for([
   ['queues declare --name q --colour', 'the option --colour is not recognised'],
   ['queues delete --name', '--name needs a value'],
   ['declare queue name=q arguments={', 'is not JSON'],
-  ['tanzu sds status', 'is not a command here'],
+  ['queues polish', 'is not a command here'],
 ])('"%s" is refused', async ([command, reason]) => {
   await expect((await brokerWith()).admin(command)).rejects.toThrow(reason);
 });

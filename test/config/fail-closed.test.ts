@@ -69,7 +69,10 @@ describe("Erlang's terms", () => {
 
   test.each([
     ['{rabbit, [{auth_backends, [{rabbit_auth_backend_internal, my_backend}]}]}', 'auth_backends'],
-    ['{rabbit, [{default_pass, {encrypted, <<"x">>}}]}', 'default_pass: Leveret cannot decrypt'],
+    [
+      '{rabbit, [{default_pass, {encrypted, <<"x">>}}]}',
+      'default_pass: it is encrypted, and config_entry_decoder has no passphrase',
+    ],
     ['{rabbit, [{ssl_options, [{verify_fun, {mine, check}}]}]}', 'ssl_options.verify_fun'],
     ['{rabbit, [{tcp_listen_options, [binary, {ip, {127,0,0,1}}]}]}', 'tcp_listen_options.ip'],
     ['{rabbitmq_auth_backend_oauth2, [{key_config, #{<<"a">> => 1}}]}', 'key_config'],

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { whyKeyHasNoEffect } from '../../src/server/config/no-effect.ts';
 import { SETTINGS } from '../../src/server/config/settings.ts';
 import { whyKeyIsRefused } from '../../src/server/config/unsupported.ts';
 
@@ -22,5 +23,12 @@ test("each of RabbitMQ's keys is honoured, refused or known to be safe to ignore
     const names = keys.filter((key) => verdictOf(key) === verdict).join(' ');
     return `${verdict}:\n${names.replace(/(.{1,118})(?: |$)/g, '  $1\n')}`;
   });
+  const ignored = keys.filter((key) => verdictOf(key) === 'ignored');
+  expect
+    .soft(
+      ignored.filter((key) => !whyKeyHasNoEffect(key)),
+      'these need a reason',
+    )
+    .toEqual([]);
   await expect(sections.join('')).toMatchFileSnapshot(LIST);
 });

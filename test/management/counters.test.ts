@@ -29,7 +29,7 @@ test.for([
   const after = await scrape(api);
   for (const [series, value] of Object.entries(before)) expect(after[series], series).toBeGreaterThanOrEqual(value);
   expect(after).toMatchObject({
-    rabbitmq_global_messages_received_total: 8,
+    'rabbitmq_global_messages_received_total{protocol="amqp091"}': 8,
     rabbitmq_connections_opened_total: 2,
     rabbitmq_channels_opened_total: 2,
     'rabbitmq_queue_messages_published_total{vhost="shop",queue="q"}': 4,

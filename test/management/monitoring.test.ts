@@ -17,7 +17,7 @@ test('the metrics count messages, drops and commits, and a name cannot break a l
   expect(lines).toEqual(
     expect.arrayContaining([
       'rabbitmq_connections 1',
-      'rabbitmq_global_messages_received_total 2',
+      'rabbitmq_global_messages_received_total{protocol="amqp091"} 2',
       'rabbitmq_queue_messages_ready{vhost="/",queue="a\\"\\\\b"} 1',
       'leveret_queue_oldest_message_age_seconds{vhost="/",queue="a\\"\\\\b"} 2.5',
       'leveret_messages_dropped_total{vhost="/",reason="unroutable"} 1',

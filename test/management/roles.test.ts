@@ -4,10 +4,13 @@ import { ALL, basic, names, test } from './support.ts';
 
 /** Written apart from the routes' own declarations. The first line that matches says who may; the rest is for `management`. */
 const WHO_MAY: [RegExp, string[]][] = [
-  [/ \/node\/(backup|plugins|reset)/, []],
+  [/ \/node\/(backup|plugins|reset|log$|events|variables)/, []],
   [/\/memory\/ets/, ['management', 'policymaker', 'monitoring', 'administrator']],
-  [/\/deprecated-features|GET \/auth\/attempts\/:node$/, ['monitoring', 'administrator']],
-  [/ \/(all-configuration|config|rebalance|auth\/(hash_password|try-login))|\/enable$/, ['administrator']],
+  [/\/deprecated-features|GET \/(auth\/attempts|message-sizes)/, ['monitoring', 'administrator']],
+  [
+    / \/(all-configuration|config|rebalance|reset|auth\/(hash_password|try-login|attempts))|\/enable$/,
+    ['administrator'],
+  ],
   [/^GET \/nodes?\b/, ['monitoring', 'administrator']],
   [/^GET \/(shovels|federation-links)/, ['monitoring', 'administrator']],
   [/^DELETE \/(shovels|federation-links)/, ['policymaker', 'administrator']],

@@ -32,6 +32,20 @@ describe('connecting', () => {
     expect((await (await protocolBroker({ defaultPassword: 'secret' })).mqtt()).connack.reasonCode).toBe(0x86);
   });
 
+  test('with disconnect_on_unauthorized = false, the default user is refused what it may not do, and stays', async () => {
+    const broker = await protocolBroker({
+      mqtt: { closesOnRefusal: false, defaultUser: 'ann', defaultPassword: 'ann' },
+    });
+    broker.addUser('ann');
+    await broker.api('PUT', '/topic-permissions/%2F/ann', { exchange: 'amq.topic', write: '^open', read: '^open' });
+    const client = await broker.mqtt();
+    expect(await client.subscribe('shut')).toBe(0x87);
+    expect(await client.subscribe('open', { qos: 0 })).toBe(0);
+    expect(await client.publish('shut', 'no', { qos: 1 })).toMatchObject({ reasonCode: 0x87 });
+    await client.publish('open', 'yes', { qos: 1 });
+    expect(await client.messages()).toEqual([expect.stringContaining('yes')]);
+  });
+
   test('the user name or the port chooses the vhost, whose limit holds', async () => {
     const broker = await protocolBroker();
     await broker.api('PUT', '/vhosts/farm', {});

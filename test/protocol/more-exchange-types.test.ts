@@ -49,6 +49,23 @@ test('x-recent-history gives a new binding the last messages, once', async ({ br
   expect(await broker.drain(behind)).toEqual(['c', 'd']);
 });
 
+test('its history outlives a restart, and goes with the exchange', async ({ broker, channel }) => {
+  const exchange = await broker.exchange('x-recent-history', { arguments: { 'x-recent-history-length': 2 } });
+  for (const body of ['a', 'b', 'c']) {
+    publish(channel, exchange, '', body);
+    await broker.settle();
+  }
+  publish(await broker.restart(), exchange, '', 'd');
+  await broker.settle();
+  const later = await broker.restart();
+  expect(await broker.drain(await broker.boundQueue(exchange))).toEqual(['c', 'd']);
+
+  await later.deleteExchange(exchange);
+  await later.assertExchange(exchange, 'x-recent-history');
+  await broker.restart();
+  expect(await broker.drain(await broker.boundQueue(exchange))).toEqual([]);
+});
+
 test('x-message-deduplication drops a known key until it expires or is pushed out', async ({ broker, channel }) => {
   const exchange = await broker.exchange('x-message-deduplication', {
     arguments: { 'x-cache-size': '2', 'x-cache-ttl': 1000 },

@@ -138,6 +138,8 @@ test.skipIf(spawnSync('openssl', ['version']).status !== 0)(
         ],
         ...['mqtt', 'stomp'].flatMap((name) => [`${name}.listeners.ssl.1 = 0`, `${name}.ssl_cert_login = true`]),
         'web_mqtt.ssl.port = 0',
+        'mqtt.ssl_cert_client_id_from = subject_alternative_name',
+        'mqtt.ssl_cert_login_san_type = ip',
       ]);
     const broker = await protocolBroker({
       mqtt,
@@ -156,7 +158,9 @@ test.skipIf(spawnSync('openssl', ['version']).status !== 0)(
       key: readFileSync(keyFile),
       reconnectPeriod: 0,
     };
-    await connectAsync(`mqtts://127.0.0.1:${broker.portOf('mqtt/ssl')}`, identity);
+    const secureUrl = `mqtts://127.0.0.1:${broker.portOf('mqtt/ssl')}`;
+    await expect(connectAsync(secureUrl, { ...identity, clientId: 'other' })).rejects.toThrow('Identifier rejected');
+    await connectAsync(secureUrl, { ...identity, clientId: '127.0.0.1' });
     await connectAsync(`wss://127.0.0.1:${broker.portOf('https/web-mqtt')}/ws`, identity);
     const socket = connectTls({ host: '127.0.0.1', port: broker.portOf('stomp/ssl'), ...identity });
     socket.write(frameText('CONNECT'));

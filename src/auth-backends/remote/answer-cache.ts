@@ -30,6 +30,10 @@ export class AnswerCache<Answer> {
     return answer;
   }
 
+  clear(): void {
+    this.kept.clear();
+  }
+
   private async askAndKeep(key: string, ask: () => Promise<Answer>): Promise<Answer> {
     const answer = await ask();
     if (this.ttlMs > 0 && this.keeps(answer))

@@ -42,6 +42,11 @@ export class RemoteBackend implements ChainedBackend {
     this.permissions = new AnswerCache(clock, ttlMs, (isAllowed) => keepsRefusals || isAllowed);
   }
 
+  clearCache(): void {
+    this.logins.clear();
+    this.permissions.clear();
+  }
+
   async authenticate(credentials: Credentials, peer: PeerInfo): Promise<Login> {
     return credentials.kind === 'token'
       ? { refusal: 'it takes no bearer tokens' }

@@ -23,9 +23,10 @@ export class Logins {
   /** Never rejects: a backend that fails refuses the login. */
   async logIn(credentials: Credentials, peer: PeerInfo, protocol = 'amqp091'): Promise<Login> {
     const login = await this.attempt(credentials, peer);
-    this.attempts.count(protocol, 'principal' in login);
+    const name = nameInLog(credentials.username);
+    this.attempts.count({ protocol, host: peer.host, username: name }, 'principal' in login);
     if ('principal' in login) return login;
-    const facts = { name: nameInLog(credentials.username), peer_host: peer.host };
+    const facts = { name, peer_host: peer.host };
     this.events.announce('', { type: 'user.authentication.failure', facts });
     return login;
   }

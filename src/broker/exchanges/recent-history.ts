@@ -3,6 +3,7 @@ import { type ExchangeSettings, HISTORY_SETTINGS } from '../../model/exchange-se
 import type { Message } from '../../model/message.ts';
 import { resolveSettings } from '../../model/settings.ts';
 import type { Sheddable } from '../../store/messages/message-cache.ts';
+import { RecentMessages } from '../../store/messages/recent-messages.ts';
 import { RouteResult } from '../router/route.ts';
 import { type Binding, Exchange, type ExchangeSpec, type RememberingExchange } from '../topology/exchange.ts';
 import type { ExchangeServices } from '../topology/exchange-types.ts';
@@ -12,11 +13,10 @@ const DEFAULT_LENGTH = 20;
 const MOST_BYTES = 16 * 1024 * 1024;
 const NO_STORE_HEADER = 'x-recent-history-no-store';
 
-/** A fanout that keeps its last messages in memory, and gives them to each destination that is bound to it. */
+/** A fanout that keeps its last messages, and gives them to each destination that is bound to it. */
 export class RecentHistoryExchange extends Exchange implements RememberingExchange, Sheddable {
-  bytes = 0;
   private isClosed = false;
-  private readonly history: Message[] = [];
+  private readonly history: RecentMessages;
   private readonly length: number;
   private readonly services: ExchangeServices;
 
@@ -24,7 +24,12 @@ export class RecentHistoryExchange extends Exchange implements RememberingExchan
     super(id, spec, settings, 'fanout');
     this.length = resolveSettings(HISTORY_SETTINGS, spec).length ?? DEFAULT_LENGTH;
     this.services = services;
+    this.history = new RecentMessages(services.store, id, this.isStored);
     services.store.context.cache.sheddable.add(this);
+  }
+
+  get bytes(): number {
+    return this.history.bytes;
   }
 
   override get rememberer(): RememberingExchange {
@@ -37,15 +42,14 @@ export class RecentHistoryExchange extends Exchange implements RememberingExchan
 
   remember(message: Message): void {
     if (!this.keeps(message)) return;
-    this.history.push(message.detach());
-    this.bytes += message.size;
-    while (this.history.length > this.length || (this.bytes > MOST_BYTES && this.history.length > 1))
-      this.forgetOldest();
+    const { history } = this;
+    history.add(message);
+    while (history.count > this.length || (history.bytes > MOST_BYTES && history.count > 1)) history.forgetOldest();
   }
 
   override bound({ destination }: Binding): void {
     const { router } = this.services;
-    for (const message of this.history) {
+    for (const message of this.history.all()) {
       const targets =
         destination instanceof Exchange ? router.route(destination, message) : new RouteResult([destination]);
       // Or a binding that leads back here would repeat the history in itself.
@@ -56,7 +60,11 @@ export class RecentHistoryExchange extends Exchange implements RememberingExchan
   }
 
   shed(): void {
-    while (this.history.length > 0) this.forgetOldest();
+    this.history.clear();
+  }
+
+  override recover(): Promise<void> {
+    return this.history.load();
   }
 
   override close(): void {
@@ -66,9 +74,6 @@ export class RecentHistoryExchange extends Exchange implements RememberingExchan
 
   override delete(): void {
     this.close();
-  }
-
-  private forgetOldest(): void {
-    this.bytes -= this.history.shift()?.size ?? 0;
+    this.history.clear();
   }
 }

@@ -113,6 +113,7 @@ export class Publisher {
     const { vhost, session } = this;
     const { observers } = vhost;
     vhost.traffic.published++;
+    vhost.messageSizes?.observe(message.bodySize);
     route.exchange.publishedIn++;
     if (observers.isActive && observers.refuses()) return REFUSED;
     // An exchange may have seen the message's key since it was staged.

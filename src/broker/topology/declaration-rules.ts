@@ -42,6 +42,8 @@ export interface QueueRequest {
 
 export interface ExchangeRequest extends Omit<ExchangeSpec, 'type'> {
   readonly type: string;
+  /** An import must not stop halfway. */
+  readonly ignoresLimit?: boolean;
 }
 
 const UNCOMPARED: readonly Setting[] = [QUEUE_SETTINGS.consumerTimeoutMs, STREAM_SETTINGS.filterSizeBytes];

@@ -5,7 +5,7 @@ import { accessRefused, notFound, preconditionFailed, resourceLabel } from '../.
 import { EXCHANGE_SETTINGS, type ExchangeType, FORMAT_1_TYPES } from '../../model/exchange-settings.ts';
 import { cleanName, EVENT_EXCHANGE, RESERVED_PREFIX, TRACE_EXCHANGE } from '../../model/names.ts';
 import type { Caller } from '../auth/authorizer.ts';
-import type { HeapRoom } from '../context.ts';
+import type { BrokerContext } from '../context.ts';
 import {
   checkNewExchange,
   checkNewName,
@@ -47,13 +47,13 @@ export class Exchanges {
   private readonly topology: Topology;
   private readonly policies: Policies;
   private readonly services: ExchangeServices;
-  private readonly heapRoom: HeapRoom;
+  private readonly room: Pick<BrokerContext, 'heapRoom' | 'objectLimits'>;
 
-  constructor(topology: Topology, policies: Policies, services: ExchangeServices, heapRoom: HeapRoom) {
+  constructor(topology: Topology, policies: Policies, services: ExchangeServices, room: Exchanges['room']) {
     this.topology = topology;
     this.policies = policies;
     this.services = services;
-    this.heapRoom = heapRoom;
+    this.room = room;
   }
 
   /** Throws 404 if it is missing. Checks no permission. */
@@ -82,7 +82,8 @@ export class Exchanges {
       authorizer.check('read', 'exchange', name);
       authorizer.check('write', 'exchange', alternate);
     }
-    this.heapRoom.checkRoomFor('exchange');
+    this.room.heapRoom.checkRoomFor('exchange');
+    if (!request.ignoresLimit) this.room.objectLimits.checkRoomFor('exchange', name);
     const types = [type, textOf(request.arguments.get(EXCHANGE_SETTINGS.delayedType.argument)) ?? type];
     if (request.durable && !types.every((each) => FORMAT_1_TYPES.includes(each))) {
       this.services.store.context.features.use('exchange-types');

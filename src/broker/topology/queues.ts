@@ -11,6 +11,7 @@ import { QUEUE_TYPES } from '../../queue/queue-types.ts';
 import type { Caller } from '../auth/authorizer.ts';
 import type { HeapRoom } from '../context.ts';
 import type { Initiator, QueueDeletionCause } from '../events.ts';
+import type { ObjectLimits } from '../node/object-limits.ts';
 import type { Drops } from '../router/drops.ts';
 import {
   checkNewName,
@@ -33,6 +34,7 @@ export interface VhostQueueRules {
   readonly defaultType: QueueType;
   readonly maxQueues: number;
   readonly relaxQuorumChecks: boolean;
+  readonly nodeLimits: ObjectLimits;
 }
 
 /** The commands on a vhost's queues. A reply to one waits for `definitions.saved()`. */
@@ -226,7 +228,8 @@ export class Queues implements QueueListener {
   }
 
   private checkQueueLimit(name: string): void {
-    const limit = this.vhostRules().maxQueues;
+    const { maxQueues: limit, nodeLimits } = this.vhostRules();
+    nodeLimits.checkRoomFor('queue', name);
     if (limit < 0 || this.topology.queues.size < limit) return;
     const cause = `queue limit in vhost '${this.topology.vhost}' (${limit}) is reached`;
     throw preconditionFailed(`cannot declare queue '${name}': ${cause}`);

@@ -137,7 +137,7 @@ function declare(vhost: Vhost, declaration: Declaration): Promise<void> | undefi
     return void vhost.parameters.set({ ...parameter, creator: creatorAfterImport(parameter.creator, stored?.creator) });
   }
   const request = { ...declaration, arguments: tableFromJson(declaration.arguments) };
-  if (request.kind === 'exchange') vhost.exchanges.declare(OPERATOR, request);
+  if (request.kind === 'exchange') vhost.exchanges.declare(OPERATOR, { ...request, ignoresLimit: true });
   else if (request.kind === 'queue') vhost.queues.declare(OPERATOR, { ...request, ignoresQueueLimit: true });
   else vhost.bindings.bind(OPERATOR, request);
   if (request.kind === 'queue' && request.isPaused) vhost.queues.setPaused(OPERATOR, request.name, true);

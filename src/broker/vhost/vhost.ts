@@ -35,6 +35,8 @@ export class Vhost {
   readonly parameters: VhostParameters;
   readonly topology: Topology;
   readonly traffic = new Traffic();
+  /** Hears the body size of each publish, from the time that someone has asked for the sizes. */
+  messageSizes: { observe(bytes: number): void } | undefined = undefined;
 
   readonly routes: RouteCache;
   readonly drops: Drops;
@@ -76,10 +78,11 @@ export class Vhost {
     this.policies = new Policies(topology, this.definitions, store);
     this.queues = new Queues(topology, this.policies, { store, segments, deadLetters }, drops, heapRoom, () => ({
       relaxQuorumChecks: settings.relaxQuorumChecks,
+      nodeLimits: context.objectLimits,
       defaultType: this.spec.defaultQueueType ?? settings.defaultQueueType,
       maxQueues: this.spec.limits['max-queues'] ?? -1,
     }));
-    this.exchanges = new Exchanges(topology, this.policies, { store, router, drops, observers }, heapRoom);
+    this.exchanges = new Exchanges(topology, this.policies, { store, router, drops, observers }, context);
     this.bindings = new Bindings(topology, this.exchanges, this.queues, store, heapRoom);
     this.update(spec);
   }

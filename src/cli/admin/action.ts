@@ -9,6 +9,8 @@ export type Fields = Readonly<Record<string, string>>;
 export interface Invocation {
   readonly api: ApiClient;
   readonly printer: Printer;
+  /** Those that come before the command, such as `config`. */
+  readonly options: Fields;
   /** With `vhost`, which is `/` unless one is named. */
   readonly fields: Fields;
   /** Undefined unless one is named. */
@@ -27,6 +29,8 @@ export interface Action {
   /** The second syntax's letters for some of the fields. */
   readonly letters?: Fields;
   readonly takesWords?: boolean;
+  /** It reaches no broker, and so needs no settings from the file. */
+  readonly isLocal?: boolean;
   run(invocation: Invocation): Promise<void>;
 }
 

@@ -37,27 +37,36 @@ export const OPTION_ALIASES: Fields = {
 
 const named = (name: string, text: string): [string, string] => [OPTION_ALIASES[name] ?? name, text];
 
+export const configPathOf = ({ config }: Fields): string => config ?? join(homedir(), '.rabbitmqadmin.conf');
+
 /** The first version's file is INI and the second's TOML, and they agree in what such a file holds. */
-function readSection({ config, node }: Fields): Fields {
-  const path = config ?? join(homedir(), '.rabbitmqadmin.conf');
-  if (config === undefined && node === undefined && !existsSync(path)) return {};
-  const heading = /^\[["']?(.*?)["']?\]/;
-  const sections = readTextFile(path).split(/^\s*?(?=\[)/m);
-  const section = sections.find((text) => heading.exec(text)?.[1] === (node ?? 'default'));
-  if (section === undefined && node !== undefined) throw new CtlFailure('usage', `${path} has no section [${node}]`);
-  const lines = [...(section ?? '').matchAll(/^[ \t]*(\w+)[ \t]*[=:][ \t]*(?:"(.*)"|'(.*)'|(.*))/gm)];
+export const sectionsOf = (file: string): { name: string | undefined; text: string }[] =>
+  file.split(/^\s*?(?=\[)/m).map((text) => ({ name: /^\[["']?(.*?)["']?\]/.exec(text)?.[1], text }));
+
+export function settingsIn(section: string): Fields {
+  const lines = [...section.matchAll(/^[ \t]*(\w+)[ \t]*[=:][ \t]*(?:"(.*)"|'(.*)'|(.*))/gm)];
   return Object.fromEntries(
-    lines.map(([, name = '', double, single, bare = '']) => named(name, double ?? single ?? bare.trim())),
+    lines.map(([, name = '', double, single, bare = '']) =>
+      named(name, double?.replace(/\\(["\\])/g, '$1') ?? single ?? bare.trim()),
+    ),
   );
 }
 
+function readSection(options: Fields): Fields {
+  const [{ config, node }, path] = [options, configPathOf(options)];
+  if (config === undefined && node === undefined && !existsSync(path)) return {};
+  const section = sectionsOf(readTextFile(path)).find(({ name }) => name === (node ?? 'default'));
+  if (!section && node !== undefined) throw new CtlFailure('usage', `${path} has no section [${node}]`);
+  return settingsIn(section?.text ?? '');
+}
+
 /** Flags beat variables, which beat the file. */
-export function withDefaults(flags: Fields, environment: Environment): Fields {
+export function withDefaults(flags: Fields, environment: Environment, readsFile: boolean): Fields {
   const variables = Object.entries(environment).flatMap(([name, text]) =>
     name.startsWith('RABBITMQADMIN_') && text ? [named(name.replace('RABBITMQADMIN_', '').toLowerCase(), text)] : [],
   );
   const given = { ...Object.fromEntries(variables), ...flags };
-  return { ...readSection(given), ...given };
+  return { ...(readsFile && readSection(given)), ...given };
 }
 
 export const isOn = (options: Fields, name: string): boolean => boolean(options[name] ?? 'false');
@@ -67,7 +76,7 @@ export function connectionOf(options: Fields, environment: Environment): Target 
   if (!['host', 'port', 'base_uri', 'username', 'password'].some((name) => name in options))
     return targetOf({}, environment);
   const { host = 'localhost', path_prefix: prefix = '', username, password } = options;
-  const isTls = isOn(options, 'ssl');
+  const isTls = isOn(options, 'ssl') || options.scheme === 'https';
   const address = formatAddress({ host, port: port(options.port ?? String(MANAGEMENT_PORT - Number(isTls))) });
   const url = parseUrl(options.base_uri ?? `${isTls ? 'https' : 'http'}://${address}/${prefix.replace(/^\//, '')}`);
   if (username !== undefined) url.username = encodeURIComponent(username);

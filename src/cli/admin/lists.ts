@@ -10,6 +10,10 @@ interface Source extends Pick<Action, 'required'> {
   readonly columns?: readonly string[];
   /** A field of the items by which the second syntax narrows the list. */
   readonly filter?: string;
+  /** Only the items of this `type`. */
+  readonly type?: string;
+  /** The field of the answer that is shown. */
+  readonly part?: string;
 }
 
 const SOURCES: Readonly<Record<string, Source>> = {
@@ -23,12 +27,16 @@ const SOURCES: Readonly<Record<string, Source>> = {
   'list consumers': { path: '/consumers', byVhost: true },
   'list exchanges': { path: '/exchanges', byVhost: true, columns: ['name', 'type'] },
   'list queues': { path: '/queues', byVhost: true, columns: ['name', 'messages'] },
+  'list streams': { path: '/queues', byVhost: true, type: 'stream', columns: ['name', 'type', 'messages'] },
   'list bindings': { path: '/bindings', byVhost: true, columns: ['source', 'destination', 'routing_key'] },
   'list users': { path: '/users' },
   'list vhosts': { path: '/vhosts', columns: ['name', 'messages'] },
   'list permissions': { path: '/permissions' },
   'list nodes': { path: '/nodes', columns: ['name', 'type', 'mem_used'] },
   'list plugins': { path: '/nodes', columns: ['name', 'enabled_plugins'] },
+  'plugins list_on_node': { path: '/nodes/:node', required: ['node'], columns: ['name', 'enabled_plugins'] },
+  'parameters list_in': { path: '/parameters/:component/:vhost', required: ['component'] },
+  'auth_attempts stats': { path: '/auth/attempts/:node', required: ['node'] },
   'list parameters': { path: '/parameters', filter: 'component' },
   'list global_parameters': { path: '/global-parameters' },
   'list policies': { path: '/policies' },
@@ -45,10 +53,13 @@ const SOURCES: Readonly<Record<string, Source>> = {
     path: '/overview',
     columns: ['rabbitmq_version', 'cluster_name', 'queue_totals.messages', 'object_totals.queues'],
   },
+  'show churn': { path: '/overview', part: 'churn_rates' },
+  'show memory_breakdown_in_bytes': { path: '/nodes/:node/memory', required: ['node'], part: 'memory' },
+  'show memory_breakdown_in_percent': { path: '/nodes/:node/memory/relative', required: ['node'], part: 'memory' },
   'show queue': { path: '/queues/:vhost/:name', required: ['name'] },
 };
 
-function listing({ path, byVhost, required, filter, columns: usual = [] }: Source): Action {
+function listing({ path, byVhost, required, filter, type, part, columns: usual = [] }: Source): Action {
   return {
     required,
     optional: { ...(filter && { [filter]: undefined }), columns: undefined, page: undefined, page_size: undefined },
@@ -63,13 +74,15 @@ function listing({ path, byVhost, required, filter, columns: usual = [] }: Sourc
       const query = new URLSearchParams({
         ...order,
         ...paging,
-        ...(columns.length > 0 && { columns: columns.join() }),
+        ...(columns.length > 0 && { columns: [...columns, type ? 'type' : []].flat().join() }),
       });
       const scope = byVhost && vhost !== undefined ? '/:vhost' : '';
       const answer = await api.get<Record<string, object[]>>(`${fillPath(path + scope, fields)}?${query}`);
       const fits = (item: object): boolean =>
-        !filter || [undefined, Reflect.get(item, filter)].includes(fields[filter]);
-      printer.list([(paging ? answer.items : answer) ?? []].flat().filter(fits), columns);
+        (!filter || [undefined, Reflect.get(item, filter)].includes(fields[filter])) &&
+        (!type || Reflect.get(item, 'type') === type);
+      const shown = paging ? 'items' : part;
+      printer.list([(shown ? answer[shown] : answer) ?? []].flat().filter(fits), columns);
     },
   };
 }

@@ -18,6 +18,10 @@ function cell(value: unknown): string {
   return typeof value === 'object' ? exactJson(value) : String(value);
 }
 
+/** A plain name stays bare, as `for name in $(…)` needs. Any other is quoted, so that `eval` cannot run it. */
+const shellWord = (name: string): string =>
+  /^[\w@%+=:,./-]*$/.test(name) ? name : `'${name.replaceAll("'", "'\\''")}'`;
+
 const valueAt = (item: unknown, column: string): unknown =>
   column.split('.').reduce((value, key) => (isObject(value) ? Reflect.get(value, key) : undefined), item);
 
@@ -63,6 +67,10 @@ export class Printer {
     return this.format.endsWith('json') || this.depth > 1;
   }
 
+  asJson(): Printer {
+    return new Printer('raw_json', this.isQuiet, this.depth);
+  }
+
   note(text: string): void {
     if (!this.isQuiet) print([printable(text)]);
   }
@@ -88,7 +96,7 @@ export class Printer {
       case 'kvp':
         return rows.map((row) => row.map((text, at) => `${columns[at]}=${JSON.stringify(text)}`).join(' '));
       case 'bash':
-        return [rows.map((row) => row[Math.max(0, columns.indexOf('name'))]).join(' ')];
+        return [rows.map((row) => shellWord(row[Math.max(0, columns.indexOf('name'))] ?? '')).join(' ')];
       case 'long':
         return long(columns, rows);
       default:

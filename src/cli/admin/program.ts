@@ -15,7 +15,7 @@ import { FORMATS, Printer } from './printer.ts';
 type Letters = Readonly<Record<string, string | undefined>>;
 
 const SWITCHES =
-  /^(ssl|use_tls|(ssl_)?insecure|ssl_disable\w+|quiet|verbose|help|version|sort_reverse|non_interactive|idempotently|tracing|stdin|stdout|predeclared_\w+)$/;
+  /^(ssl|use_tls|(ssl_)?insecure|ssl_disable\w+|quiet|verbose|help|version|sort_reverse|non_interactive|idempotently|tracing|stdin|stdout|predeclared_\w+|approve|dry_run|strict|fail_fast|detailed_exit_codes|reveal_passwords|create_file_if_missing)$/;
 const FIELD_ALIASES: Fields = { username: 'user', applies_to: 'apply_to' };
 
 const snake = (name: string): string => name.replaceAll('-', '_');
@@ -125,6 +125,7 @@ export async function runAdmin(args: readonly string[]): Promise<void> {
   const options = withDefaults(
     { ...globalsOf(scan(args.slice(0, end), GLOBALS).flags), ...given.options },
     environment,
+    !action.isLocal,
   );
   const defaults = Object.entries(action.optional ?? {}).filter(([, text]) => text !== undefined);
   const fields = {
@@ -138,6 +139,7 @@ export async function runAdmin(args: readonly string[]): Promise<void> {
   await action.run({
     api: new ApiClient(connectionOf(options, environment), timeoutMs),
     printer: printerFor(options),
+    options,
     fields,
     vhost: given.fields.vhost ?? options.vhost,
     words: given.words,

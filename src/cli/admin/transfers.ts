@@ -8,6 +8,7 @@ import { fillPath } from '../ctl/api-client.ts';
 import { CtlFailure } from '../ctl/failure.ts';
 import { writePrivateFile } from '../ctl/private-file.ts';
 import { type Action, bodyOf, type Invocation, required } from './action.ts';
+import { transformed } from './transformations.ts';
 
 const readInput = async (file = '-'): Promise<Buffer> =>
   file === '-' ? buffer(process.stdin) : attempt(`read ${file}`, () => readFileSync(file));
@@ -48,10 +49,12 @@ function definitionActions(suffix: string, isOfVhost: (given: Invocation) => boo
     fields.stdin || fields.stdout ? '-' : (fields.file ?? words[0]);
   return {
     [`export${suffix}`]: {
-      optional: { file: undefined, stdout: undefined },
+      optional: { file: undefined, stdout: undefined, transformations: undefined },
+      letters: { transformations: 't' },
       takesWords: true,
       async run(given) {
-        const [file = '-', json] = [fileOf(given), `${exactJson(await given.api.get(pathOf(given)), 2)}\n`];
+        const definitions = transformed(await given.api.get(pathOf(given)), given.fields.transformations);
+        const [file = '-', json] = [fileOf(given), `${exactJson(definitions, 2)}\n`];
         if (file === '-') return void process.stdout.write(json);
         attempt(`write ${file}`, () => writePrivateFile(file, json));
         given.printer.note(`Exported definitions to "${file}"`);
@@ -66,7 +69,7 @@ function definitionActions(suffix: string, isOfVhost: (given: Invocation) => boo
           body: await readInput(file),
         });
         given.printer.note(`Imported definitions from "${file}"`);
-        for (const entry of skipped) given.printer.note(`Skipped: ${entry}`);
+        for (const { kind, name, reason } of skipped) given.printer.note(`Skipped ${kind} '${name}': ${reason}`);
       },
     },
   };

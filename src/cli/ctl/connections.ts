@@ -21,6 +21,36 @@ async function closeEach(context: Context, connections: readonly Connection[], r
   out.result(`Closed ${connections.length} connections`);
 }
 
+const CONNECTION_COLUMNS = [
+  ...['name', 'node', 'vhost', 'host', 'port', 'ssl', 'auth_mechanism', 'protocol', 'client_properties'],
+  ...['channels', 'channel_max', 'frame_max', 'timeout', 'connected_at', 'recv_oct', 'send_oct', 'send_pend'],
+  ...['ssl_protocol', 'ssl_cipher', 'peer_cert_subject', 'peer_cert_issuer', 'peer_cert_validity'],
+  // Leveret does not measure these. They stay empty, so that a script that names them still runs.
+  ...['recv_cnt', 'send_cnt', 'ssl_hash', 'ssl_key_exchange', 'container_id'],
+];
+
+function protocolConnections(protocol: 'MQTT' | 'STOMP', isWeb: boolean): CtlCommand {
+  const title = isWeb ? `Web ${protocol}` : protocol;
+  const nameOf = ({ name }: Connection): string => name;
+  const own: Record<string, (connection: Connection) => unknown> =
+    protocol === 'MQTT'
+      ? { client_id: ({ client_properties }) => client_properties.client_id }
+      : {
+          session_id: () => undefined,
+          version: (connection) => connection.protocol.split(' ').at(-1),
+          auth_login: ({ user }) => user,
+        };
+  return listing<Connection>({
+    usage: `list_${title.toLowerCase().replace(' ', '_')}_connections`,
+    help: `List ${title} connections`,
+    banner: () => `Listing ${title} connections ...`,
+    fetch: async ({ api }) => (await listConnections(api)).filter((each) => each.protocol.startsWith(title)),
+    shown: [protocol === 'MQTT' ? 'client_id' : 'session_id', 'conn_name'],
+    offered: ['user', 'peer_host', 'peer_port', ...CONNECTION_COLUMNS],
+    derived: { pid: nameOf, conn_name: nameOf, connection: nameOf, connection_state: ({ state }) => state, ...own },
+  });
+}
+
 // Where rabbitmqctl prints an Erlang process id, the name stands in, so `list_connections pid` feeds `close_connection`.
 export const CONNECTION_COMMANDS: readonly CtlCommand[] = [
   listing<Connection>({
@@ -29,15 +59,12 @@ export const CONNECTION_COMMANDS: readonly CtlCommand[] = [
     banner: () => 'Listing connections ...',
     fetch: ({ api }) => listConnections(api),
     shown: ['user', 'peer_host', 'peer_port', 'state'],
-    offered: [
-      ...['name', 'node', 'vhost', 'host', 'port', 'ssl', 'auth_mechanism', 'protocol', 'client_properties'],
-      ...['channels', 'channel_max', 'frame_max', 'timeout', 'connected_at', 'recv_oct', 'send_oct'],
-      ...['ssl_protocol', 'ssl_cipher', 'peer_cert_subject', 'peer_cert_issuer', 'peer_cert_validity'],
-      // Leveret does not measure these. They stay empty, so that a script that names them still runs.
-      ...['recv_cnt', 'send_cnt', 'send_pend', 'ssl_hash', 'ssl_key_exchange', 'container_id'],
-    ],
+    offered: CONNECTION_COLUMNS,
     derived: { pid: ({ name }) => name },
   }),
+  ...(['MQTT', 'STOMP'] as const).flatMap((protocol) =>
+    [false, true].map((isWeb) => protocolConnections(protocol, isWeb)),
+  ),
   listing<Channel>({
     usage: 'list_channels',
     help: 'List channels',

@@ -48,6 +48,15 @@ async function resolveHostname({ out, option }: Context, host: string): Promise<
   out.data(addresses, { result: 'ok', hostname: host, addresses });
 }
 
+const loginAttempts = (suffix: string, columns: readonly string[]): CtlCommand =>
+  listing<object>({
+    usage: 'list_node_auth_attempt_stats',
+    help: "Count the node's logins by protocol",
+    banner: () => 'Listing login attempts ...',
+    fetch: async ({ api }) => api.get(path`/auth/attempts/${(await api.get<Node>('/node')).name}` + suffix),
+    shown: [...columns, 'protocol', 'auth_attempts', 'auth_attempts_failed', 'auth_attempts_succeeded'],
+  });
+
 export const FACT_COMMANDS: readonly CtlCommand[] = [
   {
     usage: 'version',
@@ -136,13 +145,15 @@ export const FACT_COMMANDS: readonly CtlCommand[] = [
       Object.entries(networkInterfaces()).flatMap(([name, all = []]) => all.map((one) => ({ name, ...one }))),
     shown: ['name', 'address', 'netmask'],
   }),
-  listing<object>({
-    usage: 'list_node_auth_attempt_stats',
-    help: "Count the node's logins by protocol",
-    banner: () => 'Listing login attempts ...',
-    fetch: async ({ api }) => api.get(path`/auth/attempts/${(await api.get<Node>('/node')).name}`),
-    shown: ['protocol', 'auth_attempts', 'auth_attempts_failed', 'auth_attempts_succeeded'],
-  }),
+  {
+    ...loginAttempts('', []),
+    options: { '--by-source': 'By address and user too, after enable_auth_attempt_source_tracking' },
+    run: (context) =>
+      (context.option('by-source')
+        ? loginAttempts('/source', ['remote_address', 'username'])
+        : loginAttempts('', [])
+      ).run(context),
+  },
   listing<FeatureFlag>({
     usage: 'list_feature_flags',
     help: "List those of RabbitMQ's feature flags whose behaviour Leveret has",

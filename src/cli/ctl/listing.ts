@@ -5,7 +5,10 @@ type Column<Item> = (item: Item) => unknown;
 
 interface Listing<Item> extends Omit<CtlCommand, 'run'> {
   readonly banner: (context: Context, ...args: string[]) => string;
-  readonly fetch: (context: Context, ...args: string[]) => Promise<readonly Item[]>;
+  readonly fetch: (
+    context: Context & { readonly columns: readonly string[] },
+    ...args: string[]
+  ) => Promise<readonly Item[]>;
   /** Columns shown unless others are named: fields of the API's answer, or keys of `derived`. */
   readonly shown: readonly string[];
   /** Further columns. If there are any, the command takes column names as its arguments. */
@@ -41,7 +44,7 @@ export function listing<Item extends object>(spec: Listing<Item>): CtlCommand {
     async run(context: Context, ...args: string[]): Promise<void> {
       const columns = offered ? chosenColumns(args.slice(spec.usage.split(' ').length - 1)) : shown;
       context.out.banner(spec.banner(context, ...args));
-      const items = await spec.fetch(context, ...args);
+      const items = await spec.fetch({ ...context, columns }, ...args);
       const read = columns.map((name): Column<Item> => derived[name] ?? ((item) => Reflect.get(item, name)));
       context.out.table(
         columns,

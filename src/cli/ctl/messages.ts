@@ -75,6 +75,7 @@ export const MESSAGE_COMMANDS: readonly CtlCommand[] = [
         path`/queues/${vhost}/${queue}/messages?page=${position}&page_size=1`,
         { refusals },
       );
+      if (page.items.length === 0) throw new CtlFailure('refused', refusals[400]);
       return page.items;
     },
     shown: ['exchange', 'routing_key', 'properties', 'payload_encoding', 'payload'],

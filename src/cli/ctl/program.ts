@@ -9,8 +9,10 @@ import { CONNECTION_COMMANDS } from './connections.ts';
 import { DEFINITION_COMMANDS } from './definitions.ts';
 import { DELIVERY_COMMANDS } from './delivery.ts';
 import { DIAGNOSTIC_COMMANDS } from './diagnostics.ts';
+import { ENCRYPTION_COMMANDS } from './encryption.ts';
 import { EVAL_COMMANDS } from './eval.ts';
 import { FACT_COMMANDS } from './facts.ts';
+import { INSPECTION_COMMANDS } from './inspection.ts';
 import { LIMIT_COMMANDS } from './limits.ts';
 import { LINK_COMMANDS } from './links.ts';
 import { MESSAGE_COMMANDS } from './messages.ts';
@@ -33,9 +35,15 @@ import { VHOST_COMMANDS } from './vhosts.ts';
 
 const COMMAND_GROUPS: Readonly<Record<string, readonly CtlCommand[]>> = {
   'Health:': [...STATUS_COMMANDS, ...DIAGNOSTIC_COMMANDS],
-  'Facts:': [...FACT_COMMANDS, ...EVAL_COMMANDS, reportCommand(() => Object.values(COMMAND_GROUPS).flat())],
+  'Facts:': [
+    ...FACT_COMMANDS,
+    ...INSPECTION_COMMANDS,
+    ...EVAL_COMMANDS,
+    reportCommand(() => Object.values(COMMAND_GROUPS).flat()),
+  ],
   'The node:': [...NODE_COMMANDS, PLUGINS_COMMAND],
   'Maintenance:': UPKEEP_COMMANDS,
+  'Encrypted settings:': ENCRYPTION_COMMANDS,
   'Users:': USER_COMMANDS,
   'Permissions:': PERMISSION_COMMANDS,
   'Vhosts:': VHOST_COMMANDS,

@@ -104,7 +104,7 @@ async function clusterStatus({ api, out }: Context): Promise<void> {
     vhosts: byNode(({ vhosts }) => vhosts),
     versions: byNode(({ rabbitmq_version, leveret_version }) => ({ rabbitmq_version, leveret_version })),
     listeners: byNode(({ listeners }) => listeners.map(listenerFacts)),
-    maintenance_status: byNode(() => 'not under maintenance'),
+    maintenance_status: byNode(({ being_drained }) => `${being_drained ? '' : 'not '}under maintenance`),
     feature_flags: await api.get<FeatureFlag[]>('/feature-flags'),
     alarms,
     partitions: {},

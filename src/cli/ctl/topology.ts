@@ -3,8 +3,11 @@ import { path } from './api-client.ts';
 import { type Context, type CtlCommand, noObject, noVhost } from './command.ts';
 import { listing } from './listing.ts';
 
-const listQueues = ({ api, vhost }: Context): Promise<Queue[]> =>
-  api.get(path`/queues/${vhost}`, { refusals: noVhost(vhost) });
+/** The API reads the first message of each queue only if its field is named. */
+function listQueues({ api, vhost, columns }: Context & { readonly columns: readonly string[] }): Promise<Queue[]> {
+  const fields = [...columns, 'node', 'owner_pid_details'];
+  return api.get(`${path`/queues/${vhost}`}?columns=${fields.join()}`, { refusals: noVhost(vhost) });
+}
 
 /** A vhost that answers has no queue that is down or stuck. */
 async function noQueues({ api, vhost }: Context): Promise<Queue[]> {
@@ -31,12 +34,25 @@ export const TOPOLOGY_COMMANDS: readonly CtlCommand[] = [
       ...['oldest_unacked_age_ms', 'messages_dead_lettered', 'messages_dropped'],
       ...['messages_ready', 'messages_unacknowledged', 'messages_waiting', 'messages_parked', 'messages_dlx'],
       ...['message_bytes', 'message_bytes_ready', 'message_bytes_unacknowledged'],
+      ...['consumer_utilisation', 'consumer_capacity', 'head_message_timestamp', 'idle_since'],
       // Leveret does not measure these. They stay empty, so that a script that names them still runs.
-      ...['pid', 'owner_pid', 'memory', 'messages_ram', 'messages_persistent', 'consumer_utilisation'],
-      ...['consumer_capacity', 'exclusive_consumer_pid', 'disk_reads', 'disk_writes', 'head_message_timestamp'],
+      ...[
+        'pid',
+        'memory',
+        'messages_ram',
+        'messages_persistent',
+        'exclusive_consumer_pid',
+        'disk_reads',
+        'disk_writes',
+      ],
       ...['messages_ready_ram', 'messages_unacknowledged_ram', 'message_bytes_ram', 'message_bytes_persistent'],
     ],
-    derived: { leader: ({ node }) => node, members: ({ node }) => [node], online: ({ node }) => [node] },
+    derived: {
+      owner_pid: ({ owner_pid_details }) => owner_pid_details?.name,
+      leader: ({ node }) => node,
+      members: ({ node }) => [node],
+      online: ({ node }) => [node],
+    },
   }),
   listing<Queue>({
     usage: 'list_unresponsive_queues',

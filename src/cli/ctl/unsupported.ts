@@ -11,23 +11,22 @@ const REFUSALS: Readonly<Record<string, string>> = {
     restart_stream coordinator_status metadata_store_status schema_info`,
   "it is about Erlang's runtime, which Leveret does not use": `exec erlang_cookie_hash erlang_cookie_sources
     command_line_arguments maybe_stuck observer remote_shell runtime_thread_stats resolver_info`,
-  'Leveret does not encrypt values of its configuration; use $(VARIABLE) or $(<file) there': `encode decode
-    encrypt_conf_value decrypt_conf_value list_ciphers list_hashes`,
-  'Leveret logs to standard output; read the log where that goes': 'log_tail log_tail_stream',
-  'Leveret has no database of statistics': 'reset_stats_db',
-  'Leveret does not measure that': 'message_size_stats',
-  "the log names each failed login's source":
-    'enable_auth_attempt_source_tracking disable_auth_attempt_source_tracking',
-  'counters only rise, so that rates stay true': 'reset_node_auth_attempt_metrics',
   'a consistent-hash exchange has no ring; explain_route shows where a key goes': 'consistent_hash_exchange_ring_state',
-  'bind a queue to amq.rabbitmq.event instead': 'consume_event_stream',
-  '`leveret check-config` shows the variables that are used': 'os_env',
+  'it is for the stream protocol, which Leveret does not speak; list_consumers and list_stream_places show the readers': `
+    add_super_stream delete_super_stream list_stream_connections list_stream_consumer_groups list_stream_consumers
+    list_stream_group_consumers list_stream_publishers list_stream_tracking activate_stream_consumer reset_offset`,
+  'signing keys come from the configuration or from the provider': 'add_signing_key add_uaa_key',
+  'Leveret trusts the authorities in cacertfile, and has no trust store':
+    'list_trust_store_certificates refresh_trust_store',
 };
 
 export const UNSUPPORTED_COMMANDS: readonly CtlCommand[] = Object.entries(REFUSALS).flatMap(([why, names]) =>
-  names.split(/\s+/).map((name) => ({
-    usage: name,
-    help: `Not supported: ${why}`,
-    run: () => Promise.reject(new CtlFailure('usage', `${name} is not supported: ${why}`)),
-  })),
+  names
+    .trim()
+    .split(/\s+/)
+    .map((name) => ({
+      usage: name,
+      help: `Not supported: ${why}`,
+      run: () => Promise.reject(new CtlFailure('usage', `${name} is not supported: ${why}`)),
+    })),
 );

@@ -3,7 +3,8 @@ import type { Node } from '../../management/api-types.ts';
 import { logLevel } from '../../server/config/settings/basics.ts';
 import { integer } from '../../server/config/values.ts';
 import { path } from './api-client.ts';
-import { type CtlCommand, noVhost } from './command.ts';
+import { type Context, type CtlCommand, noVhost } from './command.ts';
+import { CtlFailure } from './failure.ts';
 import { poll } from './node.ts';
 
 const request = (usage: string, help: string, done: string, route: string, body?: object): CtlCommand => ({
@@ -26,7 +27,16 @@ const needless = (usage: string, why: string): CtlCommand => ({
 });
 
 const NO_REPLICAS = 'queues have no replicas';
-const RESET = 'After stop_app: delete all vhosts, users and parameters, and make the first user again';
+const RESET =
+  'After stop_app: delete all vhosts, users and parameters, and make the first user again. A cluster keeps them';
+
+async function reset({ api, out }: Context): Promise<void> {
+  await api.send('POST', '/node/reset');
+  const { store } = await api.get<Node>('/node');
+  out.result(
+    store === 'postgres' ? "The node keeps no data of its own. The cluster's data stays" : 'The node is reset',
+  );
+}
 
 export const UPKEEP_COMMANDS: readonly CtlCommand[] = [
   request(
@@ -38,8 +48,8 @@ export const UPKEEP_COMMANDS: readonly CtlCommand[] = [
   request('resume_listeners', 'Let new clients in again', 'Listeners are resumed', '/node/resume'),
   request('drain', 'As stop_app, and mark the node as under maintenance', 'The node is drained', '/node/drain'),
   request('revive', 'Serve clients again after drain', 'The node is back in service', '/node/start-app'),
-  request('reset', RESET, 'The node is reset', '/node/reset'),
-  request('force_reset', 'The same as reset', 'The node is reset', '/node/reset'),
+  { usage: 'reset', help: RESET, run: reset },
+  { usage: 'force_reset', help: 'The same as reset', run: reset },
   request('force_gc', 'Run a full garbage collection', 'Garbage is collected', '/node/collect-garbage'),
   ...[true, false].map((enabled) =>
     request(
@@ -51,14 +61,52 @@ export const UPKEEP_COMMANDS: readonly CtlCommand[] = [
     ),
   ),
   {
-    ...request(
-      'rebalance <type>',
-      'Succeed on a lone node; in a cluster use move_vhost',
-      'One node has all queues',
-      '/rebalance/queues',
-    ),
-    options: { '--vhost-pattern <pattern>': 'No effect', '--queue-pattern <pattern>': 'No effect' },
+    usage: 'rebalance <type>',
+    help: 'Spread the vhosts evenly over the nodes. Queues of every type move with them, and their clients reconnect',
+    options: { '--vhost-pattern <pattern>': 'Only the vhosts that match', '--queue-pattern <pattern>': 'Only ".*"' },
+    async run({ api, out, option }) {
+      if ((option('queue-pattern') ?? '.*') !== '.*')
+        throw new CtlFailure('usage', '--queue-pattern: a queue moves only with its vhost; use --vhost-pattern');
+      await api.send('POST', `/rebalance/queues?vhost_pattern=${encodeURIComponent(option('vhost-pattern') ?? '')}`);
+      const nodes = await api.get<Node[]>('/nodes');
+      out.table(
+        ['node', 'vhosts'],
+        nodes.map(({ name, vhosts }) => [name, vhosts.length]),
+      );
+    },
   },
+  {
+    usage: 'reset_stats_db',
+    help: "Forget the node's rates and charts. Counters stay",
+    options: { '--all': 'Those of every node' },
+    async run({ api, out, option }) {
+      await api.send('DELETE', option('all') ? '/reset' : path`/reset/${(await api.get<Node>('/node')).name}`);
+      out.result('Rates and charts are reset');
+    },
+  },
+  {
+    usage: 'reset_node_auth_attempt_metrics',
+    help: "Reset the node's counts of logins",
+    async run({ api, out }) {
+      await api.send('DELETE', path`/auth/attempts/${(await api.get<Node>('/node')).name}`);
+      out.result('The counts of logins are reset');
+    },
+  },
+  ...[true, false].map((enabled) =>
+    request(
+      `${enabled ? 'en' : 'dis'}able_auth_attempt_source_tracking`,
+      `${enabled ? 'Start' : 'Stop'} counting logins by address and user, until the next start`,
+      `The sources of logins are ${enabled ? '' : 'not '}tracked`,
+      '/node/login-tracking',
+      { enabled },
+    ),
+  ),
+  request(
+    'clear_auth_backend_cache',
+    "Forget the answers that this node's backend cache keeps",
+    'The cache is empty',
+    '/node/clear-auth-cache',
+  ),
   {
     usage: 'set_log_level <level>',
     help: 'Set the level of the log, until the process ends',

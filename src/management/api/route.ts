@@ -100,7 +100,7 @@ export interface Listing<Item, Answer> {
   readonly item: z.ZodType<Answer>;
   /** The query's defaults, where they are not the usual ones. */
   readonly query?: z.ZodType<ListQuery>;
-  items(context: RequestContext): Iterable<Item>;
+  items(context: RequestContext): Iterable<Item> | Promise<Iterable<Item>>;
   view(context: RequestContext): View<Item, Answer>;
 }
 
@@ -124,7 +124,7 @@ export function list<Item, Answer>(path: `/${string}`, { items, view, ...spec }:
     ...listOf(spec.item),
     ...spec,
     runsOn: path.includes(':vhost') ? 'owner' : undefined,
-    share: (context) => listPart(items(context), view(context), context.query, context.pacer),
+    share: async (context) => listPart(await items(context), view(context), context.query, context.pacer),
     merge: (parts, context) => mergeList(parts, context.query, context.pacer),
   });
 }

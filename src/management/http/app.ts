@@ -21,6 +21,7 @@ import type { ApiRequest, ManagedNode } from '../api/request-context.ts';
 import type { ApiRoute } from '../api/route.ts';
 import { ROUTES } from '../resources/index.ts';
 import { describeSession } from '../resources/users/routes.ts';
+import { detailedMetricsText } from '../stats/detailed-metrics.ts';
 import { METRICS_CONTENT_TYPE, metricsText } from '../stats/metrics.ts';
 import { RisingSeries } from '../stats/rising-series.ts';
 import { AnswerBudget } from './answer-budget.ts';
@@ -65,7 +66,7 @@ export function createApp(node: ManagedNode): Hono<HttpEnv> {
   const series = new RisingSeries();
   const { settings } = control.broker.context;
   const { httpHeaders, metricsNeedLogin, httpPathPrefix, corsOrigins } = settings;
-  const metricsPaths = [settings.metricsPath, `${settings.metricsPath}/per-object`];
+  const metricsPaths = [settings.metricsPath, `${settings.metricsPath}/per-object`, `${settings.metricsPath}/detailed`];
   const app = new Hono<HttpEnv>({
     getPath: (request, options) => pathOf(request, options?.env?.listenerKind === 'network' ? httpPathPrefix : ''),
     // The default router would first compile all routes into one expression, and only then find that they overlap.
@@ -99,10 +100,13 @@ export function createApp(node: ManagedNode): Hono<HttpEnv> {
     if (context.env.listenerKind !== 'metrics' || metricsNeedLogin)
       (await authentication.actorOf(context)).require('monitoring');
     checkRunning(node);
+    const { req } = context;
+    const endpoint = req.path.slice(settings.metricsPath.length + 1) || 'aggregated';
     return sendChunks(context, {
       status: 200,
       contentType: METRICS_CONTENT_TYPE,
-      chunks: await metricsText(node, series),
+      chunks:
+        endpoint === 'detailed' ? detailedMetricsText(node, req.queries()) : await metricsText(node, series, endpoint),
       hold: (textBytes) => budget.hold(context, textBytes),
     });
   });
@@ -141,9 +145,10 @@ export function createApp(node: ManagedNode): Hono<HttpEnv> {
 }
 
 function bodyLimitBytes({ carries }: ApiRoute, { control }: ManagedNode): number {
-  if (carries === 'file') return 64 * MiB;
+  const { maxHttpBodyBytes, maxMessageBytes } = control.broker.context.settings;
+  if (carries === 'file') return maxHttpBodyBytes ?? 64 * MiB;
   // Base64 and JSON's escapes make a payload larger than the message.
-  return carries === 'message' ? MiB + 2 * control.broker.context.settings.maxMessageBytes : MiB;
+  return Math.min(carries === 'message' ? MiB + 2 * maxMessageBytes : MiB, maxHttpBodyBytes ?? Infinity);
 }
 
 /** Only the first value would count, and a filter would then select more than was meant. */

@@ -17,15 +17,8 @@ const REFUSALS: readonly (readonly [why: string, ...routes: ApiRoute['name'][]])
     'GET /nodes/:node/memory/ets/:filter',
     'GET /nodes/:node/memory/ets/:filter/relative',
   ],
-  ["the log names each failed login's source", 'GET /auth/attempts/:node/source'],
-  ['counters only rise, so that rates stay true', 'DELETE /auth/attempts/:node'],
   ["this is the form of RabbitMQ's own console; Leveret's uses /api/session", 'POST /login'],
   ['sessions belong to AMQP 1.0, which Leveret does not speak', 'GET /connections/:name/sessions'],
-  [
-    'Leveret has no database of statistics; it reads them from the queues and connections themselves',
-    'DELETE /reset',
-    'DELETE /reset/:node',
-  ],
 ];
 
 export const UNSUPPORTED_ROUTES: readonly ApiRoute[] = REFUSALS.flatMap(([why, ...names]) =>

@@ -31,7 +31,7 @@ export class History<Subject extends object, Name extends string> {
   readonly figures: Readonly<Record<Name, (subject: Subject) => number>>;
   private readonly names: readonly Name[];
   private readonly clock: Clock;
-  private readonly series = new WeakMap<Subject, Series>();
+  private series = new WeakMap<Subject, Series>();
   private readonly chartedAtMs = new WeakMap<Subject, number>();
   /** When the figures were read, newest first. */
   private ticksMs: number[] = [];
@@ -62,6 +62,28 @@ export class History<Subject extends object, Name extends string> {
       series.samples = kept;
     });
     this.ticksMs = [atMs, ...this.ticksMs.slice(0, LONG_SERIES - 1)];
+  }
+
+  clear(): void {
+    this.series = new WeakMap();
+    this.ticksMs = [];
+  }
+
+  /** A figure now, and at each tick of the last `spanMs` since the subject was first sampled. */
+  valuesOf(subject: Subject, name: Name, spanMs: number): number[] {
+    const samples = this.series.get(subject)?.samples ?? [];
+    const index = this.names.indexOf(name);
+    const past = this.ticksMs
+      .filter((atMs) => this.clock.now() - atMs < spanMs)
+      .flatMap((atMs) => samples.find((sample) => sample.atMs <= atMs)?.values[index] ?? []);
+    return [this.figures[name](subject), ...past];
+  }
+
+  /** Since the tick that last saw one of its figures change. Infinity if all have always been zero. */
+  unchangedForMs(subject: Subject): number {
+    const last = this.series.get(subject)?.samples[0];
+    if (this.names.some((name, index) => this.figures[name](subject) !== (last?.values[index] ?? 0))) return 0;
+    return this.clock.now() - (last?.atMs ?? -Infinity);
   }
 
   /** Each figure as it is now, with its rate beside it. */

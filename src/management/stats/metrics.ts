@@ -2,9 +2,7 @@
 
 import type { Broker } from '../../broker/broker.ts';
 import { DelayedExchange } from '../../broker/delay/delayed-exchange.ts';
-import type { Session } from '../../broker/session/session.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
-import { PRODUCT_VERSION, RABBITMQ_VERSION } from '../../model/product.ts';
 import { DROP_REASONS } from '../../model/reasons.ts';
 import type { Queue } from '../../queue/queue.ts';
 import { type Chunks, inChunks } from '../api/chunks.ts';
@@ -14,8 +12,10 @@ import type { NodeControl } from '../node-control.ts';
 import { fileDescriptors } from '../resources/nodes/view.ts';
 import { oldestAgeMs } from '../resources/queues/view.ts';
 import { describeStream, placesOf, streamsIn } from '../resources/streams/view.ts';
+import { heading, histogram, identity, quoted, sample, single } from './exposition.ts';
 import { LINK_METRICS } from './link-metrics.ts';
 import type { CounterName } from './node-counters.ts';
+import { protocolLines } from './protocol-metrics.ts';
 import type { RisingSeries } from './rising-series.ts';
 import { messagesIn } from './statistics.ts';
 import { UnackedAges } from './unacked-ages.ts';
@@ -37,21 +37,14 @@ function sum<Item>(items: Iterable<Item>, read: (item: Item) => number): number 
   return total;
 }
 
-const overSessions = ({ clients }: Broker, read: (session: Session) => number): number =>
-  sum(clients.all, ({ sessions }) => sum(sessions.values(), read));
-
-const consumerCount = (broker: Broker): number => overSessions(broker, ({ subscriptions }) => subscriptions.size);
+const consumerCount = ({ clients }: Broker): number =>
+  sum(clients.all, ({ sessions }) => sum(sessions.values(), ({ subscriptions }) => subscriptions.size));
 
 const NODE_METRICS: Record<string, [help: string, read: (broker: Broker) => number | undefined]> = {
   rabbitmq_queues: ['Queues', ({ vhosts }) => sum(vhosts.loaded(), ({ topology }) => topology.queues.size)],
   rabbitmq_connections: ['Open connections', ({ clients }) => clients.all.size],
   rabbitmq_channels: ['Open channels', ({ clients }) => sum(clients.all, ({ sessions }) => sessions.size)],
   rabbitmq_consumers: ['Consumers', consumerCount],
-  rabbitmq_global_consumers: ['Consumers', consumerCount],
-  rabbitmq_global_publishers: [
-    'Open channels that have published',
-    (broker) => overSessions(broker, ({ traffic }) => Math.sign(traffic.published)),
-  ],
   rabbitmq_process_resident_memory_bytes: ['Anonymous memory in use', ({ resources }) => resources.memoryUsedBytes],
   rabbitmq_resident_memory_limit_bytes: [
     'Memory at which the alarm is raised',
@@ -74,8 +67,8 @@ const NODE_METRICS: Record<string, [help: string, read: (broker: Broker) => numb
   process_cpu_seconds_total: ['CPU time used', () => sum(Object.values(process.cpuUsage()), (micros) => micros) / 1e6],
 };
 
-/** By name: what it counts, and the node's counters that add up to it. */
-const NODE_TOTALS: Record<string, [help: string, ...counters: CounterName[]]> = {
+/** By name: what it counts, and the node's counter. */
+const NODE_TOTALS: Record<string, [help: string, counter: CounterName]> = {
   rabbitmq_connections_opened_total: ['Connections opened', 'connection.created'],
   rabbitmq_connections_closed_total: ['Connections closed', 'connection.closed'],
   rabbitmq_channels_opened_total: ['Channels opened', 'channel.created'],
@@ -84,18 +77,6 @@ const NODE_TOTALS: Record<string, [help: string, ...counters: CounterName[]]> = 
   rabbitmq_queues_declared_total: ['Declarations of queues', 'declared'],
   rabbitmq_queues_created_total: ['Queues created', 'created'],
   rabbitmq_queues_deleted_total: ['Queues deleted', 'deleted'],
-  rabbitmq_global_messages_received_total: ['Messages published', 'published'],
-  rabbitmq_global_messages_confirmed_total: ['Messages confirmed', 'confirmed'],
-  rabbitmq_global_messages_unroutable_dropped_total: ['Unroutable and dropped', 'droppedUnroutable'],
-  rabbitmq_global_messages_unroutable_returned_total: ['Unroutable and returned', 'returnedUnroutable'],
-  rabbitmq_global_messages_delivered_total: ['Messages delivered', 'delivered', 'deliveredNoAck', 'got', 'gotNoAck'],
-  rabbitmq_global_messages_delivered_consume_manual_ack_total: ['Consumed, to be acked', 'delivered'],
-  rabbitmq_global_messages_delivered_consume_auto_ack_total: ['Consumed without ack', 'deliveredNoAck'],
-  rabbitmq_global_messages_delivered_get_manual_ack_total: ['Fetched, to be acked', 'got'],
-  rabbitmq_global_messages_delivered_get_auto_ack_total: ['Fetched without ack', 'gotNoAck'],
-  rabbitmq_global_messages_get_empty_total: ['Fetches from an empty queue', 'gotEmpty'],
-  rabbitmq_global_messages_redelivered_total: ['Messages delivered again', 'redelivered'],
-  rabbitmq_global_messages_acknowledged_total: ['Messages acknowledged', 'acked'],
 };
 
 const QUEUE_METRICS: Metrics<Queue> = {
@@ -151,40 +132,16 @@ const PLACE_METRICS: Record<string, [help: string, field: 'offset' | 'lag' | 'co
   leveret_stream_place_consumers: ['Consumers that read from that place', 'consumers'],
 };
 
-const heading = (name: string, help: string, type = name.endsWith('_total') ? 'counter' : 'gauge'): string =>
-  `# HELP ${name} ${help}\n# TYPE ${name} ${type}\n`;
-
-const quoted = (text: string): string => `"${text.replace(/[\\"]/g, '\\$&').replaceAll('\n', '\\n')}"`;
-
-function sample(name: string, labels: Record<string, string>, value: number | undefined): string {
-  const pairs = Object.entries(labels).map(([label, text]) => `${label}=${quoted(text)}`);
-  return value === undefined ? '' : `${name}${pairs.length > 0 ? `{${pairs}}` : ''} ${value}\n`;
-}
-
-function* single(name: string, help: string, value: number | undefined, labels = {}): Generator<string> {
-  yield heading(name, help) + sample(name, labels, value);
-}
+/** RabbitMQ's dashboards select a bucket by Prometheus 3's spelling of its bound: 100.0, and from a million on 1e+06. */
+const asInDashboards = (bound: number): string =>
+  bound < 1e6 ? bound.toFixed(1) : bound.toExponential().replace('+', '+0');
 
 function* nodeLines({ control: { broker }, statistics }: ManagedNode, rising: RisingSeries): Generator<string> {
-  const { settings } = broker.context;
-  const identity = { rabbitmq_node: settings.nodeName, rabbitmq_cluster: broker.clusterName };
-  yield* single('rabbitmq_identity_info', 'The names of node and cluster', 1, identity);
-  yield* single('rabbitmq_build_info', 'Versions', 1, {
-    rabbitmq_version: RABBITMQ_VERSION,
-    leveret_version: PRODUCT_VERSION,
-  });
-  yield* single('rabbitmq_erlang_uptime_seconds', 'Time since the start', process.uptime());
-  for (const [name, [help, read]] of Object.entries(NODE_METRICS)) yield* single(name, help, read(broker));
-  for (const [name, [help, ...counters]] of Object.entries(NODE_TOTALS)) {
-    yield* single(
-      name,
-      help,
-      sum(counters, (counter) => statistics.counters.get(counter)),
-    );
-  }
-  const unroutable = statistics.counters.get('droppedUnroutable') + statistics.counters.get('returnedUnroutable');
-  const routed = statistics.counters.get('published') - unroutable;
-  yield* single('rabbitmq_global_messages_routed_total', 'Published messages that found a route', routed);
+  yield single('rabbitmq_erlang_uptime_seconds', 'Time since the start', process.uptime());
+  for (const [name, [help, read]] of Object.entries(NODE_METRICS)) yield single(name, help, read(broker));
+  for (const [name, [help, counter]] of Object.entries(NODE_TOTALS))
+    yield single(name, help, statistics.counters.get(counter));
+  yield* protocolLines(broker, statistics.counters);
   const attempts = [...broker.logins.attempts.byProtocol];
   for (const outcome of ['succeeded', 'failed'] as const) {
     const name = `rabbitmq_auth_attempts_${outcome}_total`;
@@ -193,13 +150,9 @@ function* nodeLines({ control: { broker }, statistics }: ManagedNode, rising: Ri
       yield sample(name, { protocol }, rising.next(`${name} ${protocol}`, counts[outcome]));
   }
 
-  const { buckets, count, sum: seconds } = statistics.commitSeconds;
-  const name = 'leveret_commit_duration_seconds';
-  yield heading(name, 'Time that a commit takes, with its disk sync', 'histogram');
-  for (const bucket of buckets) {
-    yield sample(`${name}_bucket`, { le: bucket.bound === Infinity ? '+Inf' : String(bucket.bound) }, bucket.count);
-  }
-  yield sample(`${name}_sum`, {}, seconds) + sample(`${name}_count`, {}, count);
+  const commits = 'Time that a commit takes, with its disk sync';
+  yield histogram('leveret_commit_duration_seconds', commits, statistics.commitSeconds, String);
+  yield histogram('rabbitmq_message_size_bytes', 'Body sizes of publishes', statistics.messageSizes(), asInDashboards);
 }
 
 function* vhostLines({ broker, services }: NodeControl, rising: RisingSeries): Generator<string> {
@@ -277,15 +230,17 @@ function* backendLines({ control }: ManagedNode): Generator<string> {
 function* lines(
   node: ManagedNode,
   rising: RisingSeries,
+  endpoint: string,
   files: { fd_used: number; fd_total: number },
 ): Generator<string> {
-  yield* single('rabbitmq_process_open_fds', 'Open file descriptors', files.fd_used);
-  yield* single('rabbitmq_process_max_fds', 'Their limit', files.fd_total);
+  yield identity(node.control.broker, endpoint);
+  yield single('rabbitmq_process_open_fds', 'Open file descriptors', files.fd_used);
+  yield single('rabbitmq_process_max_fds', 'Their limit', files.fd_total);
   yield* nodeLines(node, rising);
   yield* backendLines(node);
   yield* vhostLines(node.control, rising);
   yield* placeLines(node.control.broker.vhosts.loaded());
 }
 
-export const metricsText = async (node: ManagedNode, rising: RisingSeries): Promise<Chunks> =>
-  inChunks(lines(node, rising, await fileDescriptors()), node.control.broker.context.tasks.pacer);
+export const metricsText = async (node: ManagedNode, rising: RisingSeries, endpoint: string): Promise<Chunks> =>
+  inChunks(lines(node, rising, endpoint, await fileDescriptors()), node.control.broker.context.tasks.pacer);

@@ -1,4 +1,4 @@
-import type { Clock, Timer } from '../../base/clock.ts';
+import { type Clock, endOfTick, type Timer } from '../../base/clock.ts';
 import { allOf } from '../../base/iterables.ts';
 import type { Broker } from '../../broker/broker.ts';
 import type { Client } from '../../broker/session/client.ts';
@@ -10,7 +10,7 @@ import type { Queue } from '../../queue/queue.ts';
 import { QUEUE_TYPES } from '../../queue/queue-types.ts';
 import type { NodeControl } from '../node-control.ts';
 import { Histogram } from './histogram.ts';
-import { History, SAMPLE_INTERVAL_MS } from './history.ts';
+import { History, type HistoryWindow, type Rated, SAMPLE_INTERVAL_MS } from './history.ts';
 import { NodeCounters } from './node-counters.ts';
 
 type Counted = { readonly traffic: Traffic };
@@ -75,6 +75,8 @@ export class VhostTotals implements Counted {
   /** No backlog, since reading does not remove them. */
   inStreams = 0;
   consumers = 0;
+  receivedBytes = 0;
+  sentBytes = 0;
   readonly traffic: Traffic;
 
   constructor(traffic: Traffic) {
@@ -82,6 +84,12 @@ export class VhostTotals implements Counted {
   }
 }
 
+function addBytes(totals: VhostTotals, { transport, output }: Client): void {
+  totals.receivedBytes += transport.receivedBytes;
+  totals.sentBytes += output.sentBytes;
+}
+
+const SIZE_BUCKETS_BYTES = [100, 1e3, 1e4, 1e5, 1e6, 1e7, 5e7, 1e8];
 const COMMIT_BUCKETS_SECONDS = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10];
 
 /**
@@ -90,7 +98,7 @@ const COMMIT_BUCKETS_SECONDS = [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05,
  */
 export class Statistics {
   readonly queues: History<Queue, keyof typeof QUEUE_TRAFFIC | LengthName>;
-  readonly vhosts: History<VhostTotals, keyof typeof TRAFFIC | LengthName>;
+  readonly vhosts: History<VhostTotals, keyof typeof TRAFFIC | LengthName | 'recv_oct' | 'send_oct'>;
   readonly exchanges: History<Exchange, 'publish_in' | 'publish_out'>;
   readonly channels: History<Session, keyof typeof TRAFFIC>;
   readonly connections: History<Client, 'recv_oct' | 'send_oct'>;
@@ -98,6 +106,8 @@ export class Statistics {
   readonly counters = new NodeCounters();
   readonly commitSeconds = new Histogram(COMMIT_BUCKETS_SECONDS);
   private readonly totals = new WeakMap<Vhost, VhostTotals>();
+  private readonly ofClosedClients = new WeakMap<Vhost, VhostTotals>();
+  private sizes: Histogram | undefined;
   private readonly control: NodeControl;
   private readonly clock: Clock;
   private timer: Timer | undefined;
@@ -117,6 +127,8 @@ export class Statistics {
       messages: ({ messages }: VhostTotals) => messages,
       messages_ready: ({ ready }: VhostTotals) => ready,
       messages_unacknowledged: ({ unacked }: VhostTotals) => unacked,
+      recv_oct: ({ receivedBytes }: VhostTotals) => receivedBytes,
+      send_oct: ({ sentBytes }: VhostTotals) => sentBytes,
     });
     this.exchanges = new History(clock, {
       publish_in: ({ publishedIn }: Exchange) => publishedIn,
@@ -138,6 +150,28 @@ export class Statistics {
   watch(broker: Broker): void {
     this.counters.watch(broker);
     broker.commits.onCommit = (durationMs) => this.commitSeconds.observe(durationMs / 1000);
+    broker.context.events.listen((event) => {
+      if (event.type === 'vhost.loaded') event.vhost.messageSizes = this.sizes;
+      if (event.type !== 'connection.closed') return;
+      const { vhost } = event.client;
+      const closed = this.ofClosedClients.get(vhost) ?? new VhostTotals(vhost.traffic);
+      this.ofClosedClients.set(vhost, closed);
+      // A transport counts the bytes that closed it only once it has read them all.
+      endOfTick(() => addBytes(closed, event.client));
+    });
+  }
+
+  /** Publishes are measured only from the first call on, so that they cost nothing where nobody asks. */
+  messageSizes(): Histogram {
+    this.sizes ??= new Histogram(SIZE_BUCKETS_BYTES);
+    for (const vhost of this.control.broker.vhosts.loaded()) vhost.messageSizes = this.sizes;
+    return this.sizes;
+  }
+
+  /** Forgets the rates and the charts. The counters stay. */
+  clearHistory(): void {
+    for (const history of [this.queues, this.vhosts, this.exchanges, this.channels, this.connections, this.node])
+      history.clear();
   }
 
   /** Only the first call counts. */
@@ -165,10 +199,19 @@ export class Statistics {
     await vhost.tasks.pacer.each(vhost.topology.exchanges.values(), ({ heldCount }) => {
       sums.delayed += heldCount ?? 0;
     });
+    const { receivedBytes = 0, sentBytes = 0 } = this.ofClosedClients.get(vhost) ?? {};
+    Object.assign(sums, { receivedBytes, sentBytes });
+    for (const client of this.control.broker.clients.inVhost(vhost.name)) addBytes(sums, client);
     // History is kept by object, so a vhost's first `VhostTotals` is updated in place.
     const totals = Object.assign(this.totals.get(vhost) ?? sums, sums);
     this.totals.set(vhost, totals);
     return totals;
+  }
+
+  /** As of the vhost's last `tally`. */
+  octetsOf(vhost: Vhost, span: HistoryWindow | undefined): Rated<'recv_oct' | 'send_oct'> | undefined {
+    const totals = this.totals.get(vhost);
+    return totals && this.vhosts.rated(totals, ['recv_oct', 'send_oct'], span);
   }
 
   stop(): void {

@@ -39,6 +39,24 @@ export function checkConnect({ clientId, clean, protocolVersion, properties, wil
   new TopicAddress('', will.topic);
 }
 
+/** As in RabbitMQ, a client whose certificate lacks the name, or that shows none, may use any identifier. */
+export function checkClientId(
+  { clientId }: IConnectPacket,
+  socket: ClientSocket,
+  mqtt: MqttSettings,
+  broker: Broker,
+): void {
+  if (!mqtt.clientIdFrom) return;
+  const named = certificateCredentials(socket, {
+    ...broker.context.settings,
+    certificateLoginFrom: mqtt.clientIdFrom,
+    certificateAltNameType: mqtt.clientIdAltNameType,
+    certificateAltNameIndex: mqtt.clientIdAltNameIndex,
+  });
+  if (!named || named.username === clientId) return;
+  throw new MqttError('invalidClientId', "the client identifier is not the one in the client's certificate");
+}
+
 export const assignClientId = (): string => generatedName('leveret-');
 
 /** The vhost is that of the certificate, of a user name such as `vhost:user`, of the port, or else the default. */
@@ -61,7 +79,13 @@ export function loginOf(
   const certificate = settings.certificateLogin ? certificateCredentials(socket, broker.context.settings) : undefined;
   if (certificate)
     return { credentials: certificate, vhost: mapped('mqtt_default_vhosts', certificate.username) ?? vhost };
-  const credentials = settings.allowAnonymous && !password ? anonymousCredentials(broker.context.settings) : undefined;
+  const { anonymousUser, anonymousPassword } = broker.context.settings;
+  const anonymous = {
+    ...broker.context.settings,
+    anonymousUser: settings.defaultUser ?? anonymousUser,
+    anonymousPassword: settings.defaultPassword ?? anonymousPassword,
+  };
+  const credentials = settings.allowAnonymous && !password ? anonymousCredentials(anonymous) : undefined;
   if (!credentials) throw new MqttError('badLogin', 'a login needs a user name');
   return { credentials, vhost };
 }

@@ -15,6 +15,7 @@ import type { ProtocolServer } from '../transport/protocol-server.ts';
 import { SessionConnection } from '../transport/session-connection.ts';
 import {
   assignClientId,
+  checkClientId,
   checkConnect,
   clientIdOf,
   greetingOf,
@@ -150,6 +151,7 @@ export class MqttConnection extends SessionConnection implements PacketSink {
     const { settings, broker } = this.host;
     this.greeted(connect);
     checkConnect(connect);
+    checkClientId(connect, this.socket, settings, broker);
     const clientId = connect.clientId || assignClientId();
     const { credentials, vhost } = loginOf(connect, this.socket, settings, broker);
     const refused = (): Error => new MqttError('badLogin', 'the login was refused; see the log of the broker');
@@ -255,7 +257,7 @@ export class MqttConnection extends SessionConnection implements PacketSink {
     const codes = this.writer.version === 5 ? granted : granted.map((code) => Math.min(code, REASON.unspecified));
     this.onceSaved(link, () => {
       this.send({ cmd: 'suback', messageId: packet.messageId, granted: codes });
-      if (refusal) throw refusal;
+      if (refusal && this.host.settings.closesOnRefusal) throw refusal;
       if (retainedFor.size > 0) this.hold(link.subscribing.sendRetained(retainedFor));
     });
   }

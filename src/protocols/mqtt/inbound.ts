@@ -4,7 +4,7 @@ import type { MqttLink } from './link.ts';
 import { TopicAddress } from './messages.ts';
 import { answerOf, PUBACK, PUBCOMP, PUBREC } from './packet-writer.ts';
 import { publishPacket } from './publishing.ts';
-import { MqttError, REASON } from './reasons.ts';
+import { MqttError, REASON, reasonOf } from './reasons.ts';
 
 export const MAX_TOPIC_ALIASES = 16;
 
@@ -12,6 +12,7 @@ export const MAX_TOPIC_ALIASES = 16;
 export class Inbound {
   private lastAddress: TopicAddress | undefined = undefined;
   private aliases: TopicAddress[] | undefined = undefined;
+  private hasLoggedDrop = false;
   private readonly link: MqttLink;
 
   constructor(link: MqttLink) {
@@ -28,7 +29,14 @@ export class Inbound {
       return undefined;
     }
     const publisher = hasNoLocal ? state.clientId : undefined;
-    const outcome = publishPacket(session, sessions.retained, address, packet, publisher);
+    let outcome: Outcome | Promise<Outcome>;
+    try {
+      outcome = publishPacket(session, sessions.retained, address, packet, publisher);
+    } catch (error) {
+      if (sessions.settings.closesOnRefusal || reasonOf(error as Error) !== 'notAuthorized') throw error;
+      this.dropForbidden(packet, error as Error);
+      return undefined;
+    }
     if (typeof outcome !== 'number') return this.answerLater(packet, outcome);
     if (qos > 0) this.answer(packet, outcome);
     return undefined;
@@ -40,6 +48,14 @@ export class Inbound {
     const wasKnown = state.exactlyOnce.received.delete(packetId);
     if (wasKnown) state.changed();
     this.link.answer(answerOf(PUBCOMP, packetId, wasKnown ? 0 : REASON.packetIdNotFound), state.isStored);
+  }
+
+  /** Before version 5 the answer cannot say so, and the log is the only place that tells of the drop. */
+  private dropForbidden({ qos, messageId = 0 }: IPublishPacket, { message: cause }: Error): void {
+    const { info, vhost } = this.link.session;
+    if (!this.hasLoggedDrop) vhost.context.log.warn({ connection: info.name, cause }, 'Dropping forbidden publishes');
+    this.hasLoggedDrop = true;
+    if (qos > 0) this.link.answer(answerOf(qos === 1 ? PUBACK : PUBREC, messageId, REASON.notAuthorized), false);
   }
 
   private async answerLater(packet: IPublishPacket, outcome: Promise<Outcome>): Promise<void> {

@@ -51,7 +51,7 @@ export class ClassicQueue implements Queue {
   readonly backlog: Backlog;
   rules: QueueRules;
   isClosed = false;
-  private usedAtMs: number;
+  usedAtMs: number;
   private expiry: Wakeup | undefined = undefined;
   private deduplication: Deduplication | undefined = undefined;
   private readonly subscribers: Consumers;

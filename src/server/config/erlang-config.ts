@@ -63,7 +63,7 @@ const SCOPE_LISTS = /^auth_oauth2\.(.*\.)?scope_aliases\..+/;
 const PERMISSIONS = ['configure', 'write', 'read'];
 
 /** A value as `rabbitmq.conf` writes it. An address is `{127,0,0,1}`, and a listener `{Address, Port}`. */
-function textOf(term: Term): string {
+export function textOf(term: Term): string {
   if (isAtom(term)) return term.atom;
   if (Array.isArray(term)) return term.length === 0 ? 'none' : term.map(textOf).join(',');
   if (!isTuple(term)) return String(term);

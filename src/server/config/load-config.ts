@@ -2,13 +2,16 @@ import { BUILT_IN_PLUGINS, withDependencies } from '../../model/plugins.ts';
 import { OperatorError } from '../operator-error.ts';
 import type { ConfEntry, Environment } from './conf-file.ts';
 import { implicitDataDir } from './data-dir.ts';
+import { decrypt, ENCRYPTED_PREFIX } from './encrypted-values.ts';
 import { emptyVariable, readSecret, withEnvFile } from './environment.ts';
+import { textOf } from './erlang-config.ts';
 import { describeFinding, type Finding } from './findings.ts';
 import { whyKeyHasNoEffect, whyVariableHasNoEffect } from './no-effect.ts';
 import type { PluginList } from './plugins.ts';
 import { isPlainAmqpOff, resolveListeners } from './resolve-listeners.ts';
 import { type ConfigOption, flagName, type ServeConfig, variablesOf, wildcardsIn } from './setting.ts';
 import { checkDefinitionsSource } from './settings/definitions.ts';
+import { ENCRYPTION } from './settings/encryption.ts';
 import { checkNewVhosts } from './settings/new-vhosts.ts';
 import { checkPasswordRule } from './settings/passwords.ts';
 import { SETTINGS } from './settings.ts';
@@ -118,16 +121,26 @@ function fromFlag(setting: ConfigOption, flags: Flags): Assignment[] | undefined
   return text === undefined ? undefined : [{ setting, wildcard: '', text, name: `--${name}`, place: '' }];
 }
 
+function apply({ setting, wildcard, innerWildcard, text, place }: Assignment, earlier: ServeConfig): ServeConfig {
+  if (!place || !text.startsWith(ENCRYPTED_PREFIX)) return setting.read(text, wildcard, earlier, innerWildcard);
+  const plain = textOf(decrypt(text.slice(ENCRYPTED_PREFIX.length), earlier.encryption ?? {}).term);
+  try {
+    return setting.read(plain, wildcard, earlier, innerWildcard);
+  } catch (error) {
+    // The usual refusal quotes the value.
+    throw error instanceof BadValue ? new BadValue('the decrypted value is not valid for this key') : error;
+  }
+}
+
 function applyAll(assignments: readonly Assignment[], findings: Finding[]): ServeConfig {
   const lastOf = new Map(assignments.map((assignment) => [assignment.setting, assignment]));
   let config: ServeConfig = {};
-  for (const assignment of assignments) {
-    const { setting, wildcard, text, name, place } = assignment;
+  // The passphrase comes first, since it is often in a later file than the values that need it.
+  const rank = ({ setting }: Assignment): number => Number(!ENCRYPTION.includes(setting));
+  for (const assignment of assignments.toSorted((a, b) => rank(a) - rank(b))) {
+    const { setting, name, place } = assignment;
     try {
-      if (place && text.startsWith('encrypted:')) {
-        throw new BadValue('Leveret cannot decrypt values; use $(VARIABLE) or a plain one');
-      }
-      config = { ...config, ...setting.read(text, wildcard, config, assignment.innerWildcard) };
+      config = { ...config, ...apply(assignment, config) };
     } catch (error) {
       if (!(error instanceof BadValue)) throw error;
       findings.push({ verdict: 'refused', name, place, why: error.message });

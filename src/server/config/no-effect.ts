@@ -6,7 +6,7 @@ const CLUSTER = "it is for RabbitMQ's own clustering; Leveret's nodes share a Po
 const STORAGE = "it tunes RabbitMQ's storage, which Leveret does not use";
 
 const KEY_REASONS: Reasons = [
-  [/^(erlang|kernel|distribution|sysmon_handler|credentials_obfuscation|config_entry_decoder|sasl|os_mon)[._]/, ERLANG],
+  [/^(erlang|kernel|distribution|sysmon_handler|credentials_obfuscation|sasl|os_mon)[._]/, ERLANG],
   [
     /^(distributed_cookie|net_ticktime|hipe_compile|default_worker_pool_size|ssl_apps|channel_\w+(timeout|interval))$/,
     ERLANG,
@@ -18,7 +18,10 @@ const KEY_REASONS: Reasons = [
   [/^(vhost_(restart_strategy|process_)|tracking_execution_timeout|credit_flow_|dead_letter_worker_)/, ERLANG],
   [/^(cluster_(formation|partition_handling|keepalive)|autoheal_|aws\.|raft\.|ra\.|quorum_|mirroring_)/, CLUSTER],
   [/^(queue_(leader|master)_locator|management\.restrictions\.quorum|default_policies\..*\.ha_)/, CLUSTER],
-  [/^(mnesia|metadata_store\.|khepri_|classic_queue|queue_index_|(msg|message)_store_|fhc_|backing_queue_)/, STORAGE],
+  [
+    /^(mnesia|metadata_store\.|khepri_|(default_policies\..*)?classic_queue|queue_index_|(msg|message)_store_|fhc_|backing_queue_)/,
+    STORAGE,
+  ],
   [/^(lazy_queue_|vm_memory_high_watermark_paging_ratio$)|(^|\.)data_dir$/, STORAGE],
   [
     /^(vm_memory_calculation_strategy|memory_monitor_interval|disk_monitor_)/,
@@ -31,7 +34,7 @@ const KEY_REASONS: Reasons = [
     'Leveret has one log, in one of two fixed formats',
   ],
   [
-    /^(collect_statistics|management_agent\.|track_auth|management\.(rates_mode|sample_ret|disable_\w*stats|enable_queue_t|\w*db_cache))/,
+    /^(collect_statistics|management_agent\.|management\.(rates_mode|sample_ret|disable_\w*stats|enable_queue_t|\w*db_cache))/,
     'Leveret always keeps its statistics, at a fixed interval',
   ],
   [/^prometheus\.(return_per_object_metrics|filter_aggregated)/, 'the metrics always have a series for each queue'],
@@ -41,9 +44,9 @@ const KEY_REASONS: Reasons = [
     /^(product[._]|motd_file$|server_properties|license_line$)/,
     "clients switch behaviour on the broker's identity, so it is fixed",
   ],
-  [/^cluster_(queue|exchange)_limit$/, 'Leveret limits queues by vhost; see default_limits.vhosts.*.max_queues'],
+  [/^runtime_parameters\.limits\./, 'Leveret does not limit the number of shovels or upstreams'],
+  [/^message_interceptors\./, 'Leveret has only the interceptors set_header_timestamp and set_header_routing_node'],
   [/^exchange_types\./, 'every exchange type is always on'],
-  [/^management\.http\.max_body_size$/, "each route has its own limit; see the manual's page on the HTTP API"],
   [/^nodename$/, 'RABBITMQ_NODENAME names the node'],
   [/^auth_cache\.cache_module/, 'Leveret has one kind of cache'],
   [/^auth_http\.connection_timeout$/, 'auth_http.request_timeout covers the connecting too'],

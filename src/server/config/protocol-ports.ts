@@ -50,10 +50,10 @@ function socketPorts(config: ServerConfig, speaks: ProtocolName): ProtocolPort[]
 function webPorts(config: ServerConfig, speaks: ProtocolName): ProtocolPort[] {
   const { web, webPort, webTlsPort } = PROTOCOLS[speaks];
   const isListed = config.plugins?.includes(`rabbitmq_web_${speaks}`);
-  // `tcp.listener = none` leaves the field there, without a value.
+  // `listener = none` leaves the field there, without a value.
   const port = `${web}Port` in config ? config[`${web}Port`] : isListed ? webPort : undefined;
   const tls = { keyPrefix: `web_${speaks}.ssl`, config: config[`${web}Tls`] };
-  const tlsPort = config[`${web}TlsPort`] ?? (tls.config && webTlsPort);
+  const tlsPort = `${web}TlsPort` in config ? config[`${web}TlsPort`] : tls.config && webTlsPort;
   const common = {
     speaks,
     path: config[`${web}Path`] ?? WEB_PATH,

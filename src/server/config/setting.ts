@@ -1,4 +1,5 @@
 import type { LogLevel } from '../../base/logger.ts';
+import type { Encryption } from './encrypted-values.ts';
 import type { ProtocolName, ServerConfig } from './server-config.ts';
 import type { Parse } from './values.ts';
 import * as value from './values.ts';
@@ -9,6 +10,7 @@ export interface ServeConfig extends ServerConfig {
   readonly nodeAddress?: string;
   /** The setting that the named validator of passwords needs. */
   readonly passwordRule?: 'passwordMinLength' | 'passwordPattern';
+  readonly encryption?: Encryption;
   readonly pidFile?: string;
   readonly definitionsBackend?: 'local' | 'https';
   /** RabbitMQ's older way to ask for HTTPS. */

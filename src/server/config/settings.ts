@@ -3,6 +3,7 @@ import { ACCESS } from './settings/access.ts';
 import { BACKEND_TLS, CHAINS, HTTP_BACKEND, LDAP } from './settings/backends.ts';
 import { BASICS, NODE } from './settings/basics.ts';
 import { DEFINITIONS } from './settings/definitions.ts';
+import { ENCRYPTION } from './settings/encryption.ts';
 import { HTTP } from './settings/http.ts';
 import { LIMITS } from './settings/limits.ts';
 import { LISTENERS } from './settings/listeners.ts';
@@ -29,6 +30,7 @@ export const SETTING_GROUPS: Readonly<Record<string, readonly ConfigOption[]>> =
   STOMP,
   MQTT,
   'Browsers and anonymous clients': WEB_AND_ANONYMOUS,
+  'Encrypted values': ENCRYPTION,
   Node: NODE,
 };
 

@@ -52,7 +52,7 @@ const KEY_RULES: readonly Rule[] = [
 
   // Connections that Leveret never makes or accepts: Erlang's, peer discovery's and those of a remote log
   { names: /^(cluster_formation|distribution|erlang|kernel|log|lager|aws|sysmon_handler|credentials_obfuscation)\./ },
-  { names: /^(distributed_cookie|config_entry_decoder\..*|credentials_obfuscation_\w+|ssl_apps\..*|track_auth_\w+)$/ },
+  { names: /^(distributed_cookie|credentials_obfuscation_\w+|ssl_apps\..*)$/ },
 
   // Tuning, whose names only look like those below
   { names: /(^|\.)(num_acceptors\.\w+|num_(tcp|ssl)_acceptors|login_timeout|max_packet_size_\w+|advertised_\w+)$/ },

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { epochMs, messageStats, rated, table } from '../../api/schemas.ts';
 
-const peer = { peer_host: z.string(), peer_port: z.number() };
+export const peer = { peer_host: z.string(), peer_port: z.number() };
 const clientName = { user_provided_name: z.string().optional().describe('What the client calls its connection') };
 
 export const connection = z.object({
@@ -32,6 +32,7 @@ export const connection = z.object({
   connected_at: epochMs,
   client_properties: table,
   ...rated('recv_oct', 'send_oct'),
+  send_pend: z.number().describe('Bytes that wait to be written'),
 });
 
 export const channel = z.object({

@@ -51,6 +51,7 @@ export function connectionView(context: RequestContext): View<Client, Connection
     connected_at: ({ info }) => Math.round(info.connectedAtMs),
     client_properties: ({ info }) => tableToJson(clientPropertiesOf(info)),
     ...history.view(['recv_oct', 'send_oct'], (connection: Client) => connection, span),
+    send_pend: ({ output }) => output.waitingBytes,
   };
 }
 

@@ -7,7 +7,10 @@ import type { RequestContext } from '../../api/request-context.ts';
 import { type ApiRoute, route, scatterGather } from '../../api/route.ts';
 import { table } from '../../api/schemas.ts';
 import { environmentOf } from './environment.ts';
+import { INSPECTION_ROUTES } from './inspection.ts';
+import { LOGIN_ATTEMPT_ROUTES } from './login-attempts.ts';
 import { inBytes, inPercent, type MemoryBreakdown, measureMemory } from './memory.ts';
+import { REBALANCE_ROUTE } from './rebalance.ts';
 import * as schemas from './schemas.ts';
 
 const role = 'administrator';
@@ -37,6 +40,21 @@ const memoryRoute = (suffix: string, unit: string, view: (memory: MemoryBreakdow
     merge: (shares) => ({ memory: view(found(shares.flat()[0])) }),
   });
 
+const historyReset = (name: ApiRoute['name'], nodes: string): ApiRoute =>
+  scatterGather(name, {
+    summary: `Forget the rates and charts of ${nodes}. Counters stay`,
+    role,
+    share(context) {
+      const isMeant = context.fits('node', context.nodeName);
+      if (isMeant) context.statistics.clearHistory();
+      return isMeant;
+    },
+    merge(shares, context) {
+      found(shares.find(Boolean));
+      context.audit('Statistics reset');
+    },
+  });
+
 const suspend =
   (isSuspended: boolean) =>
   ({ broker }: RequestContext): void => {
@@ -46,20 +64,11 @@ const suspend =
 export const UPKEEP_ROUTES: readonly ApiRoute[] = [
   memoryRoute('', 'bytes', inBytes),
   memoryRoute('/relative', 'percent', inPercent),
-  scatterGather('GET /auth/attempts/:node', {
-    summary: "Count a node's logins by protocol",
-    role: 'monitoring',
-    answer: z.array(schemas.loginAttempts),
-    share: (context) =>
-      context.fits('node', context.nodeName) ? [[...context.broker.logins.attempts.byProtocol]] : [],
-    merge: (shares) =>
-      found(shares.flat()[0]).map(([protocol, { succeeded, failed }]) => ({
-        protocol,
-        auth_attempts: succeeded + failed,
-        auth_attempts_failed: failed,
-        auth_attempts_succeeded: succeeded,
-      })),
-  }),
+  ...LOGIN_ATTEMPT_ROUTES,
+  ...INSPECTION_ROUTES,
+  REBALANCE_ROUTE,
+  historyReset('DELETE /reset', 'every node'),
+  historyReset('DELETE /reset/:node', 'one node'),
   route('GET /version', {
     summary: 'Show the release of RabbitMQ that Leveret follows',
     role: 'management',
@@ -101,9 +110,19 @@ export const UPKEEP_ROUTES: readonly ApiRoute[] = [
   ),
   action(
     'reset',
-    { summary: 'Delete all vhosts, users and parameters of a stopped broker', runsOn: 'process', localOnly: true },
+    {
+      summary: 'Delete all vhosts, users and parameters of a stopped broker that has its own store',
+      runsOn: 'process',
+      localOnly: true,
+    },
     'Node reset',
     ({ control }) => control.reset(),
+  ),
+  action(
+    'clear-auth-cache',
+    { summary: 'Forget the answers that the backend cache keeps' },
+    'Login cache cleared',
+    ({ control }) => control.outsideLogins?.clearCaches(),
   ),
   action('collect-garbage', { summary: 'Run a full garbage collection' }, 'Garbage collected', ({ broker }) =>
     broker.resources.collect(),
@@ -128,15 +147,6 @@ export const UPKEEP_ROUTES: readonly ApiRoute[] = [
       // Before the change, which may silence it.
       log.info({ user: userInLog, newLevel: body.level }, 'Log level set');
       log.setLevel(body.level);
-    },
-  }),
-  route('POST /rebalance/queues', {
-    summary: 'Succeed on a lone node, where there is nothing to spread',
-    role,
-    handle({ control }) {
-      if (control.peers?.others().length) {
-        throw badRequest('queues move with their vhost, which returns to its node by itself; see move_vhost');
-      }
     },
   }),
 ];

@@ -7,6 +7,7 @@ import { countAtRest, type Queue } from '../../../queue/queue.ts';
 import { ApiError, badRequest } from '../../api/errors.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import { type ApiRoute, checkPrecondition, IN_VHOST, list, messagesRemoved, route, stored } from '../../api/route.ts';
+import { headTimestampOf } from '../../stats/queue-activity.ts';
 import { messagesIn } from '../../stats/statistics.ts';
 import { impact } from '../impact/schemas.ts';
 import { impactOf } from '../impact/view.ts';
@@ -20,11 +21,21 @@ function* queuesOf({ vhosts }: RequestContext): Generator<PlacedQueue> {
   for (const vhost of vhosts) for (const queue of vhost.topology.queues.values()) yield { vhost, queue };
 }
 
+async function queuesWithHeads(context: RequestContext): Promise<PlacedQueue[]> {
+  const placed: PlacedQueue[] = [];
+  for (const each of [...queuesOf(context)]) {
+    placed.push({ ...each, headTimestamp: await headTimestampOf(each.queue) });
+    if (context.pacer.mustRest()) await context.pacer.rest();
+  }
+  return placed;
+}
+
 const QUEUES = {
   summary: 'List queues',
   role: 'management',
   item: schemas.queue,
-  items: queuesOf,
+  items: (context: RequestContext) =>
+    context.request.query.columns?.includes('head_message_timestamp') ? queuesWithHeads(context) : queuesOf(context),
   view: queueView,
 } as const;
 
@@ -40,7 +51,7 @@ function checkLoss({ query }: RequestContext<z.infer<typeof boundedLoss>>, count
 
 export const QUEUE_ROUTES: readonly ApiRoute[] = [
   list('/queues', QUEUES),
-  list('/queues/detailed', QUEUES),
+  list('/queues/detailed', { ...QUEUES, items: queuesWithHeads }),
   list('/queues/:vhost', QUEUES),
   route('GET /queues/:vhost/:name', {
     ...IN_VHOST,

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { QUEUE_TYPE_NAMES } from '../../../model/broker-settings.ts';
 import { QUEUE_STATES } from '../../../queue/queue.ts';
 import { messageTotals, queueMessageStats, table } from '../../api/schemas.ts';
-import { consumer } from '../clients/schemas.ts';
+import { consumer, peer } from '../clients/schemas.ts';
 import { effectiveSetting } from '../policies/schemas.ts';
 import { streamInfo } from '../streams/schemas.ts';
 
@@ -28,6 +28,21 @@ export const queue = messageTotals.extend({
   members: z.array(z.string()).optional().describe('The one node that serves it'),
   online: z.array(z.string()).optional(),
   consumers: z.number(),
+  consumer_capacity: z
+    .number()
+    .optional()
+    .describe("The share of the last minute's samples with no message ready, or 0 without a consumer"),
+  consumer_utilisation: z.number().optional().describe('The same'),
+  idle_since: z.string().optional().describe('Only after five seconds without traffic'),
+  head_message_timestamp: z
+    .number()
+    .nullable()
+    .optional()
+    .describe('In a list, only at /queues/detailed or if `columns` names it'),
+  owner_pid_details: z
+    .object({ name: z.string(), ...peer })
+    .optional()
+    .describe("An exclusive queue's connection"),
   exclusive_consumer_tag: z.string().nullable(),
   single_active_consumer_tag: z.string().nullable(),
   messages_waiting: z.number().describe('Requeued messages that wait for their retry. Part of `messages`'),

@@ -1,4 +1,5 @@
 import { consumersOf } from '../../../broker/node/clients.ts';
+import { Client } from '../../../broker/session/client.ts';
 import type { Vhost } from '../../../broker/vhost/vhost.ts';
 import { argumentsOf } from '../../../definitions/conversions.ts';
 import { settingsTableOf } from '../../../model/queue-settings.ts';
@@ -8,6 +9,7 @@ import { StreamQueue } from '../../../queue/stream/stream-queue.ts';
 import { render, type View } from '../../api/listing.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import type * as api from '../../api-types.ts';
+import { consumerCapacityOf, headTimestampOf, idleSinceOf } from '../../stats/queue-activity.ts';
 import { LENGTH_NAMES, QUEUE_TRAFFIC_NAMES } from '../../stats/statistics.ts';
 import { UnackedAges } from '../../stats/unacked-ages.ts';
 import { consumerView } from '../clients/view.ts';
@@ -17,6 +19,8 @@ import { describeStream, segmentCountOf } from '../streams/view.ts';
 export interface PlacedQueue {
   readonly vhost: Vhost;
   readonly queue: Queue;
+  /** Read beforehand, where it is asked for. */
+  readonly headTimestamp?: number | null;
 }
 
 export function oldestAgeMs(queue: Queue, { clock }: Vhost): number | undefined {
@@ -81,6 +85,14 @@ export function queueView(context: RequestContext): View<PlacedQueue, api.Queue>
     members: ofQuorum(() => [context.nodeName]),
     online: ofQuorum(() => [context.nodeName]),
     consumers: ({ queue }) => queue.consumers.size,
+    consumer_capacity: ({ queue }) => consumerCapacityOf(queue, context.statistics),
+    consumer_utilisation: ({ queue }) => consumerCapacityOf(queue, context.statistics),
+    idle_since: ({ vhost, queue }) => idleSinceOf(queue, vhost, context.statistics),
+    head_message_timestamp: ({ headTimestamp }) => headTimestamp,
+    owner_pid_details({ queue: { owner } }) {
+      if (!(owner instanceof Client)) return undefined;
+      return { name: owner.info.name, peer_host: owner.info.peerHost, peer_port: owner.info.peerPort };
+    },
     exclusive_consumer_tag({ queue }) {
       const [oldest] = consumersOf(queue);
       return oldest?.exclusive ? oldest.tag : null;
@@ -108,10 +120,11 @@ export function queueView(context: RequestContext): View<PlacedQueue, api.Queue>
   };
 }
 
-export function queueDetail(context: RequestContext, { vhost, queue }: PlacedQueue): api.QueueDetail {
+export async function queueDetail(context: RequestContext, { vhost, queue }: PlacedQueue): Promise<api.QueueDetail> {
+  const headTimestamp = await headTimestampOf(queue);
   const consumer = consumerView(context);
   return {
-    ...render(queueView(context), { vhost, queue }),
+    ...render(queueView(context), { vhost, queue, headTimestamp }),
     consumer_details: [...consumersOf(queue)].map((each) => render(consumer, each)),
   };
 }

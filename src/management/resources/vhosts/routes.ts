@@ -15,12 +15,14 @@ import {
   stored,
 } from '../../api/route.ts';
 import type * as api from '../../api-types.ts';
+import type { Rated } from '../../stats/history.ts';
 import { type Figures, figuresOf } from '../overview/figures.ts';
 import * as schemas from './schemas.ts';
 
 interface Served extends Partial<Figures> {
   readonly vhost: string;
   readonly node: string;
+  readonly octets?: Rated<'recv_oct' | 'send_oct'>;
 }
 
 const isWanted = (context: RequestContext, vhost: string): boolean =>
@@ -30,9 +32,11 @@ async function servedHere(context: RequestContext): Promise<Served[]> {
   const served: Served[] = [];
   // Figures cost a pass over all queues, and the console asks for the state alone every few seconds.
   const { columns, sort = '' } = context.request.query;
-  const needsFigures = !columns || `${columns},${sort}`.includes('message');
+  const needsFigures = !columns || /message|_oct/.test(`${columns},${sort}`);
   for (const vhost of context.broker.vhosts.loaded().filter(({ name }) => isWanted(context, name))) {
-    served.push({ vhost: vhost.name, node: context.nodeName, ...(needsFigures && (await figuresOf(context, vhost))) });
+    const figures = needsFigures ? await figuresOf(context, vhost) : undefined;
+    const octets = figures && context.statistics.octetsOf(vhost, context.historyWindow('data_rates'));
+    served.push({ vhost: vhost.name, node: context.nodeName, ...figures, ...(octets && { octets }) });
   }
   return served;
 }
@@ -48,6 +52,7 @@ function describeAll(shares: readonly Served[][], context: RequestContext): api.
       protected_from_deletion: spec.protectedFromDeletion ?? false,
       cluster_state: served ? { [served.node]: 'running' } : { [context.nodeName]: 'stopped' },
       ...served?.queue_totals,
+      ...served?.octets,
       message_stats: served?.message_stats,
     };
   });

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { messageStats, messageTotals, tags } from '../../api/schemas.ts';
+import { messageStats, messageTotals, rated, tags } from '../../api/schemas.ts';
 
 const vhostMetadata = z.object({ description: z.string(), tags, default_queue_type: z.string() });
 
@@ -14,5 +14,6 @@ export const vhost = vhostMetadata.extend({
   messages_parked: z.number().optional(),
   messages_delayed: z.number().optional(),
   messages_in_streams: z.number().optional(),
+  ...z.object(rated('recv_oct', 'send_oct')).partial().shape,
   message_stats: messageStats.optional(),
 });

@@ -1,4 +1,4 @@
-import { DEFAULT_SETTINGS as DEFAULTS } from '../../../model/broker-settings.ts';
+import { type AltNameType, type BrokerSettings, DEFAULT_SETTINGS as DEFAULTS } from '../../../model/broker-settings.ts';
 import { append, type ConfigOption, set, toggle } from '../setting.ts';
 import * as value from '../values.ts';
 
@@ -6,6 +6,21 @@ const appendMechanism = append(
   'authMechanisms',
   value.oneOf({ PLAIN: 'PLAIN', AMQPLAIN: 'AMQPLAIN', EXTERNAL: 'EXTERNAL' }),
 );
+
+export const certificatePart: value.Parse<BrokerSettings['certificateLoginFrom']> = value.oneOf({
+  distinguished_name: 'distinguished_name',
+  common_name: 'common_name',
+  subject_alternative_name: 'subject_alternative_name',
+  subject_alt_name: 'subject_alternative_name',
+});
+
+export const altNameType: value.Parse<AltNameType> = value.oneOf({
+  dns: 'dns',
+  ip: 'ip',
+  email: 'email',
+  uri: 'uri',
+  other_name: 'other_name',
+});
 
 export const ACCESS: readonly ConfigOption[] = [
   {
@@ -56,8 +71,14 @@ export const ACCESS: readonly ConfigOption[] = [
     read: toggle('loopbackUsers', DEFAULTS.loopbackUsers),
   },
   {
+    keys: ['track_auth_attempt_source'],
+    help: 'true counts logins for each address and user, for list_node_auth_attempt_stats --by-source',
+    byDefault: 'false',
+    read: set('tracksLoginSources', value.boolean),
+  },
+  {
     keys: ['auth_mechanisms.*'],
-    help: 'The logins offered: PLAIN, AMQPLAIN, EXTERNAL. ANONYMOUS is passed over',
+    help: 'The logins offered: PLAIN, AMQPLAIN, EXTERNAL. ANONYMOUS may be listed, but is not offered',
     byDefault: DEFAULTS.authMechanisms.join(', '),
     read: (text, name, earlier) =>
       /^anonymous$/i.test(text)
@@ -68,24 +89,13 @@ export const ACCESS: readonly ConfigOption[] = [
     keys: ['ssl_cert_login_from'],
     help: 'The user name under EXTERNAL: distinguished_name, common_name or subject_alternative_name',
     byDefault: DEFAULTS.certificateLoginFrom,
-    read: set(
-      'certificateLoginFrom',
-      value.oneOf({
-        distinguished_name: 'distinguished_name',
-        common_name: 'common_name',
-        subject_alternative_name: 'subject_alternative_name',
-        subject_alt_name: 'subject_alternative_name',
-      }),
-    ),
+    read: set('certificateLoginFrom', certificatePart),
   },
   {
     keys: ['ssl_cert_login_san_type'],
     help: 'The type of that alternative name: dns, ip, email, uri or other_name',
     byDefault: DEFAULTS.certificateAltNameType,
-    read: set(
-      'certificateAltNameType',
-      value.oneOf({ dns: 'dns', ip: 'ip', email: 'email', uri: 'uri', other_name: 'other_name' }),
-    ),
+    read: set('certificateAltNameType', altNameType),
   },
   {
     keys: ['ssl_cert_login_san_index'],

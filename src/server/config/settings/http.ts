@@ -3,6 +3,8 @@ import { append, type ConfigOption, set } from '../setting.ts';
 import * as value from '../values.ts';
 
 const MINUTE_MS = 60_000;
+/** A body is parsed as one string, and V8's longest is about twice this. */
+const LARGEST_BODY_BYTES = 256 * 1024 * 1024;
 
 const HEADERS = {
   'management.csp.policy': 'Content-Security-Policy',
@@ -29,6 +31,11 @@ export const HTTP: readonly ConfigOption[] = [
     keys: ['management.path_prefix'],
     help: 'The path under which the management ports serve the console and the API, such as /mq',
     read: set('httpPathPrefix', value.pathPrefix),
+  },
+  {
+    keys: ['management.http.max_body_size'],
+    help: 'The largest body of a request. Only for definitions can it raise the usual limit, up to 256MiB',
+    read: set('maxHttpBodyBytes', (text) => Math.min(value.bytes(1)(text), LARGEST_BODY_BYTES)),
   },
   {
     keys: ['management.cors.allow_origins.*', 'management.cors.allow_origins'],

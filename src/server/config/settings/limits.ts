@@ -49,6 +49,16 @@ export const LIMITS: readonly ConfigOption[] = [
     byDefault: 'infinity',
     read: set('maxVhosts', countOrInfinity),
   },
+  ...(['queue', 'exchange'] as const).map(
+    (kind): ConfigOption => ({
+      keys: [`cluster_${kind}_limit`],
+      help: `The most ${kind}s that clients may declare, in all the vhosts that a node serves, or "infinity"`,
+      byDefault: 'infinity',
+      read: (text, _name, { objectLimits = DEFAULTS.objectLimits }) => ({
+        objectLimits: { ...objectLimits, [kind]: text === 'infinity' ? Infinity : countOrInfinity(text) },
+      }),
+    }),
+  ),
   {
     keys: ['channel_max_per_node'],
     help: 'Channels on this node, or "infinity"',

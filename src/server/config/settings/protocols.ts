@@ -9,6 +9,7 @@ import { PROTOCOLS, WEB_PATH } from '../protocol-ports.ts';
 import type { ProtocolName } from '../server-config.ts';
 import { append, type ConfigOption, set } from '../setting.ts';
 import * as value from '../values.ts';
+import { altNameType, certificatePart } from './access.ts';
 
 /** The most that an MQTT packet can say of its own length. */
 const LARGEST_PACKET_BYTES = 268_435_455;
@@ -54,6 +55,11 @@ function listenerOptions(name: ProtocolName): ConfigOption[] {
       keys: [`web_${name}.ssl.port`],
       help: `The same with TLS; ${webTlsPort} if only its certificate is set. web_${name}.ssl takes the keys of ssl_options`,
       read: set(`${web}TlsPort`, value.port),
+    },
+    {
+      keys: [`web_${name}.ssl.listener`],
+      help: '"none" keeps the port with TLS shut',
+      read: set(`${web}TlsPort`, value.oneOf({ none: undefined })),
     },
     {
       keys: [`web_${name}.ssl.ip`],
@@ -138,6 +144,19 @@ export const STOMP: readonly ConfigOption[] = [
 export const MQTT: readonly ConfigOption[] = [
   ...listenerOptions('mqtt'),
   mqtt('mqtt.allow_anonymous', 'allowAnonymous', value.boolean, 'false refuses a client without a user name'),
+  mqtt(
+    'mqtt.default_user',
+    'defaultUser',
+    value.nonEmpty,
+    'The user of such a client, in place of anonymous_login_user',
+  ),
+  { ...mqtt('mqtt.default_pass', 'defaultPassword', String, "That user's password"), isSecret: true },
+  mqtt(
+    'mqtt.disconnect_on_unauthorized',
+    'closesOnRefusal',
+    value.boolean,
+    'false keeps a client connected after a forbidden publish or subscription',
+  ),
   mqtt('mqtt.vhost', 'defaultVhost', value.nonEmpty, 'The vhost of a client that names none'),
   mqtt('mqtt.exchange', 'exchange', value.nonEmpty, 'The topic exchange behind the topics'),
   mqtt(
@@ -159,6 +178,19 @@ export const MQTT: readonly ConfigOption[] = [
     "The type of stored sessions' queues",
   ),
   mqtt('mqtt.ssl_cert_login', 'certificateLogin', value.boolean, BY_CERTIFICATE),
+  mqtt(
+    'mqtt.ssl_cert_client_id_from',
+    'clientIdFrom',
+    certificatePart,
+    "The part of a client's certificate that its client identifier must equal, as in ssl_cert_login_from",
+  ),
+  mqtt('mqtt.ssl_cert_login_san_type', 'clientIdAltNameType', altNameType, 'The type of that alternative name'),
+  mqtt(
+    'mqtt.ssl_cert_login_san_index',
+    'clientIdAltNameIndex',
+    value.integer(0, 65_535),
+    'Its position among the names of that type, from 0',
+  ),
   mqtt('mqtt.ignore_colons_in_username', 'ignoreColons', value.boolean, 'true reads vhost:user as one user name'),
   mqtt(
     'mqtt.max_packet_size_unauthenticated',
