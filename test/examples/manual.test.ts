@@ -50,16 +50,22 @@ test('the test in the manual passes', async () => {
 
 const FRAGMENT_PAGES = MANUAL.filter((page) => /^await channel\./.test(codeOf(page)));
 
-test.for(FRAGMENT_PAGES)('the broker accepts all that %s declares and publishes', async (page) => {
+test('one broker accepts all that the pages declare and publish, as a reader tries them in turn', async () => {
+  const url = await freshBrokerUrl();
+  const fragments = FRAGMENT_PAGES.map(
+    (page) => `{
+      const channel = await connection.createConfirmChannel();
+      ${codeOf(page)}
+      await channel.waitForConfirms();
+      console.log('${page}');
+    }`,
+  );
   const output = await run(`
-    const connection = await (await import('amqplib')).connect('${await freshBrokerUrl()}');
-    const channel = await connection.createConfirmChannel();
+    ${codeOf('README.md').replace('amqp://127.0.0.1', url).replace('await connection.close();', '')}
     const body = Buffer.from('a carrot');
-    ${codeOf(page)}
-    await channel.waitForConfirms();
-    await connection.close();
-    console.log('accepted');`);
-  expect(output).toBe('accepted\n');
+    ${fragments.join('\n')}
+    await connection.close();`);
+  expect(output.trimEnd().split('\n')).toEqual(['two coffees', ...FRAGMENT_PAGES]);
 });
 
 test.for(PAGES)('every link in %s leads to a file and a heading', (page) => {
