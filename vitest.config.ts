@@ -9,7 +9,14 @@ const FILES = readdirSync('test', { recursive: true, encoding: 'utf8' })
 const needsOwnProcess = (file: string): boolean =>
   /^test\/(package|limits)\//.test(file) || readFileSync(file, 'utf8').includes('vi.mock(');
 
-const COMMON = { testTimeout: 30_000, hookTimeout: 30_000, unstubEnvs: true, unstubGlobals: true };
+const COMMON = {
+  testTimeout: 30_000,
+  hookTimeout: 30_000,
+  // The default of one second would make each wait for a condition a test of the machine's speed.
+  expect: { poll: { timeout: 15_000, interval: 20 } },
+  unstubEnvs: true,
+  unstubGlobals: true,
+};
 
 export default defineConfig({
   test: {

@@ -102,7 +102,7 @@ describe('while a question is open', () => {
     for (const [index, body] of sent.entries()) {
       publisher.publish('amq.topic', ['fast', 'slow', `key${index % 7}`][index % 3] ?? '', Buffer.from(body));
     }
-    await vi.waitUntil(() => service.asked.some(({ routing_key }) => routing_key === 'slow'));
+    await expect.poll(() => service.asked.some(({ routing_key }) => routing_key === 'slow')).toBe(true);
     const bob = await (await connect('bob')).channel();
     expect(await bob.checkQueue(queue)).toMatchObject({ messageCount: 1 });
     release();
@@ -123,14 +123,12 @@ describe('while a question is open', () => {
     const channel = await (await connect('ann')).channel();
     holdBack(() => true);
     const [declared, guest] = [channel.assertQueue('q'), connect('guest')];
-    await vi.waitUntil(() => service.asked.length === 4);
+    await expect.poll(() => service.asked.length).toBe(4);
     clock.advance(2000);
     await expect(declared).rejects.toThrow('403');
     await guest;
     expect(log()).toContain('no answer within 2000 ms');
-    await vi.waitFor(() =>
-      expect(server.node.outsideLogins?.requestCounts.get('http')).toEqual({ answered: 2, failed: 2 }),
-    );
+    await expect.poll(() => server.node.outsideLogins?.requestCounts.get('http')).toEqual({ answered: 2, failed: 2 });
   });
 
   test('a publish that needs more answers than a step may have is refused', { timeout: 30_000 }, async () => {
@@ -315,7 +313,7 @@ test('a broker stops without waiting for a service that hangs', async () => {
   const request = api('ann')
     .status('GET', '/whoami')
     .catch(() => 401);
-  await vi.waitUntil(() => service.asked.length === 1);
+  await expect.poll(() => service.asked.length).toBe(1);
   await server.close();
   expect(await request).toBe(401);
 });

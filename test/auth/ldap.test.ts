@@ -1,6 +1,6 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are RabbitMQ's placeholders
 import { connect as connectTcp, createServer } from 'node:net';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { normalDn } from '../../src/auth-backends/ldap/templates.ts';
 import { hasPostgres, startPostgres } from '../support/postgres.ts';
 import { hasSlapd, startSlapd } from './providers.ts';
@@ -225,7 +225,7 @@ describe.skipIf(!hasSlapd)('LDAP (needs slapd)', () => {
       `auth_ldap.port = ${port}`,
     ]);
     const login = refusalOf('ann');
-    await vi.waitUntil(() => connections === 1);
+    await expect.poll(() => connections).toBe(1);
     clock.advance(2500);
     expect([await login, await refusalOf('bob'), connections]).toEqual([undefined, undefined, 3]);
   });

@@ -274,7 +274,7 @@ describe('keys', () => {
     await accepts(issuer.keys[0]);
     issuer.state = 'hanging';
     const waiting = accepts(newKey('new'));
-    await vi.waitUntil(() => issuer.fetches === 2);
+    await expect.poll(() => issuer.fetches).toBe(2);
     expect(await accepts(issuer.keys[0])).toBe(true);
     clock.advance(5000);
     expect(await waiting).toBe(false);

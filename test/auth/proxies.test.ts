@@ -5,7 +5,7 @@ import { connect as connectTcp, createServer } from 'node:net';
 import { connect as connectTls } from 'node:tls';
 import { connect } from 'amqplib';
 import fc from 'fast-check';
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { silentLogger } from '../../src/base/logger.ts';
 import { ManualClock } from '../../src/base/manual-clock.ts';
 import { BadProxyHeader, parseProxyHeader } from '../../src/server/listeners/proxy-header.ts';
@@ -136,7 +136,7 @@ describe('the PROXY protocol', () => {
     const { server, log, clock } = await brokerWith(['proxy_protocol = true']);
     const socket = connectTcp(server.port, '127.0.0.1').resume();
     socket.write('PROXY TC');
-    await vi.waitUntil(() => server.node.service.listeners.sockets.size === 1);
+    await expect.poll(() => server.node.service.listeners.sockets.size).toBe(1);
     clock.advance(10_000);
     await once(socket, 'close');
     expect(log()).toContain('no PROXY header within 10000 ms');

@@ -10,7 +10,7 @@ describe.skipIf(!hasPostgres)('an import in a cluster', { timeout: 60_000 }, () 
   beforeAll(async () => {
     postgres = await startPostgres();
   });
-  afterAll(() => postgres.stop());
+  afterAll(() => postgres.dispose());
 
   test.for(['importer', 'owner'] as const)('is finished when the %s dies in the middle', async (victim) => {
     const cluster = await Cluster.start(postgres, ['a', 'b']);

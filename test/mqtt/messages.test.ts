@@ -1,4 +1,4 @@
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { protocolBroker } from '../support/protocol-broker.ts';
 
 async function pair(fields = {}) {
@@ -188,7 +188,7 @@ describe('retained messages', () => {
     await client.subscribe('+/camera', { qos: 0 });
     expect((await client.next()).payload.length).toBe(3_000_000);
     await client.subscribe('room/+/light', { qos: 0 });
-    await vi.waitUntil(() => client.unread.length >= 600);
+    await expect.poll(() => client.unread.length).toBeGreaterThanOrEqual(600);
     expect(new Set(await client.messages()).size).toBe(600);
   });
 });

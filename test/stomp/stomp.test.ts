@@ -1,4 +1,4 @@
-import { describe, expect, test, vi } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { frameText, StompClient } from '../support/packet-client.ts';
 import { protocolBroker } from '../support/protocol-broker.ts';
 
@@ -52,7 +52,7 @@ describe('connecting', () => {
     const client = await broker.stomp({ 'heart-beat': '10,2000' });
     expect(client.connected.headers['heart-beat']).toBe('2000,1000');
     broker.networkClock.advance(2999);
-    await vi.waitUntil(() => client.received.endsWith('\0\n\n'));
+    await expect.poll(() => client.received.endsWith('\0\n\n')).toBe(true);
     expect(broker.server.broker.clients.all.size).toBe(1);
     broker.networkClock.advance(1);
     expect(await client.lastWords()).toMatchObject([{ headers: { message: 'Missed heart-beats' } }]);
@@ -302,7 +302,7 @@ test('an alarm holds up a SEND and what follows it, and loses nothing', async ()
   const { alarms, clients } = broker.server.broker;
   alarms.raise('test', { resource: 'memory', reason: 'low on memory' });
   const sent = [client.call('SEND', { destination: 'q' }, 'held')];
-  await vi.waitUntil(() => [...clients.all][0]?.state === 'blocked');
+  await expect.poll(() => [...clients.all][0]?.state).toBe('blocked');
   broker.networkClock.advance(10_000);
   expect(broker.queues()).toEqual([]);
   alarms.clear('test');

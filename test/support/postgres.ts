@@ -1,5 +1,5 @@
 // A PostgreSQL server of the test's own, on loopback, from Debian's package or from the PATH.
-import { type ChildProcess, execFile, spawn } from 'node:child_process';
+import { type ChildProcess, execFile, execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
@@ -103,9 +103,19 @@ export class Postgres {
   }
 }
 
+/** An archive of what `initdb` made for this process's first server. Unpacking it is much quicker. */
+let emptyData: Buffer | undefined;
+
+async function initialize(folder: string) {
+  if (emptyData) return void execFileSync('tar', ['-x', '-C', folder], { ...AS_OWNER, input: emptyData });
+  const options = ['-U', 'leveret', '-A', 'trust', '-E', 'UTF8', '--no-locale', '--no-sync'];
+  await run('initdb', ['-D', folder, ...options]);
+  emptyData = execFileSync('tar', ['-c', '-C', folder, '.'], { maxBuffer: Number.POSITIVE_INFINITY });
+}
+
 export async function startPostgres() {
   const server = new Postgres(await freePort());
-  await run('initdb', ['-D', server.folder, '-U', 'leveret', '-A', 'trust', '-E', 'UTF8', '--no-locale', '--no-sync']);
+  await initialize(server.folder);
   await server.start();
   return server;
 }

@@ -85,7 +85,7 @@ test('a small commit ends only after the log has synced', async () => {
   const sync = (await spyOnSync()).mockReturnValueOnce(new Promise<void>((resolve) => (endSync = resolve)));
   const onCommitted = vi.fn();
   const committed = keyspace.commit([put('a', '1')]).then(onCommitted);
-  await vi.waitFor(() => expect(sync).toHaveBeenCalled());
+  await expect.poll(() => sync).toHaveBeenCalled();
   expect(await dumpFolder(crashed(dir))).toEqual(['1 a 1']);
   expect(await dump(engine)).toEqual([]);
   expect(onCommitted).not.toHaveBeenCalled();
@@ -241,11 +241,11 @@ describe('a failure', () => {
     await keyspace.commit([put('a', '1')]);
     const write = fillDisk();
     clock.advance(1000);
-    await vi.waitFor(() => expect(write).toHaveBeenCalled());
+    await expect.poll(() => write).toHaveBeenCalled();
     await expect(keyspace.commit([put('b', '2')])).rejects.toThrow('no room');
     write.mockRestore();
     clock.advance(1000);
-    await vi.waitFor(async () => expect(await inDataFile(dir)).toEqual(['1 a 1']));
+    await expect.poll(() => inDataFile(dir)).toEqual(['1 a 1']);
   });
 
   test('that has reached the data file all the same does not cost a later commit', async () => {
