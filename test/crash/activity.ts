@@ -15,6 +15,8 @@ export interface Activity {
   readonly queues: Record<string, object>;
   /** By name, with their type and options. Each is bound to all of `queues`. */
   readonly exchanges?: Record<string, [type: string, options?: Options.AssertExchange]>;
+  /** Called once, after the declarations. */
+  prepare?(client: Client): Promise<void>;
   /** Goes on until the connection is lost. It may be called again after each restart. */
   run(client: Client, random: Random, replay?: Replay): Promise<unknown>;
   /** Uses up the queues, and throws at a broken promise. Returns how many promises it has checked. */

@@ -1,15 +1,17 @@
-// CRASH_ROUNDS, CRASH_SEED and CRASH_STORE (a postgres:// URL) set up a longer run.
+// CRASH_ROUNDS and CRASH_SEED set up a longer run.
 import { setTimeout } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
+import { KIND } from '../../src/store/keys.ts';
 import { BrokerProcess, type ProcessOptions } from '../support/broker-process.ts';
 import { fileWith, folderWith } from '../support/folders.ts';
+import { hasPostgres, sql, startPostgres } from '../support/postgres.ts';
 import { isInstalled } from '../support/programs.ts';
 import type { Replay } from './activity.ts';
 import { Random } from './random.ts';
 import { TracedDisk } from './traced-disk.ts';
-import { ACTIVITY_KINDS, Workload } from './workload.ts';
+import { ACTIVITY_KINDS, LOAD_RECORD_KINDS, Workload } from './workload.ts';
 
-const { CRASH_ROUNDS = '8', CRASH_SEED = '1', CRASH_STORE } = process.env;
+const { CRASH_ROUNDS = '8', CRASH_SEED = '1' } = process.env;
 const ROUNDS = Number(CRASH_ROUNDS);
 const SPARE_ROUNDS = 30;
 
@@ -30,7 +32,7 @@ async function replayAt(port: number): Promise<Replay> {
 }
 
 /** Returns the kinds of activity that never got far enough to be audited. */
-async function crashAndAudit(rounds: number, spareRounds: number, options: ProcessOptions, afterKill = () => {}) {
+async function crashAndAudit(rounds: number, spareRounds: number, options: ProcessOptions, afterKill?: () => unknown) {
   const random = new Random(CRASH_SEED);
   const broker = await BrokerProcess.start({
     ...options,
@@ -43,7 +45,7 @@ async function crashAndAudit(rounds: number, spareRounds: number, options: Proce
   // On a busy machine the kills come before much has happened, so it may take more of them to try everything.
   let round = 0;
   while (round < rounds || (idleKinds().length > 0 && round < rounds + spareRounds)) {
-    const workload = new Workload(`${CRASH_SEED}-${round}`);
+    const workload = new Workload(`${CRASH_SEED}-${round}`, { hasArchive: !totals.get('archive') || random.oneIn(6) });
     await workload.declare(broker.url);
     // Several kills in a row, so that some hit what an earlier recovery left.
     do {
@@ -54,7 +56,7 @@ async function crashAndAudit(rounds: number, spareRounds: number, options: Proce
       expect(await broker.stop('SIGKILL'), broker.output.join('\n')).toEqual({ code: null, signal: 'SIGKILL' });
       expect(await ended).toEqual([]);
       expect(broker.output.filter((line) => /"level":"(error|fatal)"/.test(line))).toEqual([]);
-      afterKill();
+      await afterKill?.();
       await broker.start();
     } while (++round < rounds && !random.oneIn(3));
     await workload.audit(broker.url, totals);
@@ -67,8 +69,22 @@ async function crashAndAudit(rounds: number, spareRounds: number, options: Proce
 const timeout = 30_000 + ROUNDS * 20_000;
 
 test(`nothing confirmed is lost in ${ROUNDS} kills`, { timeout }, async () => {
-  const args = CRASH_STORE ? ['--store', CRASH_STORE] : [];
-  expect(await crashAndAudit(ROUNDS, SPARE_ROUNDS, { args })).toEqual([]);
+  expect(await crashAndAudit(ROUNDS, SPARE_ROUNDS, {})).toEqual([]);
+});
+
+test.skipIf(!hasPostgres)('nor on PostgreSQL (needs PostgreSQL)', { timeout }, async () => {
+  const postgres = await startPostgres();
+  onTestFinished(() => postgres.dispose());
+  const url = postgres.url();
+  const unseen = new Set(LOAD_RECORD_KINDS.map((kind) => KIND[kind]));
+  const afterKill = async () => {
+    const query = 'select distinct get_byte(key, 0) as kind from leveret.records where keyspace = 1';
+    for (const { kind } of await sql(url, query)) unseen.delete(kind);
+    // The next start need not wait for the dead node's lease.
+    await sql(url, "update leveret.nodes set expires_at = '2000-01-01'");
+  };
+  const idleKinds = await crashAndAudit(Math.ceil(ROUNDS / 3), SPARE_ROUNDS, { args: ['--store', url] }, afterKill);
+  expect([idleKinds, [...unseen]]).toEqual([[], []]);
 });
 
 test.skipIf(!isInstalled('strace'))('nor when each kill is a power cut (needs strace)', { timeout }, async () => {

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { setImmediate, setTimeout } from 'node:timers/promises';
 import { acknowledgements } from './activities/acknowledgements.ts';
+import { archive } from './activities/archive.ts';
 import { confirms } from './activities/confirms.ts';
 import { deadLetters } from './activities/dead-letters.ts';
 import { declarations } from './activities/declarations.ts';
@@ -31,8 +32,11 @@ const KINDS = {
   manyQueues,
   groups,
   recurring,
+  archive,
 };
 export const ACTIVITY_KINDS = Object.keys(KINDS);
+/** The broker writes these only under the right load, so the tests check that the workload brings them about. */
+export const LOAD_RECORD_KINDS = ['journal', 'delayIntake', 'delayRun'] as const;
 
 const PATIENCE_MS = 10_000;
 
@@ -60,21 +64,23 @@ export class Workload {
   readonly #activities: Map<string, Activity>;
   #starts = 0;
 
-  /** The seed is part of every name, so workloads can share a vhost. */
-  constructor(seed: string) {
+  /** The seed is part of every name, so workloads can share a vhost. The archive costs as much as all the rest. */
+  constructor(seed: string, { hasArchive = false } = {}) {
     this.#seed = seed;
-    this.#activities = new Map(Object.entries(KINDS).map(([kind, make]) => [kind, make(`${seed}.${kind}`)]));
+    const kinds = Object.entries(KINDS).filter(([kind]) => hasArchive || kind !== 'archive');
+    this.#activities = new Map(kinds.map(([kind, make]) => [kind, make(`${seed}.${kind}`)]));
   }
 
   async declare(url: string): Promise<void> {
     const client = await Client.connect(url);
-    await this.#forEach(async ({ queues, exchanges = {} }) => {
+    await this.#forEach(async ({ queues, exchanges = {}, prepare }) => {
       const channel = await client.channel();
       for (const [queue, given] of Object.entries(queues)) await channel.assertQueue(queue, { arguments: given });
       for (const [exchange, [type, options]] of Object.entries(exchanges)) {
         await channel.assertExchange(exchange, type, options);
         for (const queue of Object.keys(queues)) await channel.bindQueue(queue, exchange, '');
       }
+      await prepare?.(client);
     });
     await client.close();
   }

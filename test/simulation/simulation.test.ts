@@ -6,11 +6,12 @@ import { OPERATOR } from '../../src/broker/auth/authorizer.ts';
 import { replay } from '../../src/broker/dead-letter/replay.ts';
 import type { Vhost } from '../../src/broker/vhost/vhost.ts';
 import { launch } from '../../src/server/launch.ts';
-import { KIND } from '../../src/store/keys.ts';
+import { ARCHIVE_FROM_DELAY_MS } from '../../src/store/delays/pending-delays.ts';
+import { KIND, keyOf, under } from '../../src/store/keys.ts';
 import { ALL_KEYS, type Engine } from '../../src/store/kv/engine.ts';
 import { MemoryEngine } from '../../src/store/kv/memory.ts';
 import { Random } from '../crash/random.ts';
-import { ACTIVITY_KINDS, Workload } from '../crash/workload.ts';
+import { ACTIVITY_KINDS, LOAD_RECORD_KINDS, Workload } from '../crash/workload.ts';
 import { UnreliableEngine } from './unreliable-engine.ts';
 
 const { SIMULATION_RUNS = '12', SIMULATION_SEED = '1' } = process.env;
@@ -57,7 +58,7 @@ test.each(SEEDS)('promises hold through slow, failed and forgotten commits, seed
   };
   onTestFinished(() => expect(faults).toEqual([]));
 
-  const workload = new Workload(String(seed));
+  const workload = new Workload(String(seed), { hasArchive: seed % 6 === 2 });
   let { engine, server, stop } = await boot();
   await workload.declare(server.url);
   for (let cuts = 1 + random.below(5); cuts > 0; cuts--) {
@@ -69,12 +70,16 @@ test.each(SEEDS)('promises hold through slow, failed and forgotten commits, seed
       ),
     );
     engine.isFailing = true;
+    if (random.oneIn(3)) clocks.messageClock.advance(ARCHIVE_FROM_DELAY_MS);
     await engine.afterSteps(random.below(80), () => random.oneIn(5) || engine.cut());
     await stop();
     expect(await ended).toEqual([]);
     count('cuts', 1);
     count('failures', engine.failures);
     count('pageReads', engine.pageReads);
+    for (const kind of LOAD_RECORD_KINDS) {
+      count(kind, (await disk.keyspace(1).keys({ ...under(keyOf(KIND[kind])), limit: 1 })).length);
+    }
     ({ engine, server, stop } = await boot());
   }
   await workload.audit(server.url, totals);
@@ -89,5 +94,6 @@ test.each(SEEDS)('promises hold through slow, failed and forgotten commits, seed
 
 test('the runs have met failures and paging, and every kind of traffic', () => {
   console.log(`Checked in ${SEEDS.length} runs: ${JSON.stringify(Object.fromEntries(totals))}`);
-  for (const name of [...ACTIVITY_KINDS, 'failures', 'pageReads']) expect(totals.get(name), name).toBeGreaterThan(0);
+  for (const name of [...ACTIVITY_KINDS, ...LOAD_RECORD_KINDS, 'failures', 'pageReads'])
+    expect(totals.get(name), name).toBeGreaterThan(0);
 });

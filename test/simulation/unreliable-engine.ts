@@ -4,14 +4,7 @@ import type { Engine, Keyspace } from '../../src/store/kv/engine.ts';
 import type { Random } from '../crash/random.ts';
 
 /** Reads of message bytes, which the broker repeats by itself. Any other failed read ends a start or a connection. */
-const REPEATED_READS: number[] = [
-  KIND.page,
-  KIND.spilledPage,
-  KIND.largePiece,
-  KIND.delayed,
-  KIND.delayedPiece,
-  KIND.delayRunPage,
-];
+const REPEATED_READS: number[] = [KIND.page, KIND.spilledPage, KIND.largePiece, KIND.delayed, KIND.delayedPiece];
 
 /**
  * One life of a broker on `disk`. Commits and reads take a random number of turns and take effect at any point in

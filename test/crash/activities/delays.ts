@@ -10,14 +10,19 @@ const LONG_MS = 3_600_000;
 type Fate = 'absent' | 'pending' | 'due' | 'replaced';
 
 /** Resolves with whether anything was pending. With `delayMs` it is a reschedule. */
-async function cancel(channel: ConfirmChannel, exchange: string, id: string, delayMs?: number): Promise<boolean> {
+export async function cancel(
+  channel: ConfirmChannel,
+  exchange: string,
+  id: string,
+  delayMs?: number,
+): Promise<boolean> {
   let wasPending = true;
   const onReturn = ({ properties }: { properties: { messageId: string } }) => {
     if (properties.messageId === id) wasPending = false;
   };
   const headers = { 'x-delay-cancel': id, ...(delayMs && { 'x-delay': delayMs }) };
   channel.setMaxListeners(0).on('return', onReturn);
-  await publish(channel, exchange, '', `${id}/new`, { messageId: id, mandatory: true, headers });
+  await publish(channel, exchange, '', delayMs ? `${id}/new` : 'cancel', { messageId: id, mandatory: true, headers });
   channel.off('return', onReturn);
   return wasPending;
 }
