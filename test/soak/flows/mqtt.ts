@@ -2,6 +2,9 @@ import { connectAsync } from 'mqtt';
 import { Ledger } from '../ledger.ts';
 import type { Flow, Traffic } from '../traffic.ts';
 
+/** The right answer to a PUBREL that is sent again after a reconnect, although MQTT.js reports it as an error. */
+const PACKET_ID_NOT_FOUND = 0x92;
+
 /** The broker closes the connection when its token expires, so each client is away about once a minute. */
 async function storedSession(traffic: Traffic, clientId: string, reconnectPeriod: number) {
   const client = await connectAsync({
@@ -44,7 +47,7 @@ export const mqtt: Flow = async (traffic) => {
       const options = { qos, properties: { correlationData: Buffer.from(id) } };
       last = last
         .then(() => publisher.publishAsync(`barn${qos}/heat`, body, options))
-        .catch((error) => ledger.check(false, `${id}: ${error}`));
+        .catch((error) => ledger.check(error.code === PACKET_ID_NOT_FOUND, `${id}: ${error}`));
     });
   }
 };
