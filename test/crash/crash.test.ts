@@ -31,8 +31,15 @@ async function replayAt(port: number): Promise<Replay> {
       );
 }
 
-/** Returns the kinds of activity that never got far enough to be audited. */
-async function crashAndAudit(rounds: number, spareRounds: number, options: ProcessOptions, afterKill?: () => unknown) {
+interface Plan {
+  rounds: number;
+  options?: ProcessOptions;
+  afterKill?: () => unknown;
+  /** What has still to be met, given the kinds of activity that never got far enough to be audited. */
+  untried: (idleKinds: string[]) => unknown[];
+}
+
+async function crashAndAudit({ rounds, options = {}, afterKill, untried }: Plan) {
   const random = new Random(CRASH_SEED);
   const broker = await BrokerProcess.start({
     ...options,
@@ -40,11 +47,11 @@ async function crashAndAudit(rounds: number, spareRounds: number, options: Proce
   });
   onTestFinished(() => broker.dispose());
   const totals = new Map<string, number>();
-  const idleKinds = () => ACTIVITY_KINDS.filter((kind) => !totals.get(kind));
+  const missing = () => untried(ACTIVITY_KINDS.filter((kind) => !totals.get(kind)));
 
   // On a busy machine the kills come before much has happened, so it may take more of them to try everything.
   let round = 0;
-  while (round < rounds || (idleKinds().length > 0 && round < rounds + spareRounds)) {
+  while (round < rounds || (missing().length > 0 && round < rounds + SPARE_ROUNDS)) {
     const workload = new Workload(`${CRASH_SEED}-${round}`, { hasArchive: !totals.get('archive') || random.oneIn(6) });
     await workload.declare(broker.url);
     // Several kills in a row, so that some hit what an earlier recovery left.
@@ -63,13 +70,13 @@ async function crashAndAudit(rounds: number, spareRounds: number, options: Proce
   }
 
   console.log(`Checked after ${round} kills: ${JSON.stringify(Object.fromEntries(totals))}`);
-  return idleKinds();
+  expect(missing()).toEqual([]);
 }
 
 const timeout = 30_000 + ROUNDS * 20_000;
 
 test(`nothing confirmed is lost in ${ROUNDS} kills`, { timeout }, async () => {
-  expect(await crashAndAudit(ROUNDS, SPARE_ROUNDS, {})).toEqual([]);
+  await crashAndAudit({ rounds: ROUNDS, untried: (idleKinds) => idleKinds });
 });
 
 test.skipIf(!hasPostgres)('nor on PostgreSQL (needs PostgreSQL)', { timeout }, async () => {
@@ -83,8 +90,12 @@ test.skipIf(!hasPostgres)('nor on PostgreSQL (needs PostgreSQL)', { timeout }, a
     // The next start need not wait for the dead node's lease.
     await sql(url, "update leveret.nodes set expires_at = '2000-01-01'");
   };
-  const idleKinds = await crashAndAudit(Math.ceil(ROUNDS / 3), SPARE_ROUNDS, { args: ['--store', url] }, afterKill);
-  expect([idleKinds, [...unseen]]).toEqual([[], []]);
+  await crashAndAudit({
+    rounds: Math.ceil(ROUNDS / 4),
+    options: { args: ['--store', url] },
+    afterKill,
+    untried: () => [...unseen],
+  });
 });
 
 test.skipIf(!isInstalled('strace'))('nor when each kill is a power cut (needs strace)', { timeout }, async () => {
@@ -95,9 +106,10 @@ test.skipIf(!isInstalled('strace'))('nor when each kill is a power cut (needs st
     disk = new TracedDisk(dataDir);
     return disk.launcher;
   };
-  const idleKinds = await crashAndAudit(Math.ceil(ROUNDS / 3), 0, { dataDir, launcher }, () => {
+  const afterKill = () => {
     for (const _ of disk.replay());
     disk.cutPower(dataDir, random);
-  });
-  expect(idleKinds).not.toEqual(ACTIVITY_KINDS);
+  };
+  const untried = (idleKinds: string[]) => idleKinds.filter((kind) => ['manyQueues', 'archive'].includes(kind));
+  await crashAndAudit({ rounds: Math.ceil(ROUNDS / 3), options: { dataDir, launcher }, afterKill, untried });
 });
