@@ -3,34 +3,25 @@ import { createHash } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 import { StoreCheck } from '../../src/store/check/store.ts';
 import { KIND } from '../../src/store/keys.ts';
-import { ALL_KEYS, type Engine } from '../../src/store/kv/engine.ts';
 import { ALL_KINDS } from '../../src/store/record-kinds.ts';
-import { decodeJson, verifyChecksum } from '../../src/store/records.ts';
+import { decodeJson } from '../../src/store/records.ts';
 import { stateOf } from '../../src/store/segments/entry-state.ts';
 import { decodeSegmentState } from '../../src/store/segments/state-format.ts';
 import { hasPostgres, sql } from '../support/postgres.ts';
-import { copiesOf, fileOf, open, withEngine } from './support.ts';
+import { allRecords, copiesOf, fileOf, open, withEngine } from './support.ts';
 
 test.for([
-  ['data.mdb.gz', '5760c6e855c92687dbccdb7953d17ae6e22b55c8ddf8ee79d3e827acdf35d7af'],
-  ['postgres.sql', '2a5f636dd3bdd2fc7d5f802307e913dcf275eab6bcd585c4e795cbc0a0ff1090'],
-  ['crashed/data.mdb.gz', '42711cd3bdf1ad4bdde06e6aae4f2df8f7e74646c886cd8d7d82a636fdfe9e5f'],
-  ['crashed/data.wal.gz', '3d613063e69e95d965199b792d99237868b82aa233bf30b8a7bc1bb71d5daf4f'],
-] as const)('format-1/%s has never changed', ([name, hash]) => {
-  expect(createHash('sha256').update(fileOf('format-1', name)).digest('hex')).toBe(hash);
+  ['format-1/data.mdb.gz', '5760c6e855c92687dbccdb7953d17ae6e22b55c8ddf8ee79d3e827acdf35d7af'],
+  ['format-1/postgres.sql', '2a5f636dd3bdd2fc7d5f802307e913dcf275eab6bcd585c4e795cbc0a0ff1090'],
+  ['format-1/crashed/data.mdb.gz', '42711cd3bdf1ad4bdde06e6aae4f2df8f7e74646c886cd8d7d82a636fdfe9e5f'],
+  ['format-1/crashed/data.wal.gz', '3d613063e69e95d965199b792d99237868b82aa233bf30b8a7bc1bb71d5daf4f'],
+  ['format-2/data.mdb.gz', '7e27c1187554f9b556eb2850eb8c6ec03d6363dbdeedafecd51637dfd91f7392'],
+  ['format-2/postgres.sql', '9e7c1749167df167efd73cc13dcc5bc4f4e4126049b5d75b606c559a84e6f223'],
+] as const)('%s has never changed', ([path, hash]) => {
+  expect(createHash('sha256').update(fileOf('.', path)).digest('hex')).toBe(hash);
 });
 
 const distinct = <T>(items: T[]) => [...new Set(items)].sort();
-
-async function allRecords(engine: Engine) {
-  const all = [];
-  for (const keyspaceId of await engine.keyspaceIds()) {
-    for (const { key, value } of await engine.keyspace(keyspaceId).range({ ...ALL_KEYS, limit: 10_000 })) {
-      all.push({ keyspaceId, kind: key[0], key, value, payload: verifyChecksum(key, value) });
-    }
-  }
-  return all;
-}
 
 describe.for(['LMDB', 'PostgreSQL'] as const)('format 1 in %s', (store) => {
   if (store === 'PostgreSQL' && !hasPostgres) return void test.skip('needs PostgreSQL');

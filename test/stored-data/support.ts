@@ -4,22 +4,24 @@ import { gunzipSync } from 'node:zlib';
 import { connect, type Message } from 'amqplib';
 import { afterAll, beforeAll, onTestFinished } from 'vitest';
 import { ManualClock } from '../../src/base/manual-clock.ts';
+import type { ServerConfig } from '../../src/server/config/server-config.ts';
 import { launch } from '../../src/server/launch.ts';
-import type { Engine } from '../../src/store/kv/engine.ts';
+import { ALL_KEYS, type Engine } from '../../src/store/kv/engine.ts';
 import { openExistingLmdb } from '../../src/store/kv/lmdb.ts';
 import { withStoppedPostgres } from '../../src/store/kv/postgres-offline.ts';
+import { verifyChecksum } from '../../src/store/records.ts';
 import { basic, Client } from '../management/support.ts';
 import { folderWith } from '../support/folders.ts';
 import { text } from '../support/messages.ts';
 import { type Postgres, sql, startPostgres } from '../support/postgres.ts';
+import type { Store } from './write-data-set.ts';
 
 export type StoreName = 'LMDB' | 'PostgreSQL';
-export type Copy = { dataDir: string } | { store: string };
 
 export const fileOf = (set: string, name: string) => readFileSync(new URL(`${set}/${name}`, import.meta.url));
 
 /** Call in a `describe`. Returns a function that makes a new copy of the set. */
-export function copiesOf(set: string, store: StoreName): () => Promise<Copy> {
+export function copiesOf(set: string, store: StoreName): () => Promise<Store> {
   if (store === 'LMDB') {
     return async () => ({ dataDir: folderWith({ 'data.mdb': gunzipSync(fileOf(set, 'data.mdb.gz')) }) });
   }
@@ -38,16 +40,26 @@ export function copiesOf(set: string, store: StoreName): () => Promise<Copy> {
 }
 
 /** Reads a copy on which no broker runs. */
-export async function withEngine<T>(copy: Copy, read: (engine: Engine) => Promise<T>): Promise<T> {
+export async function withEngine<T>(copy: Store, read: (engine: Engine) => Promise<T>): Promise<T> {
   if ('store' in copy) return withStoppedPostgres(copy.store, read);
   const engine = await openExistingLmdb(copy.dataDir);
   return read(engine).finally(() => engine.close());
 }
 
+export async function allRecords(engine: Engine) {
+  const all = [];
+  for (const keyspaceId of await engine.keyspaceIds()) {
+    for (const { key, value } of await engine.keyspace(keyspaceId).range({ ...ALL_KEYS, limit: 10_000 })) {
+      all.push({ keyspaceId, kind: key[0], key, value, payload: verifyChecksum(key, value) });
+    }
+  }
+  return all;
+}
+
 /** Starts a broker whose message clock stands at `nowMs`. */
-export async function open(copy: Copy, nowMs: number) {
+export async function open(copy: Store, nowMs: number, config: ServerConfig = {}) {
   const messageClock = new ManualClock(nowMs);
-  const server = await launch({ host: '127.0.0.1', port: 0, managementPort: 0, ...copy }, { messageClock });
+  const server = await launch({ host: '127.0.0.1', port: 0, managementPort: 0, ...copy, ...config }, { messageClock });
   onTestFinished(() => server.close());
 
   async function channelAs(user: string, vhost: string) {

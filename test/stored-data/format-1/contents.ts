@@ -65,13 +65,13 @@ const DEFINITIONS = {
   bindings: BINDINGS,
 };
 
-async function request({ managementUrl }: RunningServer, method: string, path: string, body: object) {
+export async function request({ managementUrl }: RunningServer, method: string, path: string, body: object) {
   const headers = { authorization: `Basic ${btoa('guest:guest')}` };
   const response = await fetch(`${managementUrl}/api${path}`, { method, headers, body: JSON.stringify(body) });
   if (!response.ok) throw new Error(await response.text());
 }
 
-async function channelTo({ url }: RunningServer, vhost = '%2F') {
+export async function channelTo({ url }: RunningServer, vhost = '%2F') {
   return (await connect(`${url}/${vhost}`)).on('error', () => undefined).createConfirmChannel();
 }
 
