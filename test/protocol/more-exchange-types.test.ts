@@ -101,6 +101,31 @@ test('its keys outlive a restart with their messages, and go with the exchange',
   expect(await broker.drain(queue)).toEqual(['anew']);
 });
 
+test('a key is stored exactly if its message is', async ({ broker, channel }) => {
+  const exchange = await broker.exchange('x-message-deduplication');
+  const [transient, quorum] = [broker.name(), await broker.queue({ 'x-queue-type': 'quorum' })];
+  await channel.assertQueue(transient, { durable: false });
+  await channel.bindQueue(transient, exchange, '');
+  publish(channel, exchange, '', 'lost', keyed('a'));
+  await channel.bindQueue(quorum, exchange, '');
+  publish(channel, exchange, '', 'kept', { ...keyed('b'), persistent: false });
+  const later = await broker.restart();
+  for (const key of ['a', 'b']) publish(later, exchange, '', `${key} again`, keyed(key));
+  expect(await broker.drain(quorum)).toEqual(['kept', 'a again']);
+});
+
+test("no x-cache-ttl of a message keeps the exchange's keys from being read back", async ({ broker, channel }) => {
+  const exchange = await broker.exchange('x-message-deduplication');
+  const queue = await broker.boundQueue(exchange);
+  const ttls = { plain: 1000, past: -(2 ** 62), far: 2 ** 62 };
+  const sendAll = (on: typeof channel) => {
+    for (const [key, ttl] of Object.entries(ttls)) publish(on, exchange, '', key, keyed(key, { 'x-cache-ttl': ttl }));
+  };
+  sendAll(channel);
+  sendAll(await broker.restart());
+  expect(await broker.drain(queue)).toEqual(['plain', 'past', 'far', 'past']);
+});
+
 test('a publish that reaches no queue or is refused leaves no key, and a transaction sends a key once', async ({
   broker,
   channel,

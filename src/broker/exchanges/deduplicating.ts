@@ -71,8 +71,10 @@ export class DeduplicatingExchange extends Exchange implements HoldingExchange, 
     const { cache } = this;
     const nowMs = this.store.clock.eventNow();
     const ttlMs = integerOf(headerOf(message, DEDUPLICATION_SETTINGS.ttlMs.argument)) ?? this.ttlMs;
+    // A time beyond 2^53, in either direction, would be read back from the store as a bigint.
+    const expiresAtMs = Math.min(nowMs + Math.max(ttlMs, 0), Number.MAX_SAFE_INTEGER);
     // A key must not outlive its message, or a publisher that sends it again after a restart would lose it.
-    cache.add(key, Math.min(nowMs + ttlMs, Number.MAX_SAFE_INTEGER), NOWHERE, this.storesKeys && message.persistent);
+    cache.add(key, expiresAtMs, NOWHERE, this.storesKeys && (outcome & AWAITS_COMMIT) !== 0);
     for (let count = 0; count < FORGOTTEN_AT_ONCE; count++) {
       if (cache.size <= this.mostKeys && (cache.oldest()?.seenAtMs ?? Infinity) > nowMs) return;
       cache.forgetOldest();
