@@ -2,6 +2,7 @@ import { Wakeup } from '../../base/tasks.ts';
 import type { QueueSettings } from '../../model/queue-settings.ts';
 import { intervalMs } from '../../model/settings.ts';
 import type { StreamLog } from '../../store/stream/log.ts';
+import { bytesBetween } from '../../store/stream/page.ts';
 import { type IsReached, search } from '../../store/stream/search.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
 
@@ -39,7 +40,7 @@ export class Retention {
     const { first, savedEnd } = this.log;
     const { maxAgeMs, maxLengthBytes } = this;
     if (this.isRunning || this.isStopped || first.offset >= savedEnd.offset) return;
-    if (savedEnd.bytes - first.bytes > maxLengthBytes && first.offset < savedEnd.offset - 1) {
+    if (bytesBetween(first.bytes, savedEnd.bytes) > maxLengthBytes && first.offset < savedEnd.offset - 1) {
       this.apply();
     } else {
       this.wakeup.noLaterThan(Math.max(first.atMs + maxAgeMs, this.expiredAtMs + EXPIRY_INTERVAL_MS));
@@ -64,7 +65,7 @@ export class Retention {
     const expiredUpToMs = this.store.clock.now() - maxAgeMs;
     // The newest message stays whatever its size, or no reader could ever see it.
     const isKept: IsReached = ({ offset, atMs, bytes }) =>
-      atMs > expiredUpToMs && (endBytes - bytes <= maxLengthBytes || offset >= endOffset - 1);
+      atMs > expiredUpToMs && (bytesBetween(bytes, endBytes) <= maxLengthBytes || offset >= endOffset - 1);
     const done = (): void => {
       this.isRunning = false;
       this.watch();

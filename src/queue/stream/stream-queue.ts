@@ -4,6 +4,7 @@ import type { Message } from '../../model/message.ts';
 import type { QueueSettings } from '../../model/queue-settings.ts';
 import { Traffic } from '../../model/traffic.ts';
 import { StreamLog } from '../../store/stream/log.ts';
+import { bytesBetween } from '../../store/stream/page.ts';
 import { DAMAGED } from '../../store/stream/page-cache.ts';
 import type { StoredStream } from '../../store/stream/records.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
@@ -196,7 +197,7 @@ export class StreamQueue implements Queue {
 
   stats(): QueueStats {
     const { count, first, end } = this.log;
-    const bytes = end.bodyBytes - first.bodyBytes;
+    const bytes = bytesBetween(first.bodyBytes, end.bodyBytes);
     return {
       messages: count,
       ready: count,

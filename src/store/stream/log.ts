@@ -6,7 +6,7 @@ import { putPieces } from '../messages/pieces.ts';
 import { encodeJson, PAGE_BYTES } from '../records.ts';
 import type { VhostStore } from '../vhost-store.ts';
 import { type DamageListener, Loader } from './loader.ts';
-import { isLarge, type Position, StreamPage, storedSize } from './page.ts';
+import { BYTE_COUNT_WRAP, isLarge, type Position, StreamPage, storedSize } from './page.ts';
 import { PageCache } from './page-cache.ts';
 import { pageKey, pieceKeys, type StreamState, stateKey } from './records.ts';
 import { Sweeper } from './sweeper.ts';
@@ -130,6 +130,8 @@ export class StreamLog implements BatchSource {
   }
 
   private beginPage(): StreamPage {
+    this.last.bytes %= BYTE_COUNT_WRAP;
+    this.last.bodyBytes %= BYTE_COUNT_WRAP;
     const { offset, bytes, bodyBytes } = this.last;
     const expectedBytes = this.tail ? PAGE_BYTES : FIRST_PAGE_BYTES;
     this.tail = new StreamPage(offset, this.evict).begin(bytes, bodyBytes, expectedBytes, this.store.context.pool);

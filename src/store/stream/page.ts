@@ -5,15 +5,23 @@ import type { Cached } from '../messages/message-cache.ts';
 import { packedBodySize, packedEnd, packInto, unpack } from '../messages/message-format.ts';
 import { PAGE_BYTES } from '../records.ts';
 
-/** Where one message stands in its stream. No field ever falls from one message to the next, so each can be searched. */
+/** Where one message stands in its stream. Each field can be searched: the sizes through `bytesBetween`. */
 export interface Position {
   readonly offset: number;
   /** When it was stored, by the vhost's clock. */
   readonly atMs: number;
-  /** The stored size of all messages before it, since the stream began. */
+  /** The stored size of all messages before it, since the stream began. It wraps at `BYTE_COUNT_WRAP`. */
   readonly bytes: number;
   /** Likewise of their bodies alone. */
   readonly bodyBytes: number;
+}
+
+/** A page has six bytes for each running size, which a stream of 10 MB a second fills within a year. */
+export const BYTE_COUNT_WRAP = 2 ** 48;
+
+/** The difference of two running sizes of one stream, the earlier one first. */
+export function bytesBetween(from: number, to: number): number {
+  return (((to - from) % BYTE_COUNT_WRAP) + BYTE_COUNT_WRAP) % BYTE_COUNT_WRAP;
 }
 
 // A page: `bytes` and `bodyBytes` of its first message, then the entries.
