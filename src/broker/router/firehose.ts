@@ -1,5 +1,6 @@
-import type { Field } from '../../codec/field-table.ts';
-import { arrayField, fieldFromJson, tableField, tableOf, textField } from '../../codec/field-values.ts';
+import { nestsWithin } from '../../base/input.ts';
+import { type Field, MAX_NESTING } from '../../codec/field-table.ts';
+import { arrayField, fieldFromJson, tableField, tableOf, tableToJson, textField } from '../../codec/field-values.ts';
 import { decodeProperties, snakeCase } from '../../codec/properties.ts';
 import { cutToShortString } from '../../codec/wire.ts';
 import { Message } from '../../model/message.ts';
@@ -36,7 +37,10 @@ export class Firehose implements MessageObserver {
 
   private trace(key: string, message: Message, origin: Origin, particulars: Record<string, Field>): void {
     const { topology, router } = this;
-    const properties = Object.entries(decodeProperties(message)).map(([property, value]): [string, Field] => [
+    // A trace puts the headers two tables deeper. Beyond the limit, nothing could read the trace's own headers.
+    const isTooDeep = !nestsWithin(tableToJson(message.headers), MAX_NESTING - 2);
+    const shown = Object.entries(decodeProperties(message)).filter(([name]) => name !== 'headers' || !isTooDeep);
+    const properties = shown.map(([property, value]): [string, Field] => [
       snakeCase(property),
       typeof value === 'object' ? tableField(value) : fieldFromJson(value),
     ]);

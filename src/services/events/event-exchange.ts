@@ -1,8 +1,10 @@
 import { NO_BYTES } from '../../base/bytes.ts';
+import { nestsWithin } from '../../base/input.ts';
 import type { Broker } from '../../broker/broker.ts';
 import type { BrokerEvent, Facts } from '../../broker/events.ts';
 import type { Exchange } from '../../broker/topology/exchange.ts';
 import { eventVhostOf } from '../../broker/topology/exchanges.ts';
+import { MAX_NESTING } from '../../codec/field-table.ts';
 import { tableFromJson } from '../../codec/field-values.ts';
 import { Message } from '../../model/message.ts';
 import { EVENT_EXCHANGE } from '../../model/names.ts';
@@ -28,7 +30,7 @@ const EVENTS_PER_CALL = 200;
 /** A frame of the smallest size that a consumer can ask for holds this much, with room for the rest of the header. */
 const MOST_PROPERTY_BYTES = 4000;
 
-/** Arguments and client properties can be of any size, and a consumer could not be given headers beyond its frames. */
+/** Arguments and client properties may be too large for a consumer's frames, or too deep to be put in another table. */
 function messageOf({ key, atMs, facts }: PublishedEvent): Message {
   const build = (shown: Facts): Message => {
     const headers = tableFromJson({ ...shown, timestamp_in_ms: atMs });
@@ -39,8 +41,8 @@ function messageOf({ key, atMs, facts }: PublishedEvent): Message {
       NO_BYTES,
     );
   };
-  const message = build(facts);
-  if (message.size <= MOST_PROPERTY_BYTES) return message;
+  const message = nestsWithin(facts, MAX_NESTING) ? build(facts) : undefined;
+  if (message && message.size <= MOST_PROPERTY_BYTES) return message;
   const isBrief = (value: unknown): boolean => typeof value !== 'object' && String(value).length <= 255;
   return build(Object.fromEntries(Object.entries(facts).filter(([, value]) => isBrief(value))));
 }
