@@ -6,6 +6,7 @@
  * that has not been tried yet is a guess: clients that repeat an outdated one take no turn from the right one.
  */
 import type { Clock } from '../../base/clock.ts';
+import { sleep } from '../../base/sleep.ts';
 import type { Credentials, Login } from './backend.ts';
 import { Fingerprints } from './fingerprints.ts';
 
@@ -27,9 +28,6 @@ interface Turn {
   readonly check: Check;
   readonly waiters: ((login: Login) => void)[];
 }
-
-const sleepUntil = (clock: Clock, dueAtMs: number): Promise<void> =>
-  new Promise((resolve) => clock.at(dueAtMs, resolve));
 
 /** Sets and maps iterate in the order of insertion, so this drops the oldest entry. */
 function trim(entries: Set<string> | Map<string, unknown>, maxSize: number): void {
@@ -66,7 +64,7 @@ class SourceAttempts {
     this.lastFailureAtMs = this.clock.now();
     if (++this.failures <= FREE_FAILURES) return login;
     const delayMs = Math.min(FIRST_REFUSAL_DELAY_MS * 2 ** (this.failures - FREE_FAILURES - 1), LONGEST_DELAY_MS);
-    await sleepUntil(this.clock, this.clock.now() + delayMs);
+    await sleep(this.clock, delayMs);
     return login;
   }
 
@@ -97,7 +95,8 @@ class SourceAttempts {
   private async serveLine(): Promise<void> {
     this.isServing = true;
     while (this.line.size > 0) {
-      if (this.nextTurnAtMs > this.clock.now()) await sleepUntil(this.clock, this.nextTurnAtMs);
+      const waitMs = this.nextTurnAtMs - this.clock.now();
+      if (waitMs > 0) await sleep(this.clock, waitMs);
       const [fingerprint, { check, waiters }] = this.line.entries().next().value as [string, Turn];
       this.line.delete(fingerprint);
       const login = await check();

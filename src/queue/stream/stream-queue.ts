@@ -4,7 +4,6 @@ import type { Message } from '../../model/message.ts';
 import type { QueueSettings } from '../../model/queue-settings.ts';
 import { Traffic } from '../../model/traffic.ts';
 import { StreamLog } from '../../store/stream/log.ts';
-import { bytesBetween } from '../../store/stream/page.ts';
 import { DAMAGED } from '../../store/stream/page-cache.ts';
 import type { StoredStream } from '../../store/stream/records.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
@@ -196,8 +195,7 @@ export class StreamQueue implements Queue {
   }
 
   stats(): QueueStats {
-    const { count, first, end } = this.log;
-    const bytes = bytesBetween(first.bodyBytes, end.bodyBytes);
+    const { count, bodyBytes: bytes } = this.log;
     return {
       messages: count,
       ready: count,

@@ -6,7 +6,7 @@ import { putPieces } from '../messages/pieces.ts';
 import { encodeJson, PAGE_BYTES } from '../records.ts';
 import type { VhostStore } from '../vhost-store.ts';
 import { type DamageListener, Loader } from './loader.ts';
-import { BYTE_COUNT_WRAP, isLarge, type Position, StreamPage, storedSize } from './page.ts';
+import { BYTE_COUNT_WRAP, bytesBetween, isLarge, type Position, StreamPage, storedSize } from './page.ts';
 import { PageCache } from './page-cache.ts';
 import { pageKey, pieceKeys, type StreamState, stateKey } from './records.ts';
 import { Sweeper } from './sweeper.ts';
@@ -68,6 +68,15 @@ export class StreamLog implements BatchSource {
 
   get count(): number {
     return this.last.offset - this.first.offset;
+  }
+
+  /** What the kept messages count towards `x-max-length-bytes`. */
+  get storedBytes(): number {
+    return bytesBetween(this.first.bytes, this.last.bytes);
+  }
+
+  get bodyBytes(): number {
+    return bytesBetween(this.first.bodyBytes, this.last.bodyBytes);
   }
 
   restore({ first, end }: StreamState): void {

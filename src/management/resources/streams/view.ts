@@ -1,7 +1,6 @@
 import type { Vhost } from '../../../broker/vhost/vhost.ts';
 import type { Place } from '../../../queue/stream/places.ts';
 import { StreamQueue } from '../../../queue/stream/stream-queue.ts';
-import { bytesBetween } from '../../../store/stream/page.ts';
 import type { StreamInfo, StreamPlace } from '../../api-types.ts';
 
 const RABBITMQ_SEGMENT_BYTES = 500_000_000;
@@ -16,14 +15,14 @@ export function describeStream({ log, readers }: StreamQueue, { clock }: Vhost):
     next_offset: end.offset,
     first_stored_at: count > 0 ? first.atMs + clock.wallOffsetMs : null,
     last_stored_at: count > 0 ? end.atMs + clock.wallOffsetMs : null,
-    stored_bytes: bytesBetween(first.bytes, end.bytes),
+    stored_bytes: log.storedBytes,
     readers_overtaken: readers.overtakings.count,
     messages_missed: readers.overtakings.messages,
   };
 }
 
-export const segmentCountOf = ({ log: { first, end }, settings }: StreamQueue): number =>
-  1 + Math.floor(bytesBetween(first.bytes, end.bytes) / (settings.segmentSizeBytes || RABBITMQ_SEGMENT_BYTES));
+export const segmentCountOf = ({ log, settings }: StreamQueue): number =>
+  1 + Math.floor(log.storedBytes / (settings.segmentSizeBytes || RABBITMQ_SEGMENT_BYTES));
 
 export function describePlace(place: Place, { name: stream, log }: StreamQueue, vhost: Vhost): StreamPlace {
   const { kind, name, offset, consumerCount: consumers } = place;
