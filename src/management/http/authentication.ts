@@ -3,8 +3,8 @@
 import { deleteCookie, getCookie, setCookie } from 'hono/cookie';
 import type { Credentials, PeerInfo, Principal } from '../../broker/auth/backend.ts';
 import { nameInLog } from '../../broker/auth/backend.ts';
-import { basicCredentialsOf } from '../../broker/auth/http-peer.ts';
 import { INTERNAL_BACKEND } from '../../broker/auth/internal-backend.ts';
+import { basicCredentialsOf } from '../../protocols/transport/http-peer.ts';
 import { Actor } from '../api/actor.ts';
 import { loginFailed, SessionEnded } from '../api/errors.ts';
 import type { NodeControl } from '../node-control.ts';

@@ -1,7 +1,7 @@
 /** Tells where a request comes from. Any client can write these headers, so they only ever take trust away. */
 import { TLSSocket } from 'node:tls';
 import type { PeerInfo } from '../../broker/auth/backend.ts';
-import { peerOfRequest } from '../../broker/auth/http-peer.ts';
+import { peerOfRequest } from '../../protocols/transport/http-peer.ts';
 import { ApiError } from '../api/errors.ts';
 import type { HttpContext } from './context.ts';
 

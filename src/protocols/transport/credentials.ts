@@ -1,7 +1,7 @@
 import { TLSSocket } from 'node:tls';
 import type { Credentials } from '../../broker/auth/backend.ts';
-import { certificateName } from '../../broker/auth/certificate-names.ts';
 import type { BrokerSettings } from '../../model/broker-settings.ts';
+import { certificateName } from './certificate-names.ts';
 import type { ClientSocket } from './client-socket.ts';
 
 /** What a client without credentials is taken to have given. They are checked like any others. */

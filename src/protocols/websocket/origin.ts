@@ -1,8 +1,8 @@
 // Any page can open a WebSocket to any address, so the browser's rule about origins protects nothing here.
 import type { IncomingMessage } from 'node:http';
 import { isLoopback } from '../../broker/auth/backend.ts';
-import { basicCredentialsOf, isLocalHost, isProxied, peerOfRequest } from '../../broker/auth/http-peer.ts';
 import type { ClientSocket } from '../transport/client-socket.ts';
+import { basicCredentialsOf, isLocalHost, isProxied, peerOfRequest } from '../transport/http-peer.ts';
 
 const hostnameOf = (url: string): string | undefined => (URL.canParse(url) ? new URL(url).hostname : undefined);
 

@@ -1,10 +1,10 @@
 import type { TLSSocket } from 'node:tls';
 import type { Credentials } from '../../../broker/auth/backend.ts';
-import { certificateName } from '../../../broker/auth/certificate-names.ts';
 import { readEntries } from '../../../codec/field-table.ts';
 import { textOf } from '../../../codec/field-values.ts';
 import { DecodeError, WireReader } from '../../../codec/wire.ts';
 import type { AuthMechanism, BrokerSettings } from '../../../model/broker-settings.ts';
+import { certificateName } from '../../transport/certificate-names.ts';
 import type { ClientSocket } from '../../transport/client-socket.ts';
 
 /** Undefined if `EXTERNAL` has no verified certificate to go by. Throws a DecodeError for a malformed response. */

@@ -1,6 +1,6 @@
 /** Tells where an HTTP request comes from. Any client can write these headers, so they only ever take trust away. */
 import type { IncomingMessage } from 'node:http';
-import { type Credentials, isLoopback, type PeerInfo, plainAddress } from './backend.ts';
+import { type Credentials, isLoopback, type PeerInfo, plainAddress } from '../../broker/auth/backend.ts';
 
 const PROXY_HEADER = /^(forwarded|via|.+-(real|client|connecting)-ip|.+-forwarded-.+|x-envoy-.+)$/;
 const LOCAL_HOST = /^(([\w.-]+\.)?localhost\.?|127(\.\d+){3}|0\.0\.0\.0|\[::1?\])(:\d*)?$/i;
