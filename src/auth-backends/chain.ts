@@ -3,7 +3,7 @@ import type { Authorizer } from '../broker/auth/authorizer.ts';
 import type { AuthBackend, Credentials, Login, PeerInfo, Principal, Revocation } from '../broker/auth/backend.ts';
 import type { UserLimits } from '../broker/auth/users.ts';
 import type { BackendName } from './config.ts';
-import { messageOf } from './context.ts';
+import { errorText } from './context.ts';
 
 export interface ChainEntry {
   readonly authn: BackendName;
@@ -78,7 +78,7 @@ export class Chain implements AuthBackend {
 
   private async ask(name: BackendName, question: (backend: ChainedBackend) => Promise<Login>): Promise<Login> {
     const login = await question(this.backends.get(name) as ChainedBackend).catch(
-      (error): Login => ({ refusal: `the login could not be checked: ${messageOf(error)}` }),
+      (error): Login => ({ refusal: `the login could not be checked: ${errorText(error)}` }),
     );
     return 'refusal' in login ? { refusal: `${name}: ${login.refusal}` } : login;
   }

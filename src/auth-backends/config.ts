@@ -99,7 +99,7 @@ export const AUTH_DEFAULTS = {
   httpTimeoutMs: 15_000,
   httpUrl: (question: HttpQuestion): string => `http://localhost:8000/auth/${question}`,
   ldapPort: 389,
-  /** Half of the handshake's, so that the next backend of the chain still has its turn. */
+  /** Half of a client's handshake timeout, so that the next backend of the chain still has its turn. */
   ldapTimeoutMs: 5000,
   maxConnections: 64,
   signOnScopes: 'openid profile',

@@ -13,6 +13,6 @@ export interface BackendContext {
 /** The settings cannot work as they are. The message names the key. */
 export class BadBackendConfig extends Error {}
 
-/** A connection that was tried at several addresses fails with an error that has a code and no message. */
-export const messageOf = (error: unknown): string =>
+/** Falls back on the code, which is all that Node gives when a connection has failed at several addresses. */
+export const errorText = (error: unknown): string =>
   error instanceof Error ? error.message || String((error as NodeJS.ErrnoException).code) : String(error);

@@ -42,7 +42,7 @@ export class FailedLogins {
     this.noteUnanswered(host, fingerprint);
   }
 
-  /** Some services answer a wrong password with an error. An outage does not take a good login's place away. */
+  /** Counts as a failure, since some services answer a wrong password with an error. Credentials that were accepted are exempt. */
   noteUnanswered(host: string, fingerprint: string): void {
     if (this.accepted.has(fingerprint)) return;
     const bucket = this.byHost.get(host) ?? new TokenBucket(this.clock, BURST, REFILL_MS);

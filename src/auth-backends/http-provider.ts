@@ -1,6 +1,6 @@
 import { AUTH_DEFAULTS, type HttpConfig, type HttpQuestion } from './config.ts';
 import type { Account, AccountOrRefusal, LoginAttempt, Provider, Question } from './remote/provider.ts';
-import { shown, type WebClient } from './web-client.ts';
+import { displayUrl, type WebClient } from './web-client.ts';
 
 const FORM = { 'content-type': 'application/x-www-form-urlencoded' };
 
@@ -53,11 +53,11 @@ export class HttpProvider implements Provider {
     if (method === 'GET') url.search = url.search ? `${url.search}&${form}` : form;
     const request = method === 'GET' ? { url } : { url, method, headers: FORM, body: form };
     const { status, body } = await this.client.send(request, signal);
-    if (status !== 200 && status !== 201) throw new Error(`${shown(url)} answered with status ${status}`);
+    if (status !== 200 && status !== 201) throw new Error(`${displayUrl(url)} answered with status ${status}`);
     const [verdict, ...words] = body.trim().toLowerCase().split(/\s+/);
     if (verdict === 'deny') return undefined;
     if (verdict === 'allow') return words;
     // The answer is not quoted, since an error page may repeat the password.
-    throw new Error(`${shown(url)} answered neither "allow" nor "deny"`);
+    throw new Error(`${displayUrl(url)} answered neither "allow" nor "deny"`);
   }
 }

@@ -2,9 +2,9 @@ import { Agent as HttpAgent, type IncomingMessage, request as requestHttp } from
 import { Agent as HttpsAgent, request as requestHttps } from 'node:https';
 import type { ConnectionOptions } from 'node:tls';
 import { isObject } from '../base/input.ts';
-import { messageOf } from './context.ts';
+import { errorText } from './context.ts';
 
-const MAX_ANSWER_BYTES = 1024 * 1024;
+const MAX_ANSWER_MEBIBYTES = 1;
 /** Below the idle timeout of most servers. */
 const IDLE_MS = 4000;
 
@@ -22,7 +22,7 @@ export interface WebAnswer {
 }
 
 /** The URL without its login and its query, which may be secret. */
-export const shown = ({ origin, pathname }: URL): string => origin + pathname;
+export const displayUrl = ({ origin, pathname }: URL): string => origin + pathname;
 
 /** Speaks to a provider with the TLS settings that it was given. It follows no redirect, which could lead elsewhere. */
 export class WebClient {
@@ -43,22 +43,23 @@ export class WebClient {
     try {
       const response = await this.start(request, signal);
       const { statusCode: status = 0, headers } = response;
-      return { status, contentType: headers['content-type'] ?? '', body: await textOf(response) };
+      const body = new TextDecoder().decode(await readAtMost(response, MAX_ANSWER_MEBIBYTES));
+      return { status, contentType: headers['content-type'] ?? '', body };
     } catch (error) {
-      throw new Error(`${shown(request.url)}: ${messageOf(error)}`);
+      throw new Error(`${displayUrl(request.url)}: ${errorText(error)}`);
     }
   }
 
   async getObject(url: URL, signal: AbortSignal): Promise<Record<string, unknown>> {
     const { status, body } = await this.send({ url, headers: { accept: 'application/json' } }, signal);
-    if (status !== 200) throw new Error(`${shown(url)} answered with status ${status}`);
+    if (status !== 200) throw new Error(`${displayUrl(url)} answered with status ${status}`);
     try {
       const value: unknown = JSON.parse(body);
       if (isObject(value)) return value;
     } catch {
       // The parser's message would quote the answer.
     }
-    throw new Error(`${shown(url)} did not answer with a JSON object`);
+    throw new Error(`${displayUrl(url)} did not answer with a JSON object`);
   }
 
   private start(request: WebRequest, signal: AbortSignal): Promise<IncomingMessage> {
@@ -80,13 +81,13 @@ export class WebClient {
   }
 }
 
-async function textOf(response: AsyncIterable<Buffer>): Promise<string> {
+export async function readAtMost(response: AsyncIterable<Buffer>, maxMebibytes: number): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let bytes = 0;
   for await (const chunk of response) {
     bytes += chunk.length;
-    if (bytes > MAX_ANSWER_BYTES) throw new Error(`the answer is larger than ${MAX_ANSWER_BYTES} bytes`);
+    if (bytes > maxMebibytes * 2 ** 20) throw new Error(`the answer is larger than ${maxMebibytes} MiB`);
     chunks.push(chunk);
   }
-  return new TextDecoder().decode(Buffer.concat(chunks));
+  return Buffer.concat(chunks);
 }

@@ -66,7 +66,7 @@ export class Forwarding {
 
   /** Resolves with the reason if the owner did not take the client. */
   private async join(client: Duplex, info: ConnectionInfo, owner: Member): Promise<string | undefined> {
-    const link = await this.peers.carry(owner, info).catch(describeFailure);
+    const link = await this.peers.forward(owner, info).catch(describeFailure);
     if (typeof link !== 'object') return link ?? `node '${owner.name}' has given it up`;
     if (client.destroyed) {
       link.destroy();

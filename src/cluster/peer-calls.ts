@@ -45,7 +45,7 @@ interface PeerCallsOptions {
   readonly certificate: () => ClientCertificate;
   readonly clock: Clock;
   readonly log: Logger;
-  /** `left` tells that the caller has hung up. */
+  /** `left` is aborted when the caller hangs up. */
   calls(left: AbortSignal): Calls;
   /** The socket carries the rest of a client's connection to a vhost that `serves` has just affirmed. */
   adopt(socket: Socket, info: ConnectionInfo): void;
@@ -88,8 +88,8 @@ export class PeerCalls {
     return result;
   }
 
-  /** A link on which the node goes on with the client's connection, or undefined if it does not serve the vhost. */
-  async carry(node: NodeIdentity, info: ConnectionInfo): Promise<Socket | undefined> {
+  /** Hands a client to the node. Gives the socket for its bytes, or undefined if the node does not serve the vhost. */
+  async forward(node: NodeIdentity, info: ConnectionInfo): Promise<Socket | undefined> {
     const [socket, isAdopted] = await this.send<boolean>(node, { caller: this.options.ownId, session: info });
     if (isAdopted) return socket;
     socket.destroy();

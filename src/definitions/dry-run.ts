@@ -2,6 +2,7 @@
 
 import { isDeepStrictEqual } from 'node:util';
 import { InvalidInput } from '../base/input.ts';
+import { exportedNameOf } from '../broker/auth/link-creators.ts';
 import { checkName } from '../broker/auth/users.ts';
 import type { Broker } from '../broker/broker.ts';
 import * as rules from '../broker/topology/declaration-rules.ts';
@@ -147,7 +148,7 @@ class DryRun {
 
   /** RabbitMQ's links may use what Leveret lacks, such as AMQP 1.0. That must not keep the rest of its export out. */
   parameter(parameter: Parameter): Outcome {
-    const { component, name, value } = parameter;
+    const { component, name, value, creator } = parameter;
     checkName('parameter', name);
     try {
       checkLinkParameter(component, name, value);
@@ -155,9 +156,10 @@ class DryRun {
       if (!(error instanceof InvalidInput)) throw error;
       return this.skip(component, name, error.message);
     }
-    return isDeepStrictEqual(value, this.parameters?.get(component, name)?.value)
-      ? 'unchanged'
-      : { kind: 'parameter', parameter };
+    const stored = this.parameters?.get(component, name);
+    // The creator decides the link's rights. A file that names none leaves them as they are.
+    const hasSameCreator = !creator || creator.name === (stored?.creator && exportedNameOf(stored.creator));
+    return hasSameCreator && isDeepStrictEqual(value, stored?.value) ? 'unchanged' : { kind: 'parameter', parameter };
   }
 
   /** RabbitMQ exports the bindings of its plugins' `amq.*` exchanges, such as `amq.rabbitmq.log`, without them. */

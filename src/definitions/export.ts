@@ -26,7 +26,7 @@ export interface ExportedContents extends Record<(typeof SECTIONS)[number], obje
   readonly vhosts: string[];
 }
 
-/** No import could declare these: they belong to a connection, or the broker has named them. */
+/** No import could declare a queue that belongs to a connection, or that the broker has named. */
 const isOwnedOrGenerated = (queue: { name: string; owner?: object | undefined }): boolean =>
   queue.owner !== undefined || queue.name.startsWith(RESERVED_PREFIX);
 

@@ -12,7 +12,7 @@ import * as entries from './entries.ts';
 import { checkEntry, type DefinitionsFile, IMPORTED_HASH_PARAMETER } from './file.ts';
 import type { Skipped } from './report.ts';
 
-/** These describe the broker that a file came from. */
+/** Global parameters that describe the broker which a file came from, and so are not imported. */
 const SOURCE_PARAMETERS = ['internal_cluster_id', IMPORTED_HASH_PARAMETER];
 
 type Sections = Pick<VhostContents, 'policies' | 'exchanges' | 'queues' | 'bindings' | 'parameters'>;

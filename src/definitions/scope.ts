@@ -21,7 +21,7 @@ export function checkFitsBroker({ exportedVhost }: DefinitionsFile, defaultVhost
   }
 }
 
-/** Stricter than a start, where a generated file may be empty and there is no other way to load a vhost's export. */
+/** For a file sent to the API. A start is more lenient: its file may be generated and empty, and it cannot name a vhost. */
 export function checkUpload(file: DefinitionsFile, vhost: string | undefined): void {
   const { exportedVhost } = file;
   if (exportedVhost && vhost !== undefined) return;

@@ -46,13 +46,13 @@ export class Services {
     await Promise.all(this.stopping);
   }
 
-  /** Undefined for a vhost that has had none. */
+  /** Undefined for a vhost that has had no link since it was loaded. */
   async linksOf(vhost: Vhost): Promise<VhostLinks | undefined> {
     await this.loading.get(vhost);
     return this.links.get(vhost.name);
   }
 
-  /** For metrics, which cannot wait. */
+  /** As `linksOf`, without waiting for the links to be loaded. Metrics need that. */
   runningIn({ name }: Vhost): Link[] {
     const links = this.links.get(name);
     return links ? [...links.shovels.values(), ...links.federation.links()] : [];

@@ -18,12 +18,12 @@ import type { ProtocolUrls } from '../server/config/protocol-options.ts';
 import { launch, type RunningServer } from '../server/launch.ts';
 import { ALL_KEYS, type Engine } from '../store/kv/engine.ts';
 import type { Arrivals } from './arrivals.ts';
-import { DeliveriesInHand } from './in-hand.ts';
 import { queuedIn, toTestMessage } from './messages.ts';
+import { explainMissingMessage } from './missing-message.ts';
 import { Probe } from './probe.ts';
-import { Settling } from './settling.ts';
+import { Quiescence } from './quiescence.ts';
 import type { TestBroker, TestBrokerOptions, TestClock, TestMessage, WaitOptions } from './types.ts';
-import { whereabouts } from './whereabouts.ts';
+import { UnackedWait } from './unacked-wait.ts';
 
 const DEFAULT_TIMEOUT_MS = 2000;
 const DEFAULT_SETTLE_TIMEOUT_MS = 1000;
@@ -82,8 +82,8 @@ class RunningTestBroker implements Omit<TestBroker, keyof ProtocolUrls> {
   readonly #server: RunningServer;
   readonly #probe: Probe;
   readonly #arrivals: Arrivals;
-  readonly #settling = new Settling();
-  readonly #inHand: DeliveriesInHand;
+  readonly #quiescence = new Quiescence();
+  readonly #unackedWait: UnackedWait;
   #lastStep: Promise<unknown> = Promise.resolve();
   #isClosed = false;
 
@@ -98,7 +98,7 @@ class RunningTestBroker implements Omit<TestBroker, keyof ProtocolUrls> {
     this.#server = server;
     this.#probe = probe;
     this.#arrivals = probe.arrivals;
-    this.#inHand = new DeliveriesInHand(settleTimeoutMs);
+    this.#unackedWait = new UnackedWait(settleTimeoutMs);
   }
 
   idle(): Promise<void> {
@@ -125,7 +125,7 @@ class RunningTestBroker implements Omit<TestBroker, keyof ProtocolUrls> {
     const wanted = { vhost, queue, match };
     const message = await this.#arrivals.next(wanted, Math.min(timeoutMs, LONGEST_TIMEOUT_MS));
     if (message) return message;
-    const lines = whereabouts(this.#server.broker, [...this.#arrivals.recent], wanted);
+    const lines = explainMissingMessage(this.#server.broker, [...this.#arrivals.recent], wanted);
     throw new Error([`No message reached queue '${queue}' within ${timeoutMs} ms.`, ...lines].join('\n'));
   }
 
@@ -176,7 +176,7 @@ class RunningTestBroker implements Omit<TestBroker, keyof ProtocolUrls> {
   /** Steps run in the order of their calls, each after the broker has taken in what clients sent before it. */
   #step<Result>(action: (broker: Broker) => Result | Promise<Result>): Promise<Result> {
     if (this.#isClosed) return Promise.reject(new Error('The test broker is closed'));
-    const result = this.#lastStep.then(() => this.#settle()).then(() => action(this.#server.broker));
+    const result = this.#lastStep.then(() => this.#quiesce()).then(() => action(this.#server.broker));
     this.#lastStep = result.catch(() => undefined);
     return result;
   }
@@ -184,16 +184,16 @@ class RunningTestBroker implements Omit<TestBroker, keyof ProtocolUrls> {
   #disturb(fault: (broker: Broker) => void): Promise<void> {
     return this.#step((broker) => {
       fault(broker);
-      return this.#settle();
+      return this.#quiesce();
     });
   }
 
-  #settle(): Promise<void> {
-    return this.#settling.settle(this.#server.node.service);
+  #quiesce(): Promise<void> {
+    return this.#quiescence.reach(this.#server.node.service);
   }
 
   #awaitConsumers(): Promise<void> {
-    return this.#inHand.settled(this.#server.broker, () => this.#settle());
+    return this.#unackedWait.settled(this.#server.broker, () => this.#quiesce());
   }
 
   /** Stops at every deadline, since what happens there may set an earlier one than the next. */
@@ -203,13 +203,13 @@ class RunningTestBroker implements Omit<TestBroker, keyof ProtocolUrls> {
     await this.#awaitConsumers();
     while (clock.nextDueAtMs <= endMs) {
       clock.advance(Math.max(0, clock.nextDueAtMs - clock.now()));
-      await this.#settle();
+      await this.#quiesce();
       await this.#awaitConsumers();
     }
     clock.advance(endMs - clock.now());
   }
 
-  /** Only what has survived counts as having arrived. */
+  /** After a restart, `waitForMessage` finds only the messages that are still in their queues. */
   async #startAgain(): Promise<void> {
     await this.#server.node.startApp();
     keepGuestLogin(this.#server.broker);

@@ -66,6 +66,17 @@ test('a message for a queue is not routed again by its CC, which would bring it 
   expect((await site.take('to'))[0]?.properties.headers).toEqual({ 'x-original-cc': ['from'] });
 });
 
+test('an import that names another creator gives an otherwise equal shovel the rights of that user', async () => {
+  const site = await Site.start();
+  await site.put('/users/ann', { password: 'ann', tags: 'policymaker' });
+  await site.shovel('s', QUEUES);
+  await reaches(site, 'running');
+  const { parameters } = await site.get('/definitions');
+  await site.post('/definitions', { parameters: [{ ...parameters[0], creator: 'ann' }] });
+  expect((await site.get('/definitions')).parameters).toMatchObject([{ creator: 'ann' }]);
+  await reaches(site, 'terminated');
+});
+
 test('a destination that has let a message overtake is reported, and gets one at a time for minutes', () => {
   const clock = new ManualClock();
   const steps: (() => void)[] = [];

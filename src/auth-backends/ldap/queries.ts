@@ -1,7 +1,7 @@
 /** Compiles RabbitMQ's LDAP queries from Erlang terms, so that a fault in one is found at the start. */
 import { formatTerm, isAtom, isTuple, type Term } from '../../base/erlang-terms.ts';
 import { compilePattern } from '../../base/pattern.ts';
-import { BadBackendConfig, messageOf } from '../context.ts';
+import { BadBackendConfig, errorText } from '../context.ts';
 import type { Directory, SearchScope } from './directory.ts';
 import { fill, fillDn, fillRegex, type Variables } from './templates.ts';
 
@@ -121,7 +121,7 @@ export class QueryCompiler {
       try {
         compilePattern(source.replace(/\$\{\w+\}/g, 'x'));
       } catch (error) {
-        refuse(`a regular expression (${messageOf(error)})`, source);
+        refuse(`a regular expression (${errorText(error)})`, source);
       }
     });
     return compare(this.texts(text, fill), patterns, (value, source) => compilePattern(source).test(value));

@@ -4,11 +4,11 @@ import { type ConnectionOptions, connect as connectTls } from 'node:tls';
 import { Client } from 'ldapts';
 import type { Clock } from '../../base/clock.ts';
 import { AUTH_DEFAULTS, type LdapConfig } from '../config.ts';
-import { messageOf } from '../context.ts';
+import { errorText } from '../context.ts';
 
 /** Opens connections to the first of the servers that works. */
 export class Servers {
-  /** The one that is tried first stands first. A server that fails goes to the end. */
+  /** In the order in which they are tried. A server that fails moves to the end. */
   private readonly hosts: Set<string>;
   private readonly config: LdapConfig;
   private readonly tls: ConnectionOptions;
@@ -36,7 +36,7 @@ export class Servers {
       } catch (error) {
         this.hosts.delete(host);
         this.hosts.add(host);
-        failures.push(`${host}: ${messageOf(error)}`);
+        failures.push(`${host}: ${errorText(error)}`);
       }
     }
     throw new Error(failures.join(', '));

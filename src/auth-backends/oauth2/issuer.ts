@@ -10,13 +10,13 @@ import {
   jwtVerify,
 } from 'jose';
 import { AUTH_DEFAULTS, type IssuerConfig, isPrivateUrl } from '../config.ts';
-import { type BackendContext, BadBackendConfig, messageOf } from '../context.ts';
+import { type BackendContext, BadBackendConfig, errorText } from '../context.ts';
 import { RequestGate } from '../request-gate.ts';
-import { shown, type WebClient } from '../web-client.ts';
-import { Published } from './published.ts';
+import { displayUrl, type WebClient } from '../web-client.ts';
+import { FetchedDocument } from './fetched-document.ts';
 import { type SigningKey, signingKey } from './signing-keys.ts';
 
-/** Half of the handshake's, so that a client is still there to be told. */
+/** Half of a client's handshake timeout, so that the client is still connected to hear the refusal. */
 const TIMEOUT_MS = 5000;
 /** A token is often used in the second of its `nbf`, by a clock that is a little ahead of this one. */
 const CLOCK_SKEW_SECONDS = 5;
@@ -35,8 +35,8 @@ export class Issuer {
   readonly gate: RequestGate;
   private readonly context: BackendContext;
   private readonly ownKeys = new Map<string, SigningKey>();
-  private readonly metadata: Published<Metadata> | undefined;
-  private readonly keySet: Published<ReturnType<typeof createLocalJWKSet>> | undefined;
+  private readonly metadata: FetchedDocument<Metadata> | undefined;
+  private readonly keySet: FetchedDocument<ReturnType<typeof createLocalJWKSet>> | undefined;
 
   constructor(config: IssuerConfig, client: WebClient, context: BackendContext) {
     this.config = config;
@@ -46,7 +46,7 @@ export class Issuer {
     const { issuer, jwksUri } = config;
     this.metadata = issuer === undefined ? undefined : this.discover(this.discoveryUrl(issuer));
     const hasKeySet = jwksUri !== undefined || issuer !== undefined;
-    this.keySet = hasKeySet ? new Published(() => this.fetchKeySet(), context) : undefined;
+    this.keySet = hasKeySet ? new FetchedDocument(() => this.fetchKeySet(), context) : undefined;
   }
 
   /** Reads the configured keys, and asks nothing of the provider. `keyPrefix` names the settings in a refusal. */
@@ -57,7 +57,7 @@ export class Issuer {
         await key();
         this.ownKeys.set(id, key);
       } catch (error) {
-        throw new BadBackendConfig(`${keyPrefix}.signing_keys.${id}: ${messageOf(error)}`);
+        throw new BadBackendConfig(`${keyPrefix}.signing_keys.${id}: ${errorText(error)}`);
       }
     }
     if (!this.keySet && this.ownKeys.size === 0) {
@@ -75,11 +75,11 @@ export class Issuer {
     return url;
   }
 
-  discover(url: URL): Published<Metadata> {
-    return new Published(async () => {
+  discover(url: URL): FetchedDocument<Metadata> {
+    return new FetchedDocument(async () => {
       const metadata = await this.getObject(url);
       if (typeof metadata.issuer === 'string' || isPrivateUrl(metadata.jwks_uri)) return metadata;
-      throw new Error(`${shown(url)} is no discovery document`);
+      throw new Error(`${displayUrl(url)} is no discovery document`);
     }, this.context);
   }
 
@@ -147,7 +147,7 @@ export class Issuer {
     if (!isPrivateUrl(address)) throw new Error("the provider's jwks_uri does not start with https://");
     const url = new URL(address);
     const { keys } = await this.getObject(url);
-    if (!Array.isArray(keys)) throw new Error(`${shown(url)} is no set of keys`);
+    if (!Array.isArray(keys)) throw new Error(`${displayUrl(url)} is no set of keys`);
     return createLocalJWKSet({ keys } as JSONWebKeySet);
   }
 

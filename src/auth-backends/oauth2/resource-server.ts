@@ -6,7 +6,7 @@ import { BadBackendConfig } from '../context.ts';
 import { BadToken, type Issuer } from './issuer.ts';
 import { isPermissionScope, type TokenClaims, variablesIn } from './scopes.ts';
 
-/** The second is where Keycloak's authorization services put theirs. */
+/** Keycloak's authorization services put their scopes into the second of these claims. */
 const SCOPE_CLAIMS = ['scope', 'authorization.permissions.scopes'];
 const USERNAME_CLAIMS = ['sub', 'client_id'];
 

@@ -13,7 +13,7 @@ type Glob = readonly string[];
 interface Grant {
   readonly access: Access;
   readonly name: Glob;
-  /** Without it, the grant does not reach into a topic exchange. */
+  /** A grant without a routing key allows no key of a topic exchange. */
   readonly routingKey: Glob | undefined;
 }
 

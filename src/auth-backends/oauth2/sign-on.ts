@@ -6,8 +6,8 @@ import * as oauth from 'oauth4webapi';
 import { AUTH_DEFAULTS, isPrivateUrl, type SignOnConfig } from '../config.ts';
 import { type BackendContext, BadBackendConfig } from '../context.ts';
 import { FailedLogins, TOO_MANY_FAILURES } from '../failed-logins.ts';
+import type { FetchedDocument } from './fetched-document.ts';
 import type { Issuer, Metadata } from './issuer.ts';
-import type { Published } from './published.ts';
 
 /** What the browser keeps for the broker while it is at the provider. */
 export interface SignOnAttempt {
@@ -31,7 +31,7 @@ export class SignOn {
   private readonly client: oauth.Client;
   private readonly authentication: oauth.ClientAuth;
   private readonly issuer: Issuer;
-  private readonly metadata: Published<Metadata>;
+  private readonly metadata: FetchedDocument<Metadata>;
   private readonly failures: FailedLogins;
 
   constructor(id: string, config: SignOnConfig, issuer: Issuer, { clock }: BackendContext) {

@@ -27,7 +27,7 @@ const byAccess = <Value>(make: () => Value): Record<Access, Value> => ({
 });
 
 /** All that one connection has been told since its answers were last forgotten. */
-class Memory {
+class RememberedAnswers {
   size = 0;
   readonly exchanges = byAccess((): Answers => new Map());
   readonly queues = byAccess((): Answers => new Map());
@@ -47,7 +47,7 @@ function forgetSoon(answers: Answers | undefined, key: string): void {
   queueMicrotask(() => answers?.get(key) === false && answers.delete(key));
 }
 
-export interface Questioner {
+export interface PermissionSource {
   readonly clock: Clock;
   readonly restrictsTopics: boolean;
   /** Never rejects. */
@@ -56,12 +56,12 @@ export interface Questioner {
 
 /** Answers from memory with one look-up, and throws `AnswerPending` for what the provider has yet to be asked. */
 export class RemoteAuthorizer extends BaseAuthorizer {
-  private memory = new Memory();
+  private memory = new RememberedAnswers();
   private willForget = false;
   private readonly isImpersonator: boolean;
-  private readonly provider: Questioner;
+  private readonly provider: PermissionSource;
 
-  constructor({ name, tags }: Principal, vhost: string, provider: Questioner) {
+  constructor({ name, tags }: Principal, vhost: string, provider: PermissionSource) {
     super(name, vhost);
     this.isImpersonator = tags.includes('impersonator');
     this.provider = provider;
@@ -108,7 +108,7 @@ export class RemoteAuthorizer extends BaseAuthorizer {
   }
 
   private ask(question: ResourceQuestion, key: string): Promise<void> {
-    if (++this.memory.size > MAX_ANSWERS) this.memory = new Memory();
+    if (++this.memory.size > MAX_ANSWERS) this.memory = new RememberedAnswers();
     const answered = this.provider.ask(question).then((isAllowed) => {
       this.memory.answersLike(question).set(key, isAllowed);
       this.forgetLater();
@@ -117,13 +117,13 @@ export class RemoteAuthorizer extends BaseAuthorizer {
     return answered;
   }
 
-  /** A timer, so that a check need not read the clock. */
+  /** Answers are dropped by a timer, so that a permission check need not read the clock. */
   private forgetLater(): void {
     if (this.willForget) return;
     this.willForget = true;
     const { clock } = this.provider;
     clock.at(clock.now() + REMEMBER_MS, () => {
-      this.memory = new Memory();
+      this.memory = new RememberedAnswers();
       this.willForget = false;
     });
   }

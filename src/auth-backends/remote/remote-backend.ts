@@ -5,7 +5,7 @@ import { Fingerprints } from '../../broker/auth/fingerprints.ts';
 import type { UserLimits } from '../../broker/auth/users.ts';
 import type { ChainedBackend } from '../chain.ts';
 import { AUTH_DEFAULTS, type CacheConfig } from '../config.ts';
-import { type BackendContext, messageOf } from '../context.ts';
+import { type BackendContext, errorText } from '../context.ts';
 import { FailedLogins, TOO_MANY_FAILURES } from '../failed-logins.ts';
 import { RequestGate } from '../request-gate.ts';
 import { AnswerCache } from './answer-cache.ts';
@@ -95,7 +95,7 @@ export class RemoteBackend implements ChainedBackend {
     return { principal: { name, tags, backend: this.name, claims, ...(secret !== undefined && { secret }) } };
   }
 
-  /** The allowance is looked at when the turn has come, so that the logins that wait cannot overdraw it. */
+  /** The limit on failed logins is checked inside the gate. Otherwise all that wait there would have passed it already. */
   private askForLogin(attempt: LoginAttempt, host: string, fingerprint: string): Promise<AccountOrRefusal> {
     return this.gate.run(async (signal) => {
       if (!this.failedLogins.mayAsk(host, fingerprint)) throw new Error(TOO_MANY_FAILURES);
@@ -121,7 +121,7 @@ export class RemoteBackend implements ChainedBackend {
     try {
       return await this.ask(account, question);
     } catch (error) {
-      const fields = { backend: this.name, user: account.name, question, cause: messageOf(error) };
+      const fields = { backend: this.name, user: account.name, question, cause: errorText(error) };
       this.context.log.warn(fields, 'A permission could not be checked, and is refused');
       return false;
     }

@@ -2,7 +2,7 @@ import { sleep } from '../../base/sleep.ts';
 import type { Principal } from '../../broker/auth/backend.ts';
 import type { Broker } from '../../broker/broker.ts';
 import type { Client } from '../../broker/session/client.ts';
-import { type BackendContext, messageOf } from '../context.ts';
+import { type BackendContext, errorText } from '../context.ts';
 import type { RemoteBackend } from './remote-backend.ts';
 
 const INTERVAL_MS = 60_000;
@@ -75,7 +75,7 @@ class RightsReview {
     const answer =
       this.answers.get(key) ??
       this.backend.mayRead(principal, vhost, queue).catch((error) => {
-        this.failure = messageOf(error);
+        this.failure = errorText(error);
         return true;
       });
     this.answers.set(key, answer);

@@ -13,7 +13,7 @@ import { queueNameOf } from './session-queues.ts';
 import { asTopicFilter, parseFilter } from './topics.ts';
 
 /** A message with options is matched against each of its session's filters. */
-export const MAX_SUBSCRIPTIONS = 10_000;
+const MAX_SUBSCRIPTIONS = 10_000;
 
 export interface SubscribeResult {
   /** For each filter, the QoS or a reason code. */

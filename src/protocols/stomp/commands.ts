@@ -5,14 +5,14 @@ import type { Transaction } from '../../broker/session/transaction.ts';
 import { preconditionFailed } from '../../model/errors.ts';
 import { encodeAddress, Message } from '../../model/message.ts';
 import type { Queue } from '../../queue/queue.ts';
-import type { Consuming, Settled } from './consuming.ts';
 import { namedQueueRequest } from './declaring.ts';
 import { type Destination, parseDestination, REPLY_QUEUE_PREFIX, TEMP_QUEUE_PREFIX } from './destinations.ts';
 import { StompError } from './errors.ts';
 import { quoted, type StompFrame, type StompHeaders } from './frames.ts';
 import { propertiesOfSend, requiredHeader } from './headers.ts';
+import type { Settled, Subscriptions } from './subscriptions.ts';
 
-export const MAX_TRANSACTIONS = 1000;
+const MAX_TRANSACTIONS = 1000;
 const MAX_RECEIPT_CHARACTERS = 1024;
 
 export interface Receipts {
@@ -28,7 +28,7 @@ interface SendDestination extends Destination {
 interface OpenTransaction {
   readonly transaction: Transaction;
   readonly settled: Settled[];
-  /** Those of its frames, which wait for the COMMIT. */
+  /** The receipts that its frames have asked for. They are sent after the COMMIT. */
   readonly receiptIds: string[];
 }
 
@@ -39,12 +39,12 @@ export class Commands {
   private readonly declared = new WeakSet<Queue>();
   private last: SendDestination | undefined = undefined;
   private readonly session: Session;
-  private readonly consuming: Consuming;
+  private readonly subscriptions: Subscriptions;
   private readonly receipts: Receipts;
 
-  constructor(session: Session, consuming: Consuming, receipts: Receipts) {
+  constructor(session: Session, subscriptions: Subscriptions, receipts: Receipts) {
     this.session = session;
-    this.consuming = consuming;
+    this.subscriptions = subscriptions;
     this.receipts = receipts;
   }
 
@@ -62,7 +62,7 @@ export class Commands {
       case 'SUBSCRIBE':
         return this.subscribe(headers);
       case 'UNSUBSCRIBE':
-        this.consuming.unsubscribe(headers);
+        this.subscriptions.unsubscribe(headers);
         return this.answer(headers, true);
       case 'BEGIN':
         return this.begin(headers);
@@ -104,7 +104,7 @@ export class Commands {
 
   private destinationOf(text: string): SendDestination {
     if (this.last?.text === text) return this.last;
-    const { kind, exchange, key } = parseDestination(text, this.consuming.topicExchange);
+    const { kind, exchange, key } = parseDestination(text, this.subscriptions.topicExchange);
     this.last = { kind, exchange, key, text, address: encodeAddress(exchange, key) };
     return this.last;
   }
@@ -112,7 +112,7 @@ export class Commands {
   private replyQueueOf(headers: StompHeaders): string | undefined {
     const replyTo = headers.get('reply-to');
     if (replyTo?.startsWith(REPLY_QUEUE_PREFIX)) return replyTo.slice(REPLY_QUEUE_PREFIX.length);
-    return replyTo?.startsWith(TEMP_QUEUE_PREFIX) ? this.consuming.replyQueue(replyTo) : undefined;
+    return replyTo?.startsWith(TEMP_QUEUE_PREFIX) ? this.subscriptions.replyQueue(replyTo) : undefined;
   }
 
   private declare(name: string, headers: StompHeaders): boolean {
@@ -127,13 +127,13 @@ export class Commands {
 
   private settle(frame: StompFrame): undefined {
     const open = this.transactionIn(frame.headers);
-    const settled = this.consuming.settle(frame, open?.transaction ?? this.session);
+    const settled = this.subscriptions.settle(frame, open?.transaction ?? this.session);
     open?.settled.push(settled);
     return open ? this.answerAtCommit(frame.headers, open) : this.answer(frame.headers, true);
   }
 
   private subscribe(headers: StompHeaders): Promise<void> | undefined {
-    const consumer = this.consuming.subscribe(headers);
+    const consumer = this.subscriptions.subscribe(headers);
     const start = (): undefined => {
       this.answer(headers, false);
       if (this.session.subscriptions.get(consumer.tag) === consumer) consumer.wake();
@@ -163,7 +163,7 @@ export class Commands {
   private abort(headers: StompHeaders): undefined {
     const { transaction, settled } = this.takeTransaction(headers, 'ABORT');
     transaction.close();
-    this.consuming.unsettle(settled);
+    this.subscriptions.unsettle(settled);
     return this.answer(headers, false);
   }
 

@@ -13,7 +13,7 @@ export const VERSIONS: readonly StompVersion[] = ['1.0', '1.1', '1.2'];
 const SHORTEST_BEAT_MS = 1000;
 
 /** It is plain JSON, so that it can go to the vhost's owner. An interval of 0 is none. */
-export interface Agreement {
+export interface ConnectOptions {
   readonly version: StompVersion;
   readonly serverBeatMs: number;
   readonly clientBeatMs: number;
@@ -21,7 +21,7 @@ export interface Agreement {
   readonly isImplicit: boolean;
 }
 
-export function agreementOf(headers: StompHeaders, isImplicit: boolean): Agreement {
+export function connectOptionsOf(headers: StompHeaders, isImplicit: boolean): ConnectOptions {
   const accepted = (headers.get('accept-version') ?? '1.0').split(',').map((version) => version.trim());
   const version = VERSIONS.findLast((known) => accepted.includes(known));
   if (!version) throw new StompError('Version mismatch', `Supported versions are ${VERSIONS.join(',')}`);

@@ -11,8 +11,7 @@ import type { ClientSocket } from '../transport/client-socket.ts';
 import type { ProtocolServer } from '../transport/protocol-server.ts';
 import { SessionConnection } from '../transport/session-connection.ts';
 import { Commands } from './commands.ts';
-import { type Agreement, agreementOf, credentialsOf, VERSIONS, vhostOf } from './connect.ts';
-import { Consuming } from './consuming.ts';
+import { type ConnectOptions, connectOptionsOf, credentialsOf, VERSIONS, vhostOf } from './connect.ts';
 import { StompError } from './errors.ts';
 import {
   encodeFrame,
@@ -22,6 +21,7 @@ import {
   type StompFrameSink,
   type StompHeaders,
 } from './frames.ts';
+import { Subscriptions } from './subscriptions.ts';
 
 export interface StompHost extends ProtocolServer {
   readonly settings: StompSettings;
@@ -40,7 +40,7 @@ const GOODBYE = undefined;
 export class StompConnection extends SessionConnection implements StompFrameSink {
   protected readonly protocolName = 'stomp';
   protected readonly reader: StompFrameReader = new StompFrameReader(this);
-  private agreement: Agreement = { version: '1.2', serverBeatMs: 0, clientBeatMs: 0, isImplicit: false };
+  private options: ConnectOptions = { version: '1.2', serverBeatMs: 0, clientBeatMs: 0, isImplicit: false };
   private commands: Commands | undefined = undefined;
   private receipts: OrderedReplies<string | typeof GOODBYE> | undefined = undefined;
   /** Of the frame that is being handled, for an ERROR about it. */
@@ -79,26 +79,31 @@ export class StompConnection extends SessionConnection implements StompFrameSink
   }
 
   protected override restore(handshake: string): void {
-    this.agreement = JSON.parse(handshake);
+    this.options = JSON.parse(handshake);
   }
 
   protected override open(session: Session): void {
     const { settings } = this.host;
-    const { version, serverBeatMs, clientBeatMs, isImplicit } = this.agreement;
-    const consuming = new Consuming(session, this.outbox, version, settings, ({ title, message }, subscription) =>
-      this.send('ERROR', { message: title, subscription, 'content-type': 'text/plain' }, message),
+    const { version, serverBeatMs, clientBeatMs, isImplicit } = this.options;
+    const subscriptions = new Subscriptions(
+      session,
+      this.outbox,
+      version,
+      settings,
+      ({ title, message }, subscription) =>
+        this.send('ERROR', { message: title, subscription, 'content-type': 'text/plain' }, message),
     );
     this.receipts = new OrderedReplies(session.vhost, (receiptId) =>
       receiptId === GOODBYE ? this.end() : this.send('RECEIPT', { 'receipt-id': receiptId }),
     );
-    this.commands = new Commands(session, consuming, this.receipts);
+    this.commands = new Commands(session, subscriptions, this.receipts);
     this.reader.maxFrameBytes = settings.maxFrameBytes;
     this.reader.hasEscapes = version !== '1.0';
     if (!isImplicit) {
       const server = settings.hideServerInfo ? undefined : `Leveret/${PRODUCT_VERSION}`;
       this.send('CONNECTED', {
         server,
-        session: consuming.sessionId,
+        session: subscriptions.sessionId,
         'heart-beat': `${serverBeatMs},${clientBeatMs}`,
         version,
       });
@@ -140,19 +145,19 @@ export class StompConnection extends SessionConnection implements StompFrameSink
 
   private connect(headers: StompHeaders, isImplicit: boolean): void {
     const { settings, broker } = this.host;
-    const agreement = agreementOf(headers, isImplicit);
+    const options = connectOptionsOf(headers, isImplicit);
     const credentials = credentialsOf(headers, this.socket, settings, broker);
     const greeting = {
-      protocol: `STOMP ${agreement.version}`,
+      protocol: `STOMP ${options.version}`,
       vhost: vhostOf(headers, settings, broker),
-      heartbeatSeconds: Math.round(agreement.clientBeatMs / 1000),
+      heartbeatSeconds: Math.round(options.clientBeatMs / 1000),
       clientProperties: CLIENT_PROPERTIES,
     };
-    this.agreement = agreement;
+    this.options = options;
     const refused = (): Error =>
       new StompError('Bad CONNECT', `Access refused for user ${quoted(credentials.username)}`);
     this.logIn(credentials, refused, (principal) =>
-      this.enter(greeting, principal, credentials, () => JSON.stringify(agreement)),
+      this.enter(greeting, principal, credentials, () => JSON.stringify(options)),
     );
   }
 
@@ -180,7 +185,7 @@ export class StompConnection extends SessionConnection implements StompFrameSink
   }
 
   private send(command: string, headers: Record<string, string | undefined>, body?: string): void {
-    const frame = encodeFrame(command, headers, this.agreement.version, body);
+    const frame = encodeFrame(command, headers, this.options.version, body);
     this.outbox.add(frame);
     this.countReply(frame.length);
   }

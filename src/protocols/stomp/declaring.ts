@@ -15,7 +15,7 @@ import type { StompHeaders } from './frames.ts';
 import { booleanHeader, invalidHeader, wholeNumber } from './headers.ts';
 
 const SUBSCRIPTION_PREFIX = 'stomp-subscription-';
-/** On the queue of a durable subscription, whose it is. */
+/** The argument that names the user of a durable subscription's queue. */
 const OWNER_ARGUMENT = 'x-stomp-owner';
 
 const QUEUE_ARGUMENTS = [
@@ -29,7 +29,7 @@ const TEXT_ARGUMENTS: readonly string[] = [
   STREAM_CONSUMER_SETTINGS.group.argument,
 ];
 
-/** A header is text, so its look has to give the argument's type. */
+/** A header is always text, so the argument's type is guessed from how the text looks. */
 function argumentOf(name: string, text: string): Field {
   if (TEXT_ARGUMENTS.includes(name)) return textField(text);
   if (/^-?\d+$/.test(text)) return longField(wholeNumber(name, text, Number.MIN_SAFE_INTEGER));

@@ -12,7 +12,7 @@ export const ACK_MODES = ['auto', 'client', 'client-individual'] as const;
 export type AckMode = (typeof ACK_MODES)[number];
 
 /** What the subscriptions of one connection share. */
-export interface MessageOutlet {
+export interface SubscriptionOwner {
   readonly outbox: Outbox;
   readonly version: StompVersion;
   readonly sessionId: string;
@@ -31,20 +31,22 @@ export interface SubscriptionOptions {
 }
 
 const ALL_PROPERTIES = 0xffff;
+/** RabbitMQ ends each frame with a line feed, and some clients have come to rely on it. */
+const LINE_FEED = 10;
 
 /** Turns one consumer's deliveries into MESSAGE frames. */
 export class StompSubscription implements DeliverySink {
   readonly options: SubscriptionOptions;
   /** In the mode `client`, where an ACK covers the earlier ones: the tags that are not yet acknowledged, in order. */
   private readonly unackedTags = new Deque<number>();
-  private readonly outlet: MessageOutlet;
+  private readonly owner: SubscriptionOwner;
   private readonly firstLines: LastAddress<string>;
   /** A message's id, escaped, up to its tag. */
   private readonly idPrefix: string;
 
-  constructor(outlet: MessageOutlet, options: SubscriptionOptions) {
-    const { version, sessionId, topicExchange } = outlet;
-    this.outlet = outlet;
+  constructor(owner: SubscriptionOwner, options: SubscriptionOptions) {
+    const { version, sessionId, topicExchange } = owner;
+    this.owner = owner;
     this.options = options;
     const start = `MESSAGE\n${options.id === undefined ? '' : headerLine('subscription', options.id, version)}`;
     this.firstLines = new LastAddress(({ exchange, routingKey }) => {
@@ -55,7 +57,7 @@ export class StompSubscription implements DeliverySink {
   }
 
   deliver(tag: number, message: Message, redelivered: boolean): void {
-    const { outbox, version, unacked } = this.outlet;
+    const { outbox, version, unacked } = this.owner;
     const { ackMode } = this.options;
     let head = `${this.firstLines.of(message)}message-id:${this.idPrefix}${tag}\nredelivered:${redelivered}\n`;
     if (ackMode !== 'auto') {
@@ -86,9 +88,6 @@ export class StompSubscription implements DeliverySink {
   }
 
   cancelled(): void {
-    this.outlet.cancelled(this);
+    this.owner.cancelled(this);
   }
 }
-
-/** RabbitMQ ends each frame with one, and some clients have come to rely on it. */
-const LINE_FEED = 10;

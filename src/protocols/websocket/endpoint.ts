@@ -19,7 +19,7 @@ export interface EndpointOptions {
 
 const WHOLE_WRITES: MessageCutter = (bytes) => [{ bytes, binary: true }];
 
-export function refuseUpgrade(socket: Duplex, status: string, cause: string): void {
+function refuseUpgrade(socket: Duplex, status: string, cause: string): void {
   const head = `HTTP/1.1 ${status}\r\nConnection: close\r\nContent-Type: text/plain\r\nContent-Length: ${cause.length + 1}`;
   socket.on('error', () => undefined).end(`${head}\r\n\r\n${cause}\n`, () => socket.destroy());
 }

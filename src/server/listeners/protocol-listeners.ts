@@ -11,7 +11,7 @@ import { demandProxyHeader } from './proxy-protocol.ts';
 
 export interface SecuredPort extends ProtocolPort {
   readonly certificates: Certificates | undefined;
-  /** The number that it got at its first opening, which a port 0 then keeps. */
+  /** The number that the port got when it was first opened. A port that was asked for as 0 keeps it at a restart. */
   boundPort?: number;
 }
 

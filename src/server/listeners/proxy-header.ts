@@ -2,7 +2,7 @@
 import { isIP, SocketAddress } from 'node:net';
 
 /** The client's connection as the proxy saw it. The names are those of a socket's properties. */
-export interface SocketEnds {
+export interface ProxiedEnds {
   readonly remoteAddress: string;
   readonly remotePort: number;
   readonly localAddress: string;
@@ -12,7 +12,7 @@ export interface SocketEnds {
 export interface ProxyHeader {
   readonly sizeBytes: number;
   /** Undefined for a connection that is the proxy's own, such as a health check. */
-  readonly ends: SocketEnds | undefined;
+  readonly ends: ProxiedEnds | undefined;
 }
 
 export class BadProxyHeader extends Error {}

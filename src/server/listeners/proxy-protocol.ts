@@ -7,7 +7,7 @@ import type { Clock } from '../../base/clock.ts';
 import type { Logger } from '../../base/logger.ts';
 import { isLoopback, plainAddress } from '../../broker/auth/backend.ts';
 import { causeOf } from '../operator-error.ts';
-import { parseProxyHeader, type SocketEnds } from './proxy-header.ts';
+import { type ProxiedEnds, parseProxyHeader } from './proxy-header.ts';
 
 interface Context {
   readonly networkClock: Clock;
@@ -19,7 +19,7 @@ interface Context {
 export function demandProxyHeader<S extends Server>(server: S, context: Context): S {
   const handlers = server.listeners('connection');
   /** TLS makes a second socket, which shares with the first only the connection that the system sees. */
-  const endsByConnection = new Map<string, SocketEnds>();
+  const endsByConnection = new Map<string, ProxiedEnds>();
   server.removeAllListeners('connection').on('connection', (socket) => {
     const connection = connectionOf(socket);
     readHeader(socket, context, (named) => {
@@ -42,18 +42,18 @@ const connectionOf = ({ remoteAddress, remotePort, localAddress }: Socket): stri
   `${remoteAddress} ${remotePort} ${localAddress}`;
 
 /** A loopback address in the header means the proxy's machine, which need not be this one. */
-function asSeenFromHere(ends: SocketEnds, { remoteAddress = '' }: Socket): SocketEnds {
+function asSeenFromHere(ends: ProxiedEnds, { remoteAddress = '' }: Socket): ProxiedEnds {
   return isLoopback(plainAddress(ends.remoteAddress)) && !isLoopback(plainAddress(remoteAddress))
     ? { ...ends, remoteAddress }
     : ends;
 }
 
-function report(socket: Socket, ends: SocketEnds): void {
+function report(socket: Socket, ends: ProxiedEnds): void {
   for (const [name, value] of Object.entries(ends)) Object.defineProperty(socket, name, { value });
 }
 
 /** Leaves what follows the header in the socket. A socket without a good header is closed. */
-function readHeader(socket: Socket, context: Context, onHeader: (ends: SocketEnds | undefined) => void): void {
+function readHeader(socket: Socket, context: Context, onHeader: (ends: ProxiedEnds | undefined) => void): void {
   const { networkClock, log, settings } = context;
   const refuse = (cause: string): void => {
     log.warn({ peer: socket.remoteAddress, cause }, 'Connection refused');

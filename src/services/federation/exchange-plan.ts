@@ -18,7 +18,7 @@ const BOUND_FROM = 'x-bound-from';
 const PURPOSE = { [INTERNAL_PURPOSE]: 'federation' };
 
 /** The upstream's side of a running link. */
-interface Feed {
+interface UpstreamSide {
   readonly source: Endpoint;
   readonly run: LinkRun;
   readonly feeder: string;
@@ -31,7 +31,7 @@ export class ExchangePlan extends FederationPlan {
   /** The binding that asked for a message may have gone since. */
   readonly dropsUnroutable = true;
   private buffer = '';
-  private feed: Feed | undefined = undefined;
+  private upstreamSide: UpstreamSide | undefined = undefined;
   /** The entry that a message gets in `x-received-from`, on its first delivery and on a later one. */
   private receipts: readonly FieldTable[] = [];
   private here: { readonly clusterName: string; readonly vhostName: string };
@@ -64,7 +64,7 @@ export class ExchangePlan extends FederationPlan {
     this.receipts = [false, true].map((redelivered) => tableFromJson({ ...from, redelivered, ...place }));
 
     const isKept = spec['resource-cleanup-mode'] === 'never';
-    this.buffer = await this.buffers.claim(this, source, run.sourceUri, this.usualBufferName(source), isKept);
+    this.buffer = await this.buffers.register(this, source, run.sourceUri, this.usualBufferName(source), isKept);
     const given = {
       'x-expires': spec.expires,
       'x-message-ttl': spec['message-ttl'],
@@ -101,8 +101,9 @@ export class ExchangePlan extends FederationPlan {
   }
 
   bindingChanged(binding: Binding, isAdded: boolean): void {
-    const { feed } = this;
-    if (feed && !feed.run.signal.aborted) this.demand(feed, binding, isAdded)?.catch((error) => feed.run.end(error));
+    const { upstreamSide } = this;
+    if (upstreamSide && !upstreamSide.run.signal.aborted)
+      this.demand(upstreamSide, binding, isAdded)?.catch((error) => upstreamSide.run.end(error));
   }
 
   /** RabbitMQ's name for it, so that a Leveret that takes a RabbitMQ's place finds what waits for that. */
@@ -132,27 +133,27 @@ export class ExchangePlan extends FederationPlan {
       routingKey: '',
       arguments: EMPTY_TABLE,
     });
-    const feed = { source, run, feeder, demands: new Map() };
-    this.feed = feed;
-    await Promise.all([...this.exchange.bindings.values()].map((binding) => this.demand(feed, binding, true)));
+    const upstreamSide = { source, run, feeder, demands: new Map() };
+    this.upstreamSide = upstreamSide;
+    await Promise.all([...this.exchange.bindings.values()].map((binding) => this.demand(upstreamSide, binding, true)));
     await source.deleteExchange(old);
   }
 
   /** There is a promise if the upstream has to be told. */
-  private demand(feed: Feed, binding: Binding, isAdded: boolean): Promise<void> | undefined {
-    const request = this.upstreamBinding(feed, binding);
+  private demand(upstreamSide: UpstreamSide, binding: Binding, isAdded: boolean): Promise<void> | undefined {
+    const request = this.upstreamBinding(upstreamSide, binding);
     if (!request) return undefined;
     const identity = JSON.stringify([request.routingKey, fingerprint(tableField(request.arguments))]);
-    const count = (feed.demands.get(identity) ?? 0) + (isAdded ? 1 : -1);
-    if (count > 0) feed.demands.set(identity, count);
-    else feed.demands.delete(identity);
-    if (isAdded) return count === 1 ? feed.source.bind(request) : undefined;
-    return count === 0 ? feed.source.unbind(request) : undefined;
+    const count = (upstreamSide.demands.get(identity) ?? 0) + (isAdded ? 1 : -1);
+    if (count > 0) upstreamSide.demands.set(identity, count);
+    else upstreamSide.demands.delete(identity);
+    if (isAdded) return count === 1 ? upstreamSide.source.bind(request) : undefined;
+    return count === 0 ? upstreamSide.source.unbind(request) : undefined;
   }
 
   /** A binding that another link has made here travels on, until its hops run out or it would return to a place. */
   private upstreamBinding(
-    { source, feeder }: Feed,
+    { source, feeder }: UpstreamSide,
     { routingKey, arguments: given }: Binding,
   ): BindingRequest | undefined {
     const earlier = given.get(BOUND_FROM);

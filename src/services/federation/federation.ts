@@ -19,7 +19,7 @@ import type { FederationPlan } from './federation-plan.ts';
 import { QueuePlan } from './queue-plan.ts';
 import { type Upstream, upstreamsOf } from './upstreams.ts';
 
-/** Nothing announces that a consumer's socket has drained. */
+/** Demand is also polled, since no event tells that a consumer's socket has drained. */
 const DEMAND_CHECK_MS = 1000;
 
 /** Keeps a link running for each upstream of each queue and exchange that a policy federates. */

@@ -15,7 +15,7 @@ interface BufferRecord {
   /** The broker and vhost, whichever address led there. */
   readonly place: string;
   readonly uri: AmqpUri;
-  /** It stays when its link goes. */
+  /** The queue is left at the source when its link is removed. */
   readonly isKept: boolean;
 }
 
@@ -33,8 +33,8 @@ const recordName = ({ key }: LinkPlan, { display }: AmqpUri): string => JSON.str
 export const feedersOf = (queue: string): [string, string] => [`${queue} A`, `${queue} B`];
 
 /**
- * Remembers a vhost's buffers on other brokers, from before each is made until it is deleted. So one goes when its link
- * has been removed, even if its broker is away then or this one crashes, and at no other time.
+ * Remembers a vhost's buffers on other brokers, from before each is made until it is deleted. So a buffer is deleted once
+ * its link has been removed, even if the other broker is away at that time or this one crashes.
  */
 export class Buffers {
   private readonly cleaning = new Set<string>();
@@ -50,7 +50,7 @@ export class Buffers {
   }
 
   /** Resolves with the buffer's name, once that is stored. A link keeps its first one, even if the cluster is renamed. */
-  async claim(plan: LinkPlan, source: Endpoint, uri: AmqpUri, usualName: string, isKept: boolean): Promise<string> {
+  async register(plan: LinkPlan, source: Endpoint, uri: AmqpUri, usualName: string, isKept: boolean): Promise<string> {
     const { parameters, definitions } = this.vhost;
     const queue = this.all().find(({ linkKey }) => linkKey === plan.key)?.queue ?? usualName;
     const place = JSON.stringify([source.clusterName, source.vhostName]);
@@ -65,12 +65,12 @@ export class Buffers {
     return this.all().some(({ linkKey }) => linkKey === key);
   }
 
-  /** The buffer could not be made. */
-  disclaim(plan: LinkPlan, uri: AmqpUri): void {
+  /** For a buffer that could not be declared. */
+  unregister(plan: LinkPlan, uri: AmqpUri): void {
     this.vhost.parameters.delete(LINK_BUFFER, recordName(plan, uri));
   }
 
-  /** Starts to delete those that no link uses. */
+  /** Starts to delete the buffers that no link uses. */
   sweep(): void {
     const all = this.all();
     for (const buffer of all) {

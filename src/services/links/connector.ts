@@ -85,8 +85,8 @@ export class Connector {
   ): Promise<Endpoint | undefined> {
     const [near, far] = socketPair();
     const { frameMaxBytes, heartbeatSeconds, vhost: vhostName } = info;
-    const agreement = { clusterName: this.broker.clusterName, vhostName, frameMaxBytes, heartbeatSeconds };
+    const handshake = { clusterName: this.broker.clusterName, vhostName, frameMaxBytes, heartbeatSeconds };
     if (!(await forward(far, info))) return undefined;
-    return AmqpClient.open(near, options, uri.connectTimeoutMs, async () => ({ ...agreement, haltsOnRefusal: true }));
+    return AmqpClient.open(near, options, uri.connectTimeoutMs, async () => ({ ...handshake, haltsOnRefusal: true }));
   }
 }

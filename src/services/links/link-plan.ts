@@ -11,7 +11,7 @@ import type { PumpRules } from './pump.ts';
 export interface LinkRun {
   readonly sourceUri: AmqpUri;
   readonly destinationUri: AmqpUri;
-  /** Given when the run has ended. */
+  /** Aborted when the run has ended. */
   readonly signal: AbortSignal;
   end(error: Error): void;
 }
@@ -30,7 +30,7 @@ export interface LinkPlan extends PumpRules {
   readonly creator: Creator | undefined;
   readonly sourceUris: readonly AmqpUri[];
   readonly destinationUris: readonly AmqpUri[];
-  /** 0 is never. */
+  /** With 0, a link that has failed does not reconnect. */
   readonly reconnectDelayMs: number;
 
   prepareSource(source: Endpoint, run: LinkRun): Promise<void>;
@@ -39,7 +39,7 @@ export interface LinkPlan extends PumpRules {
   startReading(source: Endpoint, run: LinkRun): Promise<void>;
   /** Called in the turn that acknowledges them. */
   moved?(count: number, last: Message): void;
-  /** Nothing remains, and the source has taken every acknowledgement. */
+  /** Called when `remaining` has reached 0, and the source has taken every acknowledgement. */
   finish?(): void;
 }
 

@@ -3,7 +3,7 @@ import type { Connector } from './connector.ts';
 import { Link } from './link.ts';
 import type { LinkPlan } from './link-plan.ts';
 
-/** A vhost's links of every kind, each until both its ends have closed. */
+/** A vhost's shovels and federation links. A link that is removed stays listed until both its ends have closed. */
 export class LinkTable {
   /** By key, the latest link that has it. */
   private readonly latest = new Map<string, Link>();

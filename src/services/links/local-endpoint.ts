@@ -200,7 +200,7 @@ export class LocalEndpoint implements Endpoint, ClientTransport, SessionListener
     this.listener?.changed?.();
   }
 
-  /** `asked` counts the permissions that it has waited for. */
+  /** `asked` counts the permission checks that this publish has already waited for. */
   private send(publication: Publication, asked = 0): Promise<void> | undefined {
     const { message } = publication;
     if (!this.session.isOpen) return undefined;

@@ -27,13 +27,13 @@ export interface PumpRules {
 export interface PumpListener {
   /** Called in the turn that acknowledges them. */
   moved(count: number, last: Message): void;
-  /** It has done a round of work. */
+  /** Called after each round of sending and acknowledging. */
   stepped(): void;
   /** The destination has refused a message, and taken this many of those behind it. */
   overtaken(count: number): void;
 }
 
-interface Parcel extends Publication {
+interface HeldDelivery extends Publication {
   readonly tag: number;
   readonly bytes: number;
   readonly isSkipped: boolean;
@@ -49,7 +49,7 @@ export class Pump {
   /** Both ends are in one vhost, so a publish and an acknowledgement of one turn are one commit. */
   private isAtomic = false;
   /** Oldest first. The first `sentCount` are with the destination, and the first `ackedCount` are acknowledged. */
-  private held = new Deque<Parcel>();
+  private held = new Deque<HeldDelivery>();
   private heldBytes = 0;
   private sentCount = 0;
   private ackedCount = 0;
@@ -81,7 +81,7 @@ export class Pump {
   /** Whether the destination has yet to answer for a message. */
   get awaitsAnswers(): boolean {
     for (let index = 0; index < this.sentCount; index++) {
-      const { state } = this.parcel(index);
+      const { state } = this.heldAt(index);
       if (state === 'sent' || state === 'unsent') return true;
     }
     return false;
@@ -113,7 +113,7 @@ export class Pump {
     this.rewind();
   }
 
-  /** It still acknowledges what gets confirmed. */
+  /** Publishes nothing more, but still acknowledges what the destination confirms. */
   stopSending(): void {
     this.isSending = false;
   }
@@ -159,29 +159,29 @@ export class Pump {
     this.listener.stepped();
   }
 
-  private parcel(index: number): Parcel {
-    return this.held.at(index) as Parcel;
+  private heldAt(index: number): HeldDelivery {
+    return this.held.at(index) as HeldDelivery;
   }
 
   private maySend(): boolean {
     const { held, sentCount, destination } = this;
     if (!this.isSending || this.backoff || sentCount === held.size || sentCount >= this.window) return false;
-    if (sentCount > 0 && (this.hasFailed(this.parcel(0)) || this.hasFailed(this.parcel(sentCount - 1)))) return false;
+    if (sentCount > 0 && (this.hasFailed(this.heldAt(0)) || this.hasFailed(this.heldAt(sentCount - 1)))) return false;
     return destination !== undefined && !destination.isFull;
   }
 
   private send(): void {
     while (this.maySend()) {
-      const parcel = this.parcel(this.sentCount++);
-      if (parcel.state === 'unsent') this.destination?.publish(parcel);
+      const delivery = this.heldAt(this.sentCount++);
+      if (delivery.state === 'unsent') this.destination?.publish(delivery);
     }
   }
 
-  private hasFailed({ state }: Parcel): boolean {
+  private hasFailed({ state }: HeldDelivery): boolean {
     return state === 'refused' || (state === 'unroutable' && !this.rules.dropsUnroutable);
   }
 
-  private isDone({ state }: Parcel): boolean {
+  private isDone({ state }: HeldDelivery): boolean {
     if (state === 'sent') return this.isAtomic;
     return state === 'confirmed' || (state === 'unroutable' && this.rules.dropsUnroutable);
   }
@@ -189,16 +189,16 @@ export class Pump {
   /** Acknowledges what can be. For an atomic move that must happen in the turn of the publish. */
   settle(): void {
     const { held, source } = this;
-    let last: Parcel | undefined;
+    let last: HeldDelivery | undefined;
     let movedCount = 0;
     for (; this.ackedCount < this.sentCount; this.ackedCount++) {
-      const parcel = this.parcel(this.ackedCount);
-      if (!this.isDone(parcel) && !(this.rules.acksEarly && parcel.state === 'sent')) break;
-      last = parcel;
-      if (!parcel.isSkipped) movedCount++;
+      const delivery = this.heldAt(this.ackedCount);
+      if (!this.isDone(delivery) && !(this.rules.acksEarly && delivery.state === 'sent')) break;
+      last = delivery;
+      if (!delivery.isSkipped) movedCount++;
     }
     let doneCount = 0;
-    for (; doneCount < this.sentCount && this.isDone(this.parcel(0)); doneCount++)
+    for (; doneCount < this.sentCount && this.isDone(this.heldAt(0)); doneCount++)
       this.heldBytes -= held.shift()?.bytes ?? 0;
     this.sentCount -= doneCount;
     this.ackedCount -= doneCount;
@@ -216,7 +216,7 @@ export class Pump {
     this.window = Math.min(MOST_IN_FLIGHT, this.window + count);
   }
 
-  private backOff({ state, message }: Parcel): void {
+  private backOff({ state, message }: HeldDelivery): void {
     const { clock, destination } = this;
     const subject = `the message for exchange '${message.exchange}' with routing key '${message.routingKey}'`;
     this.refusal =
@@ -237,7 +237,7 @@ export class Pump {
   private becomeCautious(): void {
     let overtakingCount = 0;
     for (let index = 1; index < this.sentCount; index++) {
-      const { state, isSkipped } = this.parcel(index);
+      const { state, isSkipped } = this.heldAt(index);
       if (state === 'confirmed' && !isSkipped) overtakingCount++;
     }
     if (overtakingCount > 0) {
@@ -252,9 +252,9 @@ export class Pump {
     const { held, source } = this;
     let mustKeep = this.ackedCount > 0;
     for (let index = 0; index < held.size; index++) {
-      const parcel = this.parcel(index);
-      if (parcel.state !== 'confirmed') held.set(index, { ...parcel, state: 'unsent' });
-      else mustKeep ||= !parcel.isSkipped;
+      const delivery = this.heldAt(index);
+      if (delivery.state !== 'confirmed') held.set(index, { ...delivery, state: 'unsent' });
+      else mustKeep ||= !delivery.isSkipped;
     }
     this.sentCount = 0;
     this.window = 1;

@@ -59,7 +59,7 @@ export class VhostLinks {
     if (this.broker.vhosts.spec(vhost.name)?.keyspaceId !== vhost.spec.keyspaceId) buffers.deleteAll();
   }
 
-  /** Until the policies have been gone through, a buffer's link may just not have started. */
+  /** Waits for the review of the policies. Before that, a buffer would look unused only because its link has yet to start. */
   private sweep(): void {
     if (this.federation.isSettled) this.buffers.sweep();
   }

@@ -66,7 +66,7 @@ export class ShovelPlan implements LinkPlan {
   private readonly sourceIdentity: string;
   private sourceQueue = '';
   private forwardHeader = EMPTY_TABLE;
-  /** Lends its address to every message, if the shovel names all of one. */
+  /** Holds the encoded exchange and routing key for all messages, if the shovel names both. */
   private readonly addressee: Message | undefined;
   private readonly parameter: Parameter;
   private readonly spec: ShovelSpec;
@@ -183,7 +183,7 @@ export class ShovelPlan implements LinkPlan {
     this.vhost.parameters.delete(SHOVEL, this.name);
   }
 
-  /** It is stored with the acknowledgements, so that a restart neither skips messages nor moves more than it should. */
+  /** Progress shares the acknowledgements' commit, so that a restart neither skips messages nor moves more than it should. */
   private saveProgress(): void {
     const { remaining, nextOffset, name, vhost } = this;
     if (remaining === Infinity && nextOffset === undefined) return;
@@ -200,11 +200,11 @@ export class ShovelPlan implements LinkPlan {
     const temporary = { name: '', durable: false, exclusive: true, autoDelete: false, arguments: queueArguments };
     const lasting = async (): Promise<QueueState> => {
       const usualName = bufferName(`shovel: ${this.name} -> ${this.clusterName()} ${randomUUID().slice(0, 8)}`);
-      const name = await this.buffers.claim(this, source, run.sourceUri, usualName, false);
+      const name = await this.buffers.register(this, source, run.sourceUri, usualName, false);
       return queueAt(source, name, { ...this.spec.source, isPredeclared: false }).catch((error) => {
         // A user that was set up for RabbitMQ's shovel may be allowed no other queue than a temporary one.
         if (error.replyCode !== REPLY_CODES.ACCESS_REFUSED) throw error;
-        this.buffers.disclaim(this, run.sourceUri);
+        this.buffers.unregister(this, run.sourceUri);
         return source.declareQueue(temporary);
       });
     };

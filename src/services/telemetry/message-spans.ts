@@ -62,7 +62,7 @@ export class MessageSpans implements MessageObserver {
     this.end(this.unacked.take(origin, tag), OUTCOMES[how], how !== 'ack' && how !== 'released');
   }
 
-  /** A message that a consumer has ended has had its spans. */
+  /** A message that a consumer has rejected gets no span here, since `settling` has ended its last one. */
   died(message: Message, { queue, reason, queuedMs }: Death): void {
     if (reason === 'expired' || reason === 'maxlen')
       this.end(this.start(message, 'wait', queue.name, queuedMs), reason, true);

@@ -26,7 +26,7 @@ import {
   type Publication,
   type QueueState,
 } from './endpoint.ts';
-import { type Agreement, logIn } from './log-in.ts';
+import { type HandshakeResult, logIn } from './log-in.ts';
 import { openSocket } from './open-socket.ts';
 import { Unconfirmed } from './unconfirmed.ts';
 
@@ -96,7 +96,7 @@ export class AmqpClient implements Endpoint, ConnectionListener {
     socket: ClientSocket,
     options: ClientOptions,
     timeoutMs: number,
-    handshake: (connection: ClientConnection) => Promise<Agreement>,
+    handshake: (connection: ClientConnection) => Promise<HandshakeResult>,
   ): Promise<AmqpClient> {
     const client = new AmqpClient(socket, options);
     const { connection } = client;
@@ -312,7 +312,7 @@ export class AmqpClient implements Endpoint, ConnectionListener {
     this.connection.end(error);
   }
 
-  /** One at a time, since a refusal would take the later ones with it. */
+  /** Declarations go one at a time, since a refusal closes their channel and would fail the later ones too. */
   private declare<Name extends MethodName>(
     name: Name,
     fields: MethodFields<Name>,

@@ -16,7 +16,7 @@ const CAPABILITIES = [
 ];
 
 /** What a handshake has settled. */
-export interface Agreement {
+export interface HandshakeResult {
   readonly clusterName: string;
   readonly vhostName: string;
   readonly frameMaxBytes: number;
@@ -33,7 +33,11 @@ export const clientPropertiesFor = (connectionName: string): ReturnType<typeof t
   });
 
 /** Runs a client's side of the handshake, up to `connection.open`. */
-export async function logIn(connection: ClientConnection, uri: AmqpUri, connectionName: string): Promise<Agreement> {
+export async function logIn(
+  connection: ClientConnection,
+  uri: AmqpUri,
+  connectionName: string,
+): Promise<HandshakeResult> {
   const { mechanism, username, password, heartbeatSeconds, vhost: vhostName = '/' } = uri;
   connection.outbox.add(PROTOCOL_HEADER);
   const { serverProperties, mechanisms } = await connection.expect(0, 'connection.start');

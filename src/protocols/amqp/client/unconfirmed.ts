@@ -7,7 +7,7 @@ const addressOf = ({ addressBytes, addressStart, addressEnd }: Message): Buffer 
 
 /** Matches a channel's confirms and returns with its publications. RabbitMQ may confirm them out of order. */
 export class Unconfirmed {
-  /** From `firstTag` on. One that is answered out of order leaves a gap. */
+  /** By delivery tag, starting at `firstTag`. One that is answered out of order leaves a gap. */
   private readonly publications = new Deque<Publication | undefined>();
   private firstTag = 1;
   private readonly returned = new Set<Publication>();

@@ -22,7 +22,7 @@ import { type Destination, hasPlainSlashes, parseDestination } from './destinati
 import { StompError } from './errors.ts';
 import { quoted, type StompFrame, type StompHeaders, type StompVersion } from './frames.ts';
 import { booleanHeader, invalidHeader, requiredHeader, wholeNumber } from './headers.ts';
-import { ACK_MODES, type MessageOutlet, StompSubscription } from './subscription.ts';
+import { ACK_MODES, StompSubscription, type SubscriptionOwner } from './subscription.ts';
 
 export interface Settled {
   readonly subscription: StompSubscription;
@@ -36,14 +36,14 @@ interface Subscribed {
 }
 
 /** A connection's subscriptions and temporary queues, and the acknowledgements of their messages. */
-export class Consuming implements MessageOutlet {
+export class Subscriptions implements SubscriptionOwner {
   readonly outbox: Outbox;
   readonly version: StompVersion;
   readonly sessionId: string = generatedName('session-');
   readonly topicExchange: string;
   readonly unacked = new Map<number, StompSubscription>();
   private readonly byTag = new Map<string, Subscribed>();
-  /** It stays until a queue has it, since a SUBSCRIBE that waits for a permission is run again. */
+  /** Kept until a queue has been declared with it, so that a SUBSCRIBE which is run again asks permission for the same name. */
   private nextQueueName: string | undefined = undefined;
   private readonly session: Session;
   private readonly settings: StompSettings;
@@ -54,7 +54,7 @@ export class Consuming implements MessageOutlet {
     outbox: Outbox,
     version: StompVersion,
     settings: StompSettings,
-    onCancelled: Consuming['onCancelled'],
+    onCancelled: Subscriptions['onCancelled'],
   ) {
     this.session = session;
     this.outbox = outbox;

@@ -7,7 +7,7 @@ const LINES_PER_LIST = 10;
 const PREVIEW_BYTES = 60;
 
 /** Says, line by line, where messages went when the one that a test wanted did not come. */
-export function whereabouts(broker: Broker, recent: readonly Arrival[], wanted: Wanted): string[] {
+export function explainMissingMessage(broker: Broker, recent: readonly Arrival[], wanted: Wanted): string[] {
   const vhost = broker.vhosts.get(wanted.vhost);
   if (!vhost) return [`There is no vhost '${wanted.vhost}'.`];
   const entered = recent.slice(-LINES_PER_LIST).map((arrival) => describeArrival(arrival, wanted));

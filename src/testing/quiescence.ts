@@ -8,10 +8,10 @@ const QUIET_TURNS = 5;
 const MOST_TURNS = 1000;
 
 /** Lets the broker and its clients finish what they have begun. */
-export class Settling {
+export class Quiescence {
   private acknowledgedBytes = 0;
 
-  async settle(service: Service): Promise<void> {
+  async reach(service: Service): Promise<void> {
     const { tasks } = service.broker.context;
     for (let turn = 0, quietTurns = 0; quietTurns < QUIET_TURNS && turn < MOST_TURNS; turn++) {
       const bytesBefore = bytesMoved(service);

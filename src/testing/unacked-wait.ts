@@ -15,8 +15,8 @@ function unackedSpans({ clients }: Broker): Span[] {
   );
 }
 
-/** Waits, in real time, for consumers to settle their deliveries. A test that keeps one on purpose pays for that once. */
-export class DeliveriesInHand {
+/** Waits, in real time, for consumers to settle their deliveries. One that a test keeps on purpose is waited for only once. */
+export class UnackedWait {
   /** The deliveries that have outlasted a wait, each with that wait. */
   private readonly kept = new WeakMap<Span, object>();
   private readonly timeoutMs: number;
@@ -25,8 +25,8 @@ export class DeliveriesInHand {
     this.timeoutMs = timeoutMs;
   }
 
-  /** `takeIn` lets the broker read what its clients have sent. */
-  async settled(broker: Broker, takeIn: () => Promise<void>): Promise<void> {
+  /** `readClients` lets the broker read what its clients have sent. */
+  async settled(broker: Broker, readClients: () => Promise<void>): Promise<void> {
     const wait = { endsAtMs: systemClock.now() + this.timeoutMs };
     for (let spans = this.awaited(broker); spans.length > 0; spans = this.awaited(broker)) {
       if (systemClock.now() >= wait.endsAtMs) {
@@ -34,7 +34,7 @@ export class DeliveriesInHand {
         return;
       }
       await new Promise((resolve) => real.setTimeout(resolve, 1));
-      await takeIn();
+      await readClients();
     }
   }
 

@@ -1,6 +1,6 @@
 import type { Timer } from '../../base/clock.ts';
 import { OAUTH2_BACKEND } from '../config.ts';
-import { type BackendContext, messageOf } from '../context.ts';
+import { type BackendContext, errorText } from '../context.ts';
 import { TokenBucket } from '../token-bucket.ts';
 
 const BURST = 3;
@@ -12,7 +12,7 @@ const REFRESH_MS = 5 * 60_000;
  * A document that a provider publishes. It is fetched at its first use and then kept fresh. However many ask, fetches
  * go one at a time and at a limited rate, and one that fails leaves the last good document in place.
  */
-export class Published<Document> {
+export class FetchedDocument<Document> {
   latest: Document | undefined;
   /** Why the last fetch failed, if it did. */
   failure: string | undefined;
@@ -50,7 +50,7 @@ export class Published<Document> {
       this.latest = await this.fetch();
       this.failure = undefined;
     } catch (error) {
-      this.failure = messageOf(error);
+      this.failure = errorText(error);
       if (!closed.aborted) log.warn({ cause: this.failure }, 'The provider of tokens could not be reached');
     }
     this.context.count(OAUTH2_BACKEND, this.failure === undefined ? 'answered' : 'failed');
