@@ -4,9 +4,11 @@ import { allOf } from '../base/iterables.ts';
 import { exportedNameOf } from '../broker/auth/link-creators.ts';
 import type { Broker } from '../broker/broker.ts';
 import type { Vhost } from '../broker/vhost/vhost.ts';
-import { tableToJson } from '../codec/field-values.ts';
+import type { FieldTable } from '../codec/field-table.ts';
+import { tableToJson, textOf } from '../codec/field-values.ts';
 import { VhostNotServed } from '../model/errors.ts';
 import { LINK_COMPONENTS } from '../model/links/components.ts';
+import { INTERNAL_PURPOSE, SHOVEL_PURPOSE } from '../model/links/hops.ts';
 import { RESERVED_PREFIX } from '../model/names.ts';
 import { PRODUCT_VERSION, RABBITMQ_VERSION } from '../model/product.ts';
 import type { PolicyDefinition } from '../model/settings.ts';
@@ -26,9 +28,14 @@ export interface ExportedContents extends Record<(typeof SECTIONS)[number], obje
   readonly vhosts: string[];
 }
 
-/** No import could declare a queue that belongs to a connection, or that the broker has named. */
-const isOwnedOrGenerated = (queue: { name: string; owner?: object | undefined }): boolean =>
-  queue.owner !== undefined || queue.name.startsWith(RESERVED_PREFIX);
+/**
+ * No import could declare a queue that belongs to a connection, or that the broker has named. An imported shovel makes a
+ * new buffer, so a copy of its old one would fill up unread.
+ */
+const isLeftOut = (queue: { name: string; owner?: object | undefined; arguments: FieldTable }): boolean =>
+  queue.owner !== undefined ||
+  queue.name.startsWith(RESERVED_PREFIX) ||
+  textOf(queue.arguments.get(INTERNAL_PURPOSE)) === SHOVEL_PURPOSE;
 
 /**
  * RabbitMQ 4 refuses `ha-*` keys, and a policy with no key at all. Such a policy still outranks others, so it is
@@ -59,7 +66,7 @@ export async function exportContents(vhosts: readonly Vhost[], namesVhosts: bool
     const bindings = [...allOf(allExchanges, (exchange) => exchange.bindings.values())];
     await pacer.each(allQueues, (queue) => {
       const { name, durable, autoDelete } = queue;
-      if (isOwnedOrGenerated(queue)) return;
+      if (isLeftOut(queue)) return;
       const pause = queue.state === 'paused' && { paused: true };
       out.queues.push({ name, vhost, durable, auto_delete: autoDelete, arguments: argumentsOf(queue), ...pause });
     });
@@ -76,7 +83,7 @@ export async function exportContents(vhosts: readonly Vhost[], namesVhosts: bool
       });
     });
     await pacer.each(bindings, ({ source, destination, destinationKind, routingKey, arguments: given }) => {
-      if (destinationKind === 'queue' && isOwnedOrGenerated(destination)) return;
+      if (destinationKind === 'queue' && isLeftOut(destination)) return;
       const ends = { source: source.name, destination: destination.name, destination_type: destinationKind };
       out.bindings.push({ ...ends, vhost, routing_key: routingKey, arguments: tableToJson(given) });
     });

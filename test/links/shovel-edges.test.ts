@@ -56,6 +56,13 @@ test("an exchange's buffer is still read after the shovel has got another ack-mo
   expect(queues.filter(({ name }) => name !== 'to')).toMatchObject([{ messages: 0 }]);
 });
 
+test("an export leaves out an exchange's buffer, which would fill up unread in the broker that imports it", async () => {
+  const site = await Site.start();
+  await site.shovel('s', { 'src-exchange': 'amq.fanout', 'src-exchange-key': '', 'dest-queue': 'to' });
+  await reaches(site, 'running');
+  expect(await site.get('/definitions')).toMatchObject({ queues: [{ name: 'to' }], bindings: [] });
+});
+
 test('a message for a queue is not routed again by its CC, which would bring it back for ever', async () => {
   const site = await Site.start();
   for (const queue of ['first', 'from']) await site.declare(queue);

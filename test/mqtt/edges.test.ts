@@ -38,3 +38,28 @@ test('a client behind a proxy is told when its plugin is disabled', async () => 
   await broker.server.node.service.protocolListeners.set([]);
   expect(await client.lastWords()).toMatchObject([{ cmd: 'disconnect', reasonCode: 0x98 }]);
 });
+
+test('during an alarm, retained messages are sent but not piled up for a client that takes none', async () => {
+  const broker = await protocolBroker();
+  const publisher = await broker.mqtt();
+  for (let messageId = 1; messageId <= 1100; messageId++) {
+    publisher.send({
+      cmd: 'publish',
+      topic: `t/${messageId}`,
+      payload: 'x',
+      qos: 1,
+      retain: true,
+      dup: false,
+      messageId,
+    });
+  }
+  await publisher.pending();
+  await broker.server.idle();
+  broker.server.broker.alarms.raise('test', { resource: 'disk', reason: 'low on disk' });
+  const subscriber = await broker.mqtt({ properties: { receiveMaximum: 1 } });
+  await subscriber.subscribe('t/1');
+  expect(await subscriber.next()).toMatchObject({ topic: 't/1', retain: true });
+  await subscriber.subscribe('t/#');
+  expect(await subscriber.lastWords()).toMatchObject([{ cmd: 'disconnect', reasonCode: 0x97 }]);
+  expect(broker.queues()).toEqual([]);
+});

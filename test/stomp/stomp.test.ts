@@ -321,3 +321,16 @@ test('a stream is declared with its limits, and read from an offset as a member 
   expect(await broker.api('GET', '/queues/%2F/log')).toMatchObject({ arguments: { 'x-max-age': '1h' } });
   expect(await broker.api('GET', '/stream-places')).toMatchObject([{ kind: 'group', name: '7', offset: 1 }]);
 });
+
+test('a consumer that acknowledges in transactions goes on during an alarm', async () => {
+  const broker = await protocolBroker();
+  const client = await broker.stomp();
+  await client.call('SUBSCRIBE', { id: 's', destination: '/queue/work', ack: 'client' });
+  await client.call('SEND', { destination: '/queue/work' });
+  const { headers } = await client.next();
+  broker.server.broker.alarms.raise('test', { resource: 'memory', reason: 'low on memory' });
+  client.send('BEGIN', { transaction: 't' });
+  client.send('ACK', { id: headers.ack, transaction: 't' });
+  await client.call('COMMIT', { transaction: 't' });
+  expect(await broker.api('GET', '/queues/%2F/work')).toMatchObject({ messages: 0 });
+});

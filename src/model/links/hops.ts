@@ -5,6 +5,8 @@ import { textOf } from '../../codec/field-values.ts';
 export const RECEIVED_FROM = 'x-received-from';
 /** The argument that marks what a link has made upstream. Such a queue is never federated itself. */
 export const INTERNAL_PURPOSE = 'x-internal-purpose';
+/** Its value on the queue through which a shovel reads an exchange. */
+export const SHOVEL_PURPOSE = 'shovel';
 
 /** A vhost of some broker, as `x-received-from` names it. */
 export interface FederationPeer {

@@ -14,6 +14,8 @@ import { asTopicFilter, parseFilter } from './topics.ts';
 
 /** A message with options is matched against each of its session's filters. */
 const MAX_SUBSCRIPTIONS = 10_000;
+/** Each SUBSCRIBE copies retained messages into a queue, so repeating one could otherwise fill the disk. */
+const MAX_BACKLOG_IN_ALARM = 1000;
 
 export interface SubscribeResult {
   /** For each filter, the QoS or a reason code. */
@@ -101,6 +103,10 @@ export class Subscribing implements FeedOutlet {
       const targets = new RouteResult([queue]);
       await retained.read(asTopicFilter(filter), (message) => {
         if (queue.isClosed || vhost.stopping) return false;
+        // Waiting for the alarm to end is no way out: the client's acknowledgements are not read meanwhile.
+        if (vhost.context.alarms.first && queue.readyCount >= MAX_BACKLOG_IN_ALARM) {
+          throw new MqttError('quotaExceeded', 'no more retained messages can be queued during an alarm');
+        }
         const token = message.annotations?.mqtt?.token && vhost.store.nextId();
         annotate(message, { retainedFor: filter, token });
         vhost.router.sendOwn(message, targets);

@@ -56,7 +56,8 @@ export class StompConnection extends SessionConnection implements StompFrameSink
     const { commands, client } = this;
     if (this.isClosing) return true;
     if (!commands || !client) return this.greet(frame);
-    if ((frame.command === 'SEND' || frame.command === 'COMMIT') && !this.mayPublish(client)) return false;
+    // A COMMIT does not wait for an alarm to end, since its acknowledgements may be what ends it.
+    if (frame.command === 'SEND' && !this.mayPublish(client)) return false;
     this.receiptId = frame.headers.get('receipt');
     this.run(frame, commands, 0);
     return true;

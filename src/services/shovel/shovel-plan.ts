@@ -3,12 +3,21 @@ import { NO_BYTES } from '../../base/bytes.ts';
 import { exactJson } from '../../base/exact-json.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
 import { EMPTY_TABLE, type Field, type FieldTable } from '../../codec/field-table.ts';
-import { integerOf, type JsonValue, longField, tableFromJson, tableToJson, textOf } from '../../codec/field-values.ts';
+import {
+  integerOf,
+  type JsonValue,
+  longField,
+  tableFromJson,
+  tableToJson,
+  textField,
+  textOf,
+} from '../../codec/field-values.ts';
 import { headerOf } from '../../codec/properties.ts';
 import { cutToShortString } from '../../codec/wire.ts';
 import { REPLY_CODES } from '../../model/errors.ts';
 import type { AmqpUri } from '../../model/links/amqp-uri.ts';
 import { SHOVEL, SHOVEL_PROGRESS } from '../../model/links/components.ts';
+import { INTERNAL_PURPOSE, SHOVEL_PURPOSE } from '../../model/links/hops.ts';
 import { parseShovel, type ShovelEnd, type ShovelSpec } from '../../model/links/shovel-spec.ts';
 import { Message } from '../../model/message.ts';
 import { type Endpoint, EndpointError, type QueueState } from '../../protocols/amqp/client/endpoint.ts';
@@ -201,12 +210,15 @@ export class ShovelPlan implements LinkPlan {
     const lasting = async (): Promise<QueueState> => {
       const usualName = bufferName(`shovel: ${this.name} -> ${this.clusterName()} ${randomUUID().slice(0, 8)}`);
       const name = await this.buffers.register(this, source, run.sourceUri, usualName, false);
-      return queueAt(source, name, { ...this.spec.source, isPredeclared: false }).catch((error) => {
-        // A user that was set up for RabbitMQ's shovel may be allowed no other queue than a temporary one.
-        if (error.replyCode !== REPLY_CODES.ACCESS_REFUSED) throw error;
-        this.buffers.unregister(this, run.sourceUri);
-        return source.declareQueue(temporary);
-      });
+      const marked = new Map(queueArguments).set(INTERNAL_PURPOSE, textField(SHOVEL_PURPOSE));
+      return queueAt(source, name, { ...this.spec.source, queueArguments: marked, isPredeclared: false }).catch(
+        (error) => {
+          // A user that was set up for RabbitMQ's shovel may be allowed no other queue than a temporary one.
+          if (error.replyCode !== REPLY_CODES.ACCESS_REFUSED) throw error;
+          this.buffers.unregister(this, run.sourceUri);
+          return source.declareQueue(temporary);
+        },
+      );
     };
     // A buffer from the time of another `ack-mode` is still bound, and would grow for ever if nothing read it.
     const queue = await (this.acksEarly && !this.buffers.has(this) ? source.declareQueue(temporary) : lasting());

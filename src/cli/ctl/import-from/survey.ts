@@ -1,7 +1,9 @@
 /** What a move will do, what it cannot, and what will be different afterwards. */
+
 import { compilePattern } from '../../../base/pattern.ts';
 import type { ImportReport } from '../../../management/api-types.ts';
 import { LINK_COMPONENTS } from '../../../model/links/components.ts';
+import { INTERNAL_PURPOSE, SHOVEL_PURPOSE } from '../../../model/links/hops.ts';
 import { RESERVED_PREFIX } from '../../../model/names.ts';
 import type { Definitions, Source, SourceExchange, SourceQueue } from './source.ts';
 
@@ -62,6 +64,8 @@ export async function survey(source: Source, file: Definitions, { skipped }: Imp
   const obstacleTo = (queue: SourceQueue): string | undefined => {
     if (queue.exclusive) return 'it is exclusive to a connection';
     if (queue.name.startsWith(RESERVED_PREFIX)) return 'the broker has named it, so no client could find it here';
+    if (queue.arguments?.[INTERNAL_PURPOSE] === SHOVEL_PURPOSE)
+      return "it is a shovel's buffer, which that shovel empties";
     return mayRead(username, queue, file) ? undefined : `'${username}' may not read it on RabbitMQ`;
   };
   const leftOut = new Set(skipped.filter(({ exists }) => !exists).map((entry) => labelOf(entry.kind, entry)));
