@@ -30,7 +30,7 @@ async function checkConfig(flags: ReadonlyMap<string, string>): Promise<void> {
 /** Reads the certificates and the definitions. */
 async function rehearse(config: ServeConfig): Promise<{ imports: string[]; refusals: string[] }> {
   try {
-    const reports = await new Node(config, {}).rehearse();
+    const reports = await new Node(config, {}).dryRun();
     return { imports: reports.flatMap((report) => describeImport(report, true)), refusals: [] };
   } catch (error) {
     if (!(error instanceof OperatorError)) throw error;

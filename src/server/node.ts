@@ -11,6 +11,7 @@ import type { Services } from '../services/services.ts';
 import type { Engine } from '../store/kv/engine.ts';
 import type { LmdbEngine } from '../store/kv/lmdb.ts';
 import { MemoryEngine } from '../store/kv/memory.ts';
+import { type AmqpPort, App } from './app.ts';
 import type { ClusterStore } from './cluster.ts';
 import { hasWebAmqp, protocolPorts } from './config/protocol-ports.ts';
 import { withPluginPorts } from './config/resolve-listeners.ts';
@@ -21,7 +22,6 @@ import type { SecuredPort } from './listeners/protocol-listeners.ts';
 import { type HttpCertificates, ManagementHost } from './management-host.ts';
 import { OperatorError } from './operator-error.ts';
 import type { OutsideLogins } from './outside-logins.ts';
-import { type AmqpPort, Service } from './service.ts';
 import type { StartupDefinitions } from './startup-definitions.ts';
 
 export interface LaunchOptions {
@@ -54,7 +54,7 @@ export class Node implements NodeControl {
   private definitions: StartupDefinitions | undefined;
   private engine: Engine | undefined;
   private lmdb: LmdbEngine | undefined;
-  private currentService: Service | undefined;
+  private currentApp: App | undefined;
   private running = false;
   private drained = false;
   private lastChange: Promise<unknown> = Promise.resolve();
@@ -66,27 +66,27 @@ export class Node implements NodeControl {
     this.log = options.logger ?? silentLogger;
     this.onFatal = options.onFatal ?? rethrow;
     this.management = new ManagementHost(this, options.networkClock ?? systemClock, this.log, () =>
-      this.service.servers.webAmqp(),
+      this.app.servers.webAmqp(),
     );
     this.management.takesWebAmqp = hasWebAmqp(config);
     this.engine = options.engine;
   }
 
-  get service(): Service {
-    if (!this.currentService) throw new Error('the node has not been opened');
-    return this.currentService;
+  get app(): App {
+    if (!this.currentApp) throw new Error('the node has not been opened');
+    return this.currentApp;
   }
 
   get broker(): Broker {
-    return this.service.broker;
+    return this.app.broker;
   }
 
   get services(): Services {
-    return this.service.services;
+    return this.app.services;
   }
 
   get peers(): Peers | undefined {
-    return this.service.cluster;
+    return this.app.cluster;
   }
 
   get store(): NodeControl['store'] {
@@ -102,15 +102,15 @@ export class Node implements NodeControl {
   }
 
   /** Fails where a start on a new store would, but opens no store and no port. Gives what the import would do. */
-  async rehearse(): Promise<ImportReport[]> {
+  async dryRun(): Promise<ImportReport[]> {
     await this.readFiles();
     const imported = async (broker: Broker): Promise<ImportReport[]> =>
       (await this.definitions?.importInto(broker, undefined)) ?? [];
-    return this.withLoneBroker(new MemoryEngine(), new ManualClock(), imported);
+    return this.withOfflineBroker(new MemoryEngine(), new ManualClock(), imported);
   }
 
   /** A broker with no ports and no links, so that nothing in its definitions reaches out to another. */
-  private async withLoneBroker<Result>(
+  private async withOfflineBroker<Result>(
     engine: Engine,
     clock: Clock,
     use: (broker: Broker) => Promise<Result>,
@@ -160,7 +160,7 @@ export class Node implements NodeControl {
   }
 
   listeners(): ListenerAddress[] {
-    return [...this.service.allListeners.flatMap(({ addresses }) => addresses), ...this.management.addresses];
+    return [...this.app.allListeners.flatMap(({ addresses }) => addresses), ...this.management.addresses];
   }
 
   runningPlugins(): string[] {
@@ -169,18 +169,18 @@ export class Node implements NodeControl {
   }
 
   setPlugins(plugins: readonly string[]): Promise<void> {
-    return this.inTurn(async () => {
+    return this.serialized(async () => {
       const config = { ...this.config, plugins };
       const ports = await this.securedPorts(config);
       await this.management.openPlainPorts(withPluginPorts(config));
-      if (this.running) await this.service.protocolListeners.set(ports);
+      if (this.running) await this.app.protocolListeners.set(ports);
       this.protocolPorts = ports;
       this.management.takesWebAmqp = hasWebAmqp(config);
     });
   }
 
   startApp(): Promise<void> {
-    return this.inTurn(async () => {
+    return this.serialized(async () => {
       if (this.closing) throw new OperatorError('the broker is closed');
       if (!this.running) await this.start();
       this.drained = false;
@@ -188,10 +188,10 @@ export class Node implements NodeControl {
   }
 
   stopApp(): Promise<void> {
-    return this.inTurn(async () => {
+    return this.serialized(async () => {
       if (!this.running) return;
       this.running = false;
-      await this.service.stop();
+      await this.app.stop();
     });
   }
 
@@ -205,9 +205,9 @@ export class Node implements NodeControl {
   }
 
   reset(): Promise<void> {
-    return this.inTurn(async () => {
+    return this.serialized(async () => {
       if (this.running || this.closing) throw new OperatorError('the broker is running; stop it with stop_app first');
-      if (this.engine) await this.withLoneBroker(this.engine, systemClock, (broker) => broker.reset());
+      if (this.engine) await this.withOfflineBroker(this.engine, systemClock, (broker) => broker.reset());
       // In RabbitMQ the reset of the last node ends all data. Here other nodes may only be stopped, and still need it.
       else if (!this.peers?.others().length)
         throw new OperatorError(
@@ -235,7 +235,7 @@ export class Node implements NodeControl {
     for (const certificates of this.certificates.values()) certificates.reload();
   }
 
-  private inTurn(change: () => Promise<void>): Promise<void> {
+  private serialized(change: () => Promise<void>): Promise<void> {
     const done = this.lastChange.then(change);
     this.lastChange = done.catch(() => undefined);
     return done;
@@ -247,24 +247,24 @@ export class Node implements NodeControl {
     const engine = clusterStore?.engine ?? (await this.localEngine(networkClock));
     const settings = this.settings(clusterStore);
     const options = { settings, engine, messageClock, networkClock, pacer, log: this.log, onFatal: this.onFatal };
-    const service = new Service({ ...options, authChain: this.outsideLogins?.around }, clusterStore, this.config);
-    this.management.statistics.watch(service.broker);
-    this.outsideLogins?.watch(service.broker);
-    this.options.onBroker?.(service.broker);
-    // Other nodes call on a joining one, but a lone broker is shown only once it knows its users.
-    if (service.cluster || !this.currentService) this.currentService = service;
-    this.running = service.cluster !== undefined;
+    const app = new App({ ...options, authChain: this.outsideLogins?.chainWith }, clusterStore, this.config);
+    this.management.statistics.watch(app.broker);
+    this.outsideLogins?.watch(app.broker);
+    this.options.onBroker?.(app.broker);
+    // Other nodes call a joining node at once. Without a cluster, the API gets the new broker only when its users are loaded.
+    if (app.cluster || !this.currentApp) this.currentApp = app;
+    this.running = app.cluster !== undefined;
     try {
-      await service.start(this.ports, this.definitions);
-      await service.protocolListeners.set(this.protocolPorts);
+      await app.start(this.ports, this.definitions);
+      await app.protocolListeners.set(this.protocolPorts);
     } catch (error) {
       this.running = false;
-      await service.stop().catch(() => undefined);
+      await app.stop().catch(() => undefined);
       throw error;
     }
-    this.currentService = service;
+    this.currentApp = app;
     this.running = true;
-    this.ports = service.listeners.addresses.map(({ port }, index) => ({ ...this.ports[index], port }));
+    this.ports = app.listeners.addresses.map(({ port }, index) => ({ ...this.ports[index], port }));
   }
 
   private settings(clusterStore: ClusterStore | undefined): BrokerSettings {
@@ -280,7 +280,7 @@ export class Node implements NodeControl {
   }
 
   private async openClusterStore(): Promise<ClusterStore | undefined> {
-    const { store, nodeName = this.currentService?.broker.context.settings.nodeName } = this.config;
+    const { store, nodeName = this.currentApp?.broker.context.settings.nodeName } = this.config;
     if (store === undefined || this.engine) return undefined;
     const { openClusterStore } = await import('./cluster.ts');
     return openClusterStore(

@@ -20,7 +20,7 @@ import type { ServerConfig, TlsConfig } from './config/server-config.ts';
 import { readClientOptions } from './listeners/tls-options.ts';
 import { OperatorError } from './operator-error.ts';
 
-/** It outlives `stop_app`, and with it the keys and answers that it has fetched. */
+/** The outside backends of a node. They outlive `stop_app`, and so do the keys and answers that they have fetched. */
 export class OutsideLogins implements OutsideLoginsView {
   readonly signOns: SignOn[] = [];
   readonly requestCounts = new Map<string, Record<'answered' | 'failed', number>>();
@@ -69,7 +69,7 @@ export class OutsideLogins implements OutsideLoginsView {
     }
   }
 
-  readonly around = (internal: InternalBackend): AuthBackend => {
+  readonly chainWith = (internal: InternalBackend): AuthBackend => {
     const backends = new Map<string, ChainedBackend>([...this.backends, [INTERNAL_BACKEND, internal]]);
     return new Chain(this.chains, backends, this.context.clock);
   };

@@ -1,6 +1,6 @@
 import { yieldTurn } from '../base/clock.ts';
 import { HEARTBEAT_FRAME } from '../codec/frames.ts';
-import type { Service } from '../server/service.ts';
+import type { App } from '../server/app.ts';
 
 /** A client in this process takes a few turns of the event loop from reading a frame to writing its answer. */
 const QUIET_TURNS = 5;
@@ -11,14 +11,14 @@ const MOST_TURNS = 1000;
 export class Quiescence {
   private acknowledgedBytes = 0;
 
-  async reach(service: Service): Promise<void> {
-    const { tasks } = service.broker.context;
+  async reach(app: App): Promise<void> {
+    const { tasks } = app.broker.context;
     for (let turn = 0, quietTurns = 0; quietTurns < QUIET_TURNS && turn < MOST_TURNS; turn++) {
-      const bytesBefore = bytesMoved(service);
+      const bytesBefore = bytesMoved(app);
       await tasks.idle();
       await yieldTurn();
-      this.acknowledge(service);
-      quietTurns = bytesMoved(service) === bytesBefore ? quietTurns + 1 : 0;
+      this.acknowledge(app);
+      quietTurns = bytesMoved(app) === bytesBefore ? quietTurns + 1 : 0;
     }
   }
 
@@ -26,7 +26,7 @@ export class Quiescence {
    * Most clients leave Nagle's algorithm on, so their system holds a second publish back until the first has its TCP
    * acknowledgement, which ours delays by 40 ms. A heartbeat takes that acknowledgement along at once.
    */
-  private acknowledge({ broker, listeners }: Service): void {
+  private acknowledge({ broker, listeners }: App): void {
     const sockets = [...listeners.sockets];
     const readBytes = sockets.reduce((sum, { bytesRead }) => sum + bytesRead, 0);
     if (readBytes === this.acknowledgedBytes) return;
@@ -37,7 +37,7 @@ export class Quiescence {
   }
 }
 
-function bytesMoved({ allListeners }: Service): number {
+function bytesMoved({ allListeners }: App): number {
   return allListeners
     .flatMap(({ sockets }) => [...sockets])
     .reduce((sum, { bytesRead, bytesWritten }) => sum + bytesRead + bytesWritten, 0);

@@ -137,7 +137,7 @@ class RunningTestBroker implements Omit<TestBroker, keyof ProtocolUrls> {
   }
 
   dropConnections(): Promise<void> {
-    return this.#disturb(() => this.#server.node.service.servers.dropAll());
+    return this.#disturb(() => this.#server.node.app.servers.dropAll());
   }
 
   blockPublishers(): Promise<void> {
@@ -189,7 +189,7 @@ class RunningTestBroker implements Omit<TestBroker, keyof ProtocolUrls> {
   }
 
   #quiesce(): Promise<void> {
-    return this.#quiescence.reach(this.#server.node.service);
+    return this.#quiescence.reach(this.#server.node.app);
   }
 
   #awaitConsumers(): Promise<void> {

@@ -136,7 +136,7 @@ describe('the PROXY protocol', () => {
     const { server, log, clock } = await brokerWith(['proxy_protocol = true']);
     const socket = connectTcp(server.port, '127.0.0.1').resume();
     socket.write('PROXY TC');
-    await expect.poll(() => server.node.service.listeners.sockets.size).toBe(1);
+    await expect.poll(() => server.node.app.listeners.sockets.size).toBe(1);
     clock.advance(10_000);
     await once(socket, 'close');
     expect(log()).toContain('no PROXY header within 10000 ms');

@@ -21,7 +21,7 @@ test.skipIf(!hasPostgres)('a remote guest is refused, though nodes reach each ot
 
   // All of 127.0.0.0/8 counts as local, so the sockets of this door only claim another address.
   const door = createServer((socket) => {
-    other.node.service.amqp.accept(Object.defineProperty(socket, 'remoteAddress', { value: '192.0.2.7' }));
+    other.node.app.amqp.accept(Object.defineProperty(socket, 'remoteAddress', { value: '192.0.2.7' }));
   });
   await once(door.listen(0, '127.0.0.1'), 'listening');
   onTestFinished(() => void door.close());

@@ -35,7 +35,7 @@ test('a client behind a proxy is told when its plugin is disabled', async () => 
   client.socket.write('PROXY TCP4 127.0.0.1 127.0.0.1 40000 8883\r\n');
   client.socket.write(mqttPacket.generate({ cmd: 'connect', protocolVersion: 5, clientId: 'till' }));
   expect(await client.next()).toMatchObject({ cmd: 'connack', reasonCode: 0 });
-  await broker.server.node.service.protocolListeners.set([]);
+  await broker.server.node.app.protocolListeners.set([]);
   expect(await client.lastWords()).toMatchObject([{ cmd: 'disconnect', reasonCode: 0x98 }]);
 });
 

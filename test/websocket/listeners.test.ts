@@ -73,7 +73,7 @@ test('the list of plugins turns AMQP over WebSocket on and off while the broker 
 test('a port that is no longer wanted closes with its clients', async () => {
   const broker = await protocolBroker();
   const [mqtt, stomp] = [await broker.mqtt(), await broker.stomp()];
-  await broker.server.node.service.protocolListeners.set([]);
+  await broker.server.node.app.protocolListeners.set([]);
   expect([await mqtt.lastWords(), await stomp.lastWords()]).toMatchObject([
     [{ reasonCode: 0x98 }],
     [{ command: 'ERROR' }],

@@ -23,12 +23,12 @@ import {
   loginOf,
   sessionExpiryOf,
 } from './connect.ts';
+import type { ConnectionParts } from './connection-parts.ts';
 import { Inbound, MAX_TOPIC_ALIASES } from './inbound.ts';
-import type { MqttLink } from './link.ts';
 import { decodePacket, MAX_CONTROL_BYTES, PacketReader, type PacketSink } from './packet-reader.ts';
 import { PacketWriter } from './packet-writer.ts';
 import { connackCodeBefore5, MqttError, REASON, reasonOf } from './reasons.ts';
-import { Subscribing } from './subscribing.ts';
+import { Subscriber } from './subscriber.ts';
 import type { VhostSessions } from './vhost-sessions.ts';
 import { willOf } from './wills.ts';
 
@@ -37,9 +37,9 @@ export interface MqttHost extends ProtocolServer {
   sessionsOf(vhost: Vhost): Promise<VhostSessions>;
 }
 
-interface OpenLink extends MqttLink {
+interface OpenParts extends ConnectionParts {
   readonly inbound: Inbound;
-  readonly subscribing: Subscribing;
+  readonly subscriber: Subscriber;
 }
 
 /** One MQTT client, from its CONNECT to its close. */
@@ -49,7 +49,7 @@ export class MqttConnection extends SessionConnection implements PacketSink {
   private readonly writer = new PacketWriter(this.outbox);
   /** Kept until it has been answered. */
   private connect: IConnectPacket | undefined = undefined;
-  private link: OpenLink | undefined = undefined;
+  private parts: OpenParts | undefined = undefined;
   private answers: OrderedReplies<number> | undefined = undefined;
   private clientMaxPacketBytes = Infinity;
   private readonly host: MqttHost;
@@ -61,10 +61,10 @@ export class MqttConnection extends SessionConnection implements PacketSink {
   }
 
   onPacket(packet: Packet): boolean {
-    const { link } = this;
+    const { parts } = this;
     if (this.isClosing) return true;
-    if (link && packet.cmd === 'publish' && !this.mayPublish(link.session.client)) return false;
-    if (link) this.run(packet, link, 0);
+    if (parts && packet.cmd === 'publish' && !this.mayPublish(parts.session.client)) return false;
+    if (parts) this.run(packet, parts, 0);
     else this.greet(packet as IConnectPacket);
     return true;
   }
@@ -117,25 +117,25 @@ export class MqttConnection extends SessionConnection implements PacketSink {
   }
 
   protected override release(client: Client): void {
-    const { link } = this;
+    const { parts } = this;
     client.end();
-    if (!link) return;
-    const unansweredIds = link.subscribing.outbound.unansweredIds();
-    if (unansweredIds.length > 0) link.state.unansweredIds = [...unansweredIds, ...(link.state.unansweredIds ?? [])];
-    link.sessions.disconnected(link.state);
+    if (!parts) return;
+    const unansweredIds = parts.subscriber.outbound.unansweredIds();
+    if (unansweredIds.length > 0) parts.state.unansweredIds = [...unansweredIds, ...(parts.state.unansweredIds ?? [])];
+    parts.sessions.disconnected(parts.state);
   }
 
   /** `asked` counts the permissions that the packet has waited for. */
-  private run(packet: Packet, link: OpenLink, asked: number): void {
+  private run(packet: Packet, parts: OpenParts, asked: number): void {
     try {
       if (packet.cmd === 'publish') {
-        const reading = link.inbound.publish(packet, link.subscribing.hasNoLocal);
+        const reading = parts.inbound.publish(packet, parts.subscriber.hasNoLocal);
         if (reading) this.hold(reading);
       } else {
-        this.control(packet, link);
+        this.control(packet, parts);
       }
     } catch (error) {
-      this.holdForAnswer(error, asked, this.run.bind(this, packet, link));
+      this.holdForAnswer(error, asked, this.run.bind(this, packet, parts));
     }
   }
 
@@ -183,7 +183,7 @@ export class MqttConnection extends SessionConnection implements PacketSink {
       isCleanStart: connect.clean === true,
       expirySeconds,
     });
-    const link: MqttLink = {
+    const parts: ConnectionParts = {
       session,
       state,
       sessions,
@@ -192,16 +192,16 @@ export class MqttConnection extends SessionConnection implements PacketSink {
       fail: this.fail.bind(this),
     };
     const window = Math.min(settings.prefetch, connect.properties?.receiveMaximum ?? Infinity);
-    const subscribing = new Subscribing(link, window, this.clientMaxPacketBytes);
-    this.link = Object.assign(link, { inbound: new Inbound(link), subscribing });
+    const subscriber = new Subscriber(parts, window, this.clientMaxPacketBytes);
+    this.parts = Object.assign(parts, { inbound: new Inbound(parts), subscriber });
     state.connection = this;
-    subscribing.resume();
+    subscriber.resume();
     state.will = will;
-    // The state of a clean start has to be gone for good too.
+    // After a clean start, the CONNACK also waits until the old session has been erased from the disk.
     this.hold(state.isStored || sessions.hasUnsavedEnd ? session.vhost.whenDurable() : Promise.resolve(), () => {
       this.accept(connect, clientId, expirySeconds, isPresent);
-      subscribing.outbound.resume();
-      subscribing.wake();
+      subscriber.outbound.resume();
+      subscriber.wake();
     });
   }
 
@@ -219,8 +219,8 @@ export class MqttConnection extends SessionConnection implements PacketSink {
     this.opened((connect.keepalive ?? 0) * 1500);
   }
 
-  private control(packet: Packet, link: OpenLink): void {
-    const { outbound } = link.subscribing;
+  private control(packet: Packet, parts: OpenParts): void {
+    const { outbound } = parts.subscriber;
     const packetId = packet.messageId as number;
     switch (packet.cmd) {
       case 'puback':
@@ -230,50 +230,50 @@ export class MqttConnection extends SessionConnection implements PacketSink {
         outbound.received(packetId, (packet.reasonCode ?? 0) >= REASON.unspecified);
         break;
       case 'pubrel':
-        link.inbound.release(packetId);
+        parts.inbound.release(packetId);
         break;
       case 'pubcomp':
         outbound.completed(packetId);
         break;
       case 'subscribe':
-        this.subscribe(packet, link);
+        this.subscribe(packet, parts);
         break;
       case 'unsubscribe':
-        this.unsubscribe(packet.unsubscriptions, packetId, link);
+        this.unsubscribe(packet.unsubscriptions, packetId, parts);
         break;
       case 'pingreq':
         this.send({ cmd: 'pingresp' });
         break;
       case 'disconnect':
-        this.disconnect(packet, link);
+        this.disconnect(packet, parts);
         break;
       default:
         throw new MqttError('protocolError', `a client may not send ${packet.cmd.toUpperCase()}`);
     }
   }
 
-  private subscribe(packet: ISubscribePacket, link: OpenLink): void {
-    const { granted, retainedFor, refusal } = link.subscribing.subscribe(packet);
+  private subscribe(packet: ISubscribePacket, parts: OpenParts): void {
+    const { granted, retainedFor, refusal } = parts.subscriber.subscribe(packet);
     const codes = this.writer.version === 5 ? granted : granted.map((code) => Math.min(code, REASON.unspecified));
-    this.onceSaved(link, () => {
+    this.onceSaved(parts, () => {
       this.send({ cmd: 'suback', messageId: packet.messageId, granted: codes });
       if (refusal && this.host.settings.closesOnRefusal) throw refusal;
-      if (retainedFor.size > 0) this.hold(link.subscribing.sendRetained(retainedFor));
+      if (retainedFor.size > 0) this.hold(parts.subscriber.sendRetained(retainedFor));
     });
   }
 
-  private unsubscribe(filters: string[], messageId: number, link: OpenLink): void {
+  private unsubscribe(filters: string[], messageId: number, parts: OpenParts): void {
     if (filters.length === 0) throw new MqttError('protocolError', 'an UNSUBSCRIBE has no filter');
-    const granted = filters.map((filter) => link.subscribing.unsubscribe(filter));
-    this.onceSaved(link, () => this.send({ cmd: 'unsuback', messageId, granted }));
+    const granted = filters.map((filter) => parts.subscriber.unsubscribe(filter));
+    this.onceSaved(parts, () => this.send({ cmd: 'unsuback', messageId, granted }));
   }
 
-  private onceSaved({ state, session }: OpenLink, answer: () => void): void {
+  private onceSaved({ state, session }: OpenParts, answer: () => void): void {
     if (state.isStored) this.hold(session.vhost.whenDurable(), answer);
     else answer();
   }
 
-  private disconnect({ reasonCode = 0, properties }: IDisconnectPacket, { state }: OpenLink): void {
+  private disconnect({ reasonCode = 0, properties }: IDisconnectPacket, { state }: OpenParts): void {
     const expirySeconds = properties?.sessionExpiryInterval;
     if (expirySeconds !== undefined) {
       if (expirySeconds > 0 && state.expirySeconds === 0) {

@@ -1,6 +1,6 @@
 import type { IPublishPacket } from 'mqtt-packet';
 import { AWAITS_COMMIT, NO_ROUTE, type Outcome, REFUSED } from '../../broker/router/outcome.ts';
-import type { MqttLink } from './link.ts';
+import type { ConnectionParts } from './connection-parts.ts';
 import { TopicAddress } from './messages.ts';
 import { answerOf, PUBACK, PUBCOMP, PUBREC } from './packet-writer.ts';
 import { publishPacket } from './publishing.ts';
@@ -13,19 +13,19 @@ export class Inbound {
   private lastAddress: TopicAddress | undefined = undefined;
   private aliases: TopicAddress[] | undefined = undefined;
   private hasLoggedDrop = false;
-  private readonly link: MqttLink;
+  private readonly parts: ConnectionParts;
 
-  constructor(link: MqttLink) {
-    this.link = link;
+  constructor(parts: ConnectionParts) {
+    this.parts = parts;
   }
 
-  /** Only with `hasNoLocal` does a message have to say whose it is. There is a promise if the next packet has to wait. */
+  /** With `hasNoLocal` the message is marked with its publisher. There is a promise if the next packet has to wait. */
   publish(packet: IPublishPacket, hasNoLocal: boolean): Promise<void> | undefined {
-    const { session, state, sessions } = this.link;
+    const { session, state, sessions } = this.parts;
     const { qos, messageId = 0 } = packet;
     const address = this.addressOf(packet);
     if (qos === 2 && state.exactlyOnce.received.has(messageId)) {
-      this.link.answer(answerOf(PUBREC, messageId), true);
+      this.parts.answer(answerOf(PUBREC, messageId), true);
       return undefined;
     }
     const publisher = hasNoLocal ? state.clientId : undefined;
@@ -44,32 +44,32 @@ export class Inbound {
 
   /** The PUBCOMP waits for the disk, or after a crash a new message with the same identifier would pass for a repeat. */
   release(packetId: number): void {
-    const { state } = this.link;
+    const { state } = this.parts;
     const wasKnown = state.exactlyOnce.received.delete(packetId);
     if (wasKnown) state.changed();
-    this.link.answer(answerOf(PUBCOMP, packetId, wasKnown ? 0 : REASON.packetIdNotFound), state.isStored);
+    this.parts.answer(answerOf(PUBCOMP, packetId, wasKnown ? 0 : REASON.packetIdNotFound), state.isStored);
   }
 
   /** Before version 5 the answer cannot say so, and the log is the only place that tells of the drop. */
   private dropForbidden({ qos, messageId = 0 }: IPublishPacket, { message: cause }: Error): void {
-    const { info, vhost } = this.link.session;
+    const { info, vhost } = this.parts.session;
     if (!this.hasLoggedDrop) vhost.context.log.warn({ connection: info.name, cause }, 'Dropping forbidden publishes');
     this.hasLoggedDrop = true;
-    if (qos > 0) this.link.answer(answerOf(qos === 1 ? PUBACK : PUBREC, messageId, REASON.notAuthorized), false);
+    if (qos > 0) this.parts.answer(answerOf(qos === 1 ? PUBACK : PUBREC, messageId, REASON.notAuthorized), false);
   }
 
   private async answerLater(packet: IPublishPacket, outcome: Promise<Outcome>): Promise<void> {
     const settled = await outcome;
-    if (packet.qos > 0 && this.link.session.isOpen) this.answer(packet, settled);
+    if (packet.qos > 0 && this.parts.session.isOpen) this.answer(packet, settled);
   }
 
   private answer({ qos, messageId = 0 }: IPublishPacket, outcome: Outcome): void {
-    const { link } = this;
-    const { session, state } = link;
+    const { parts } = this;
+    const { session, state } = parts;
     const type = qos === 1 ? PUBACK : PUBREC;
     if (outcome & REFUSED) {
       // Before version 5 a refusal cannot be told. The client sends the message again on its next connection.
-      if (link.writer.version === 5) link.answer(answerOf(type, messageId, REASON.implementationSpecific), false);
+      if (parts.writer.version === 5) parts.answer(answerOf(type, messageId, REASON.implementationSpecific), false);
       return;
     }
     if (qos === 2) {
@@ -79,7 +79,7 @@ export class Inbound {
     session.traffic.confirmed++;
     session.vhost.traffic.confirmed++;
     const awaitsCommit = (outcome & AWAITS_COMMIT) !== 0 || (qos === 2 && state.isStored);
-    link.answer(answerOf(type, messageId, outcome & NO_ROUTE ? REASON.noMatchingSubscribers : 0), awaitsCommit);
+    parts.answer(answerOf(type, messageId, outcome & NO_ROUTE ? REASON.noMatchingSubscribers : 0), awaitsCommit);
   }
 
   private addressOf({ topic, properties }: IPublishPacket): TopicAddress {
@@ -100,7 +100,7 @@ export class Inbound {
 
   private addressOfTopic(topic: string): TopicAddress {
     if (this.lastAddress?.topic !== topic)
-      this.lastAddress = new TopicAddress(this.link.sessions.settings.exchange, topic);
+      this.lastAddress = new TopicAddress(this.parts.sessions.settings.exchange, topic);
     return this.lastAddress;
   }
 }

@@ -47,7 +47,7 @@ export function annotate(message: Message, added: MqttAnnotation): void {
   message.annotations = { ...message.annotations, mqtt: { ...message.annotations?.mqtt, ...added } };
 }
 
-/** It borrows the payload. */
+/** The message borrows the payload's bytes. */
 export function messageOf(address: TopicAddress, qos: QoS, payload: Buffer): Message {
   const message = new Message();
   message.setAddressBytes(address.bytes);
@@ -107,17 +107,20 @@ const isCarried = (text: string | undefined): text is string =>
 
 export function publishPropertiesOf(message: Message, nowMs: number): PublishProperties {
   const { contentType, correlationId, headers } = decodeProperties(message);
-  const note = message.annotations?.mqtt ?? {};
+  const annotation = message.annotations?.mqtt ?? {};
   const properties: PublishProperties = {};
-  if (note.isText) properties.payloadFormatIndicator = true;
-  if (note.expiresAtMs !== undefined) {
-    properties.messageExpiryInterval = Math.min(2 ** 32 - 1, Math.max(0, Math.ceil((note.expiresAtMs - nowMs) / 1000)));
+  if (annotation.isText) properties.payloadFormatIndicator = true;
+  if (annotation.expiresAtMs !== undefined) {
+    properties.messageExpiryInterval = Math.min(
+      2 ** 32 - 1,
+      Math.max(0, Math.ceil((annotation.expiresAtMs - nowMs) / 1000)),
+    );
   }
-  const type = note.contentType ?? contentType;
+  const type = annotation.contentType ?? contentType;
   if (isCarried(type)) properties.contentType = type;
   const replyKey = textOf(headers?.get(REPLY_TOPIC_HEADER));
   if (isCarried(replyKey) && !/[+#]/.test(replyKey))
-    properties.responseTopic = note.responseTopic ?? topicOfKey(replyKey);
+    properties.responseTopic = annotation.responseTopic ?? topicOfKey(replyKey);
   const field = headers?.get(CORRELATION_HEADER);
   const correlation = field?.type === 'S' || field?.type === 'x' ? field.value : correlationId;
   if (correlation !== undefined && Buffer.byteLength(correlation) <= LONGEST_TEXT_BYTES) {
@@ -128,8 +131,8 @@ export function publishPropertiesOf(message: Message, nowMs: number): PublishPro
     const text = name === REPLY_TOPIC_HEADER || name === CORRELATION_HEADER ? undefined : scalarText(header);
     if (isCarried(name) && isCarried(text)) userProperties[name] = text;
   }
-  if (note.userProperties || Object.keys(userProperties).length > 0) {
-    properties.userProperties = note.userProperties ?? userProperties;
+  if (annotation.userProperties || Object.keys(userProperties).length > 0) {
+    properties.userProperties = annotation.userProperties ?? userProperties;
   }
   return properties;
 }

@@ -1,12 +1,12 @@
 import { Deque } from '../../base/deque.ts';
-import type { MqttLink } from './link.ts';
-import { answerOf, type Delivery, PUBREL } from './packet-writer.ts';
+import type { ConnectionParts } from './connection-parts.ts';
+import { answerOf, type OutgoingPublish, PUBREL } from './packet-writer.ts';
 import { REASON } from './reasons.ts';
 
 const LAST_PACKET_ID = 65_535;
 
 /** A delivery at QoS 1 or 2, with its tag in the broker's session. */
-export interface Acknowledged extends Delivery {
+export interface TaggedPublish extends OutgoingPublish {
   readonly tag: number;
   readonly redelivered: boolean;
   readonly isShared: boolean;
@@ -23,25 +23,25 @@ interface InFlight {
 export class Outbound {
   private readonly inFlight = new Map<number, InFlight>();
   /** Each queue's prefetch is the whole window, so several queues together can overrun it. */
-  private readonly waiting = new Deque<Acknowledged>();
+  private readonly waiting = new Deque<TaggedPublish>();
   private lastPacketId = 0;
-  private readonly link: MqttLink;
+  private readonly parts: ConnectionParts;
   private readonly window: number;
 
-  constructor(link: MqttLink, window: number) {
-    this.link = link;
+  constructor(parts: ConnectionParts, window: number) {
+    this.parts = parts;
     this.window = window;
   }
 
   /** Repeats the PUBRELs that an earlier connection left unanswered. */
   resume(): void {
-    const { state } = this.link;
+    const { state } = this.parts;
     if (state.hasUsedExactlyOnce)
-      for (const id of state.exactlyOnce.released) this.link.answer(answerOf(PUBREL, id), true);
+      for (const id of state.exactlyOnce.released) this.parts.answer(answerOf(PUBREL, id), true);
   }
 
   /** The message is borrowed. */
-  send(delivery: Acknowledged): void {
+  send(delivery: TaggedPublish): void {
     if (this.waiting.size === 0 && this.hasRoom) this.transmit(delivery);
     else this.waiting.push({ ...delivery, message: delivery.message.detach() });
   }
@@ -53,7 +53,7 @@ export class Outbound {
 
   /** The message leaves its queue in the commit that notes its release, so a crash cannot send it again as a new one. */
   received(packetId: number, isRefused: boolean): void {
-    const { state } = this.link;
+    const { state } = this.parts;
     const { sent, released } = state.exactlyOnce;
     const delivery = this.inFlight.get(packetId);
     if (delivery?.token !== undefined) {
@@ -63,11 +63,11 @@ export class Outbound {
       this.settle(packetId, delivery, isRefused);
     }
     const reasonCode = released.has(packetId) ? 0 : REASON.packetIdNotFound;
-    if (!isRefused) this.link.answer(answerOf(PUBREL, packetId, reasonCode), state.isStored);
+    if (!isRefused) this.parts.answer(answerOf(PUBREL, packetId, reasonCode), state.isStored);
   }
 
   completed(packetId: number): void {
-    const { state } = this.link;
+    const { state } = this.parts;
     if (!state.exactlyOnce.released.delete(packetId)) return;
     state.changed();
     this.sendWaiting();
@@ -79,22 +79,22 @@ export class Outbound {
   }
 
   private get hasRoom(): boolean {
-    const { state } = this.link;
+    const { state } = this.parts;
     return this.inFlight.size + (state.hasUsedExactlyOnce ? state.exactlyOnce.released.size : 0) < this.window;
   }
 
   private settle(packetId: number, { tag }: InFlight, isRefused: boolean): void {
     this.inFlight.delete(packetId);
     this.sendWaiting();
-    this.link.session.settle(tag, false, isRefused ? 'reject' : 'ack');
+    this.parts.session.settle(tag, false, isRefused ? 'reject' : 'ack');
   }
 
   private sendWaiting(): void {
-    while (this.waiting.size > 0 && this.hasRoom) this.transmit(this.waiting.shift() as Acknowledged);
+    while (this.waiting.size > 0 && this.hasRoom) this.transmit(this.waiting.shift() as TaggedPublish);
   }
 
-  private transmit(delivery: Acknowledged): void {
-    const { state, writer } = this.link;
+  private transmit(delivery: TaggedPublish): void {
+    const { state, writer } = this.parts;
     const { tag, qos, redelivered, isShared, message } = delivery;
     const token = qos === 2 ? message.annotations?.mqtt?.token : undefined;
     const isNew = !redelivered && (token === undefined || !state.exactlyOnce.sent.has(token));
@@ -108,8 +108,8 @@ export class Outbound {
   }
 
   /** A client tells a repeat by its identifier, so that has to be on disk before the client learns it. */
-  private transmitOnceStored(delivery: Acknowledged, token: number, packetId: number, isRepeat: boolean): void {
-    const { state, session, writer } = this.link;
+  private transmitOnceStored(delivery: TaggedPublish, token: number, packetId: number, isRepeat: boolean): void {
+    const { state, session, writer } = this.parts;
     const { committer } = session.vhost.store;
     const kept = { ...delivery, message: delivery.message.detach() };
     state.exactlyOnce.sent.set(token, packetId);
@@ -117,13 +117,13 @@ export class Outbound {
     committer.whenCommitted(committer.pendingBatch, () => session.isOpen && writer.publish(kept, packetId, isRepeat));
   }
 
-  private earlierIdAtQos1({ redelivered, isShared }: Acknowledged): number | undefined {
-    return redelivered && !isShared ? this.link.state.unansweredIds?.shift() : undefined;
+  private earlierIdAtQos1({ redelivered, isShared }: TaggedPublish): number | undefined {
+    return redelivered && !isShared ? this.parts.state.unansweredIds?.shift() : undefined;
   }
 
-  /** Redeliveries come first. One that has not come by now has expired or was purged, so its exchange is ended. */
+  /** Redeliveries precede new messages. One that has not come by now has expired or was purged, so its PUBREL is sent. */
   private forgetEarlierDeliveries(): void {
-    const { state } = this.link;
+    const { state } = this.parts;
     state.unansweredIds = undefined;
     if (!state.hasUsedExactlyOnce) return;
     const { sent, released } = state.exactlyOnce;
@@ -132,7 +132,7 @@ export class Outbound {
       sent.delete(token);
       released.add(packetId);
       state.changed();
-      this.link.answer(answerOf(PUBREL, packetId), true);
+      this.parts.answer(answerOf(PUBREL, packetId), true);
     }
   }
 
@@ -143,7 +143,7 @@ export class Outbound {
   }
 
   private isInUse(packetId: number): boolean {
-    const { state } = this.link;
+    const { state } = this.parts;
     if (this.inFlight.has(packetId)) return true;
     if (!state.hasUsedExactlyOnce) return false;
     return state.exactlyOnce.released.has(packetId) || [...state.exactlyOnce.sent.values()].includes(packetId);

@@ -13,7 +13,7 @@ export type PublishProperties = NonNullable<IPublishPacket['properties']>;
 export const [PUBACK, PUBREC, PUBREL, PUBCOMP] = [0x40, 0x50, 0x62, 0x70];
 
 /** A message as one client gets it. */
-export interface Delivery {
+export interface OutgoingPublish {
   readonly topic: string;
   readonly qos: QoS;
   readonly retain: boolean;
@@ -37,10 +37,10 @@ export function encodeProperties(properties: PublishProperties): Buffer {
 
 const lengthBytes = (length: number): number => (length < 0x80 ? 1 : length < 0x4000 ? 2 : length < 0x20_0000 ? 3 : 4);
 
-const contentBytes = ({ qos, properties, message }: Delivery, topicBytes: number): number =>
+const contentBytes = ({ qos, properties, message }: OutgoingPublish, topicBytes: number): number =>
   2 + topicBytes + (qos > 0 ? 2 : 0) + properties.length + message.bodySize;
 
-export function publishBytes(delivery: Delivery): number {
+export function publishBytes(delivery: OutgoingPublish): number {
   const length = contentBytes(delivery, Buffer.byteLength(delivery.topic));
   return 1 + lengthBytes(length) + length;
 }
@@ -71,7 +71,7 @@ export class PacketWriter {
     if (reasonCode !== 0) bytes[at + 4] = reasonCode;
   }
 
-  publish(delivery: Delivery, packetId: number, isRepeat: boolean): void {
+  publish(delivery: OutgoingPublish, packetId: number, isRepeat: boolean): void {
     const { topic, qos, retain, properties, message } = delivery;
     const topicBytes = Buffer.byteLength(topic);
     let length = contentBytes(delivery, topicBytes);

@@ -43,18 +43,18 @@ export interface ExactlyOnceState {
   readonly released: Set<number>;
 }
 
-/** What MQTT calls a session, but for the messages, which are in its queues. It is stored if it outlives its connection. */
+/** An MQTT session without its messages, which are in its queues. It is stored if it outlives its connection. */
 export class MqttSession {
   readonly clientId: string;
   principal: Principal;
-  /** That of the latest connection. A session that was read from the store has none yet. */
+  /** The authorizer of the latest connection. A session that was read from the store has none yet. */
   authorizer: Authorizer | undefined = undefined;
   expirySeconds = 0;
   disconnectedAtMs: number | undefined = undefined;
   /** By the filter as the client wrote it. */
   readonly subscriptions = new Map<string, TopicSubscription>();
   will: Will | undefined = undefined;
-  /** Of the deliveries at QoS 1 that the last connection left unanswered, oldest first. They are not stored. */
+  /** The packet identifiers at QoS 1 that the last connection left unanswered, oldest first. They are not stored. */
   unansweredIds: number[] | undefined = undefined;
   connection: { takenOver(): void } | undefined = undefined;
   timer: Timer | undefined = undefined;

@@ -72,7 +72,7 @@ export class VhostSessions {
     this.queues.askAhead(client, clientId, isCleanStart ? [] : [...kept, ...imported]);
   }
 
-  /** Closes the connection that has the client identifier, unless that is another user's. */
+  /** Starts or resumes a session, and closes its earlier connection. Throws if the client identifier is another user's. */
   open(client: Client, request: SessionRequest): { session: MqttSession; isPresent: boolean } {
     const { clientId, isCleanStart, expirySeconds } = request;
     const { principal } = client.info;
@@ -154,7 +154,7 @@ export class VhostSessions {
     if (!will) return;
     session.will = undefined;
     const send = async (): Promise<void> => {
-      // With an authorizer at hand it is sent in this turn, so also by a vhost that is closing its connections to stop.
+      // With the connection's authorizer the will is sent in this turn, which a vhost that is stopping needs.
       const authorizer = session.authorizer ?? (await this.backend.authorize(principal, vhost.name));
       session.changed();
       if (vhost.context.networkClock.wallNow() >= (principal.expiresAtMs ?? Infinity))

@@ -17,8 +17,8 @@ export interface AmqpPort extends Address {
   readonly certificates?: Certificates;
 }
 
-/** A broker and its clients' ports, from one start to the next stop. */
-export class Service {
+/** What `start_app` starts and `stop_app` stops: a broker, its services and its clients' ports. */
+export class App {
   readonly broker: Broker;
   readonly amqp: AmqpServer;
   readonly cluster: Cluster | undefined;
@@ -27,7 +27,7 @@ export class Service {
   readonly servers: ProtocolServers;
   readonly protocolListeners: ProtocolListeners;
 
-  /** A cluster's store belongs to the service, and closes with it. */
+  /** A cluster's store belongs to the app, and closes with it. */
   constructor(options: BrokerOptions, clusterStore: ClusterStore | undefined, protocols: ProtocolConfig) {
     this.cluster = clusterStore?.createNode(options, (socket, info) =>
       this.broker.context.tasks.track(this.servers.adopt(socket, info)),

@@ -3,10 +3,10 @@ import { RouteResult } from '../../broker/router/route.ts';
 import { EMPTY_TABLE } from '../../codec/field-table.ts';
 import { AmqpError } from '../../model/errors.ts';
 import type { Queue } from '../../queue/queue.ts';
-import { Feed, type FeedOutlet } from './feed.ts';
-import type { MqttLink } from './link.ts';
+import type { ConnectionParts } from './connection-parts.ts';
 import { annotate } from './messages.ts';
 import { Outbound } from './outbound.ts';
+import { PublishSink, type SinkOwner } from './publish-sink.ts';
 import { MqttError, REASON, reasonOf } from './reasons.ts';
 import type { TopicSubscription } from './session.ts';
 import { queueNameOf } from './session-queues.ts';
@@ -27,25 +27,25 @@ export interface SubscribeResult {
 }
 
 /** A client's subscriptions, as consumers of the queues that its session has. */
-export class Subscribing implements FeedOutlet {
-  readonly link: MqttLink;
+export class Subscriber implements SinkOwner {
+  readonly parts: ConnectionParts;
   readonly outbound: Outbound;
   readonly maxPacketBytes: number;
   hasIdentifiers = false;
   hasNoLocal = false;
-  private readonly feeds = new Map<string, Feed>();
-  private feedsOpened = 0;
+  private readonly sinks = new Map<string, PublishSink>();
+  private sinksOpened = 0;
 
-  constructor(link: MqttLink, window: number, maxPacketBytes: number) {
-    this.link = link;
-    this.outbound = new Outbound(link, window);
+  constructor(parts: ConnectionParts, window: number, maxPacketBytes: number) {
+    this.parts = parts;
+    this.outbound = new Outbound(parts, window);
     this.maxPacketBytes = maxPacketBytes;
-    link.session.setPrefetch(window, false);
+    parts.session.setPrefetch(window, false);
   }
 
   /** Takes up the subscriptions of a session that is present. Nothing is delivered before `wake`. */
   resume(): void {
-    const { session, state, sessions } = this.link;
+    const { session, state, sessions } = this.parts;
     for (const [text, subscription] of state.subscriptions) {
       this.consume(sessions.queues.connect(session.client, state, subscription), text, subscription);
     }
@@ -56,7 +56,7 @@ export class Subscribing implements FeedOutlet {
   }
 
   wake(): void {
-    for (const subscription of this.link.session.subscriptions.values()) subscription.wake();
+    for (const subscription of this.parts.session.subscriptions.values()) subscription.wake();
   }
 
   subscribe({ subscriptions, properties }: ISubscribePacket): SubscribeResult {
@@ -64,7 +64,7 @@ export class Subscribing implements FeedOutlet {
     if (subscriptions.length === 0) throw new MqttError('protocolError', 'a SUBSCRIBE has no filter');
     if (identifier !== undefined && !(identifier > 0))
       throw new MqttError('protocolError', 'a subscription identifier is 0');
-    const { session, state, sessions } = this.link;
+    const { session, state, sessions } = this.parts;
     const wanted = subscriptions.flatMap(({ topic, qos }) => {
       const parsed = parseFilter(topic);
       return parsed ? { ...parsed, qos } : [];
@@ -88,7 +88,7 @@ export class Subscribing implements FeedOutlet {
 
   /** Returns the reason code. */
   unsubscribe(text: string): number {
-    const { session, state, sessions } = this.link;
+    const { session, state, sessions } = this.parts;
     const subscription = state.subscriptions.get(text);
     if (!subscription) return REASON.noSubscriptionExisted;
     if (subscription.group !== undefined) this.cancel(queueNameOf(state, subscription));
@@ -98,7 +98,7 @@ export class Subscribing implements FeedOutlet {
 
   /** They go through the session's queue, which orders them, pages them and waits for the client as for any message. */
   async sendRetained(retainedFor: SubscribeResult['retainedFor']): Promise<void> {
-    const { vhost, retained } = this.link.sessions;
+    const { vhost, retained } = this.parts.sessions;
     for (const [filter, queue] of retainedFor) {
       const targets = new RouteResult([queue]);
       await retained.read(asTopicFilter(filter), (message) => {
@@ -116,7 +116,7 @@ export class Subscribing implements FeedOutlet {
   }
 
   private subscribeTo(request: ISubscription, identifier: number | undefined, result: SubscribeResult): number {
-    const { session, state, sessions } = this.link;
+    const { session, state, sessions } = this.parts;
     const { topic: text, nl: noLocal, rap: retainAsPublished, rh: retainHandling = 0 } = request;
     const parsed = parseFilter(text);
     if (!parsed) return REASON.invalidFilter;
@@ -138,22 +138,22 @@ export class Subscribing implements FeedOutlet {
     const noAck = qos === 0;
     this.hasIdentifiers ||= identifier !== undefined;
     this.hasNoLocal ||= noLocal === true;
-    if (this.feeds.get(queue.name)?.noAck === noAck) return;
+    if (this.sinks.get(queue.name)?.noAck === noAck) return;
     this.cancel(queue.name);
-    const tag = this.feedsOpened++ === 0 ? 'mqtt' : `mqtt-${this.feedsOpened}`;
-    const feed = new Feed(this, queue, tag, noAck, group === undefined ? undefined : text);
-    this.link.session.subscribe(queue.name, { tag, noAck, exclusive: false, arguments: EMPTY_TABLE }, feed);
-    this.feeds.set(queue.name, feed);
+    const tag = this.sinksOpened++ === 0 ? 'mqtt' : `mqtt-${this.sinksOpened}`;
+    const sink = new PublishSink(this, queue, tag, noAck, group === undefined ? undefined : text);
+    this.parts.session.subscribe(queue.name, { tag, noAck, exclusive: false, arguments: EMPTY_TABLE }, sink);
+    this.sinks.set(queue.name, sink);
   }
 
   private cancel(queueName: string): void {
-    const feed = this.feeds.get(queueName);
-    if (feed) this.link.session.cancel(feed.consumerTag);
-    this.feeds.delete(queueName);
+    const sink = this.sinks.get(queueName);
+    if (sink) this.parts.session.cancel(sink.consumerTag);
+    this.sinks.delete(queueName);
   }
 
   private logRefusal(filter: string, { message: cause }: Error): void {
-    const { vhost, info } = this.link.session;
+    const { vhost, info } = this.parts.session;
     vhost.context.log.warn({ connection: info.name, filter, cause }, 'An MQTT subscription was refused');
   }
 }

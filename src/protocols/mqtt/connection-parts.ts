@@ -4,7 +4,7 @@ import type { MqttSession } from './session.ts';
 import type { VhostSessions } from './vhost-sessions.ts';
 
 /** What the parts of an open connection share. */
-export interface MqttLink {
+export interface ConnectionParts {
   /** The broker's session, which lasts as long as the connection. */
   readonly session: Session;
   /** MQTT's session, which may last longer. */
