@@ -6,6 +6,7 @@ import { Node } from '../server/node.ts';
 import { OperatorError } from '../server/operator-error.ts';
 import { describeImport } from './describe-import.ts';
 import { givenFlags } from './given-flags.ts';
+import { printable } from './printable.ts';
 import { withSettings } from './serve.ts';
 
 export function registerCheckConfig(program: Command): void {
@@ -44,7 +45,6 @@ function placeOfData({ store, inMemory, dataDir }: ServeConfig): string {
 }
 
 function printSection(title: string, lines: readonly string[]): void {
-  // A name from a file must not steer the terminal, or pass for a line of its own.
-  const shown = lines.map((line) => `  ${line.replace(/\p{Cc}/gu, '\ufffd')}\n`);
+  const shown = lines.map((line) => `  ${printable(line)}\n`);
   if (lines.length > 0) console.log(`${title}:\n${shown.join('')}`);
 }

@@ -4,6 +4,7 @@ import type { VhostSpec } from '../broker/vhost/vhost-spec.ts';
 import type { StoreReport } from '../store/check/store.ts';
 import { type Engine, StoreUnusable } from '../store/kv/engine.ts';
 import { dataDirOption } from './data-dir-option.ts';
+import { printable } from './printable.ts';
 
 export function registerCheck(program: Command): void {
   program
@@ -17,7 +18,7 @@ export function registerCheck(program: Command): void {
 async function check(dataDir: string, salvageDir: string | undefined): Promise<void> {
   const { findings, recordCount, messageCount } = await checkFolder(dataDir);
   const contents = `${recordCount} records with ${messageCount} queued messages`;
-  for (const finding of findings) console.log(finding);
+  for (const finding of findings) console.log(printable(finding));
   console.log(`${dataDir} is ${findings.length === 0 ? 'sound' : 'damaged'}: ${contents} can be read`);
   if (findings.length > 0) process.exitCode = 1;
   if (salvageDir === undefined) return;

@@ -2,8 +2,8 @@ import { CommanderError } from 'commander';
 import { BadValue } from '../server/config/values.ts';
 import { OperatorError } from '../server/operator-error.ts';
 import { CtlFailure, EXIT_CODES } from './ctl/failure.ts';
-import { printable } from './ctl/output.ts';
 import { createProgram } from './ctl/program.ts';
+import { printable } from './printable.ts';
 
 function fail(message: string, exitCode: number): void {
   console.error(`Error: ${printable(message)}`);

@@ -68,7 +68,7 @@ test('a policy dead-letters a message, which is listed and replayed', async () =
   expect(await ctl('-q replay_messages dead --reason expired')).toBe(
     'Moved 0 messages; 0 could not be moved; 1 are left\n',
   );
-  expect(await ctl('-q replay_messages dead')).toBe('Moved 1 messages; 0 could not be moved; 0 are left\n');
+  expect(await ctl('-q replay_messages dead')).toBe('Moved 1 message; 0 could not be moved; 0 are left\n');
   expect(await ctl('explain_route dlx_exchange any')).toContain('Queues: dead\n');
 
   await ctl('clear_policy DLX');
@@ -198,7 +198,7 @@ test('a stream is read and truncated, and a place is made, listed and deleted', 
   await channel.waitForConfirms();
 
   expect(await ctl('-s list_messages events --from last')).toMatch(/^2\t.*\tc\n$/);
-  expect(await ctl('-q truncate_stream events 1')).toBe('Dropped 1 messages; the stream now starts at offset 1\n');
+  expect(await ctl('-q truncate_stream events 1')).toBe('Dropped 1 message; the stream now starts at offset 1\n');
   expect(await ctl('-s list_streams name first_offset next_offset')).toBe('events\t1\t3\n');
   expect((await attempt('set_stream_place events 1h --group billing')).stderr).toContain('There is no place');
   await ctl('set_stream_place events 1h --group billing --create');

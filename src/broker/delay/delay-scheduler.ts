@@ -4,7 +4,7 @@ import type { Message, Recurrence } from '../../model/message.ts';
 import type { MessageTest } from '../../model/message-filter.ts';
 import { MAX_DURATION_MS } from '../../model/settings.ts';
 import type { DamageListener, DelayIndex, IdLookup } from '../../store/delays/delay-index.ts';
-import { compareDue, type Delayed } from '../../store/delays/delay-records.ts';
+import { compareDue, type Delayed, type DuePlace } from '../../store/delays/delay-records.ts';
 import { PendingDelays } from '../../store/delays/pending-delays.ts';
 import { unpack } from '../../store/messages/message-format.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
@@ -27,13 +27,24 @@ export interface PendingMessage {
 
 export interface Search {
   readonly test: MessageTest;
+  /** With these two it is one step of a search, which also ends when the page is full. */
+  readonly after?: DuePlace | undefined;
+  readonly mostScanned?: number | undefined;
   isAbandoned(): boolean;
+}
+
+export interface PendingPage {
+  readonly items: PendingMessage[];
+  readonly total: number;
+  readonly scanned: number;
+  /** Where it stopped, unless it came to the end. */
+  readonly last?: DuePlace | undefined;
 }
 
 /** Chooses pending messages by their routing keys. */
 export type KeyFilter = (routingKey: string) => boolean;
 
-const MOST_READ_BY_ID = 100;
+const MOST_READ_BY_ID = { messages: 100, bytes: 64 * 1024 * 1024 };
 /** For the pacer: sending one on costs about as much as this many plain messages. */
 const DUE_WORK = 16;
 /** Working out the next time of a schedule can take a millisecond. */
@@ -126,38 +137,42 @@ export class DelayScheduler {
   }
 
   /** In due order. With a filter, all are read in order to count them. */
-  async page(
-    offset: number,
-    limit: number,
-    isChosen?: KeyFilter,
-    search?: Search,
-  ): Promise<{ items: PendingMessage[]; total: number }> {
+  async page(offset: number, limit: number, isChosen?: KeyFilter, search?: Search): Promise<PendingPage> {
     const readsAll = isChosen !== undefined || search !== undefined;
-    if (offset >= this.count && !readsAll) return { items: [], total: this.count };
+    if (offset >= this.count && !readsAll) return { items: [], total: this.count, scanned: 0 };
     const entries: Delayed[] = [];
-    let chosen = 0;
-    const largeMatches = search && (await this.searchLarge(search));
-    await this.pending.browse((entry) => {
-      const matches = !search || (entry.packed ? search.test(unpack(entry.packed)) : largeMatches?.has(entry.id));
+    let [chosen, scanned] = [0, 0];
+    let last: DuePlace | undefined;
+    const note = (entry: Delayed, matches: boolean): boolean => {
       if (matches && isChosen?.(entry.routingKey) !== false && chosen++ >= offset && entries.length < limit)
         entries.push(entry);
-      return readsAll ? !search?.isAbandoned() : entries.length < limit;
-    });
+      const isPageEnd = entries.length === limit && (!readsAll || search?.mostScanned !== undefined);
+      if (++scanned === search?.mostScanned || isPageEnd || search?.isAbandoned()) last = entry;
+      return last === undefined;
+    };
+    await this.pending.browse((entry) => {
+      if (!search) return note(entry, true);
+      if (entry.packed) return note(entry, search.test(unpack(entry.packed)));
+      return this.index.read(entry).then((message) => note(entry, message !== undefined && search.test(message)));
+    }, search?.after);
     const items: PendingMessage[] = [];
     for (const entry of entries)
       items.push(this.describe(entry, entry.recurs ? await this.index.read(entry) : undefined));
-    return { items, total: readsAll ? chosen : this.count };
+    return { items, total: readsAll ? chosen : this.count, scanned, last };
   }
 
   /** Reads the pending messages with this id. */
   async read(messageId: string, isChosen: KeyFilter): Promise<(PendingMessage & { message: Message })[]> {
     const lookup = await this.lookUp(messageId);
     const found = [];
+    let bytes = 0;
     try {
       for (const entry of lookup
         .pending()
         .filter(({ routingKey }) => isChosen(routingKey))
-        .slice(0, MOST_READ_BY_ID)) {
+        .slice(0, MOST_READ_BY_ID.messages)) {
+        if (bytes >= MOST_READ_BY_ID.bytes) break;
+        bytes += entry.packedSize;
         const message = await this.index.read(entry);
         if (message) found.push({ ...this.describe(entry, message), message });
       }
@@ -293,20 +308,6 @@ export class DelayScheduler {
   private describe({ messageId, routingKey, dueAtMs }: Delayed, message: Message | undefined): PendingMessage {
     const recurrence = message?.annotations?.recurrence;
     return { messageId, routingKey, dueAtMs: dueAtMs + this.store.clock.wallOffsetMs, recurrence };
-  }
-
-  /** The ids of the matches among the messages that are stored apart from the index, and so need a read each. */
-  private async searchLarge({ test, isAbandoned }: Search): Promise<Set<number>> {
-    const matches = new Set<number>();
-    for await (const entries of this.index.slices()) {
-      for (const entry of entries) {
-        if (isAbandoned()) return matches;
-        if (this.store.context.tasks.pacer.isDue(DUE_WORK)) await yieldTurn();
-        const message = entry.packed ? undefined : await this.index.read(entry);
-        if (message && test(message)) matches.add(entry.id);
-      }
-    }
-    return matches;
   }
 
   private waitForPacer(): void {

@@ -23,7 +23,7 @@ import {
   servedDelayMsOf,
   withDelayServed,
 } from './delay-headers.ts';
-import { DelayScheduler, type KeyFilter, type PendingMessage, type Search } from './delay-scheduler.ts';
+import { DelayScheduler, type KeyFilter, type PendingPage, type Search } from './delay-scheduler.ts';
 import { recurrenceOf, recurring } from './recurrence.ts';
 
 /** An exchange that keeps a message with `x-delay` or `x-cron`, and routes it by its `x-delayed-type` when it is due. */
@@ -117,12 +117,7 @@ export class DelayedExchange extends Exchange implements HoldingExchange {
   }
 
   /** A page of the pending messages that the user's topic permissions let them read, and how many those are in all. */
-  async list(
-    authorizer: Authorizer,
-    offset: number,
-    limit: number,
-    search?: Search,
-  ): Promise<{ items: PendingMessage[]; total: number }> {
+  async list(authorizer: Authorizer, offset: number, limit: number, search?: Search): Promise<PendingPage> {
     const isRestricted = this.routingType === 'topic' && authorizer.restrictsTopics(this.name);
     const questions = new OpenQuestions();
     const mayRead: KeyFilter = (key) =>

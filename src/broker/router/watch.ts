@@ -4,6 +4,7 @@ import type { Message } from '../../model/message.ts';
 import { type MessageFilter, type MessageTest, testOf } from '../../model/message-filter.ts';
 import type { DropReason } from '../../model/reasons.ts';
 import type { Admission, Queue } from '../../queue/queue.ts';
+import { userInLog } from '../node/audit-log.ts';
 import type { Origin } from '../session/connection-info.ts';
 import type { Death, Delivery, MessageObserver, Settlement } from './observers.ts';
 import { PendingDeliveries } from './pending-deliveries.ts';
@@ -74,7 +75,7 @@ export class Watch implements MessageObserver {
     const { queue: wanted } = this.filter;
     const label = this.labelOf(message, queues.find(({ name }) => name === wanted)?.name);
     if (!label) return;
-    this.add('published', label, undefined, `by ${info.user} on ${info.name}`);
+    this.add('published', label, undefined, `by ${userInLog(info.user)} on ${info.name}`);
     for (const { name } of queues) if (name === (wanted ?? name)) this.add('routed', label, name, '');
   }
 
@@ -118,7 +119,7 @@ export class Watch implements MessageObserver {
   }
 
   removed(message: Message, { name }: Queue, user: string): void {
-    this.note('removed', message, name, `by ${user}`);
+    this.note('removed', message, name, `by ${userInLog(user)}`);
   }
 
   died(message: Message, { queue, reason, exchange }: Death): void {

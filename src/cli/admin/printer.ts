@@ -1,7 +1,9 @@
 /** Prints in the formats of rabbitmqadmin's first version, which scripts parse. */
+
 import { exactJson } from '../../base/exact-json.ts';
 import { isObject } from '../../base/input.ts';
-import { print, printable } from '../ctl/output.ts';
+import { print } from '../ctl/output.ts';
+import { printable } from '../printable.ts';
 
 export const FORMATS = ['table', 'tsv', 'long', 'kvp', 'bash', 'raw_json', 'pretty_json'] as const;
 

@@ -109,10 +109,11 @@ export class ApiClient {
 
   private whyUnreachable(error: unknown): string {
     if ('url' in this.target) return `no broker answers at ${this.target.url.origin}: ${causeOf(error)}`;
-    return (
-      `no broker answers in the data folder ${this.target.dataDir}: ${causeOf(error)}. ` +
-      "Run this as the folder's owner, name another folder with --data-dir, or give --url."
-    );
+    const isDenied = (error as NodeJS.ErrnoException).code === 'EACCES';
+    const advice = isDenied
+      ? "Run this as the folder's owner"
+      : 'Is it running? If it is, name its folder with --data-dir';
+    return `no broker answers in the data folder ${this.target.dataDir}: ${causeOf(error)}. ${advice}, or give --url.`;
   }
 }
 

@@ -6,10 +6,10 @@ import type { ImportReport } from '../../management/api-types.ts';
 import { oneOf } from '../../server/config/values.ts';
 import { attempt } from '../../server/operator-error.ts';
 import { describeImport } from '../describe-import.ts';
+import { printable } from '../printable.ts';
 import { path } from './api-client.ts';
 import { type Context, type CtlCommand, noVhost, parseOption } from './command.ts';
 import { CtlFailure } from './failure.ts';
-import { printable } from './output.ts';
 import { writePrivateFile } from './private-file.ts';
 
 const pathOf = ({ vhost, namesVhost }: Context): string => (namesVhost ? path`/definitions/${vhost}` : '/definitions');

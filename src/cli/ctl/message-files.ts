@@ -1,20 +1,19 @@
 import { isUtf8 } from 'node:buffer';
 import { once } from 'node:events';
-import { createReadStream } from 'node:fs';
-import { open, stat } from 'node:fs/promises';
+import { createReadStream, writeFileSync } from 'node:fs';
+import { stat } from 'node:fs/promises';
 import { createInterface } from 'node:readline';
 import type { ExportedBatch } from '../../management/api-types.ts';
-import type { BacklogResult } from '../../management/resources/messages/backlog.ts';
 import type { Message } from '../../model/message.ts';
-import { decodeBatch, encodeBatch } from '../../model/message-batch.ts';
-import { causeOf } from '../../server/operator-error.ts';
+import { attempt, causeOf } from '../../server/operator-error.ts';
+import { printableJson } from '../printable.ts';
 import { path } from './api-client.ts';
+import { BATCH_BYTES, BATCH_MESSAGES, postBacklog } from './backlog.ts';
 import { type Context, type CtlCommand, noObject } from './command.ts';
 import { CtlFailure } from './failure.ts';
 import { FILTER_OPTIONS, filterQuery, showProgress } from './message-search.ts';
-
-const BATCH_BYTES = 2 * 1024 * 1024;
-const BATCH_MESSAGES = 2000;
+import { exitWhenReaderLeaves, messageCount } from './output.ts';
+import { openPrivateFile, syncAndClose } from './private-file.ts';
 
 const cannotUse =
   (file: string) =>
@@ -24,36 +23,34 @@ const cannotUse =
 
 async function exportMessages(context: Context, queue: string, file = '-'): Promise<void> {
   const { api, out, vhost } = context;
-  const { messageToLine } = await import('./message-lines.ts');
   const read = (after: string | undefined): Promise<ExportedBatch> =>
-    api.get(`${path`/queues/${vhost}/${queue}/backlog`}?${filterQuery(context, { unacked: 'true', after })}`, {
+    api.get(`${path`/queues/${vhost}/${queue}/export`}?${filterQuery(context, { unacked: 'true', after })}`, {
       refusals: noObject('queue', queue, vhost),
     });
   // Before the file is opened, so that a mistyped queue leaves an earlier export alone.
   let batch = await read(undefined);
-  const handle = file === '-' ? undefined : await open(file, 'w', 0o600).catch(cannotUse(file));
-  await handle?.chmod(0o600);
+  const writing = <Result>(work: () => Result): Result => attempt(`write ${file}`, work);
+  const fd = file === '-' ? undefined : writing(() => openPrivateFile(file));
+  if (fd === undefined) exitWhenReaderLeaves();
   let count = 0;
   for (;;) {
-    const lines = [...decodeBatch(Buffer.from(batch.messages, 'base64'))].map(
-      (message) => `${messageToLine(message)}\n`,
-    );
-    if (handle) await handle.writeFile(lines.join('')).catch(cannotUse(file));
-    else if (!process.stdout.write(lines.join(''))) await once(process.stdout, 'drain');
-    count += lines.length;
+    const lines = printableJson(batch.lines);
+    if (fd !== undefined) writing(() => writeFileSync(fd, lines));
+    else if (!process.stdout.write(lines)) await once(process.stdout, 'drain');
+    count += batch.count;
     if (batch.next === null) break;
-    showProgress(`Exported ${count} messages`);
+    showProgress(`Exported ${messageCount(count)}`);
     batch = await read(batch.next);
   }
   showProgress('');
-  await handle?.sync();
-  await handle?.close();
-  if (handle) out.result(`Exported ${count} messages to ${file}`, { exported: count });
+  if (fd === undefined) return;
+  writing(() => syncAndClose(fd));
+  out.result(`Exported ${messageCount(count)} to ${file}`, { exported: count });
 }
 
 /** `fate` tells the user what has become of the lines before a bad one. */
 async function* messagesIn(file: string, fate: () => string): AsyncGenerator<Message> {
-  const { messageFromLine } = await import('./message-lines.ts');
+  const { messageFromLine } = await import('../../management/resources/messages/lines.ts');
   // Lines are split as bytes. As text, a wrong byte would be replaced unseen, and U+2028 in a body would end its line.
   const input = (file === '-' ? process.stdin : createReadStream(file)).setEncoding('latin1');
   let number = 0;
@@ -75,13 +72,15 @@ async function importMessages({ api, out, vhost }: Context, queue: string, file 
   let imported = 0;
   const fate = (): string => (imported > 0 ? `The first ${imported} messages were imported.` : 'Nothing was imported.');
   const send = async (messages: Message[]): Promise<void> => {
-    const { stored, refusal } = await api.post<BacklogResult>(path`/queues/${vhost}/${queue}/backlog`, {
-      body: { messages: encodeBatch(messages).toString('base64') },
-      refusals: noObject('queue', queue, vhost),
+    const { stored, refusal } = await postBacklog(api, { vhost, name: queue }, messages).catch((error: CtlFailure) => {
+      // A request that got no answer may have been stored all the same.
+      throw imported > 0
+        ? new CtlFailure(error.kind, `${error.message}. At least the first ${imported} messages were imported.`)
+        : error;
     });
     imported += stored;
     if (refusal !== undefined) throw new CtlFailure('refused', `message ${imported + 1}: ${refusal}. ${fate()}`);
-    showProgress(`Imported ${imported} messages`);
+    showProgress(`Imported ${messageCount(imported)}`);
   };
   const kind = file === '-' ? undefined : await stat(file).catch(cannotUse(file));
   if (kind?.isDirectory()) throw new CtlFailure('usage', `${file} is a folder`);
@@ -97,7 +96,7 @@ async function importMessages({ api, out, vhost }: Context, queue: string, file 
   }
   await send(batch);
   showProgress('');
-  out.result(`Imported ${imported} messages into queue '${queue}'`, { imported });
+  out.result(`Imported ${messageCount(imported)} into queue '${queue}'`, { imported });
 }
 
 export const MESSAGE_FILE_COMMANDS: readonly CtlCommand[] = [

@@ -1,7 +1,8 @@
-import type { ActionResult, BrowsedMessage, BrowsedPage, ReplayResult } from '../../management/api-types.ts';
+import type { ActionResult, BrowsedPage, ReplayResult } from '../../management/api-types.ts';
 import { path } from './api-client.ts';
-import { type Context, type CtlCommand, countOption, noObject } from './command.ts';
+import { type Context, type CtlCommand, countOption } from './command.ts';
 import { CtlFailure } from './failure.ts';
+import { messageCount } from './output.ts';
 
 const SCANNED_PER_REQUEST = 50_000;
 
@@ -37,30 +38,34 @@ export function showProgress(text: string): void {
   if (process.stderr.isTTY) process.stderr.write(`\r\x1b[K${text}`);
 }
 
-/** A search goes in steps, so that it can show its progress and ends with the command. */
-export async function fetchMessages(context: Context, queue: string): Promise<BrowsedMessage[]> {
-  const { api, vhost, option } = context;
+type SearchedPage<Item> = Pick<BrowsedPage, 'scanned' | 'next' | 'total_count'> & { items: Item[] };
+
+/** The page that the options name. A search goes in steps, so that it can show its progress. */
+export async function fetchPage<Item>(
+  context: Context,
+  listPath: string,
+  refusals: Record<number, string>,
+): Promise<Item[]> {
+  const { api, option } = context;
   const [page, pageSize] = [countOption(context, 'page', 1) ?? 1, countOption(context, 'page-size', 1) ?? 100];
-  const read = (more: Fields): Promise<BrowsedPage> => {
+  const read = (more: Fields): Promise<SearchedPage<Item>> => {
     const query = filterQuery(context, {
       unacked: option('unacked'),
       from: option('from'),
       page_size: String(pageSize),
       ...more,
     });
-    return api.get(`${path`/queues/${vhost}/${queue}/messages`}?${query}`, {
-      refusals: noObject('queue', queue, vhost),
-    });
+    return api.get(`${listPath}?${query}`, { refusals });
   };
   if (filterQuery(context, {}).size === 0) return (await read({ page: String(page) })).items;
-  const found: BrowsedMessage[] = [];
+  const found: Item[] = [];
   let scanned = 0;
   for (let after: string | null | undefined; after !== null && found.length < page * pageSize; ) {
-    const step: BrowsedPage = await read({ after, scan: String(SCANNED_PER_REQUEST) });
+    const step: SearchedPage<Item> = await read({ after, scan: String(SCANNED_PER_REQUEST) });
     found.push(...step.items);
     scanned += step.scanned;
     after = step.next;
-    showProgress(`Searched ${scanned} of ${step.total_count} messages`);
+    showProgress(`Searched ${scanned} of ${messageCount(step.total_count)}`);
   }
   showProgress('');
   return found.slice((page - 1) * pageSize, page * pageSize);
@@ -89,7 +94,7 @@ function actionCommand(action: string, help: string, done: string, planned: stri
     options: SELECTION_OPTIONS,
     async run(context, queue, ...ids) {
       const result = await post<ActionResult>(context, queue, `messages/${action}`, ids);
-      context.out.result(`${context.option('dry-run') ? planned : done} ${result.count} messages`, result);
+      context.out.result(`${context.option('dry-run') ? planned : done} ${messageCount(result.count)}`, result);
       checkFound(result, queue);
     },
   };
@@ -118,7 +123,7 @@ export const ACTION_COMMANDS: readonly CtlCommand[] = [
       out.banner(`Replaying messages of queue '${queue}' in vhost '${vhost}' ...`);
       const result = await post<ReplayResult>(context, queue, 'replay', ids, more);
       const verb = option('dry-run') ? 'Would move' : 'Moved';
-      const counts = `${verb} ${result.moved} messages; ${result.unmovable} could not be moved; ${result.left} are left`;
+      const counts = `${verb} ${messageCount(result.moved)}; ${result.unmovable} could not be moved; ${result.left} are left`;
       out.result([counts, ...result.full.map((name) => `queue '${name}' is full`)].join('; '), result);
       checkFound(result, queue);
     },

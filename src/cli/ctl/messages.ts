@@ -12,23 +12,18 @@ import type {
 import { DELAYED_TYPE } from '../../model/exchange-settings.ts';
 import { integer } from '../../server/config/values.ts';
 import { path } from './api-client.ts';
-import { type Context, type CtlCommand, noObject, noVhost, parseObject } from './command.ts';
+import { type CtlCommand, noObject, noVhost, parseObject } from './command.ts';
 import { CtlFailure } from './failure.ts';
 import { listing } from './listing.ts';
 import { MESSAGE_FILE_COMMANDS } from './message-files.ts';
-import { ACTION_COMMANDS, FILTER_OPTIONS, fetchMessages, filterQuery } from './message-search.ts';
+import { ACTION_COMMANDS, FILTER_OPTIONS, fetchPage } from './message-search.ts';
+import { messageCount } from './output.ts';
 import { POSITIONS } from './streams.ts';
 
 const PAGE_OPTIONS = {
   '--page <number>': 'Which page (default: 1)',
   '--page-size <count>': 'Up to 500 (default: 100)',
 };
-
-async function fetchPage<Item>(context: Context, listPath: string, refusals: Record<number, string>): Promise<Item[]> {
-  const { api, option } = context;
-  const query = filterQuery(context, { page: option('page') ?? '1', page_size: option('page-size') ?? '100' });
-  return (await api.get<Page<Item>>(`${listPath}?${query}`, { refusals })).items;
-}
 
 const nothingPending = (id: string, exchange: string): Record<number, string> => ({
   404: `No message '${id}' is pending in exchange '${exchange}'`,
@@ -57,7 +52,8 @@ export const MESSAGE_COMMANDS: readonly CtlCommand[] = [
       '--from <position>': `In a stream, start at ${POSITIONS}`,
     },
     banner: ({ vhost }, queue) => `Listing messages of queue '${queue}' in vhost '${vhost}' ...`,
-    fetch: fetchMessages,
+    fetch: (context, queue) =>
+      fetchPage(context, path`/queues/${context.vhost}/${queue}/messages`, noObject('queue', queue, context.vhost)),
     shown: ['id', 'exchange', 'routing_key', 'redelivered', 'properties', 'payload_encoding', 'payload'],
     offered: ['state', 'age_ms', 'delivery_count', 'due_at', 'holder', 'stored_at'],
     derived: {
@@ -131,7 +127,10 @@ export const MESSAGE_COMMANDS: readonly CtlCommand[] = [
         refusals,
       });
       const { released, unroutable, refused } = result;
-      out.result(`Released ${released} messages; ${unroutable} reached no queue; ${refused} met a full queue`, result);
+      out.result(
+        `Released ${messageCount(released)}; ${unroutable} reached no queue; ${refused} met a full queue`,
+        result,
+      );
     },
   },
   {

@@ -1,4 +1,6 @@
 import { exactJson } from '../../base/exact-json.ts';
+import { isObject } from '../../base/input.ts';
+import { printable, printableJson } from '../printable.ts';
 
 export const FORMATTERS = ['table', 'pretty_table', 'json', 'csv'] as const;
 
@@ -7,12 +9,6 @@ export interface OutputOptions {
   readonly quiet?: boolean;
   readonly silent?: boolean;
   readonly tableHeaders?: boolean;
-}
-
-/** Names come from clients. Escaped, they can neither break a row nor drive the terminal. */
-export function printable(text: string): string {
-  const named: Readonly<Record<string, string>> = { '\t': '\\t', '\n': '\\n', '\r': '\\r' };
-  return text.replace(/\p{Cc}/gu, (char) => named[char] ?? `\\x${char.charCodeAt(0).toString(16).padStart(2, '0')}`);
 }
 
 function cell(value: unknown): string {
@@ -33,6 +29,13 @@ function csvCell(text: string): string {
 export function print(lines: readonly string[]): void {
   process.stdout.write(lines.map((line) => `${line}\n`).join(''));
 }
+
+/** For a command that only reads and prints: once a reader such as `head` has left, nothing remains to be done. */
+export function exitWhenReaderLeaves(): void {
+  process.stdout.once('error', () => process.exit(0));
+}
+
+export const messageCount = (count: number): string => `${count} message${count === 1 ? '' : 's'}`;
 
 /** Prints in the forms that scripts written for rabbitmqctl parse. */
 export class Output {
@@ -59,18 +62,22 @@ export class Output {
 
   /** What was asked for, which `--silent` leaves in. */
   data(lines: string | readonly string[], data: unknown): void {
-    print(this.isJson ? [exactJson(data)] : [lines].flat().map(printable));
+    print(this.isJson ? [printableJson(exactJson(data))] : [lines].flat().map(printable));
   }
 
   table(columns: readonly string[], rows: readonly (readonly unknown[])[]): void {
     const { formatter, silent, tableHeaders = true } = this.options;
     if (formatter === 'json') {
       const objects = rows.map((row) => Object.fromEntries(columns.map((column, at) => [column, row[at] ?? ''])));
-      print(['[', ...objects.map((object, at) => `${at === 0 ? '' : ','}${exactJson(object)}`), ']']);
+      print(['[', ...objects.map((object, at) => `${at === 0 ? '' : ','}${printableJson(exactJson(object))}`), ']']);
       return;
     }
     const header = rows.length > 0 && tableHeaders && !silent ? [columns] : [];
-    const cells = [...header, ...rows].map((row) => row.map((value) => printable(cell(value))));
+    const cells = [...header, ...rows].map((row) =>
+      row.map((value, at) =>
+        printable(columns[at] === 'properties' && isObject(value) ? exactJson(value) : cell(value)),
+      ),
+    );
     if (formatter === 'csv') print(cells.map((row) => row.map(csvCell).join(',')));
     else if (formatter === 'pretty_table') print(aligned(cells));
     else print(cells.map((row) => row.join('\t')));

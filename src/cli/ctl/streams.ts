@@ -3,6 +3,7 @@ import { path } from './api-client.ts';
 import { type Context, type CtlCommand, noObject, noVhost } from './command.ts';
 import { CtlFailure } from './failure.ts';
 import { listing } from './listing.ts';
+import { messageCount } from './output.ts';
 
 export const POSITIONS = 'an offset, first, last, next, a time such as 2026-05-01T12:00:00Z, or an age such as 7D';
 
@@ -45,7 +46,10 @@ export const STREAM_COMMANDS: readonly CtlCommand[] = [
       out.banner(`Truncating stream '${stream}' in vhost '${vhost}' ...`);
       const request = { body: { before }, refusals: noObject('stream', stream, vhost) };
       const result = await api.post<Truncation>(path`/queues/${vhost}/${stream}/truncate`, request);
-      out.result(`Dropped ${result.dropped} messages; the stream now starts at offset ${result.first_offset}`, result);
+      out.result(
+        `Dropped ${messageCount(result.dropped)}; the stream now starts at offset ${result.first_offset}`,
+        result,
+      );
     },
   },
   listing<StreamPlace>({
@@ -73,7 +77,7 @@ export const STREAM_COMMANDS: readonly CtlCommand[] = [
         ? { refusals: noObject('stream', stream, vhost) }
         : { refusals: { 404: missing }, headers: { 'If-Match': '*' } };
       const place = await api.put<StreamPlace>(url, { ...request, body: { to } });
-      out.result(`It is at offset ${place.offset}, with ${place.lag} messages to read`, place);
+      out.result(`It is at offset ${place.offset}, with ${messageCount(place.lag)} to read`, place);
     },
   },
   {

@@ -2,6 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { WatchedEvents } from '../../management/api-types.ts';
 import { path } from './api-client.ts';
 import { type CtlCommand, countOption, noVhost } from './command.ts';
+import { exitWhenReaderLeaves } from './output.ts';
 
 const POLL_MS = 200;
 
@@ -41,6 +42,7 @@ export const TAIL_COMMAND: CtlCommand = {
     };
     const { id } = await api.post<{ id: string }>(path`/watches/${vhost}`, { body, refusals: noVhost(vhost) });
     out.banner(`Following messages in vhost '${vhost}' ...`);
+    exitWhenReaderLeaves();
     while (left > 0) {
       await sleep(POLL_MS);
       const { events, lost } = await api.post<WatchedEvents>(path`/watches/${vhost}/${id}/take`);

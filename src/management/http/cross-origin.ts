@@ -17,6 +17,7 @@ export function allowOrigins({ corsOrigins, corsMaxAgeSeconds }: BrokerSettings)
       allowMethods: ['HEAD', 'GET', 'PUT', 'POST', 'DELETE', 'OPTIONS'],
       // Given no names, the library would echo all that were asked for.
       allowHeaders: allowed.length > 0 ? allowed : ['authorization'],
+      exposeHeaders: ['Location', 'X-Message-Count'],
       maxAge: corsMaxAgeSeconds,
     })(context, next);
   };

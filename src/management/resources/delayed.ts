@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { PendingMessage } from '../../broker/delay/delay-scheduler.ts';
+import type { PendingMessage, Search } from '../../broker/delay/delay-scheduler.ts';
 import { DelayedExchange } from '../../broker/delay/delayed-exchange.ts';
 import { NO_ROUTE, REFUSED } from '../../broker/router/outcome.ts';
 import { fitsShortString } from '../../codec/wire.ts';
@@ -9,11 +9,10 @@ import { ApiError } from '../api/errors.ts';
 import { pageQuery, pageStart, toPage } from '../api/listing.ts';
 import type { RequestContext } from '../api/request-context.ts';
 import { type ApiRoute, IN_VHOST, messagesRemoved, route } from '../api/route.ts';
-import { pageOf } from '../api/schemas.ts';
-import type { DelayedContent, DelayedMessage, Page, ReleaseResult } from '../api-types.ts';
+import type { DelayedContent, DelayedMessage, DelayedPage, ReleaseResult } from '../api-types.ts';
 import { exchangeInPath } from './exchanges/routes.ts';
-import { filterOf, messageFilter, payloadFormat } from './messages/inputs.ts';
-import { delayedContent, delayedMessage, releaseResult } from './messages/schemas.ts';
+import { filterOf, messageFilter, payloadFormat, stepQuery } from './messages/inputs.ts';
+import { delayedContent, delayedPage, releaseResult } from './messages/schemas.ts';
 import { messageToJson } from './messages/view.ts';
 
 const notPending = (): ApiError =>
@@ -46,25 +45,37 @@ const describe = ({ messageId, routingKey, dueAtMs, recurrence }: PendingMessage
   ...(recurrence && { cron: recurrence.cron, cron_timezone: recurrence.timezone }),
 });
 
+const listingQuery = pageQuery.extend({ ...messageFilter.shape, ...stepQuery(/^\d{1,14}\.\d{1,14}$/) });
+
+function searchOf({ query, isAbandoned }: RequestContext<z.infer<typeof listingQuery>>): Search | undefined {
+  const test = testOf(filterOf(query));
+  if (!test && query.after === undefined && query.scan === undefined) return undefined;
+  const [dueAtMs = 0, id = 0] = query.after?.split('.').map(Number) ?? [];
+  return { test: test ?? (() => true), after: { dueAtMs, id }, mostScanned: query.scan, isAbandoned };
+}
+
+async function listPending(context: RequestContext<z.infer<typeof listingQuery>>): Promise<DelayedPage> {
+  const { caller, query } = context;
+  const [exchange, search] = [exchangeToRead(context), searchOf(context)];
+  const { items, total, scanned, last } = await exchange.list(
+    caller.authorizer,
+    pageStart(query),
+    query.page_size,
+    search,
+  );
+  const page = toPage(items.map(describe), total, query);
+  const next = last ? `${last.dueAtMs}.${last.id}` : null;
+  return { ...page, total_count: search ? exchange.heldCount : total, scanned, next };
+}
+
 export const DELAYED_ROUTES: readonly ApiRoute[] = [
   route('GET /delayed/:vhost/:name', {
     ...IN_VHOST,
     summary: 'Show a page of the messages that wait in a delayed exchange, in due order',
-    query: pageQuery.extend(messageFilter.shape),
+    query: listingQuery,
     bulky: true,
-    answer: pageOf(delayedMessage),
-    async handle(context): Promise<Page<DelayedMessage>> {
-      const { caller, query } = context;
-      const test = testOf(filterOf(query));
-      const search = test && { test, isAbandoned: context.isAbandoned };
-      const { items, total } = await exchangeToRead(context).list(
-        caller.authorizer,
-        pageStart(query),
-        query.page_size,
-        search,
-      );
-      return toPage(items.map(describe), total, query);
-    },
+    answer: delayedPage,
+    handle: listPending,
   }),
   route('GET /delayed/:vhost/:name/:id', {
     ...IN_VHOST,

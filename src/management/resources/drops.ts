@@ -1,6 +1,5 @@
 import { z } from 'zod';
 import { OpenQuestions } from '../../broker/auth/pending-answers.ts';
-import type { Vhost } from '../../broker/vhost/vhost.ts';
 import { flag, integer } from '../../model/inputs.ts';
 import { DROP_REASONS, type DropReason } from '../../model/reasons.ts';
 import { listQuery } from '../api/listing.ts';
@@ -8,6 +7,7 @@ import type { RequestContext } from '../api/request-context.ts';
 import { type ApiRoute, list, plainView } from '../api/route.ts';
 import type { Drop, DropTotal } from '../api-types.ts';
 import { drop, dropTotal } from './messages/schemas.ts';
+import { mayLearnOf } from './messages/visibility.ts';
 
 const DESCRIPTIONS: Record<DropReason, string> = {
   unroutable: 'No binding led it to a queue.',
@@ -23,20 +23,13 @@ const DESCRIPTIONS: Record<DropReason, string> = {
   damaged: 'Its stored bytes are damaged.',
 };
 
-/** One that has been deleted may have been. */
-const isTopicExchange = ({ topology }: Vhost, name: string): boolean =>
-  name !== '' && (topology.exchanges.get(name)?.routingType ?? 'topic') === 'topic';
-
 function* dropsOf({ vhosts, actor, request }: RequestContext): Generator<Drop> {
   const questions = new OpenQuestions();
   for (const vhost of vhosts) {
     const authorizer = actor.rightsIn(vhost.name);
     for (const { reason, exchange, routingKey, queue, count, lastAtMs, messageIds } of vhost.drops.recent()) {
       if (reason !== (request.query.reason ?? reason)) continue;
-      const mayRead = (): boolean =>
-        authorizer.allows('read', queue === undefined ? 'exchange' : 'queue', queue ?? exchange) &&
-        (!isTopicExchange(vhost, exchange) || authorizer.allowsTopic('read', exchange, routingKey));
-      if (!questions.attempt(mayRead)) continue;
+      if (!questions.attempt(() => mayLearnOf(vhost, authorizer, { queue, exchange, routingKey }))) continue;
       const place = { vhost: vhost.name, exchange, routing_key: routingKey, queue: queue ?? null };
       yield {
         reason,

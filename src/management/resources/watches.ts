@@ -1,8 +1,8 @@
 /** Following messages as they move. A watch is polled, so that it works through any node and any proxy. */
 
 import { z } from 'zod';
-import type { Authorizer } from '../../broker/auth/authorizer.ts';
 import { userKeyOf } from '../../broker/auth/backend.ts';
+import { askAhead } from '../../broker/auth/pending-answers.ts';
 import { MESSAGE_EVENTS, type MessageEvent, Watch } from '../../broker/router/watch.ts';
 import { shortString } from '../../model/inputs.ts';
 import { ApiError } from '../api/errors.ts';
@@ -11,6 +11,7 @@ import { ApiResponse, type ApiRoute, IN_VHOST, route } from '../api/route.ts';
 import { epochMs } from '../api/schemas.ts';
 import { exchangeName } from './exchanges/routes.ts';
 import { headerFilter } from './messages/inputs.ts';
+import { mayLearnOf } from './messages/visibility.ts';
 
 export const watchedEvents = z.object({
   events: z.array(
@@ -39,10 +40,18 @@ function watchInPath(context: RequestContext): Watch {
   );
 }
 
-/** By the rules for drops: at a queue it is the right to read that, and elsewhere the right to read the exchange. */
-const maySee = (authorizer: Authorizer, { queue, exchange, routingKey }: MessageEvent): boolean =>
-  authorizer.allows('read', queue === undefined ? 'exchange' : 'queue', queue ?? exchange) &&
-  authorizer.allowsTopic('read', exchange, routingKey);
+/** The events have left the watch, so the request cannot be run again while a provider is asked about permissions. */
+async function visibleEvents(
+  { vhost, caller }: RequestContext,
+  events: readonly MessageEvent[],
+): Promise<MessageEvent[]> {
+  const placeOf = ({ queue, exchange, routingKey }: MessageEvent): string =>
+    JSON.stringify({ queue, exchange, routingKey });
+  const maySee = await askAhead(events.map(placeOf), (place) =>
+    mayLearnOf(vhost, caller.authorizer, JSON.parse(place)),
+  );
+  return events.filter((event) => maySee(placeOf(event)));
+}
 
 export const WATCH_ROUTES: readonly ApiRoute[] = [
   route('POST /watches/:vhost', {
@@ -65,12 +74,10 @@ export const WATCH_ROUTES: readonly ApiRoute[] = [
     ...IN_VHOST,
     summary: 'Take the events since the last call. A watch ends after 30 seconds without one',
     answer: watchedEvents,
-    handle(context): z.infer<typeof watchedEvents> {
+    async handle(context): Promise<z.infer<typeof watchedEvents>> {
       const { events, lostCount } = watchInPath(context).take();
-      const { authorizer } = context.caller;
-      const shown = events
-        .filter((event) => maySee(authorizer, event))
-        .map(({ atMs, type, exchange, routingKey, queue = null, messageId = null, detail }) => ({
+      const shown = (await visibleEvents(context, events)).map(
+        ({ atMs, type, exchange, routingKey, queue = null, messageId = null, detail }) => ({
           at: atMs,
           event: type,
           exchange,
@@ -78,7 +85,8 @@ export const WATCH_ROUTES: readonly ApiRoute[] = [
           queue,
           message_id: messageId,
           detail,
-        }));
+        }),
+      );
       return { events: shown, lost: lostCount };
     },
   }),

@@ -16,9 +16,8 @@ import {
   INLINE_BYTES,
   NEVER_DUE,
   placeOf,
+  START,
 } from './delay-records.ts';
-
-const START: DuePlace = { dueAtMs: 0, id: 0 };
 
 const REFILL_RECORDS = 256;
 const REFILL_BELOW_BYTES = 512 * 1024;
@@ -191,9 +190,9 @@ export class DelayIndex implements BatchSource, Cached {
   }
 
   /** The pending entries in due order. */
-  async *slices(): AsyncGenerator<Delayed[], void> {
+  async *slices(from: DuePlace): AsyncGenerator<Delayed[], void> {
     await this.store.committer.whenDurable();
-    for await (const records of slicesOf(this.store.keyspace, this.records.bounds(START), REFILL_RECORDS)) {
+    for await (const records of slicesOf(this.store.keyspace, this.records.bounds(from), REFILL_RECORDS)) {
       const entries = records.map((record) => this.decode(record));
       yield entries.filter((entry): entry is Delayed => !(entry instanceof DamagedRecord) && this.isPending(entry));
     }

@@ -14,6 +14,7 @@ export interface DuePlace {
   readonly id: number;
 }
 
+export const START: DuePlace = { dueAtMs: 0, id: 0 };
 export const NEVER_DUE: DuePlace = { dueAtMs: Infinity, id: 0 };
 
 export const compareDue = (a: DuePlace, b: DuePlace): number =>

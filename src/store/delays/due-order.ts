@@ -19,7 +19,7 @@ interface Cursor {
 export async function mergeByDue(
   sources: readonly DueSource[],
   pacer: Pacer,
-  visit: (entry: Delayed) => boolean,
+  visit: (entry: Delayed) => boolean | Promise<boolean>,
 ): Promise<void> {
   const cursors = new Heap<Cursor>({ before: (a, b) => compareDue(a.place, b.place) < 0, placed: () => undefined });
   for (const { firstDueAtMs, slices } of sources) {
@@ -28,8 +28,11 @@ export async function mergeByDue(
   let lastId = 0;
   for (let cursor = cursors.first(); cursor; cursor = cursors.first()) {
     const entry = cursor.entries.pop();
+    let hasRead = true;
     if (entry) {
-      if (entry.id !== lastId && !visit(entry)) return;
+      const goesOn = entry.id === lastId || visit(entry);
+      hasRead = goesOn instanceof Promise;
+      if (!(hasRead ? await goesOn : goesOn)) return;
       lastId = entry.id;
     } else {
       const slice = await cursor.slices.next();
@@ -41,6 +44,6 @@ export async function mergeByDue(
     }
     cursor.place = cursor.entries.at(-1) ?? cursor.place;
     cursors.reorderAt(0);
-    if (entry ? pacer.isDue() : pacer.mustRest()) await pacer.rest();
+    if (hasRead ? pacer.mustRest() : pacer.isDue()) await pacer.rest();
   }
 }

@@ -5,7 +5,7 @@ import { packedSize } from '../messages/message-format.ts';
 import type { VhostStore } from '../vhost-store.ts';
 import { DelayArchive, MOST_ARCHIVED_BYTES } from './archive/archive.ts';
 import { type DamageListener, DelayIndex, type IdLookup } from './delay-index.ts';
-import type { Delayed } from './delay-records.ts';
+import { compareDue, type Delayed, type DuePlace, START } from './delay-records.ts';
 import { mergeByDue } from './due-order.ts';
 
 /** The index of fewer messages has so few pages that a commit can change them all. */
@@ -81,10 +81,14 @@ export class PendingDelays {
     }
   }
 
-  /** Visits the messages in due order, until `visit` returns false. */
-  browse(visit: (entry: Delayed) => boolean): Promise<void> {
-    const sources = [{ firstDueAtMs: 0, slices: this.index.slices() }, ...this.archive.sources()];
-    return mergeByDue(sources, this.store.context.tasks.pacer, visit);
+  /** Visits the messages that come after a place, in due order, until `visit` returns false. */
+  browse(visit: (entry: Delayed) => boolean | Promise<boolean>, after: DuePlace = START): Promise<void> {
+    const sources = [{ firstDueAtMs: 0, slices: this.index.slices(after) }, ...this.archive.sources(after)];
+    return mergeByDue(
+      sources,
+      this.store.context.tasks.pacer,
+      (entry) => compareDue(entry, after) <= 0 || visit(entry),
+    );
   }
 
   close(): void {

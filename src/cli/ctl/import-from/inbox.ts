@@ -2,6 +2,7 @@ import { Deque } from '../../../base/deque.ts';
 import type { Message } from '../../../model/message.ts';
 import type { AmqpClient } from '../../../protocols/amqp/client/amqp-client.ts';
 import type { EndpointError, EndpointListener } from '../../../protocols/amqp/client/endpoint.ts';
+import { BATCH_BYTES, BATCH_MESSAGES } from '../backlog.ts';
 import type { Source } from './source.ts';
 
 export interface Delivery {
@@ -9,9 +10,6 @@ export interface Delivery {
   readonly message: Message;
 }
 
-/** In base64 this stays below the least that a broker can be set to take in one request. */
-const BATCH_BYTES = 700_000;
-const BATCH_MESSAGES = 2000;
 const MOST_HELD_BYTES = 32 * 1024 * 1024;
 
 /** A connection to one of RabbitMQ's vhosts, and what it has delivered that is not yet stored. */

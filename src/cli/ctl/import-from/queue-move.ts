@@ -1,10 +1,8 @@
 import { EMPTY_TABLE, type Field } from '../../../codec/field-table.ts';
 import { integerOf, longField, tableOf, textField } from '../../../codec/field-values.ts';
 import { headerOf } from '../../../codec/properties.ts';
-import type { BacklogResult } from '../../../management/resources/messages/backlog.ts';
-import type { Message } from '../../../model/message.ts';
-import { encodeBatch } from '../../../model/message-batch.ts';
-import { type ApiClient, path } from '../api-client.ts';
+import type { ApiClient } from '../api-client.ts';
+import { postBacklog } from '../backlog.ts';
 import { type Delivery, Inbox } from './inbox.ts';
 import type { Source, SourceQueue } from './source.ts';
 
@@ -85,7 +83,7 @@ export class QueueMove {
   private async copyStream(inbox: Inbox): Promise<void> {
     // Finding a stream empty takes a wait, which a follower must not spend again on every pass.
     if (this.wasEmptyStream && !this.queue.messages) return;
-    const { next_offset: nextOffset } = await this.post([], undefined);
+    const { next_offset: nextOffset } = await postBacklog(this.api, this.queue, []);
     const lastChunkOffset = await this.lastChunkOffset();
     this.wasEmptyStream = lastChunkOffset === undefined;
     if (lastChunkOffset === undefined) return;
@@ -135,16 +133,15 @@ export class QueueMove {
     const messages = batch.map(({ message }) =>
       added && headerOf(message, added) ? message.edited({ headers: new Map([[added, null]]) }) : message,
     );
-    const { stored, refusal } = await this.post(messages, added === OFFSET ? batch.map(offsetOf) : undefined);
+    const { stored, refusal } = await postBacklog(
+      this.api,
+      this.queue,
+      messages,
+      added === OFFSET ? batch.map(offsetOf) : undefined,
+    );
     const last = batch[stored - 1];
     if (last) client.ackThrough(last.tag);
     this.movedCount += stored;
     if (refusal !== undefined) throw new Error(refusal);
-  }
-
-  private post(messages: readonly Message[], offsets: number[] | undefined): Promise<BacklogResult> {
-    const { vhost, name } = this.queue;
-    const body = { messages: encodeBatch(messages).toString('base64'), offsets };
-    return this.api.post(path`/queues/${vhost}/${name}/backlog`, { body, refusals: { 404: 'it does not exist here' } });
   }
 }

@@ -67,7 +67,15 @@ function amqpUriOf(url: URL, { node, listeners = [] }: Overview, context: Contex
   );
   const port = givenPort ?? listener?.port;
   if (port === undefined) throw new CtlFailure('refused', 'RabbitMQ lists no AMQP listener; name one with --amqp-port');
-  const scheme = wantsTls || listener?.protocol === 'amqp/ssl' ? 'amqps' : 'amqp';
+  // Behind a port mapping no listener has the given port. It is then taken to be as safe as the management port.
+  const isTls = wantsTls || (listener ? listener.protocol === 'amqp/ssl' : url.protocol === 'https:');
+  if (!isTls && url.protocol === 'https:' && givenPort === undefined) {
+    throw new CtlFailure(
+      'refused',
+      `RabbitMQ lists no AMQP listener with TLS; to send the login in the clear, give --amqp-port ${port}`,
+    );
+  }
+  const scheme = isTls ? 'amqps' : 'amqp';
   try {
     return parseAmqpUri(`${scheme}://${url.username}:${url.password}@${url.hostname}:${port}`);
   } catch (error) {

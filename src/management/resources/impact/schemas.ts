@@ -7,6 +7,9 @@ export const impact = z.object({
   consumers: z.number(),
   bindings: z.number().describe('All that would be removed'),
   dead_letter_queue_of: someNames.describe('The queues whose dead letters can be routed to the queue'),
+  shovels: someNames.describe(
+    "The vhost's shovels that read or write what would be deleted. Names need a tag that shows them",
+  ),
   exchanges: z
     .array(
       z.object({

@@ -1,4 +1,5 @@
 /** What deleting a queue, an exchange or a binding, or closing a connection, would take along. */
+
 import { Multimap } from '../../../base/multimap.ts';
 import type { Client } from '../../../broker/session/client.ts';
 import { type Binding, type Destination, Exchange } from '../../../broker/topology/exchange.ts';
@@ -7,6 +8,7 @@ import type { RequestContext } from '../../api/request-context.ts';
 import type { ConnectionImpact, Impact } from '../../api-types.ts';
 import { messagesIn } from '../../stats/statistics.ts';
 import { deadLetterSourcesOf } from './dead-letter-sources.ts';
+import { shovelsUsing } from './shovels.ts';
 
 const NAMES_SHOWN = 10;
 
@@ -60,7 +62,10 @@ export async function impactOf(context: RequestContext, target: Destination | Bi
   const bindings = new Set(isBinding ? [target] : topology.bindingsTo(target));
   if (target instanceof Exchange) for (const binding of target.bindings.values()) bindings.add(binding);
   cascade(topology, bindings, exchanges);
+  const shovels = someOf(await shovelsUsing(context, queue ? [queue, ...exchanges] : exchanges));
+  const seesShovels = context.actor.is('policymaker') || context.actor.is('monitoring');
   return {
+    shovels: seesShovels ? shovels : { ...shovels, names: [] },
     exchanges: await describeExchanges(context, exchanges),
     dead_letter_queue_of: someOf(queue ? await deadLetterSourcesOf(context, queue) : new Set()),
     bindings: bindings.size,

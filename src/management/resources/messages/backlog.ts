@@ -1,4 +1,5 @@
 /** Takes in another broker's backlog. A publish could not, since it gives a message the address that it is routed by. */
+
 import { z } from 'zod';
 import { RouteResult } from '../../../broker/router/route.ts';
 import { checkExpiration, checkSize } from '../../../broker/session/publish-checks.ts';
@@ -13,6 +14,8 @@ import type { Queue } from '../../../queue/queue.ts';
 import { badRequest, unavailable } from '../../api/errors.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import { type ApiRoute, route } from '../../api/route.ts';
+import type { BacklogResult } from '../../api-types.ts';
+import { backlogResult } from './schemas.ts';
 
 const MOST_MESSAGES = 4096;
 
@@ -20,14 +23,6 @@ const request = z.object({
   messages: z.string().describe('In base64: for each, its exchange, routing key, properties and body in AMQP encoding'),
   offsets: z.array(inputs.count).optional().describe('Where each stands in the stream that it is copied from'),
 });
-
-const result = z.object({
-  stored: z.number().describe('So many, from the first on, are in the queue'),
-  refusal: z.string().optional().describe('Why the next is not'),
-  next_offset: z.number().optional().describe('Where the copy of a stream goes on'),
-});
-
-export type BacklogResult = z.infer<typeof result>;
 
 function readBatch(text: string): Message[] {
   const messages: Message[] = [];
@@ -95,6 +90,6 @@ export const BACKLOG_ROUTE: ApiRoute = route('POST /queues/:vhost/:name/backlog'
   runsOn: 'owner',
   carries: 'message',
   body: request,
-  answer: result,
+  answer: backlogResult,
   handle: store,
 });

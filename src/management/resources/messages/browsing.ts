@@ -1,10 +1,8 @@
 /** Looking at a queue's messages, and searching them. */
 
-import { z } from 'zod';
+import type { z } from 'zod';
 import { deathOf } from '../../../broker/dead-letter/replay.ts';
 import * as inputs from '../../../model/inputs.ts';
-import type { Message } from '../../../model/message.ts';
-import { encodeBatch } from '../../../model/message-batch.ts';
 import { testOf } from '../../../model/message-filter.ts';
 import { countAtRest, type Queue, type QueuedMessage } from '../../../queue/queue.ts';
 import type { Start } from '../../../queue/stream/consumer-arguments.ts';
@@ -16,7 +14,8 @@ import { type ApiRoute, IN_VHOST, route } from '../../api/route.ts';
 import type { BrowsedMessage, BrowsedPage, ExportedBatch } from '../../api-types.ts';
 import { queueInPath } from '../queues/routes.ts';
 import { asStream, position } from '../streams/inputs.ts';
-import { filterOf, messageFilter, payloadFormat } from './inputs.ts';
+import { filterOf, messageFilter, payloadFormat, stepQuery } from './inputs.ts';
+import { messageToLine } from './lines.ts';
 import * as schemas from './schemas.ts';
 import { ANSWER_LIMIT_BYTES, messageToJson, weightOf } from './view.ts';
 
@@ -66,19 +65,18 @@ function browsed(
   };
 }
 
+const STEPS = stepQuery(/^\d+(\.\d+\.\d+)?$/);
+
 const scanQuery = messageFilter.extend({
   unacked: inputs.flag.default(false).describe('Also the messages that consumers hold'),
-  after: z
-    .string()
-    .regex(/^\d+(\.\d+\.\d+)?$/, 'must be the `next` of an earlier answer')
-    .optional(),
+  after: STEPS.after,
 });
 
 const browseQuery = pageQuery.extend({
   ...payloadFormat.shape,
   ...scanQuery.shape,
   from: position.optional(),
-  scan: inputs.positive.optional().describe('Looks at no more messages than this, and stops when the page is full'),
+  scan: STEPS.scan,
 });
 
 async function cursorBefore(stream: StreamQueue, start: Start): Promise<string | undefined> {
@@ -128,20 +126,20 @@ async function show(context: RequestContext<z.infer<typeof payloadFormat>>): Pro
 async function exportBatch(context: RequestContext<z.infer<typeof scanQuery>>): Promise<ExportedBatch> {
   const { unacked, after } = context.query;
   const test = testOf(filterOf(context.query));
-  const messages: Message[] = [];
+  const lines: string[] = [];
   let bytes = 0;
   let next: string | null = null;
   const visit = (queued: QueuedMessage): boolean => {
     if (test?.(queued.message) ?? true) {
-      messages.push(queued.message.detach());
+      lines.push(`${messageToLine(queued.message)}\n`);
       bytes += queued.message.size;
     }
-    const isFull = bytes >= EXPORT_BATCH_BYTES || messages.length === EXPORT_BATCH_MESSAGES;
+    const isFull = bytes >= EXPORT_BATCH_BYTES || lines.length === EXPORT_BATCH_MESSAGES;
     if (isFull || context.isAbandoned()) next = queued.cursor;
     return next === null;
   };
   await queueToRead(context).browse(0, visit, { unacked, after, isScan: true });
-  return { messages: encodeBatch(messages).toString('base64'), next };
+  return { lines: lines.join(''), count: lines.length, next };
 }
 
 export const BROWSING_ROUTES: readonly ApiRoute[] = [
@@ -161,9 +159,9 @@ export const BROWSING_ROUTES: readonly ApiRoute[] = [
     answer: schemas.browsedMessage,
     handle: show,
   }),
-  route('GET /queues/:vhost/:name/backlog', {
+  route('GET /queues/:vhost/:name/export', {
     ...IN_VHOST,
-    summary: "Read a batch of a queue's messages byte for byte, changing nothing",
+    summary: "Read a batch of a queue's messages as JSON Lines, changing nothing",
     bulky: true,
     query: scanQuery,
     answer: schemas.exportedBatch,

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { count, shortString, table } from '../../../model/inputs.ts';
+import { count, positive, shortString, table } from '../../../model/inputs.ts';
 import type { MessageFilter } from '../../../model/message-filter.ts';
 
 const octet = count.pipe(z.int().max(255));
@@ -55,6 +55,14 @@ export const messageFilter = z
     header: headerFilter,
   })
   .partial();
+
+/** Makes a request one step of a search. `cursor` is the form of the `next` that the route answers with. */
+export const stepQuery = (
+  cursor: RegExp,
+): { after: z.ZodOptional<z.ZodString>; scan: z.ZodOptional<typeof positive> } => ({
+  after: z.string().regex(cursor, 'must be the `next` of an earlier answer').optional(),
+  scan: positive.optional().describe('Looks at no more messages than this, and stops when the page is full'),
+});
 
 export function filterOf({ search, message_id, correlation_id, header }: z.infer<typeof messageFilter>): MessageFilter {
   return { search, messageId: message_id, correlationId: correlation_id, header };

@@ -47,11 +47,15 @@ export const browsedMessage = message.extend({
   stored_at: epochMs.optional(),
 });
 
-const next = z.string().nullable().describe('As `after`, it goes on from here. Null at the end of the queue');
+const next = z.string().nullable().describe('As `after`, it goes on from here. Null at the end');
 
 export const browsedPage = pageCounts.extend({ items: z.array(browsedMessage), scanned: z.number(), next });
 
-export const exportedBatch = z.object({ messages: z.string().describe('As a POST to this path takes them'), next });
+export const exportedBatch = z.object({
+  lines: z.string().describe('One line for each message, as `leveretctl import_messages` reads them'),
+  count: z.number(),
+  next,
+});
 
 const missing = z.array(z.string()).describe('The ids that name no message');
 
@@ -107,6 +111,8 @@ export const delayedMessage = z.object({
   cron_timezone: z.string().optional(),
 });
 
+export const delayedPage = pageCounts.extend({ items: z.array(delayedMessage), scanned: z.number(), next });
+
 export const delayedContent = delayedMessage.extend(message.omit({ redelivered: true, message_count: true }).shape);
 
 export const releaseResult = z.object({
@@ -133,4 +139,10 @@ export const drop = z.object({
   count: z.number(),
   message_ids: z.array(z.string()).describe('Of the latest five that had one, newest first'),
   last_at: epochMs,
+});
+
+export const backlogResult = z.object({
+  stored: z.number().describe('So many, from the first on, are in the queue'),
+  refusal: z.string().optional().describe('Why the next is not'),
+  next_offset: z.number().optional().describe('Where the copy of a stream goes on'),
 });

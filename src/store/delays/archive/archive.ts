@@ -108,14 +108,14 @@ export class DelayArchive implements Cached {
   }
 
   /** For a listing. Each source is in due order. A damaged page is left out. */
-  sources(): DueSource[] {
+  sources(from: DuePlace): DueSource[] {
     const { entries } = this.intake;
     const ofIntake = async function* (): DueSource['slices'] {
       entries.sort(compareDue);
       while (entries.length > 0) yield entries.splice(0, STEP_MESSAGES).map(toDelayed);
     };
     const ofRun = async function* (run: SortedRun): DueSource['slices'] {
-      for (let page = run.firstPage; page < run.head.pageCount; page++) {
+      for (let page = run.pageOf(from); page < run.head.pageCount; page++) {
         yield await run.read(page, (each) => each.map(toDelayed)).catch(emptyIfDamaged);
       }
     };

@@ -1,7 +1,7 @@
 import { pieceCount, putPieces, readPieces } from '../../messages/pieces.ts';
 import { PAGE_BYTES, verifyChecksum } from '../../records.ts';
 import type { VhostStore } from '../../vhost-store.ts';
-import { compareDue, NEVER_DUE } from '../delay-records.ts';
+import { compareDue, type DuePlace, NEVER_DUE } from '../delay-records.ts';
 import { type Archived, decodePage, encodePage } from './archive-page.ts';
 import {
   addSlots,
@@ -85,6 +85,17 @@ export class SortedRun {
   /** Transient messages from before this start are not pending. */
   pendingIn(page: number): number {
     return this.id < this.store.startId ? this.head.durableCountOf(page) : this.head.countOf(page);
+  }
+
+  /** The first page that can hold an entry at this place or after it. */
+  pageOf(place: DuePlace): number {
+    let found = this.firstPage;
+    for (let page = found; page < this.head.pageCount; page++) {
+      if (this.head.countOf(page) === 0) continue;
+      if (compareDue(this.head.firstOf(page), place) > 0) break;
+      found = page;
+    }
+    return found;
   }
 
   pagesWith(hash: number): number[] {

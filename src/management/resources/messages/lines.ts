@@ -2,8 +2,8 @@
 
 import { isUtf8 } from 'node:buffer';
 import { z } from 'zod';
-import { checkExpiration } from '../../broker/session/publish-checks.ts';
-import type { Field, FieldTable } from '../../codec/field-table.ts';
+import { checkExpiration } from '../../../broker/session/publish-checks.ts';
+import type { Field, FieldTable } from '../../../codec/field-table.ts';
 import {
   camelCase,
   checkProperties,
@@ -11,9 +11,9 @@ import {
   encodeProperties,
   type Properties,
   snakeCase,
-} from '../../codec/properties.ts';
-import { validate } from '../../model/inputs.ts';
-import { Message } from '../../model/message.ts';
+} from '../../../codec/properties.ts';
+import { validate } from '../../../model/inputs.ts';
+import { Message } from '../../../model/message.ts';
 
 const tableToLine = (table: FieldTable): object =>
   Object.fromEntries([...table].map(([name, field]) => [name, fieldToLine(field)]));
