@@ -338,3 +338,11 @@ test('leveretctl try_login names the backend and the rights, or the reasons', { 
   });
   expect((await ctl('authenticate_user ann ann')).stdout).toContain('Success');
 });
+
+test('a watch loses no event while the service is asked whether its user may see it', async () => {
+  const { api } = await setUp();
+  const { id } = await api('ann').post('/watches/%2F');
+  await api('ann').post('/exchanges/%2F/amq.direct/publish', { routing_key: 'nowhere', payload: '' });
+  const { events } = await api('ann').post(`/watches/%2F/${id}/take`);
+  expect(events.map(({ event }) => event)).toEqual(['published', 'dropped']);
+});

@@ -288,6 +288,25 @@ test('tail prints the events of the chosen messages, and ends after a count', as
   await tail;
 });
 
+test('tail and an export end when their reader leaves, and an export can go to a pipe', async () => {
+  const { channel } = await client();
+  await channel.assertQueue('piped', { durable: false });
+  const shell = (words: string) =>
+    run('bash', ['-c', `set -o pipefail; "$0" "$1" ${words}`, process.execPath, LEVERETCTL], local());
+  const ended = vi.fn();
+  void shell('tail -q --queue piped | head -n 1').then(ended);
+  await vi.waitFor(
+    () => {
+      channel.sendToQueue('piped', Buffer.from('\u009b'.repeat(30_000)));
+      expect(ended).toHaveBeenCalledWith(expect.objectContaining({ code: 0, stderr: '' }));
+    },
+    { timeout: 20_000 },
+  );
+  expect(await shell('export_messages piped | head -c 1')).toEqual({ code: 0, stdout: '{', stderr: '' });
+  const { code, stdout } = await shell('export_messages piped /dev/stdout -s | cat');
+  expect([code, stdout.includes('\u009b'), JSON.parse(stdout.split('\n')[0]).payload[0]]).toEqual([0, false, '\u009b']);
+});
+
 test('messages go out to a file and back exactly, however the file was saved', async () => {
   const { channel } = await client();
   for (const queue of ['out', 'back']) await channel.assertQueue(queue, { durable: false });

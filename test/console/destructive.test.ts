@@ -112,6 +112,40 @@ describe.skipIf(noChromium)('destructive steps in the console (needs Chromium)',
     expect(await tab.api('GET', 'vhosts/~')).toMatchObject({ description: 'The shop', default_queue_type: 'quorum' });
   });
 
+  test('saving limits, a permission or a policy keeps what someone else changed in it', async ({ tab }) => {
+    await tab.open('vhosts/~');
+    await tab.press('Edit limits');
+    await tab.api('PUT', 'vhost-limits/~/max-queues', { value: 9 });
+    await tab.fill({ 'max-connections': '3' });
+    await tab.submit('Save');
+    expect((await tab.api('GET', 'vhost-limits/~'))[0].value).toEqual({ 'max-connections': 3, 'max-queues': 9 });
+
+    await tab.press('Edit');
+    await tab.api('PUT', 'permissions/~/guest', { configure: '.*', write: '^theirs', read: '.*' });
+    await tab.fill({ Read: '^mine' });
+    await tab.submit('Save');
+    expect(await tab.api('GET', 'permissions/~/guest')).toMatchObject({ write: '^theirs', read: '^mine' });
+
+    await tab.api('PUT', 'policies/~/p', { pattern: 'a', definition: { expires: 9000, 'max-length': 1 } });
+    await tab.open('policies');
+    await tab.press('Edit p');
+    await tab.api('PUT', 'policies/~/p', { pattern: 'b', definition: { 'max-length': 1, 'message-ttl': 5 } });
+    await tab.fill({ 'Value of max-length': '2' });
+    await tab.submit('Save policy');
+    const { pattern, definition } = await tab.api('GET', 'policies/~/p');
+    expect([pattern, definition]).toEqual(['b', { 'max-length': 2, 'message-ttl': 5 }]);
+  });
+
+  test('deleting a queue names the shovels that use it', async ({ tab, channel }) => {
+    await channel.assertQueue('orders');
+    const here = `amqp:///${encodeURIComponent(tab.vhost)}`;
+    const value = { 'src-uri': here, 'src-queue': 'inbox', 'dest-uri': here, 'dest-queue': 'orders' };
+    await tab.api('PUT', 'parameters/shovel/~/mover', { value });
+    await tab.open('queues/~/orders');
+    await tab.press('Delete');
+    await tab.sees('It is used by 1 shovel (mover).', tab.dialog);
+  });
+
   test('a vhost that holds less than was shown is deleted without a second question', async ({ tab, channel }) => {
     await channel.assertQueue('orders', { arguments: { 'x-queue-type': 'stream' } });
     send(channel, 'orders', numbered(3));

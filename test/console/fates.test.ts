@@ -1,6 +1,6 @@
 // What the console says has become of messages.
 import { describe, expect } from 'vitest';
-import { confirmed, take, text } from '../support/messages.ts';
+import { confirmed, numbered, send, take, text } from '../support/messages.ts';
 import { eventually, FULL_ACCESS, noChromium, test } from './support.ts';
 
 const DELAYED = { arguments: { 'x-delayed-type': 'direct' } };
@@ -34,8 +34,32 @@ describe.skipIf(noChromium)('the fate of messages in the console (needs Chromium
     await tab.press('Remove…');
     await tab.page.getByText('1 message will be lost.').waitFor();
     await tab.press('Remove');
-    await tab.page.getByText('Searched 1 of 1 messages: 0 found.').waitFor();
+    await tab.page.getByText('Searched 1 of 1 message: 0 found.').waitFor();
     expect(text(await take(channel, 'work'))).toBe('healthy');
+  });
+
+  test('all that a search matches can be exported and removed, beyond what is shown', async ({ tab, channel }) => {
+    await channel.assertQueue('work');
+    send(channel, 'work', [...numbered(120).map((number) => `poison ${number}`), 'healthy']);
+    await channel.waitForConfirms();
+    await tab.open('queues/~/work', { tab: 'messages', find: 'poison' });
+    await tab.sees('the first 100 matches are shown');
+    const lines = (await tab.download('Export matches')).bytes.toString().trimEnd().split('\n');
+    expect([lines.length, JSON.parse(lines[119]).payload]).toEqual([120, 'poison 119']);
+
+    await tab.page.getByLabel('Select all matches').check();
+    await tab.press('Remove…');
+    await tab.sees('120 messages will be lost.');
+    await tab.submit('Remove');
+    expect(text(await take(channel, 'work'))).toBe('healthy');
+  });
+
+  test('a search of delayed messages says how far it has come', async ({ tab, channel }) => {
+    await channel.assertExchange('later', 'x-delayed-message', DELAYED);
+    for (const id of ['needle', 'hay'])
+      await confirmed(channel, 'later', '', id, { headers: { 'x-delay': 3_600_000 } });
+    await tab.open('delayed', { find: 'needle' });
+    await tab.sees('Searched 2 of 2 messages: 1 found.');
   });
 
   test('a message that never died can be moved aside', async ({ tab, channel }) => {

@@ -150,6 +150,13 @@ test('delayed messages are searched, large ones too, and read by id', async ({ a
     { message_id: 'small' },
     { message_id: 'large' },
   ]);
+  const first = await api.get('/delayed/%2F/later?search=needle&scan=2');
+  expect(first).toMatchObject({ items: [{ message_id: 'small' }], scanned: 2, total_count: 3 });
+  expect(await api.get(`/delayed/%2F/later?search=needle&scan=2&after=${first.next}`)).toMatchObject({
+    items: [{ message_id: 'large' }],
+    scanned: 1,
+    next: null,
+  });
   expect(await api.get('/delayed/%2F/later/large')).toMatchObject([{ payload: bodies.large }]);
   expect(await api.status('GET', '/delayed/%2F/later/absent')).toBe(404);
 });

@@ -1,5 +1,6 @@
 import { expect, vi } from 'vitest';
 import type { DelayedExchange } from '../../src/broker/delay/delayed-exchange.ts';
+import { type DuePlace, START } from '../../src/store/delays/delay-records.ts';
 import { ARCHIVE_FROM_COUNT } from '../../src/store/delays/pending-delays.ts';
 import { KIND } from '../../src/store/keys.ts';
 import { Random } from '../crash/random.ts';
@@ -91,6 +92,14 @@ test.for([1, 2])('random delays, cancels and crashes go as a model says (seed %i
     } else if (choice < 9) {
       const { items } = await delayed.scheduler().page(100, 1500);
       expect(items.map(({ messageId }) => messageId)).toEqual(delayed.ids().slice(100, 1600));
+      const found: unknown[] = [];
+      for (let after: DuePlace | undefined = START; after; ) {
+        const search = { test: () => true, after, mostScanned: 997, isAbandoned: () => false };
+        const step = await delayed.scheduler().page(0, 1500, undefined, search);
+        found.push(...step.items.map(({ messageId }) => messageId));
+        after = step.last;
+      }
+      expect(found).toEqual(delayed.ids());
     } else {
       expect((await check(broker.disk)).findings).toEqual([]);
       await delayed.crash();

@@ -4,9 +4,6 @@ import type { Failure, Session } from './api.ts';
 import { exactJson, parseExactJson } from './json.ts';
 import { plainWords } from './plain-words.ts';
 
-/** A frozen broker refuses nothing and answers nothing. Changes get no limit: a large import takes its time. */
-const READ_TIMEOUT_MS = 10_000;
-
 /** Who is logged in: undefined until the broker has said, and null for nobody. */
 export const session = signal<Session | null>();
 
@@ -37,7 +34,9 @@ export function path(literals: TemplateStringsArray, ...segments: string[]): str
   return String.raw(literals, ...segments.map(pathSegment));
 }
 
-function brokerLost(method: string): never {
+function brokerLost(method: string, cause: Error): never {
+  // The page has called the request off itself.
+  if (cause.name === 'AbortError') throw cause;
   lostSinceMs.value ??= Date.now();
   throw new Error(`The broker did not answer.${method === 'GET' ? '' : ' It may have acted all the same.'}`);
 }
@@ -51,20 +50,20 @@ export async function send<T = void>(
   method: string,
   target: string,
   body?: unknown,
-  headers: Readonly<Record<string, string>> = {},
+  { headers, signal }: Pick<RequestInit, 'signal'> & { headers?: Readonly<Record<string, string>> } = {},
 ): Promise<Answer<T>> {
   const sender = session.peek();
   const response = await fetch(`api/${target}`, {
     method,
     headers: { 'X-Leveret-Console': '1', 'Content-Type': 'application/json', ...headers },
     body: body instanceof Blob ? body : exactJson(body),
-    signal: method === 'GET' ? AbortSignal.timeout(READ_TIMEOUT_MS) : null,
-  }).catch(() => brokerLost(method));
+    signal,
+  }).catch((error) => brokerLost(method, error));
   // What is not JSON comes from a proxy in front of a broker that is gone.
   const answer: unknown = await response
     .text()
     .then((text) => (text === '' && response.ok ? undefined : parseExactJson(text)))
-    .catch(() => brokerLost(method));
+    .catch((error) => brokerLost(method, error));
 
   lostSinceMs.value = undefined;
   if (response.ok) return { body: answer as T, headers: response.headers };
@@ -78,13 +77,18 @@ export async function send<T = void>(
   throw new Refusal(response.status, failure);
 }
 
-export async function request<T = void>(method: string, target: string, body?: unknown): Promise<T> {
-  return (await send<T>(method, target, body)).body;
+export async function request<T = void>(
+  method: string,
+  target: string,
+  body?: unknown,
+  signal?: AbortSignal,
+): Promise<T> {
+  return (await send<T>(method, target, body, { signal })).body;
 }
 
 /** The API creates and replaces with the same request. A form called "New" must not replace. */
 export async function create(target: string, body: unknown, taken: string, method = 'PUT'): Promise<void> {
-  await send(method, target, body, { 'If-None-Match': '*' }).catch((error) => {
+  await send(method, target, body, { headers: { 'If-None-Match': '*' } }).catch((error) => {
     throw error instanceof Refusal && error.status === 412 ? new Error(taken) : error;
   });
 }
@@ -95,9 +99,20 @@ export const changedFrom = (before: object, fields: object): object =>
     Object.entries(fields).filter(([name, value]) => exactJson(value) !== exactJson(Reflect.get(before, name))),
   );
 
+function explainDeletion(error: unknown): never {
+  throw isGone(error) ? new Error('It was deleted meanwhile, so nothing was saved.') : error;
+}
+
 /** A form called "Edit" must not bring back what was deleted while it was open. */
 export async function update(target: string, body: unknown): Promise<void> {
-  await send('PUT', target, body, { 'If-Match': '*' }).catch((error) => {
-    throw isGone(error) ? new Error('It was deleted meanwhile, so nothing was saved.') : error;
-  });
+  await send('PUT', target, body, { headers: { 'If-Match': '*' } }).catch(explainDeletion);
 }
+
+/** `current`, with the fields that the user has changed, added or removed between `before` and `edited`. */
+export function withEdits<Fields extends object>(current: Fields, before: object, edited: object): Fields {
+  const isKept = ([name]: [string, unknown]): boolean => Object.hasOwn(edited, name) || !Object.hasOwn(before, name);
+  return { ...Object.fromEntries(Object.entries(current).filter(isKept)), ...changedFrom(before, edited) } as Fields;
+}
+
+/** For a form whose PUT replaces the whole object: what someone else may have saved since the form opened. */
+export const readAgain = <T>(target: string): Promise<T> => request<T>('GET', target).catch(explainDeletion);

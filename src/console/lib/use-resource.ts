@@ -5,6 +5,8 @@ import { exactJson } from './json.ts';
 
 /** As often as the broker samples its rates. */
 const REFRESH_MS = 5000;
+/** A frozen broker refuses nothing and answers nothing. What is read once or by POST may be a long job, and has no limit. */
+const LIVE_TIMEOUT_MS = 10_000;
 
 export interface Resource<T> {
   /** The last good answer. It stays while the next is on its way, so a view never blinks, and goes with a refusal. */
@@ -33,11 +35,13 @@ export function useResource<T>(path: string | undefined, { live = true, body }: 
   useEffect(() => {
     if (path === undefined) return setResource({});
     let wanted = true;
+    const leaving = new AbortController();
     let timer: number | undefined;
 
     const load = async (): Promise<void> => {
       try {
-        const data = await request<T>(body === undefined ? 'GET' : 'POST', path, body);
+        const signal = live && body === undefined ? AbortSignal.timeout(LIVE_TIMEOUT_MS) : leaving.signal;
+        const data = await request<T>(body === undefined ? 'GET' : 'POST', path, body, signal);
         if (wanted) setResource({ data });
         if (!live) return;
       } catch (error) {
@@ -51,6 +55,7 @@ export function useResource<T>(path: string | undefined, { live = true, body }: 
 
     return () => {
       wanted = false;
+      leaving.abort();
       clearTimeout(timer);
     };
   }, [path, live, exactJson(body), revision.value]);

@@ -17,6 +17,8 @@ interface Confirmation<Facts> {
   readonly path: string;
   /** Makes that request a POST. */
   readonly body?: unknown;
+  /** False if the facts are too costly to read again every few seconds. */
+  readonly live?: boolean;
   /** What will happen, a paragraph for each sentence that is not `false`. */
   readonly loss: (facts: Facts) => readonly (string | false)[];
   /** Whether the user must be asked again. By default, whenever `loss` would read differently. */
@@ -29,9 +31,9 @@ interface Confirmation<Facts> {
 }
 
 function ConfirmDialog<Facts>(props: Confirmation<Facts>): VNode {
-  const { title, action, path, body, loss, extra, run, leaveTo } = props;
+  const { title, action, path, body, live, loss, extra, run, leaveTo } = props;
   const { hasGrown = (shown, now) => String(loss(shown)) !== String(loss(now)) } = props;
-  const resource = useResource<Facts>(path, { body });
+  const resource = useResource<Facts>(path, { body, live });
   const [wasOvertaken, setOvertaken] = useState(false);
 
   async function submit(form: FormData): Promise<string> {

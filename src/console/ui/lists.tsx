@@ -1,5 +1,5 @@
 import { ChevronFirst, ChevronLast, ChevronLeft, ChevronRight } from 'lucide-preact';
-import type { ComponentChildren, VNode } from 'preact';
+import type { VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
 import type { Page } from '../lib/api.ts';
 import { count } from '../lib/format.ts';
@@ -68,29 +68,22 @@ export function Pager({ of: { page, page_count, page_size, filtered_count } }: {
 interface PagedListProps<Row> extends ListProps<Row> {
   /** The label of the search box, if there is to be one. */
   readonly search?: string | undefined;
-  /** Further parameters for the API, and the controls that set them. */
+  /** Further parameters for the API. */
   readonly query?: Query;
-  readonly filters?: ComponentChildren;
-  /** False for a list that is too costly to read again every few seconds. */
-  readonly live?: boolean;
 }
 
 /** A list that the broker searches, sorts and pages. All three are kept in the URL, so a view has one at most. */
-export function PagedList<Row>({ path, search, query, filters, live, empty, ...table }: PagedListProps<Row>): VNode {
+export function PagedList<Row>({ path, search, query, empty, ...table }: PagedListProps<Row>): VNode {
   const name = param('q');
   const regex = param('regex') === 'on';
   const order: Order = { field: param('sort'), descending: param('order') === 'down' };
-  const resource = usePage<Row>(
-    path,
-    {
-      ...query,
-      name,
-      use_regex: regex ? 'true' : undefined,
-      sort: order.field,
-      sort_reverse: order.descending ? 'true' : undefined,
-    },
-    live,
-  );
+  const resource = usePage<Row>(path, {
+    ...query,
+    name,
+    use_regex: regex ? 'true' : undefined,
+    sort: order.field,
+    sort_reverse: order.descending ? 'true' : undefined,
+  });
   const refine = (changes: Query): void => setParams({ ...changes, page: undefined });
   const onChange = ({ field, descending }: Order): void => refine({ sort: field, order: descending ? 'down' : '' });
   const noMatch = <Empty title="Nothing matches">Shorten the search, or look in another vhost.</Empty>;
@@ -101,7 +94,6 @@ export function PagedList<Row>({ path, search, query, filters, live, empty, ...t
         <search class="toolbar row">
           <SearchBox label={search} value={name} onInput={(q) => refine({ q })} />
           <Checkbox label="Regex" checked={regex} onChange={() => refine({ regex: regex ? '' : 'on' })} />
-          {filters}
         </search>
       )}
       <Loaded resource={resource}>

@@ -21,7 +21,7 @@ export interface TableProps<Row> {
   readonly columns: readonly (Column<Row> | false)[];
   readonly rows: readonly Row[];
   readonly rowKey: (row: Row) => unknown;
-  readonly empty: VNode;
+  readonly empty: VNode | null;
   readonly sorting?: Sorting;
 }
 
@@ -49,7 +49,7 @@ function Heading<Row>({ column, sorting }: { column: Column<Row>; sorting: Sorti
   );
 }
 
-export function Table<Row>({ columns, rows, rowKey, empty, sorting }: TableProps<Row>): VNode {
+export function Table<Row>({ columns, rows, rowKey, empty, sorting }: TableProps<Row>): VNode | null {
   if (rows.length === 0) return empty;
   const shown = columns.filter((column) => column !== false);
   return (

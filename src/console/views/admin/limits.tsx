@@ -2,7 +2,7 @@ import { Pencil } from 'lucide-preact';
 import type { VNode } from 'preact';
 import type { VhostLimits } from '../../lib/api.ts';
 import { count } from '../../lib/format.ts';
-import { update } from '../../lib/http.ts';
+import { readAgain, update, withEdits } from '../../lib/http.ts';
 import { useResource } from '../../lib/use-resource.ts';
 import { Button } from '../../ui/button.tsx';
 import { FormDialog, openDialog } from '../../ui/dialog.tsx';
@@ -18,7 +18,9 @@ interface LimitsProps {
 function LimitsDialog({ path, names, limits }: LimitsProps & { limits: VhostLimits['value'] }): VNode {
   async function save(form: FormData): Promise<string> {
     const given = names.filter((name) => textOf(form, name) !== '');
-    await update(path, { value: Object.fromEntries(given.map((name) => [name, textOf(form, name)])) });
+    const edited = Object.fromEntries(given.map((name) => [name, Number(textOf(form, name))]));
+    const [current] = await readAgain<VhostLimits[]>(path);
+    await update(path, { value: withEdits(current?.value ?? {}, limits, edited) });
     return 'Saved the limits.';
   }
   return (

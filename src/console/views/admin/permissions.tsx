@@ -2,7 +2,7 @@ import { Pencil, Plus, Trash2 } from 'lucide-preact';
 import type { VNode } from 'preact';
 import { vhostNames } from '../../lib/access.ts';
 import type { Permission, TopicPermission, User } from '../../lib/api.ts';
-import { create, path, request, update } from '../../lib/http.ts';
+import { create, path, readAgain, request, update, withEdits } from '../../lib/http.ts';
 import { exchangeLabel, say } from '../../lib/names.ts';
 import { useResource } from '../../lib/use-resource.ts';
 import { Button, IconButton } from '../../ui/button.tsx';
@@ -57,6 +57,10 @@ const KINDS: readonly GrantKind[] = [
 
 const grantPath = ({ list }: GrantKind, { vhost, user }: Grant): string => path`${list}/${vhost}/${user}`;
 
+/** Without the exchange, even an empty one, a request would be about all of the user's topic permissions. */
+const ownPath = (kind: GrantKind, grant: Grant): string =>
+  grantPath(kind, grant) + (grant.exchange === undefined ? '' : `?exchange=${encodeURIComponent(grant.exchange)}`);
+
 function UserSelect(): VNode {
   const { data = [] } = useResource<Pick<User, 'name'>[]>('users?columns=name', { live: false });
   return <Select label="User" name="user" options={data.map(({ name }) => name)} />;
@@ -66,9 +70,15 @@ function GrantDialog({ kind, known }: { kind: GrantKind; known: Partial<Grant> }
   const isNew = known.read === undefined;
   async function save(form: FormData): Promise<string> {
     const grant = { ...known, ...Object.fromEntries(form) } as Grant;
-    const patterns = Object.fromEntries(kind.fields.map((field) => [field, grant[field]]));
+    const patternsOf = (of: Partial<Grant>): object =>
+      Object.fromEntries(kind.fields.map((field) => [field, of[field]]));
     const taken = say`${grant.user} has this ${kind.noun} in ${grant.vhost} already. Edit that one instead.`;
-    await (isNew ? create(grantPath(kind, grant), patterns, taken) : update(grantPath(kind, grant), patterns));
+    if (isNew) {
+      await create(grantPath(kind, grant), patternsOf(grant), taken);
+    } else {
+      const [current = grant] = [await readAgain<Grant | Grant[]>(ownPath(kind, grant))].flat();
+      await update(grantPath(kind, grant), patternsOf(withEdits(current, known, grant)));
+    }
     return say`Set the ${kind.noun} of ${grant.user} in ${grant.vhost}.`;
   }
   return (
@@ -97,9 +107,7 @@ function GrantDialog({ kind, known }: { kind: GrantKind; known: Partial<Grant> }
 }
 
 function Actions({ kind, grant }: { kind: GrantKind; grant: Grant }): VNode {
-  // Without the exchange, even an empty one, the request would be about all of the user's topic permissions.
-  const target =
-    grantPath(kind, grant) + (grant.exchange === undefined ? '' : `?exchange=${encodeURIComponent(grant.exchange)}`);
+  const target = ownPath(kind, grant);
   const confirmRemove = (): void =>
     confirmLoss({
       title: `Remove this ${kind.noun}?`,

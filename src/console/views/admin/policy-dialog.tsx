@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { type Tag, vhostNames } from '../../lib/access.ts';
 import type { Policy, PolicyPreview } from '../../lib/api.ts';
-import { create, path, request, update } from '../../lib/http.ts';
+import { create, path, readAgain, request, update, withEdits } from '../../lib/http.ts';
 import { say } from '../../lib/names.ts';
 import type { Named } from '../../lib/paths.ts';
 import { vhostScope } from '../../lib/router.ts';
@@ -58,6 +58,11 @@ function draftOf(form: FormData, policy: Policy | undefined): Policy {
   };
 }
 
+const editedPolicy = (current: Policy, before: Policy, edited: Policy): Policy => ({
+  ...withEdits(current, before, edited),
+  definition: withEdits(current.definition, before.definition, edited.definition),
+});
+
 const previewPath = ({ vhost }: Policy): string => path`policy-preview/${vhost}`;
 const previewBody = (kind: PolicyKind, draft: Policy): object => ({ ...draft, operator: kind === OPERATOR_POLICIES });
 
@@ -80,7 +85,8 @@ export function PolicyDialog({ kind, policy }: { kind: PolicyKind; policy?: Poli
   }
 
   async function save(form: FormData): Promise<string> {
-    const saved = draftOf(form, policy);
+    const edited = draftOf(form, policy);
+    const saved = policy ? editedPolicy(await readAgain(policyPath(kind, policy)), policy, edited) : edited;
     const { missing_exchanges } = await request<PolicyPreview>('POST', previewPath(saved), previewBody(kind, saved));
     if (policy) await update(policyPath(kind, saved), saved);
     else await create(policyPath(kind, saved), saved, say`The name ${saved.name} is taken.`);

@@ -79,7 +79,7 @@ function CloseButton({ connection: { name, user } }: { connection: Connection })
       extra: () => <Input label="Reason" name="reason" maxLength={200} help="Optional. The client is told." />,
       async run(_shown, form) {
         const reason = encodeURIComponent(textOf(form, 'reason').trim());
-        await send('DELETE', path`connections/${name}`, undefined, reason ? { 'X-Reason': reason } : {});
+        await send('DELETE', path`connections/${name}`, undefined, { headers: reason ? { 'X-Reason': reason } : {} });
         return `Closed ${name}.`;
       },
       leaveTo: listHref('connections'),

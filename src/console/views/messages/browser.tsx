@@ -1,137 +1,26 @@
-import { ChevronRight, RefreshCw, Undo2 } from 'lucide-preact';
+import { RefreshCw, Undo2 } from 'lucide-preact';
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import { may } from '../../lib/access.ts';
 import type { BrowsedMessage, Page } from '../../lib/api.ts';
-import { bytes, count, dateTime, duration } from '../../lib/format.ts';
-import { path, request } from '../../lib/http.ts';
-import { fieldText, visible } from '../../lib/names.ts';
 import { type Named, queuePath } from '../../lib/paths.ts';
 import { param, setParams } from '../../lib/router.ts';
 import { refreshAll } from '../../lib/use-resource.ts';
-import { Badge } from '../../ui/badge.tsx';
 import { Button } from '../../ui/button.tsx';
-import { Key, ObjectLink } from '../../ui/cells.tsx';
 import { openDialog } from '../../ui/dialog.tsx';
 import { Checkbox } from '../../ui/fields.tsx';
-import { Card, type Fact, Facts } from '../../ui/layout.tsx';
+import { Card } from '../../ui/layout.tsx';
 import { Pager, usePage } from '../../ui/lists.tsx';
 import { Loaded } from '../../ui/loaded.tsx';
-import { Empty, Notice } from '../../ui/notice.tsx';
+import { Empty } from '../../ui/notice.tsx';
 import { ActionButtons } from './actions.tsx';
-import { Body, isBinary } from './body.tsx';
-import { DeathTimeline, deathsOf, reasonText } from './deaths.tsx';
+import { ExportButton } from './export.tsx';
+import { MessageRow } from './message-row.tsx';
 import { MoveDialog, ReplayDialog } from './replay.tsx';
-import { chosenFilter, MOST_FOUND, SearchForm, useSearch } from './search.tsx';
+import { chosenFilter, SearchForm, SearchProgress, type Selection, useSearch } from './search.tsx';
 
 export const PAGE_SIZE = 20;
 export const BODY_LIMIT_BYTES = 50_000;
-const PREVIEW_CHARACTERS = 200;
-/** The timeline sums these up, so they are folded away. */
-const DEATH_HEADER = /^x-(death$|first-death-|last-death-)/;
-
-const STATES = {
-  held: ['Held back', 'It waits behind another message of its group, or the queue is paused.'],
-  unacked: ['Unacked', 'A consumer has it.'],
-  waiting: ['Waiting', 'It is delivered again when its wait for a retry is over.'],
-  parked: ['Parked', 'It has used up its deliveries. Replay it to make it ready again.'],
-};
-
-const asFact = ([name, value]: [string, unknown]): Fact => [name, <code key={name}>{fieldText(value)}</code>];
-
-/** Each property has one type, so a text of digits needs no quotes. */
-const asProperty = ([name, value]: [string, unknown]): Fact => [name, <Key key={name}>{String(value)}</Key>];
-
-const timestampText = (seconds: unknown): string =>
-  typeof seconds === 'number' ? dateTime(seconds * 1000) : 'no date';
-
-function Details({ queue, message }: { queue: Named; message: BrowsedMessage }): VNode {
-  const { headers = {}, timestamp, ...properties } = message.properties;
-  const { due_at, holder } = message;
-  const deaths = deathsOf(message);
-  const isFolded = ([name]: [string, unknown]): boolean => deaths.length > 0 && DEATH_HEADER.test(name);
-  const shownHeaders = Object.entries(headers).filter((header) => !isFolded(header));
-  return (
-    <div class="message-details">
-      <Body
-        listed={message}
-        readWhole={() => request<BrowsedMessage>('GET', queuePath(queue) + path`/messages/${message.id}`)}
-        fileName={`${queue.name}-${message.id}`}
-      />
-      <div class="stack">
-        <Facts
-          facts={[
-            ['exchange', <ObjectLink key="exchange" kind="exchange" vhost={queue.vhost} name={message.exchange} />],
-            ['routing key', <Key key="key">{message.routing_key}</Key>],
-            ['in the queue for', duration(message.age_ms)],
-            ['deliveries', message.delivery_count > 0 && count(message.delivery_count)],
-            ['retry at', due_at !== null && dateTime(due_at)],
-            [
-              'held by',
-              holder !== null &&
-                `${visible(holder.consumer_tag ?? 'a get')} on ${holder.connection}, since ${dateTime(holder.delivered_at)}`,
-            ],
-            ['timestamp', timestamp !== undefined && `${fieldText(timestamp)} (${timestampText(timestamp)})`],
-            ...Object.entries(properties).map(asProperty),
-          ]}
-        />
-        {shownHeaders.length > 0 && <h3>Headers</h3>}
-        {shownHeaders.length > 0 && <Facts facts={shownHeaders.map(asFact)} />}
-        {deaths.length > 0 && (
-          <>
-            <h3>History</h3>
-            {message.died_in === null && <p class="muted">As its publisher wrote it. It has not died since.</p>}
-            <DeathTimeline vhost={queue.vhost} queue={queue.name} deaths={deaths} />
-            <details>
-              <summary class="muted">As headers</summary>
-              <Facts facts={Object.entries(headers).filter(isFolded).map(asFact)} />
-            </details>
-          </>
-        )}
-      </div>
-    </div>
-  );
-}
-
-interface RowProps {
-  readonly queue: Named;
-  readonly message: BrowsedMessage;
-  readonly position: number;
-  readonly selected?: boolean;
-  /** Absent where the message cannot be acted on. */
-  readonly onToggle?: (() => void) | undefined;
-}
-
-export function MessageRow({ queue, message, position, selected, onToggle }: RowProps): VNode {
-  const [open, setOpen] = useState(false);
-  const [death] = deathsOf(message);
-  return (
-    <li class="message">
-      <div class="message-summary">
-        {onToggle && (
-          <input type="checkbox" aria-label={`Select message ${position}`} checked={selected} onChange={onToggle} />
-        )}
-        <button type="button" aria-expanded={open} onClick={() => setOpen(!open)}>
-          <ChevronRight />
-          <span class="position muted">{count(position)}</span>
-          <code class="routing-key">{visible(message.routing_key)}</code>
-          <code class="preview muted">
-            {isBinary(message) ? 'binary' : message.payload.slice(0, PREVIEW_CHARACTERS)}
-          </code>
-          {message.redelivered && <Badge tone="warning">Redelivered</Badge>}
-          {message.state !== 'ready' && (
-            <Badge tone="warning" hint={STATES[message.state][1]}>
-              {STATES[message.state][0]}
-            </Badge>
-          )}
-          {death && message.died_in === death.queue && <Badge tone="danger">{reasonText(death)}</Badge>}
-          <span class="size muted">{bytes(message.payload_bytes)}</span>
-        </button>
-      </div>
-      {open && <Details queue={queue} message={message} />}
-    </li>
-  );
-}
 
 interface MessagesProps {
   readonly queue: Named;
@@ -143,40 +32,56 @@ interface MessagesProps {
 
 function Messages({ queue, items, firstPosition, hasMore }: MessagesProps): VNode {
   const [chosen, setChosen] = useState<readonly string[]>([]);
+  const [isFilterChosen, setFilterChosen] = useState(false);
   const mayReplay = may('write', { vhost: queue.vhost, name: '' });
   // Only what is on the screen counts as selected: the rest was replayed, consumed or paged away.
   const selected = items.map(({ id }) => id).filter((id) => chosen.includes(id));
   const dead = items.filter(({ died_in }) => died_in !== null).map(({ id }) => id);
   const replayable = selected.filter((id) => dead.includes(id));
   const all = selected.length === items.length;
+  const filter = chosenFilter();
+  const byIds = selected.length > 0 ? { ids: selected } : undefined;
+  const selection = isFilterChosen ? filter : byIds;
+  const replay = (what?: Selection): void => openDialog(<ReplayDialog queue={queue} selection={what} />);
+
+  function choose(ids: readonly string[], isWholeFilter = false): void {
+    setChosen(ids);
+    setFilterChosen(isWholeFilter);
+  }
   const toggle = (id: string): void =>
-    setChosen(selected.includes(id) ? selected.filter((other) => other !== id) : [...selected, id]);
-  const replay = (ids?: string[]): void => openDialog(<ReplayDialog queue={queue} ids={ids} />);
+    choose(selected.includes(id) ? selected.filter((other) => other !== id) : [...selected, id]);
   return (
     <>
       <div class="replay-bar row">
         <Checkbox
           label="Select this page"
           checked={all}
-          onChange={() => setChosen(all ? [] : items.map(({ id }) => id))}
+          onChange={() => choose(all ? [] : items.map(({ id }) => id))}
         />
-        <ActionButtons queue={queue} ids={selected} />
+        {filter && (
+          <Checkbox
+            label="Select all matches"
+            checked={isFilterChosen}
+            onChange={() => choose(isFilterChosen ? [] : items.map(({ id }) => id), !isFilterChosen)}
+          />
+        )}
+        <ActionButtons queue={queue} selection={selection} />
         {mayReplay && (
           <Button
-            disabled={selected.length === 0}
-            onClick={() => openDialog(<MoveDialog queue={queue} ids={selected} />)}
+            disabled={!selection}
+            onClick={() => selection && openDialog(<MoveDialog queue={queue} selection={selection} />)}
           >
             Move…
           </Button>
         )}
         {mayReplay && (dead.length > 0 || hasMore) && (
           <>
-            <Button onClick={() => replay()}>Replay all…</Button>
+            <Button onClick={() => replay(filter)}>{filter ? 'Replay all matches…' : 'Replay all…'}</Button>
             <Button
               variant="primary"
               icon={Undo2}
               disabled={replayable.length === 0}
-              onClick={() => replay(replayable)}
+              onClick={() => replay({ ids: replayable })}
             >
               Replay {replayable.length > 0 && replayable.length} selected
             </Button>
@@ -202,18 +107,14 @@ function Messages({ queue, items, firstPosition, hasMore }: MessagesProps): VNod
 /** A stream's messages cannot be acted on. */
 export function SearchResults({ queue, isStream = false }: { queue: Named; isStream?: boolean }): VNode {
   const query = { ...chosenFilter(), unacked: 'true', truncate: BODY_LIMIT_BYTES };
-  const { found, scanned, total, isDone, error } = useSearch(`${queuePath(queue)}/messages`, query);
-  const matches =
-    found.length === MOST_FOUND ? `the first ${MOST_FOUND} matches are shown` : `${count(found.length)} found`;
+  const search = useSearch<BrowsedMessage>(`${queuePath(queue)}/messages`, query);
+  const { found } = search;
   const rows = found.map((message, index) => (
     <MessageRow key={message.id} queue={queue} message={message} position={index + 1} />
   ));
   return (
     <>
-      {error && <Notice tone="danger">{error.message}</Notice>}
-      <p class="card-body muted" aria-live="polite">
-        {isDone ? 'Searched' : 'Searching…'} {count(scanned)} of {count(total)} messages: {matches}.
-      </p>
+      <SearchProgress search={search} />
       {found.length > 0 &&
         (isStream ? <ol>{rows}</ol> : <Messages queue={queue} items={found} firstPosition={1} hasMore={false} />)}
     </>
@@ -252,6 +153,7 @@ export function MessageBrowser({ queue }: { queue: Named }): VNode {
         checked={showsUnacked}
         onChange={() => setParams({ unacked: showsUnacked ? '' : 'on', page: undefined })}
       />
+      <ExportButton queue={queue} />
       <Button icon={RefreshCw} onClick={refreshAll}>
         Refresh
       </Button>

@@ -17,9 +17,10 @@ import { PagedList } from '../../ui/lists.tsx';
 import { Loaded } from '../../ui/loaded.tsx';
 import { Empty } from '../../ui/notice.tsx';
 import { EmptyInScope } from '../../ui/scope.tsx';
+import { type Column, Table } from '../../ui/table.tsx';
 import { Body } from './body.tsx';
 import { ScheduleButton } from './schedule.tsx';
-import { chosenFilter, SearchForm } from './search.tsx';
+import { chosenFilter, SearchForm, SearchProgress, useSearch } from './search.tsx';
 
 const pendingPath = ({ vhost, name }: Named): string => path`delayed/${vhost}/${name}`;
 
@@ -78,6 +79,41 @@ function Actions({ exchange, message }: { exchange: Named; message: DelayedMessa
   );
 }
 
+const columnsFor = (exchange: Named): (Column<DelayedMessage> | false)[] => [
+  { title: 'Message id', cell: ({ message_id }) => <Key>{message_id}</Key> },
+  { title: 'Routing key', cell: ({ routing_key }) => <Key>{routing_key}</Key> },
+  {
+    title: 'Repeats',
+    cell: ({ cron, cron_timezone }) => (cron ? <Key>{`${cron} (${cron_timezone})`}</Key> : <None />),
+  },
+  {
+    title: 'Body',
+    cell: ({ message_id: id }) =>
+      id === null ? (
+        <None />
+      ) : (
+        <Button onClick={() => openDialog(<Contents exchange={exchange} id={id} />)}>Show</Button>
+      ),
+  },
+  { title: 'Due', cell: ({ due_at }) => <Time at={due_at} /> },
+  { title: 'At', cell: ({ due_at }) => <span class="muted">{dateTime(due_at)}</span> },
+  may('write', exchange) && {
+    title: 'Actions',
+    kind: 'actions',
+    cell: (message) => <Actions exchange={exchange} message={message} />,
+  },
+];
+
+function Matches({ exchange }: { exchange: Named }): VNode {
+  const search = useSearch<DelayedMessage>(pendingPath(exchange), chosenFilter() ?? {});
+  return (
+    <>
+      <SearchProgress search={search} />
+      <Table rows={search.found} rowKey={(message) => message} empty={null} columns={columnsFor(exchange)} />
+    </>
+  );
+}
+
 export function PendingMessages({ exchange, picker }: { exchange: Named; picker?: ComponentChildren }): VNode {
   return (
     <Card
@@ -90,42 +126,19 @@ export function PendingMessages({ exchange, picker }: { exchange: Named; picker?
       }
     >
       <SearchForm />
-      <PagedList<DelayedMessage>
-        query={chosenFilter() ?? {}}
-        live={!chosenFilter()}
-        key={pendingPath(exchange)}
-        path={pendingPath(exchange)}
-        rowKey={(message) => message}
-        empty={
-          <Empty title={chosenFilter() ? 'Nothing matches' : 'Nothing is pending'}>
-            Publish to this exchange with an x-delay header, in milliseconds.
-          </Empty>
-        }
-        columns={[
-          { title: 'Message id', cell: ({ message_id }) => <Key>{message_id}</Key> },
-          { title: 'Routing key', cell: ({ routing_key }) => <Key>{routing_key}</Key> },
-          {
-            title: 'Repeats',
-            cell: ({ cron, cron_timezone }) => (cron ? <Key>{`${cron} (${cron_timezone})`}</Key> : <None />),
-          },
-          {
-            title: 'Body',
-            cell: ({ message_id: id }) =>
-              id === null ? (
-                <None />
-              ) : (
-                <Button onClick={() => openDialog(<Contents exchange={exchange} id={id} />)}>Show</Button>
-              ),
-          },
-          { title: 'Due', cell: ({ due_at }) => <Time at={due_at} /> },
-          { title: 'At', cell: ({ due_at }) => <span class="muted">{dateTime(due_at)}</span> },
-          may('write', exchange) && {
-            title: 'Actions',
-            kind: 'actions',
-            cell: (message) => <Actions exchange={exchange} message={message} />,
-          },
-        ]}
-      />
+      {chosenFilter() ? (
+        <Matches exchange={exchange} />
+      ) : (
+        <PagedList<DelayedMessage>
+          key={pendingPath(exchange)}
+          path={pendingPath(exchange)}
+          rowKey={(message) => message}
+          empty={
+            <Empty title="Nothing is pending">Publish to this exchange with an x-delay header, in milliseconds.</Empty>
+          }
+          columns={columnsFor(exchange)}
+        />
+      )}
     </Card>
   );
 }

@@ -8,6 +8,7 @@ import { FormDialog } from '../../ui/dialog.tsx';
 import { FieldRow, Input, Select, textOf } from '../../ui/fields.tsx';
 import { NameInput } from '../../ui/name-input.tsx';
 import { DEATH_REASONS } from './deaths.tsx';
+import { type Selection, selectionText } from './search.tsx';
 
 function describe(done: string, { moved, unmovable, full }: ReplayResult): string {
   const cause = full.length > 0 ? `Full: ${full.map(visible).join(', ')}.` : 'The queue to go to is gone.';
@@ -16,22 +17,22 @@ function describe(done: string, { moved, unmovable, full }: ReplayResult): strin
 }
 
 /** Moves any messages, dead or not. */
-export function MoveDialog({ queue, ids }: { queue: Named; ids: readonly string[] }): VNode {
+export function MoveDialog({ queue, selection }: { queue: Named; selection: Selection }): VNode {
   const move = async (form: FormData): Promise<string> =>
-    describe('Moved', await request('POST', `${queuePath(queue)}/replay`, { ids, to: textOf(form, 'to') }));
+    describe('Moved', await request('POST', `${queuePath(queue)}/replay`, { ...selection, to: textOf(form, 'to') }));
   return (
-    <FormDialog title={`Move ${plural(ids.length, 'message')}`} action="Move" onSubmit={move}>
+    <FormDialog title={`Move ${selectionText(selection)}`} action="Move" onSubmit={move}>
       <p>Each leaves {visible(queue.name)}, also if a consumer has it, and joins the back of the other queue.</p>
       <NameInput label="To queue" name="to" kind="queue" vhost={queue.vhost} required />
     </FormDialog>
   );
 }
 
-/** Replays the messages with these `ids`, or without them all that the form's filters leave. */
-export function ReplayDialog({ queue, ids }: { queue: Named; ids: readonly string[] | undefined }): VNode {
+/** Without ids, the form can narrow the selection further. */
+export function ReplayDialog({ queue, selection }: { queue: Named; selection?: Selection }): VNode {
   async function replay(form: FormData): Promise<string> {
     const result = await request<ReplayResult>('POST', `${queuePath(queue)}/replay`, {
-      ids,
+      ...selection,
       reason: textOf(form, 'reason') || undefined,
       count: Number(textOf(form, 'count')) || undefined,
       to: textOf(form, 'to') || undefined,
@@ -41,7 +42,7 @@ export function ReplayDialog({ queue, ids }: { queue: Named; ids: readonly strin
   }
   return (
     <FormDialog
-      title={`Replay ${ids ? plural(ids.length, 'message') : 'dead letters'}`}
+      title={`Replay ${selection ? selectionText(selection) : 'dead letters'}`}
       action="Replay"
       onSubmit={replay}
     >
@@ -49,7 +50,7 @@ export function ReplayDialog({ queue, ids }: { queue: Named; ids: readonly strin
         Each leaves {visible(queue.name)} and goes back to the queue that it last died in, as far as that has room. No
         other queue gets a copy. A parked message becomes ready again, and one that never died stays.
       </p>
-      {!ids && (
+      {!selection?.ids && (
         <FieldRow>
           <Select label="Cause of death" name="reason" options={[['', 'Any'], ...DEATH_REASONS]} />
           <Input label="At most" name="count" type="number" min={1} placeholder="All" />

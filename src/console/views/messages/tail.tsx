@@ -4,6 +4,7 @@ import { vhostNames } from '../../lib/access.ts';
 import type { WatchedEvents } from '../../lib/api.ts';
 import { clockTime, plural } from '../../lib/format.ts';
 import { path, request } from '../../lib/http.ts';
+import { visible } from '../../lib/names.ts';
 import { vhostScope } from '../../lib/router.ts';
 import { Badge, type Tone } from '../../ui/badge.tsx';
 import { Button } from '../../ui/button.tsx';
@@ -138,7 +139,7 @@ export function Tail(): VNode {
               title: 'Queue',
               cell: ({ queue }) => (queue === null ? <None /> : <ObjectLink kind="queue" vhost={vhost} name={queue} />),
             },
-            { title: 'Detail', kind: 'prose', cell: ({ detail }) => detail },
+            { title: 'Detail', kind: 'prose', cell: ({ detail }) => visible(detail) },
           ]}
         />
       </Card>

@@ -20,7 +20,12 @@ const placePath = ({ vhost, stream, kind, name }: StreamPlace): string =>
 
 function ResetDialog({ place }: { place: StreamPlace }): VNode {
   async function reset(form: FormData): Promise<string> {
-    const { body } = await send<StreamPlace>('PUT', placePath(place), { to: positionOf(form) }, { 'If-Match': '*' });
+    const { body } = await send<StreamPlace>(
+      'PUT',
+      placePath(place),
+      { to: positionOf(form) },
+      { headers: { 'If-Match': '*' } },
+    );
     return `${say`Moved ${place.name}`} to offset ${count(body.offset)}, with ${plural(body.lag, 'message')} to read.`;
   }
   return (

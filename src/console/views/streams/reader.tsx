@@ -10,7 +10,9 @@ import { Form } from '../../ui/form.tsx';
 import { Card } from '../../ui/layout.tsx';
 import { Loaded } from '../../ui/loaded.tsx';
 import { Empty } from '../../ui/notice.tsx';
-import { BODY_LIMIT_BYTES, MessageRow, PAGE_SIZE, SearchResults } from '../messages/browser.tsx';
+import { BODY_LIMIT_BYTES, PAGE_SIZE, SearchResults } from '../messages/browser.tsx';
+import { ExportButton } from '../messages/export.tsx';
+import { MessageRow } from '../messages/message-row.tsx';
 import { chosenFilter, SearchForm } from '../messages/search.tsx';
 import { PositionFields, positionOf } from './position.tsx';
 
@@ -65,7 +67,15 @@ export function StreamReader({ queue, stream }: Props): VNode {
     </Button>
   );
   return (
-    <Card title="Messages" actions={refresh}>
+    <Card
+      title="Messages"
+      actions={
+        <>
+          <ExportButton queue={queue} />
+          {refresh}
+        </>
+      }
+    >
       <div class="card-body read-from">
         <Form
           onSubmit={async (form) => setParams({ from: positionOf(form), find: undefined })}

@@ -20,7 +20,7 @@ import { PendingMessages } from '../messages/delayed.tsx';
 import { Publish } from '../messages/publish.tsx';
 import { IncomingBindings, OutgoingBindings } from './bindings.tsx';
 import { Features, SettingsCard } from './features.tsx';
-import { lostExchanges } from './impact.ts';
+import { affectedShovels, lostExchanges } from './impact.ts';
 
 function Actions({ exchange }: { exchange: Exchange }): VNode {
   const confirmDelete = (): void =>
@@ -28,7 +28,7 @@ function Actions({ exchange }: { exchange: Exchange }): VNode {
       title: say`Delete ${exchange.name}?`,
       action: 'Delete exchange',
       path: `${exchangePath(exchange)}/impact`,
-      loss: (impact) => lostExchanges(impact, exchange.name),
+      loss: (impact) => [...lostExchanges(impact, exchange.name), affectedShovels(impact)],
       run: () => request('DELETE', exchangePath(exchange)).then(() => say`Deleted ${exchange.name}.`),
       leaveTo: listHref('exchanges'),
     });

@@ -6,6 +6,7 @@ import { say, visible } from '../../lib/names.ts';
 type LostExchange = Impact['exchanges'][number];
 
 function listed({ count: total, names }: LostExchange['alternate_exchange_of'], noun: string): string {
+  if (names.length === 0) return plural(total, noun);
   const more = total > names.length ? ` and ${count(total - names.length)} more` : '';
   return `${plural(total, noun)} (${names.map(visible).join(', ')}${more})`;
 }
@@ -25,6 +26,10 @@ function consequencesOf(exchange: LostExchange): (string | false)[] {
 export const lostDeadLetters = ({ dead_letter_queue_of: queues }: Impact): string | false =>
   queues.count > 0 &&
   `The dead letters of ${listed(queues, 'queue')} can be routed to it, and may have nowhere else to go.`;
+
+export const affectedShovels = ({ shovels }: Impact): string | false =>
+  shovels.count > 0 &&
+  `It is used by ${listed(shovels, 'shovel')}. A shovel declares a missing queue again, and fails without its exchange.`;
 
 /** Of the exchanges that go, `chosen` is the one that the user asked to delete. The others are auto-delete. */
 export function lostExchanges({ exchanges }: Impact, chosen?: string): (string | false)[] {

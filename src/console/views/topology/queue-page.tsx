@@ -26,7 +26,7 @@ import { TruncateButton } from '../streams/truncate.tsx';
 import { IncomingBindings } from './bindings.tsx';
 import { hasGroups, LongestGroups, PauseButton } from './delivery.tsx';
 import { Features, SettingsCard } from './features.tsx';
-import { lostDeadLetters, lostExchanges } from './impact.ts';
+import { affectedShovels, lostDeadLetters, lostExchanges } from './impact.ts';
 
 /** The broker refuses if more than `shown` messages would be lost. Says how many were. */
 async function destroy(target: string, shown: number, form: FormData): Promise<string> {
@@ -59,6 +59,7 @@ function confirmDelete(queue: Named): void {
       `The queue, its bindings and ${plural(impact.messages, 'message')} will be lost for good.`,
       impact.consumers > 0 && `${plural(impact.consumers, 'consumer')} will be cancelled.`,
       lostDeadLetters(impact),
+      affectedShovels(impact),
       ...lostExchanges(impact),
     ],
     hasGrown: (shown, now) =>
