@@ -190,7 +190,7 @@ export class DelayIndex implements BatchSource, Cached {
   }
 
   /** The pending entries in due order. */
-  async *slices(from: DuePlace): AsyncGenerator<Delayed[], void> {
+  async *slices(from = START): AsyncGenerator<Delayed[], void> {
     await this.store.committer.whenDurable();
     for await (const records of slicesOf(this.store.keyspace, this.records.bounds(from), REFILL_RECORDS)) {
       const entries = records.map((record) => this.decode(record));
