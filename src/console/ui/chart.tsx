@@ -35,6 +35,8 @@ function fade(hue: string): uPlot.Series.Fill {
 }
 
 function plotOptions({ series, spanMs }: ChartProps, onHover: (index: number | undefined) => void): uPlot.Options {
+  // Given fewer than two samples, uPlot would make up a range: in 1970, or in the future.
+  const spanUpTo = (endMs: number): [number, number] => [endMs - spanMs, endMs];
   const timeLabel = (ms: number): string => clockTime(ms).slice(0, spanMs > 120_000 ? 5 : 8);
   return {
     width: 400,
@@ -44,7 +46,7 @@ function plotOptions({ series, spanMs }: ChartProps, onHover: (index: number | u
     legend: { show: false },
     cursor: { y: false, drag: { x: false, y: false } },
     scales: {
-      x: { range: (_plot, _min, max) => [max - spanMs, max] },
+      x: { range: ({ data }) => spanUpTo(data[0]?.[data[0].length - 1] ?? Date.now()) },
       y: { range: (_plot, _min, max) => [0, Math.max(max * 1.15, 4)] },
     },
     axes: [

@@ -12,7 +12,6 @@ import {
   compareDue,
   type Delayed,
   DelayRecords,
-  type DuePlace,
   INLINE_BYTES,
   NEVER_DUE,
   placeOf,

@@ -48,7 +48,7 @@ function healthColumns<Row extends Shovel | FederationLink>(stateOf: (row: Row) 
       <>
         {visible(error)}{' '}
         <span class="muted">
-          <Time at={at} />
+          · <Time at={at} />
         </span>
       </>
     ) : (

@@ -148,11 +148,13 @@ export function MessageBrowser({ queue }: { queue: Named }): VNode {
   const actions = (
     <>
       <span class="muted">Looking takes nothing out.</span>
-      <Checkbox
-        label="Show unacked"
-        checked={showsUnacked}
-        onChange={() => setParams({ unacked: showsUnacked ? '' : 'on', page: undefined })}
-      />
+      {!chosenFilter() && (
+        <Checkbox
+          label="Show unacked"
+          checked={showsUnacked}
+          onChange={() => setParams({ unacked: showsUnacked ? '' : 'on', page: undefined })}
+        />
+      )}
       <ExportButton queue={queue} />
       <Button icon={RefreshCw} onClick={refreshAll}>
         Refresh
