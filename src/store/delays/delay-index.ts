@@ -8,15 +8,7 @@ import { pack, unpack } from '../messages/message-format.ts';
 import { DamagedRecord, slicesOf } from '../records.ts';
 import type { VhostStore } from '../vhost-store.ts';
 import { DelayOverlay } from './delay-overlay.ts';
-import {
-  compareDue,
-  type Delayed,
-  DelayRecords,
-  INLINE_BYTES,
-  NEVER_DUE,
-  placeOf,
-  START,
-} from './delay-records.ts';
+import { compareDue, type Delayed, DelayRecords, INLINE_BYTES, NEVER_DUE, placeOf, START } from './delay-records.ts';
 
 const REFILL_RECORDS = 256;
 const REFILL_BELOW_BYTES = 512 * 1024;
