@@ -1,4 +1,5 @@
 /** The second syntax's commands that need no broker: those for its own file, and the hashing of a password. */
+
 import { existsSync } from 'node:fs';
 import { hashPassword } from '../../broker/auth/passwords.ts';
 import { readTextFile } from '../../server/config/conf-file.ts';
@@ -6,8 +7,9 @@ import { oneOf } from '../../server/config/values.ts';
 import { attempt } from '../../server/operator-error.ts';
 import { parseOption, passwordFrom } from '../ctl/command.ts';
 import { CtlFailure } from '../ctl/failure.ts';
-import { print, printable } from '../ctl/output.ts';
+import { print } from '../ctl/output.ts';
 import { writePrivateFile } from '../ctl/private-file.ts';
+import { printable } from '../printable.ts';
 import { type Action, type Fields, type Invocation, required } from './action.ts';
 import { configPathOf, sectionsOf, settingsIn } from './connection.ts';
 

@@ -1,4 +1,5 @@
 /** Commands that follow or sample what a node does. In RabbitMQ they belong to rabbitmq-diagnostics. */
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import { exactJson } from '../../base/exact-json.ts';
 import type { TailSlice } from '../../base/tail.ts';
@@ -6,6 +7,7 @@ import type { Node } from '../../management/api-types.ts';
 import { integer, orWord, pattern } from '../../server/config/values.ts';
 import { type Context, type CtlCommand, countOption, parseOption } from './command.ts';
 import { listing } from './listing.ts';
+import { exitWhenReaderLeaves } from './output.ts';
 
 const POLL_MS = 200;
 const DURATION = { '-d, --duration <seconds>': 'End after this long (default: infinity)' };
@@ -14,6 +16,7 @@ async function follow<Item>({ api, option }: Context, apiPath: string, show: (it
   const seconds = orWord(integer(0, 2 ** 31), 'infinity', Infinity);
   const endMs = performance.now() + 1000 * parseOption('duration', option('duration') ?? 'infinity', seconds);
   let slice = await api.get<TailSlice<Item>>(apiPath);
+  exitWhenReaderLeaves();
   while (performance.now() < endMs) {
     await sleep(POLL_MS);
     slice = await api.get(`${apiPath}?after=${slice.next}`);

@@ -1,7 +1,7 @@
 /** A route is data: the HTTP server, the other nodes of a cluster and the OpenAPI document all read the same table. */
 import { z } from 'zod';
 import type { Role } from './actor.ts';
-import { ApiError, notFound } from './errors.ts';
+import { ApiError } from './errors.ts';
 import { type ListQuery, listPart, listQuery, mergeList, type View } from './listing.ts';
 import { isOwnRoute } from './own-routes.ts';
 import { askOthers } from './peers.ts';
@@ -59,8 +59,9 @@ export const messagesRemoved = (count: number): ApiResponse =>
   new ApiResponse(204, undefined, { 'X-Message-Count': String(count) });
 
 /** Lets a client create without replacing, or change without creating, in one request. */
-export function checkPrecondition({ request: { headers } }: RequestContext, exists: boolean): void {
-  if (!exists && headers['if-match'] === '*') throw notFound();
+export function checkPrecondition(context: RequestContext, exists: boolean): void {
+  const { headers } = context.request;
+  if (!exists && headers['if-match'] === '*') context.found(undefined, 'such object, and If-Match forbids creating it');
   if (exists && headers['if-none-match'] === '*') throw new ApiError(412, 'precondition_failed', 'It exists already');
 }
 
