@@ -13,6 +13,7 @@ const BUNDLED = [
   'zod',
   'hono',
   '@hono/node-server',
+  'lru-cache',
   'jose',
   'oauth4webapi',
   'lmdb',

@@ -2,6 +2,12 @@ import { type Clock, nextTurn, type Timer } from './clock.ts';
 import { Deque } from './deque.ts';
 import { Pacer } from './pacer.ts';
 
+/** A job that can stop after each step. It yields the size of that step, as for `Pacer.isDue`. */
+export type Steps = Generator<number, void, undefined>;
+
+/** A job up to this size ends in the turn in which it starts, however busy that has been. */
+const UNPACED_WORK = 16_384;
+
 /** Work that no request waits for. It tells when all such work has ended, and reports each failure to `onFault`. */
 export class Tasks {
   readonly pacer: Pacer;
@@ -31,6 +37,18 @@ export class Tasks {
     if (this.isPacing) return;
     this.isPacing = true;
     this.soon(() => this.runPacedJobs());
+  }
+
+  /** Starts the job at once, and goes on in later turns if it is long. Returns whether it has ended already. */
+  inTurns(steps: Steps, unpacedWork = UNPACED_WORK): boolean {
+    let work = 0;
+    for (let step = steps.next(); !step.done; step = steps.next()) {
+      work += step.value;
+      if (!this.pacer.isDue(step.value) || work < unpacedWork) continue;
+      this.later(() => this.inTurns(steps, 0));
+      return false;
+    }
+    return true;
   }
 
   now(work: () => void): void {

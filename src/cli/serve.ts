@@ -8,9 +8,9 @@ import { SETTING_GROUPS } from '../server/config/settings.ts';
 import { launch } from '../server/launch.ts';
 import { causeOf } from '../server/operator-error.ts';
 import { otlpProtocolIn } from '../services/telemetry/variables.ts';
-import { tuneGarbageCollector } from './garbage-collector.ts';
 import { givenFlags } from './given-flags.ts';
 import { createLogger } from './logger.ts';
+import { V8Flags } from './v8-flags.ts';
 
 const SETTINGS = Object.values(SETTING_GROUPS).flat();
 
@@ -75,18 +75,25 @@ async function serve(flags: ReadonlyMap<string, string>): Promise<void> {
       .then(() => process.exit(0), onFatal);
   };
   const reload = (): void => void starting.then(({ node }) => node.reloadCertificates());
+  const v8Flags = new V8Flags();
   // The control socket must be private from its first instant.
   process.umask(0o077);
   const starting = launch(
     { ...config, controlSocket: true },
-    { logger, onFatal, onBroker: (broker) => telemetry?.watch(broker), onShutdown: () => stop('shutdown') },
+    {
+      logger,
+      onFatal,
+      onBroker: (broker) => telemetry?.watch(broker),
+      onShutdown: () => stop('shutdown'),
+      aroundLoading: (load) => v8Flags.withDefaults(load),
+    },
   );
   process.on('SIGTERM', stop).on('SIGINT', stop).on('SIGHUP', reload);
   const { port, managementPort, managementUrl } = await starting;
   // Only now, so that a second start that fails leaves the first one's file alone.
   if (config.pidFile) writePidFile(config.pidFile, logger);
-  // Not earlier: once a flag has changed, V8 refuses the bytecode of the bundle and of Node's own modules.
-  tuneGarbageCollector();
+  // Not earlier, for the reason given at `withDefaults`.
+  v8Flags.tune();
   process.on('uncaughtException', onFatal);
   logger.info({ port, managementPort, console: managementUrl }, 'Server startup complete');
 }

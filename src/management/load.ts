@@ -8,6 +8,8 @@ const LAYERS: readonly (() => unknown)[] = [
   () => Response,
   () => import('./api/schemas.ts'),
   () => import('../definitions/import.ts'),
+  () => import('./resources/queues/routes.ts'),
+  () => import('./resources/messages/routes.ts'),
   () => import('./resources/index.ts'),
 ];
 
@@ -19,5 +21,7 @@ export async function loadManagement(node: ManagedNode): Promise<Management> {
   }
   const { Management } = await import('./management.ts');
   await yieldTurn();
-  return new Management(node);
+  const management = new Management(node);
+  await yieldTurn();
+  return management;
 }

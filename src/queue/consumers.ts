@@ -17,7 +17,7 @@ const HIGHEST_FIRST: HeapOrder<PriorityGroup> = {
   },
 };
 
-const NO_CONSUMERS: ReadonlySet<Consumer> = new Set();
+export const NO_CONSUMERS: ReadonlySet<Consumer> = new Set();
 
 /** What a queue needs only while it has a consumer. */
 class Subscribed {

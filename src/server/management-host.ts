@@ -18,6 +18,9 @@ export interface HttpCertificates {
   readonly metrics: Certificates | undefined;
 }
 
+/** Runs the loading of the HTTP API, so that the process can get ready for that and go back afterwards. */
+export type AroundLoading = (load: () => Promise<Management>) => Promise<Management>;
+
 /** The HTTP ports. What answers on them is loaded at the first request, since it costs more than the broker itself. */
 export class ManagementHost {
   readonly listeners: Listeners;
@@ -26,14 +29,22 @@ export class ManagementHost {
   private readonly control: NodeControl;
   private readonly log: Logger;
   private readonly webAmqp: () => Promise<WebSocketEndpoint>;
+  private readonly aroundLoading: AroundLoading;
   private management: Promise<Management> | undefined;
 
-  constructor(control: NodeControl, clock: Clock, log: Logger, webAmqp: () => Promise<WebSocketEndpoint>) {
+  constructor(
+    control: NodeControl,
+    clock: Clock,
+    log: Logger,
+    webAmqp: () => Promise<WebSocketEndpoint>,
+    aroundLoading: AroundLoading = (load) => load(),
+  ) {
     this.statistics = new Statistics(control, clock);
     this.listeners = new Listeners(log);
     this.control = control;
     this.log = log;
     this.webAmqp = webAmqp;
+    this.aroundLoading = aroundLoading;
   }
 
   /** A management port is listed a second time while it takes AMQP over WebSocket. */
@@ -133,7 +144,7 @@ export class ManagementHost {
   private load(): Promise<Management> {
     this.statistics.startSampling();
     const node = { control: this.control, statistics: this.statistics };
-    this.management ??= loadManagement(node);
+    this.management ??= this.aroundLoading(() => loadManagement(node));
     return this.management;
   }
 }

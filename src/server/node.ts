@@ -19,7 +19,7 @@ import { AMQP_PORT, type ServerConfig, type TlsConfig } from './config/server-co
 import { firstUserSettings } from './first-user.ts';
 import type { Certificates } from './listeners/certificates.ts';
 import type { SecuredPort } from './listeners/protocol-listeners.ts';
-import { type HttpCertificates, ManagementHost } from './management-host.ts';
+import { type AroundLoading, type HttpCertificates, ManagementHost } from './management-host.ts';
 import { OperatorError } from './operator-error.ts';
 import type { OutsideLogins } from './outside-logins.ts';
 import type { StartupDefinitions } from './startup-definitions.ts';
@@ -38,6 +38,7 @@ export interface LaunchOptions {
   readonly onShutdown?: () => void;
   /** Hears of each new broker before it starts: the first, and one for each `startApp`. */
   readonly onBroker?: (broker: Broker) => void;
+  readonly aroundLoading?: AroundLoading;
 }
 
 /** What outlives `stop_app`: the local store, the certificates, the HTTP ports and the numbers of the AMQP ports. */
@@ -65,8 +66,12 @@ export class Node implements NodeControl {
     this.options = options;
     this.log = options.logger ?? silentLogger;
     this.onFatal = options.onFatal ?? rethrow;
-    this.management = new ManagementHost(this, options.networkClock ?? systemClock, this.log, () =>
-      this.app.servers.webAmqp(),
+    this.management = new ManagementHost(
+      this,
+      options.networkClock ?? systemClock,
+      this.log,
+      () => this.app.servers.webAmqp(),
+      options.aroundLoading,
     );
     this.management.takesWebAmqp = hasWebAmqp(config);
     this.engine = options.engine;

@@ -47,6 +47,7 @@ const RECORD_KINDS = {
   streamPage: { byte: 0x51, keyNumbers: 2, deletedWith: 'queue', feature: 'streams' },
   streamPiece: { byte: 0x52, keyNumbers: 3, deletedWith: 'queue', feature: 'streams' },
   streamPlace: { byte: 0x53, keyNumbers: 2, isJson: true, endsWithId: true, deletedWith: 'queue', feature: 'streams' },
+  fanOut: { byte: 0x60, keyNumbers: 3, feature: 'fan-outs' },
   mqttSession: { byte: 0x70, keyNumbers: 1, isJson: true, endsWithId: true, feature: 'mqtt' },
   mqttRetained: { byte: 0x71, feature: 'mqtt' },
 } satisfies Record<string, RecordKind>;

@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { type IncomingMessage, request } from 'node:http';
 import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -10,6 +11,8 @@ import { Connection } from './client/connection.ts';
 import type { Endpoint } from './client/frame-socket.ts';
 
 const HOST = '127.0.0.1';
+/** With extra certificates, Node reads all of its own too before it runs a program, which takes longer than the start. */
+const ENVIRONMENT = { NODE_EXTRA_CA_CERTS: '' };
 
 async function freePort(): Promise<number> {
   const server = createServer().listen(0, HOST);
@@ -60,7 +63,9 @@ export class LocalBroker {
     const failure = new AbortController();
     const launchedAtMs = performance.now();
     const [launch, connection] = await Promise.allSettled([
-      BrokerProcess.start({ dataDir: this.dataDir, port, args }).catch((error) => failure.abort(error)),
+      BrokerProcess.start({ dataDir: this.dataDir, port, args, env: ENVIRONMENT }).catch((error) =>
+        failure.abort(error),
+      ),
       firstConnection(this.endpoint, failure.signal),
     ]);
     if (launch.status === 'fulfilled' && launch.value) this.process = launch.value;
@@ -69,20 +74,25 @@ export class LocalBroker {
     this.startupMs = connection.value - launchedAtMs;
   }
 
+  /** Starts it again with these lines as its configuration. */
+  async restartWith(config: readonly string[]): Promise<void> {
+    const file = join(this.folder, 'leveret.conf');
+    writeFileSync(file, config.join('\n'));
+    await this.stop('SIGTERM');
+    await this.start(['--config', file]);
+  }
+
   /** Starts it again with a TLS listener and a new certificate. */
   async restartWithTls(): Promise<Endpoint> {
-    const request = `req -x509 -newkey rsa:2048 -nodes -subj /CN=bench -addext subjectAltName=IP:${HOST}`;
-    execFileSync('openssl', `${request} -keyout key.pem -out cert.pem`.split(' '), { cwd: this.folder, stdio: 'pipe' });
+    const command = `req -x509 -newkey rsa:2048 -nodes -subj /CN=bench -addext subjectAltName=IP:${HOST}`;
+    execFileSync('openssl', `${command} -keyout key.pem -out cert.pem`.split(' '), { cwd: this.folder, stdio: 'pipe' });
     const file = (name: string): string => join(this.folder, name);
     const port = await freePort();
-    const config = [
+    await this.restartWith([
       `listeners.ssl.default = ${HOST}:${port}`,
       `ssl_options.certfile = ${file('cert.pem')}`,
       `ssl_options.keyfile = ${file('key.pem')}`,
-    ];
-    writeFileSync(file('tls.conf'), config.join('\n'));
-    await this.stop('SIGTERM');
-    await this.start(['--config', file('tls.conf')]);
+    ]);
     return { url: new URL(`amqps://${HOST}:${port}`), ca: readFileSync(file('cert.pem')) };
   }
 
@@ -99,11 +109,17 @@ export class LocalBroker {
     rmSync(this.folder, { recursive: true });
   }
 
-  async httpGet(path: string): Promise<Response> {
-    const headers = { authorization: `Basic ${btoa('guest:guest')}` };
-    const response = await fetch(`http://${HOST}:${this.process?.managementPort}${path}`, { headers });
-    if (!response.ok) throw new Error(`GET ${path} answered ${response.status}`);
-    return response;
+  /** Resolves with the answer's bytes. Not `fetch`, whose first call would keep this process busy for long. */
+  async http(method: string, path: string, json?: string): Promise<Buffer[]> {
+    const headers = { 'content-type': 'application/json' };
+    const options = { host: HOST, port: this.process?.managementPort, auth: 'guest:guest', method, path, headers };
+    const [response] = (await once(request(options).end(json), 'response')) as [IncomingMessage];
+    if (Number(response.statusCode) >= 300) throw new Error(`${method} ${path} answered ${response.statusCode}`);
+    return response.toArray();
+  }
+
+  async getJson<Answer>(path: string): Promise<Answer> {
+    return JSON.parse(Buffer.concat(await this.http('GET', path)).toString());
   }
 
   /** Counts blocks, since the store's file may be sparse. */

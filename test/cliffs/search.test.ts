@@ -25,6 +25,10 @@ function argumentsFor(random: Random, size: number) {
     'x-message-ttl': random.maybe(2, [1000, 5000]),
     'x-delivery-limit': random.maybe(3, [0, 1]),
     'x-delayed-retry-min': random.maybe(3, [2000]),
+    'x-group-by': random.maybe(3, ['header:group']),
+    'x-max-unacked': random.maybe(4, [size / 2]),
+    'x-single-active-consumer': random.maybe(4, [true]),
+    'x-message-deduplication': random.maybe(4, [true]),
   };
 }
 
@@ -38,13 +42,18 @@ async function run(seed: number, size: number) {
     await channel.assertQueue(queue, { arguments: argumentsFor(random, size) });
     for (const exchange of EXCHANGES) if (random.oneIn(2)) await channel.bindQueue(queue, exchange, '');
   }
+  await channel.assertQueue('log', { arguments: { 'x-queue-type': 'stream' } });
+  await channel.bindQueue('log', random.pick(EXCHANGES), '');
 
   let removed = 0;
-  /** Takes all that is ready in one channel, and then ends those deliveries in one go. */
+  /** Takes all that it can get in one channel, and then ends those deliveries in one go. */
   async function holdAll(queue: string, end: (holder) => unknown) {
     const holder = await (await Client.connect(broker.server.url)).confirmChannel();
     const { consumerTag } = await holder.consume(queue, () => undefined);
-    while ((await holder.checkQueue(queue)).messageCount > 0) await broker.settle();
+    for (let before = -1; before !== broker.counts.deliveries; await broker.settle()) {
+      before = broker.counts.deliveries;
+      await holder.checkQueue(queue);
+    }
     await holder.cancel(consumerTag);
     await end(holder);
     await holder.close();
@@ -58,6 +67,7 @@ async function run(seed: number, size: number) {
     (queue) => holdAll(queue, (holder) => holder.nackAll(true)),
     (queue) => holdAll(queue, () => undefined),
     (queue) => holdAll(queue, (holder) => holder.ackAll()),
+    () => readStream(broker),
     async (queue) => {
       const definition = { 'max-length': random.pick([0, size / 10]) };
       await vhost.policies.set({
@@ -76,13 +86,26 @@ async function run(seed: number, size: number) {
       removed += (await channel.purgeQueue(queue)).messageCount;
     },
   ];
-  for (const index of [0, 1, 1, 2, ...Array.from({ length: 10 }, () => random.below(operations.length)), 3]) {
+  for (const index of [0, 1, 1, 2, ...Array.from({ length: 10 }, () => random.below(operations.length)), 3, 8]) {
     await operations[index](random.pick(QUEUES));
     await broker.settle();
   }
   await expectOrder(broker);
   expectNoLoss(broker, removed);
   return { ...broker.counts, work: broker.work() };
+}
+
+async function readStream({ server, vhost }: MeteredBroker) {
+  const reader = await (await Client.connect(server.url)).channel();
+  const { messages } = vhost.topology.queues.get('log').stats();
+  const offsets: number[] = [];
+  await reader.prefetch(65_535);
+  await reader.consume('log', ({ properties }) => offsets.push(properties.headers['x-stream-offset']), {
+    arguments: { 'x-stream-offset': 'first' },
+  });
+  while (offsets.length < Math.min(messages, 65_535)) await reader.checkQueue('log');
+  expect(offsets).toEqual([...offsets.keys()]);
+  await reader.close();
 }
 
 /** What came straight from the publisher is still in its order. */
@@ -99,9 +122,9 @@ async function expectOrder({ vhost }: MeteredBroker) {
 
 /** Each message that was offered to a queue is still there, or has left it in a way that was counted. */
 function expectNoLoss({ vhost, counts }: MeteredBroker, removed: number) {
-  const { expired, rejected, overflow, delivery_limit } = vhost.drops.totals;
-  const kept = [...vhost.topology.queues.values()].map((queue) => queue.backlog.length);
-  const gone = [expired, rejected, overflow, delivery_limit, ...Object.values(vhost.deadLetters.totals)];
+  const { expired, rejected, overflow, delivery_limit, duplicate } = vhost.drops.totals;
+  const kept = [...vhost.topology.queues.values()].map((queue) => queue.backlog?.length ?? queue.stats().messages);
+  const gone = [expired, rejected, overflow, delivery_limit, duplicate, ...Object.values(vhost.deadLetters.totals)];
   expect([...kept, ...gone, vhost.traffic.acked, removed].reduce((a, b) => a + b)).toBe(counts.offers);
 }
 

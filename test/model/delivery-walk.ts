@@ -45,7 +45,6 @@ export class DeliveryWalk {
     this.#arguments = [
       ['x-queue-type', 'S', this.#random.pick(['classic', 'quorum'])],
       ['x-delivery-limit', 'l', DELIVERY_LIMIT],
-      ['x-rate-interval', 'l', RATE_INTERVAL_MS],
       ['x-delayed-retry-min', 'l', retries ? RETRY_MS : 0],
       ['x-delayed-retry-max', 'l', RETRY_MS],
     ];
@@ -228,7 +227,8 @@ export class DeliveryWalk {
     };
     this.#note('rules', rules);
     this.model.rules = rules;
-    const definition = JSON.parse(JSON.stringify({ ...rules, 'max-length': 1_000_000 }));
+    const constant = { 'rate-interval': RATE_INTERVAL_MS, 'max-length': 1_000_000 };
+    const definition = JSON.parse(JSON.stringify({ ...rules, ...constant }));
     await this.#vhost.policies.set({
       name: 'p',
       operator: false,

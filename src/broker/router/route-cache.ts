@@ -8,11 +8,15 @@ import { routingKeysOf } from './routing-keys.ts';
 const ROUTE_BYTES = 320;
 const BYTES_PER_QUEUE = 8;
 const MOST_BYTES = 40 * 1024 * 1024;
+/** Beyond this many routes, an address is kept only when it comes again. Keys that are used once would fill the cache. */
+const FREELY_KEPT_ROUTES = 16_384;
+const SIGHTINGS = 2 ** 17;
 
 /** What an address, the bytes of an exchange's name and a routing key, stood for in one version of the topology. */
 export interface Route {
   /** One character for each byte. */
   readonly address: string;
+  readonly hash: number;
   readonly topologyVersion: number;
   readonly exchange: Exchange;
   readonly routingKey: string;
@@ -25,6 +29,8 @@ export class RouteCache implements Cached {
   previous: Cached | undefined = undefined;
   next: Cached | undefined = undefined;
   private readonly byHash = new Map<number, Route>();
+  /** The hashes of addresses that were not kept, each in the slot that its low bits name. */
+  private sightings: Int32Array | undefined = undefined;
   private bytes = 0;
   private version = 0;
   private readonly topology: Topology;
@@ -50,7 +56,8 @@ export class RouteCache implements Cached {
     const exchange = this.topology.exchanges.get(message.exchange);
     if (!exchange) return undefined;
     const address = addressTextOf(message);
-    const found = { address, topologyVersion, exchange, routingKey: message.routingKey, targets: undefined };
+    const found = { address, hash, topologyVersion, exchange, routingKey: message.routingKey, targets: undefined };
+    if (!this.admits(hash)) return found;
     this.byHash.set(hash, found);
     this.grow(ROUTE_BYTES + 2 * address.length);
     return found;
@@ -64,7 +71,7 @@ export class RouteCache implements Cached {
     const targets = route(this.topology, found.exchange, new Set([found.routingKey]), message);
     if (targets.readsMessage) return targets;
     found.targets = targets;
-    this.grow(targets.queues.length * BYTES_PER_QUEUE);
+    if (this.byHash.get(found.hash) === found) this.grow(targets.queues.length * BYTES_PER_QUEUE);
     return targets;
   }
 
@@ -72,6 +79,15 @@ export class RouteCache implements Cached {
     this.bytes = 0;
     this.byHash.clear();
     this.budget.release(this);
+  }
+
+  private admits(hash: number): boolean {
+    if (this.byHash.size < FREELY_KEPT_ROUTES) return true;
+    this.sightings ??= new Int32Array(SIGHTINGS);
+    const slot = hash & (SIGHTINGS - 1);
+    const isKnown = this.sightings[slot] === hash;
+    this.sightings[slot] = hash;
+    return isKnown;
   }
 
   private grow(bytes: number): void {

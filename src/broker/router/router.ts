@@ -3,12 +3,14 @@ import type { Pacer } from '../../base/pacer.ts';
 import type { Message } from '../../model/message.ts';
 import type { Producer, Queue } from '../../queue/queue.ts';
 import type { VhostClock } from '../../store/vhost-clock.ts';
+import type { VhostStore } from '../../store/vhost-store.ts';
 import type { Exchange } from '../topology/exchange.ts';
 import type { Topology } from '../topology/topology.ts';
 import type { DirectReplies } from './direct-replies.ts';
 import type { Drops } from './drops.ts';
+import { FanOuts, MOST_QUEUES_IN_TURN, mayTurnAway } from './fan-outs.ts';
 import type { Observers } from './observers.ts';
-import { AWAITS_COMMIT, NO_ROUTE, type Outcome, REFUSED } from './outcome.ts';
+import { AWAITS_COMMIT, NO_ROUTE, type Outcome, REFUSED, STILL_COPYING } from './outcome.ts';
 import { type RouteResult, route } from './route.ts';
 import { routingKeysOf } from './routing-keys.ts';
 
@@ -16,7 +18,7 @@ import { routingKeysOf } from './routing-keys.ts';
 const MOST_PENDING_COPIES = 1024;
 /** Full queues that dead-letter what they refuse to each other can make one message into millions. */
 const LONGEST_CHAIN = 20_000;
-/** Up to this many queues, the size of a read bounds a turn well enough, and asking the pacer would only cost speed. */
+/** Up to this many queues, a message counts as one step of whoever sends it. */
 const WIDE_FAN_OUT = 32;
 
 interface Pending {
@@ -29,8 +31,9 @@ interface Pending {
  * dead letters, due delays, replays and traces, comes through `sendOwn` or `sendLater`, which count what cannot arrive.
  */
 export class Router {
-  /** How many copies it has made of messages that fan out widely. */
-  wideCopies = 0;
+  /** How many times it has offered a message to a queue. */
+  copies = 0;
+  readonly fanOuts: FanOuts;
   private isSending = false;
   private readonly pending = new Deque<Pending>();
   private pendingCopies = 0;
@@ -42,20 +45,17 @@ export class Router {
   private readonly replies: DirectReplies;
   private readonly observers: Observers;
 
-  constructor(
-    topology: Topology,
-    clock: VhostClock,
-    pacer: Pacer,
-    drops: Drops,
-    replies: DirectReplies,
-    observers: Observers,
-  ) {
+  constructor(topology: Topology, store: VhostStore, drops: Drops, replies: DirectReplies, observers: Observers) {
     this.topology = topology;
-    this.clock = clock;
-    this.pacer = pacer;
+    this.clock = store.clock;
+    this.pacer = store.context.tasks.pacer;
     this.drops = drops;
     this.replies = replies;
     this.observers = observers;
+    this.fanOuts = new FanOuts(store, {
+      offer: (queue, message) => this.offer(queue, message, this.clock.eventNow(), undefined),
+      sending: (work) => this.sending(work),
+    });
   }
 
   /** Nothing is being sent, or waits to be. */
@@ -104,9 +104,13 @@ export class Router {
 
   /** Within a `send` it does nothing, since that flushes at its end. So a chain of dead letters needs no stack. */
   flush(): void {
-    if (this.pending.size === 0 || this.isSending) return;
+    if (this.pending.size > 0 && !this.isSending) this.sending(undefined);
+  }
+
+  private sending(work: (() => void) | undefined): void {
     this.isSending = true;
     try {
+      work?.();
       this.sendPending();
     } finally {
       this.isSending = false;
@@ -125,24 +129,35 @@ export class Router {
 
   private distribute(message: Message, targets: RouteResult, producer: Producer | undefined): Outcome {
     const { queues } = targets;
-    const nowMs = this.clock.eventNow();
-    let outcome = NO_ROUTE;
-    if (queues.length > WIDE_FAN_OUT) this.countWide(queues.length);
-    for (const queue of queues) {
-      if (!queue.isClosed) outcome = (outcome & ~NO_ROUTE) | this.offer(queue, message, nowMs, producer);
-    }
+    const isWide = queues.length > MOST_QUEUES_IN_TURN && this.fanOuts.isAvailable;
+    const outcome = isWide ? this.fanOut(message, queues, producer) : this.offerToAll(message, queues, producer);
     return targets.heldBy || targets.replyAddresses || targets.rememberedBy
       ? this.sendAside(message, targets, producer, outcome)
       : outcome;
   }
 
-  private countWide(copies: number): void {
-    this.wideCopies += copies;
-    this.pacer.charge(copies);
+  private offerToAll(message: Message, queues: readonly Queue[], producer: Producer | undefined): Outcome {
+    const nowMs = this.clock.eventNow();
+    let outcome = NO_ROUTE;
+    if (queues.length > WIDE_FAN_OUT) this.pacer.charge(queues.length);
+    for (const queue of queues) {
+      if (queue.isClosed) continue;
+      if (!this.fanOuts.isEmpty) this.fanOuts.catchUp(queue);
+      outcome = (outcome & ~NO_ROUTE) | this.offer(queue, message, nowMs, producer);
+    }
+    return outcome;
+  }
+
+  private fanOut(message: Message, queues: readonly Queue[], producer: Producer | undefined): Outcome {
+    if (queues.every(({ isClosed }) => isClosed)) return NO_ROUTE;
+    const outcome = this.offerToAll(message, queues.filter(mayTurnAway), producer) & ~NO_ROUTE;
+    const isStored = this.fanOuts.add(message, queues);
+    return outcome | (isStored ? AWAITS_COMMIT : 0) | (this.fanOuts.isEmpty ? 0 : STILL_COPYING);
   }
 
   /** A queue reports what it drops itself. */
   private offer(queue: Queue, message: Message, nowMs: number, producer: Producer | undefined): Outcome {
+    this.copies++;
     const admission = queue.publish(message, nowMs, producer);
     if (this.observers.isActive) this.observers.offered(message, queue, admission);
     if (admission === 'accepted') return 0;

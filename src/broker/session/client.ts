@@ -1,4 +1,5 @@
 import type { Timer } from '../../base/clock.ts';
+import type { Steps } from '../../base/tasks.ts';
 import type { Block, Producer } from '../../queue/queue.ts';
 import { type Authorizer, type Caller, ExpiredAuthorizer } from '../auth/authorizer.ts';
 import type { Principal } from '../auth/backend.ts';
@@ -117,7 +118,7 @@ export class Client implements Caller, Producer {
     for (const { queue } of forbidden) queue.wake();
   }
 
-  /** Closes the connection from the broker's side. Its deliveries are back in their queues when this returns. */
+  /** Closes the connection from the broker's side. Unless they are very many, its deliveries are back when this returns. */
   close(reason: string): void {
     this.transport.close(reason);
   }
@@ -128,8 +129,23 @@ export class Client implements Caller, Producer {
     this.hasEnded = true;
     this.expiry?.cancel();
     for (const session of this.sessions.values()) session.isOpen = false;
-    for (const session of this.sessions.values()) session.close();
-    this.vhost.queues.removeAllOf(this);
+    const closings = Array.from(this.sessions.values(), (session) => session.shut());
+    this.inTurns(this.giveBack([...closings, this.vhost.queues.removeAllOf(this)]));
+  }
+
+  /** Runs a job that may be long. The client's next requests wait for it. A vhost that stops has no later turns. */
+  inTurns(steps: Steps): void {
+    const { tasks, stopping } = this.vhost;
+    let release: (() => void) | undefined;
+    function* job(): Steps {
+      yield* steps;
+      release?.();
+    }
+    if (!tasks.inTurns(job(), stopping ? Infinity : undefined) && !this.hasEnded) release = this.throttle.hold();
+  }
+
+  private *giveBack(jobs: readonly Steps[]): Steps {
+    for (const job of jobs) yield* job;
     this.announce({ type: 'connection.closed', client: this });
   }
 

@@ -1,7 +1,7 @@
 import { endOfTick } from '../../base/clock.ts';
 import { Deque } from '../../base/deque.ts';
 import type { Committer } from '../../store/commit/committer.ts';
-import { AWAITS_COMMIT, type Outcome, REFUSED } from '../router/outcome.ts';
+import { AWAITS_COMMIT, type Outcome, REFUSED, STILL_COPYING } from '../router/outcome.ts';
 import { isReturned } from './publisher.ts';
 import type { Session } from './session.ts';
 
@@ -21,6 +21,8 @@ interface Group {
 export class Confirms {
   private published = 0;
   private confirmed = 0;
+  /** A confirmed message must be in its queues, and the latest has yet to reach some. */
+  private awaitsCopies = false;
   private readonly groups = new Deque<Group>();
   private readonly session: Session;
   private readonly committer: Committer;
@@ -40,6 +42,7 @@ export class Confirms {
     const refused = (outcome & REFUSED) !== 0;
     const latest = this.groups.last();
     this.published++;
+    if (outcome & STILL_COPYING) this.awaitCopies();
     // aio-pika forgets a returned message's tag, and would ignore a confirm for several that ends on it.
     if (latest && latest.batch >= batch && latest.refused === refused && !isReturned(outcome, flags)) {
       latest.last = this.published;
@@ -53,7 +56,7 @@ export class Confirms {
   readonly sendDue = (): void => {
     const { session, groups } = this;
     for (let group = groups.first(); group && group.batch <= this.committer.committed; group = groups.first()) {
-      if (!session.isOpen) return;
+      if (!session.isOpen || this.awaitsCopies) return;
       groups.shift();
       const count = group.last - this.confirmed;
       this.confirmed = group.last;
@@ -62,4 +65,12 @@ export class Confirms {
       session.listener.confirmed(group.last, count, group.refused);
     }
   };
+
+  private awaitCopies(): void {
+    this.awaitsCopies = true;
+    this.session.vhost.store.pacer.afterPrecedence(() => {
+      this.awaitsCopies = false;
+      this.sendDue();
+    });
+  }
 }

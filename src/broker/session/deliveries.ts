@@ -1,4 +1,4 @@
-import { Wakeup } from '../../base/tasks.ts';
+import { type Steps, Wakeup } from '../../base/tasks.ts';
 import { preconditionFailed } from '../../model/errors.ts';
 import type { Message } from '../../model/message.ts';
 import type { Block, Disposition, Queue, Receiver } from '../../queue/queue.ts';
@@ -6,7 +6,10 @@ import type { VhostClock } from '../../store/vhost-clock.ts';
 import type { Observers } from '../router/observers.ts';
 import type { Blocked } from './client.ts';
 import type { Session } from './session.ts';
-import { type Holder, Span, UnackedDeliveries } from './unacked-deliveries.ts';
+import { type Holder, type Selection, Span, UnackedDeliveries } from './unacked-deliveries.ts';
+
+/** With fewer deliveries out, settling them all takes about a millisecond. */
+const MANY_DELIVERIES = 8192;
 
 /** Numbers a session's deliveries, limits how many are out, and settles them. */
 export class Deliveries {
@@ -20,6 +23,8 @@ export class Deliveries {
   readonly awaitingPrefetch = new Set<Blocked>();
   private lastTag = 0;
   private disposition: Disposition = 'ack';
+  /** The latest settlement of very many deliveries. It may still be under way. */
+  private bulk: Steps | undefined = undefined;
   private timeout: Wakeup | undefined = undefined;
   /** The queues that `wakeQueues` has to wake. One alone, the usual case, needs no set. */
   private changed: Queue | undefined = undefined;
@@ -86,6 +91,11 @@ export class Deliveries {
   }
 
   settle(tag: number, multiple: boolean, how: Disposition): void {
+    if (multiple && this.unacked.count > MANY_DELIVERIES) this.settleInTurns(tag, how);
+    else this.settleAtOnce(tag, multiple, how);
+  }
+
+  settleAtOnce(tag: number, multiple: boolean, how: Disposition): void {
     this.disposition = how;
     this.unacked.select(tag, multiple, this.settleSelected);
     this.wakeQueues();
@@ -120,13 +130,18 @@ export class Deliveries {
   }
 
   /** Returns everything, whatever a transaction has said of it. Call `wakeQueues` afterwards. */
-  returnAll(): void {
-    this.timeout?.cancel();
+  *returnAll(): Steps {
+    if (this.bulk) yield* this.bulk;
     const nowMs = this.clock.now();
     for (const span of this.unacked.outstandingSpans()) {
       span.holder.queue.receiverLost?.(nowMs - span.deliveredAtMs);
       this.settleSpan(span, span.outstanding, 'lost');
+      yield span.count;
     }
+  }
+
+  cancelTimer(): void {
+    this.timeout?.cancel();
   }
 
   markChanged(queue: Queue): void {
@@ -149,6 +164,20 @@ export class Deliveries {
       this.awaitingPrefetch.delete(blocked);
       blocked.wake();
     }
+  }
+
+  private settleInTurns(tag: number, how: Disposition): void {
+    this.bulk = this.settling(this.bulk, this.unacked.reserve(tag, true), how);
+    this.session.client.inTurns(this.bulk);
+  }
+
+  private *settling(earlier: Steps | undefined, selections: readonly Selection[], how: Disposition): Steps {
+    if (earlier) yield* earlier;
+    for (const { span, mask } of selections) {
+      this.settleSpan(span, mask, how);
+      yield span.count;
+    }
+    this.wakeQueues();
   }
 
   private announceSettling(

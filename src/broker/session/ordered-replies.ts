@@ -1,6 +1,5 @@
 import { Deque } from '../../base/deque.ts';
 import type { Committer } from '../../store/commit/committer.ts';
-import type { Vhost } from '../vhost/vhost.ts';
 
 /** Receipts or acknowledgements that leave in the order of their requests, each once its commit is on disk. */
 export class OrderedReplies<Reply> {
@@ -9,8 +8,8 @@ export class OrderedReplies<Reply> {
   private readonly committer: Committer;
   private readonly send: (reply: Reply) => void;
 
-  constructor({ store }: Vhost, send: (reply: Reply) => void) {
-    this.committer = store.committer;
+  constructor(committer: Committer, send: (reply: Reply) => void) {
+    this.committer = committer;
     this.send = send;
   }
 

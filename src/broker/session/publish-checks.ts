@@ -56,7 +56,7 @@ export function checkCopyKeys(message: Message, authorizer: Authorizer, exchange
     questions.throwIfAny();
   }
   if (!headerOf(message, 'BCC')) return;
-  message.annotations = { hiddenKeys: keysInHeader(message, 'BCC') };
+  message.annotations = { ...message.annotations, hiddenKeys: keysInHeader(message, 'BCC') };
   message.setProperties(editProperties(message, { headers: new Map([['BCC', null]]) }));
 }
 

@@ -2,7 +2,7 @@ import { hasProperties } from '../../codec/properties.ts';
 import type { PublishStamps } from '../../model/broker-settings.ts';
 import { accessRefused, notFound, resourceLabel } from '../../model/errors.ts';
 import type { Message } from '../../model/message.ts';
-import { NO_CONSUMERS, NO_ROUTE, type Outcome, REFUSED } from '../router/outcome.ts';
+import { NO_CONSUMERS, NO_ROUTE, type Outcome, REFUSED, STILL_COPYING } from '../router/outcome.ts';
 import { RouteResult } from '../router/route.ts';
 import type { Route } from '../router/route-cache.ts';
 import type { ExchangeCommand } from '../topology/exchange.ts';
@@ -66,11 +66,13 @@ export class Publisher {
   }
 
   send(message: Message, flags: number, route: Route, staged: RouteResult | undefined): Outcome {
-    const { router } = this.vhost;
-    const copiesBefore = router.wideCopies;
+    const { router, store } = this.vhost;
+    const { throttle } = this.session.client;
+    const copiesBefore = router.copies;
     const outcome = this.distribute(message, flags, route, staged);
     this.answer(message, flags, outcome);
-    this.session.client.throttle.afterPublish(router.wideCopies - copiesBefore);
+    if (outcome & STILL_COPYING) store.pacer.later(throttle.hold());
+    throttle.afterPublish(router.copies - copiesBefore);
     return outcome;
   }
 

@@ -1,3 +1,4 @@
+import type { Steps } from '../../base/tasks.ts';
 import type { AmqpError } from '../../model/errors.ts';
 import type { Message } from '../../model/message.ts';
 import { Traffic } from '../../model/traffic.ts';
@@ -145,6 +146,11 @@ export class Session implements Origin {
     this.deliveries.ackRun(firstTag, lastTag);
   }
 
+  /** Acknowledges all up to the tag in this turn, and so in this commit, however many they are. */
+  ackAtOnce(tag: number): void {
+    this.deliveries.settleAtOnce(tag, true, 'ack');
+  }
+
   /** Settles all before any that is requeued is delivered again. */
   settleEach(tags: readonly number[], how: Disposition): void {
     this.deliveries.settleEach(tags, how);
@@ -176,17 +182,25 @@ export class Session implements Origin {
     };
   }
 
-  /** Gives back all that it holds. The deliveries go first, so that the next single active consumer gets the oldest. */
   close(): void {
-    const { client, deliveries } = this;
-    if (client.sessions.get(this.number) !== this) return;
+    if (this.client.sessions.get(this.number) === this) this.client.inTurns(this.shut());
+  }
+
+  /** Takes it out of service at once. Returns the steps that give back all that it holds. */
+  shut(): Steps {
     this.sendDueConfirms();
     this.isOpen = false;
-    client.sessions.delete(this.number);
+    this.client.sessions.delete(this.number);
     for (const transaction of this.transactions) transaction.close();
-    deliveries.returnAll();
-    this.consumers.removeAll();
-    client.announce({ type: 'channel.closed', session: this });
+    this.deliveries.cancelTimer();
+    return this.giveBack();
+  }
+
+  /** The deliveries go first, so that the next single active consumer gets the oldest. */
+  private *giveBack(): Steps {
+    yield* this.deliveries.returnAll();
+    yield* this.consumers.removeAll();
+    this.client.announce({ type: 'channel.closed', session: this });
   }
 
   private confirm(outcome: Outcome, flags: number): Outcome {

@@ -1,3 +1,4 @@
+import type { Steps } from '../../base/tasks.ts';
 import { accessRefused, connectionError, preconditionFailed } from '../../model/errors.ts';
 import type { Message } from '../../model/message.ts';
 import { checkArguments } from '../../model/settings.ts';
@@ -11,8 +12,8 @@ import type { Session } from './session.ts';
 /** Direct replies have no queue to wait in, so a requester that is this far behind loses them. */
 const UNREAD_DIRECT_REPLY_BYTES = 64 * 1024 * 1024;
 
-/** So many are sure to be gone when their session's close is answered. */
-const UNPACED_REMOVALS = 1000;
+/** For the pacer: what it costs to start or to end a consumer. */
+const CONSUMER_WORK = 8;
 
 /** A session's consumers, and the rules for starting one. */
 export class Subscriptions {
@@ -59,6 +60,7 @@ export class Subscriptions {
     queue.subscribe(subscription);
     this.byTag.set(subscription.tag, subscription);
     client.announce({ type: 'consumer.created', subscription });
+    client.throttle.afterWork(CONSUMER_WORK);
     return subscription;
   }
 
@@ -86,18 +88,15 @@ export class Subscriptions {
     subscription.queue.wake();
   }
 
-  /** For a closed session, whose consumers take nothing any more. Very many leave over several turns. */
-  removeAll(): void {
-    const { tasks } = this.session.vhost;
-    let removed = 0;
+  /** For a closed session, whose consumers take nothing any more. */
+  *removeAll(): Steps {
     this.stopReplies();
     for (const subscription of this.byTag.values()) {
-      if (removed++ >= UNPACED_REMOVALS && tasks.pacer.isDue()) break;
       this.remove(subscription);
       this.deliveries.markChanged(subscription.queue);
+      yield CONSUMER_WORK;
     }
     this.deliveries.wakeQueues();
-    if (this.byTag.size > 0) tasks.later(() => this.removeAll());
   }
 
   private readonly remove = (subscription: Subscription): void => {

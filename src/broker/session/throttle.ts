@@ -5,6 +5,9 @@ import type { Alarm, Alarms } from '../node/alarms.ts';
 
 export type ThrottleReason = 'disk' | 'turn';
 
+/** Node reads up to 2 MB from a socket in one turn. A client's turn ends after this much work, counted as the pacer does. */
+const WORK_PER_TURN = 8192;
+
 /** The side of a connection from which publishes come. */
 export interface ThrottledInput {
   /** Nothing more is read until each reason has been resumed. */
@@ -14,12 +17,14 @@ export interface ThrottledInput {
   blocked(reason: string | undefined): void;
 }
 
-/** Holds back a client that publishes: during an alarm, while the disk is behind, and when it has had its turn. */
+/** Holds back a client when it has had its turn and, if it publishes, during an alarm and while the disk is behind. */
 export class Throttle {
   private hasPublished = false;
   private isBlocked = false;
   private awaitsDisk = false;
-  private awaitsTurn = false;
+  private work = 0;
+  /** How many jobs have to end before it gets its next turn. */
+  private turnHolds = 0;
   /** One for each session that waits to go on with a publish. */
   private readonly waiting = new Deque<() => void>();
   private readonly input: ThrottledInput;
@@ -44,14 +49,32 @@ export class Throttle {
     this.hasPublished = true;
     if (this.alarms.first) this.block(this.alarms.first);
     // The socket is not read until the next turn, but the frames of a channel that was held still come.
-    else if (!this.awaitsTurn) return undefined;
+    else if (this.turnHolds === 0) return undefined;
     return new Promise((resolve) => this.waiting.push(resolve));
   }
 
-  /** One read from a socket can hold thousands of publishes, and each can make thousands of `wideCopies`. */
-  afterPublish(wideCopies: number): void {
-    if ((wideCopies > 0 && this.tasks.pacer.isDue()) || this.committer.wantsTurn()) this.awaitTurn();
+  afterPublish(copies: number): void {
+    this.afterWork(this.committer.wantsTurn() ? WORK_PER_TURN : copies + 1);
     if (this.committer.congested) this.awaitDisk();
+  }
+
+  /** Call after a request whose cost its size does not show. */
+  afterWork(work: number): void {
+    this.work += work;
+    if (this.work < WORK_PER_TURN) return;
+    this.work = 0;
+    this.tasks.later(this.hold());
+  }
+
+  /** Reads no further request, so that none sees a long job half done. Returns the function that ends the wait. */
+  hold(): () => void {
+    this.turnHolds++;
+    this.input.pause('turn');
+    return () => {
+      if (--this.turnHolds > 0) return;
+      this.input.resume('turn');
+      this.tasks.track(this.wakeSessions());
+    };
   }
 
   alarmsChanged(): void {
@@ -76,20 +99,9 @@ export class Throttle {
     });
   }
 
-  private awaitTurn(): void {
-    if (this.awaitsTurn) return;
-    this.awaitsTurn = true;
-    this.input.pause('turn');
-    this.tasks.later(() => {
-      this.awaitsTurn = false;
-      this.input.resume('turn');
-      this.tasks.track(this.wakeSessions());
-    });
-  }
-
   /** One by one, since each may use up the turn. */
   private async wakeSessions(): Promise<void> {
-    while (this.waiting.size > 0 && !this.awaitsTurn && !this.isBlocked) {
+    while (this.waiting.size > 0 && this.turnHolds === 0 && !this.isBlocked) {
       this.waiting.shift()?.();
       // The session's reaction is queued already, so it runs before this goes on.
       await Promise.resolve();

@@ -6,6 +6,7 @@ import { EXCHANGE_SETTINGS, type ExchangeType, FORMAT_1_TYPES } from '../../mode
 import { cleanName, EVENT_EXCHANGE, RESERVED_PREFIX, TRACE_EXCHANGE } from '../../model/names.ts';
 import type { Caller } from '../auth/authorizer.ts';
 import type { BrokerContext } from '../context.ts';
+import type { Initiator } from '../events.ts';
 import {
   checkNewExchange,
   checkNewName,
@@ -17,7 +18,9 @@ import {
 import type { Exchange, ExchangeSpec } from './exchange.ts';
 import { createExchange, type ExchangeServices } from './exchange-types.ts';
 import type { Policies } from './policies.ts';
-import type { Topology } from './topology.ts';
+import { DEFINITION_WORK, type Topology } from './topology.ts';
+
+const MOST_BINDINGS_IN_TURN = 1000;
 
 function builtIn(name: string, type: ExchangeType, internal = false): ExchangeSpec {
   return { name, type, internal, durable: true, autoDelete: false, arguments: EMPTY_TABLE };
@@ -93,20 +96,35 @@ export class Exchanges {
     return exchange;
   }
 
-  delete({ authorizer }: Caller, givenName: string, ifUnused = false): void {
+  /** There is a promise if it has so many bindings that they are removed first, over several turns. */
+  delete({ authorizer }: Caller, givenName: string, ifUnused = false): Promise<void> | undefined {
     const name = cleanName(givenName);
     const label = resourceLabel('exchange', name, this.topology.vhost);
     checkNotDefaultExchange(name);
     if (name.startsWith(RESERVED_PREFIX)) throw accessRefused(`deletion of system ${label} not allowed`);
     authorizer.check('configure', 'exchange', name);
     const exchange = this.topology.exchanges.get(name);
-    if (!exchange) return;
+    if (!exchange) return undefined;
     if (ifUnused && exchange.bindings.size > 0) throw preconditionFailed(`${label} in use`);
+    if (exchange.bindings.size > MOST_BINDINGS_IN_TURN) return this.removeInTurns(exchange, authorizer.user);
     this.topology.removeExchange(exchange, authorizer.user);
+    return undefined;
   }
 
   restore(id: number, spec: ExchangeSpec): void {
     this.topology.addExchange(this.build(id, spec));
+  }
+
+  private async removeInTurns(exchange: Exchange, user: Initiator): Promise<void> {
+    const { topology } = this;
+    const { store } = this.services;
+    for (const binding of [...exchange.bindings.values()].slice(MOST_BINDINGS_IN_TURN)) {
+      if (store.pacer.mustWait(DEFINITION_WORK)) await store.pacer.rest();
+      if (store.closed) throw notFound('exchange', exchange.name, topology.vhost);
+      // It may have been unbound, and bound again, meanwhile.
+      if (exchange.bindings.get(binding.identity) === binding) topology.removeBindings([binding], user);
+    }
+    if (topology.exchanges.get(exchange.name) === exchange) topology.removeExchange(exchange, user);
   }
 
   private build(id: number, spec: ExchangeSpec): Exchange {

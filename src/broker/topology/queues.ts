@@ -1,4 +1,5 @@
 import { Multimap } from '../../base/multimap.ts';
+import type { Steps } from '../../base/tasks.ts';
 import { textOf } from '../../codec/field-values.ts';
 import type { QueueType } from '../../model/broker-settings.ts';
 import { channelError, connectionError, notFound, preconditionFailed, resourceLabel } from '../../model/errors.ts';
@@ -22,7 +23,7 @@ import {
 } from './declaration-rules.ts';
 import type { Policies } from './policies.ts';
 import { SharedTables } from './shared-tables.ts';
-import type { Topology } from './topology.ts';
+import { DEFINITION_WORK, type Topology } from './topology.ts';
 
 export interface DeleteConditions {
   readonly ifUnused?: boolean;
@@ -43,6 +44,7 @@ export class Queues implements QueueListener {
   readonly totals = { declared: 0, created: 0, deleted: 0 };
   private readonly generatedNames = new WeakMap<Caller, string>();
   private readonly byOwner = new Multimap<object, Queue>();
+  private readonly goneOwners = new WeakSet<object>();
   private readonly sharedArguments = new SharedTables();
   private readonly topology: Topology;
   private readonly policies: Policies;
@@ -73,7 +75,7 @@ export class Queues implements QueueListener {
 
   /** Throws 404 if it is missing and 405 if it is another connection's. Checks no permission. */
   find(caller: Caller, name: string): Queue {
-    const queue = this.topology.queues.get(cleanName(name));
+    const queue = this.named(cleanName(name));
     if (!queue) throw notFound('queue', cleanName(name), this.topology.vhost);
     if (queue.owner && queue.owner !== caller.connection) throw this.locked(queue);
     return queue;
@@ -107,7 +109,7 @@ export class Queues implements QueueListener {
     const type = requestedQueueType(request, this.vhostRules().defaultType, label);
     const owner = request.exclusive ? caller.connection : undefined;
 
-    const existing = this.topology.queues.get(name);
+    const existing = this.named(name);
     if (existing) {
       if (existing.owner !== owner) throw this.locked(existing);
       const isRelaxed = existing.type === 'quorum' && type === 'classic' && this.vhostRules().relaxQuorumChecks;
@@ -142,7 +144,7 @@ export class Queues implements QueueListener {
   /** Returns how many messages it held. */
   delete(caller: Caller, name: string, { ifUnused, ifEmpty }: DeleteConditions = {}): number {
     caller.authorizer.check('configure', 'queue', cleanName(name));
-    if (!this.topology.queues.has(cleanName(name))) return 0;
+    if (!this.named(cleanName(name))) return 0;
     const queue = this.find(caller, name);
     const label = this.labelOf(queue.name);
     if ((ifUnused || ifEmpty) && !QUEUE_TYPES[queue.type].allowsConditionalDelete) {
@@ -181,9 +183,10 @@ export class Queues implements QueueListener {
     return true;
   }
 
-  /** Deletes the exclusive queues of a client that has gone. */
-  removeAllOf(owner: object): void {
-    for (const queue of [...this.ownedBy(owner)]) this.remove(queue, undefined, 'owner-gone');
+  /** Returns the steps that delete the exclusive queues of a client that has gone. Their names are free at once. */
+  removeAllOf(owner: object): Steps {
+    this.goneOwners.add(owner);
+    return this.removing(this.ownedBy(owner));
   }
 
   restore(id: number, spec: QueueSpec & { readonly isPaused?: true }): void {
@@ -204,6 +207,20 @@ export class Queues implements QueueListener {
     const lost = cause === 'expired' ? queue.stats().messages : 0;
     if (lost > 0) this.drops.count({ reason: 'queue_expired', queue: queue.name, exchange: '', routingKey: '' }, lost);
     this.remove(queue, undefined, cause);
+  }
+
+  private named(name: string): Queue | undefined {
+    const queue = this.topology.queues.get(name);
+    if (!queue?.owner || !this.goneOwners.has(queue.owner)) return queue;
+    this.remove(queue, undefined, 'owner-gone');
+    return undefined;
+  }
+
+  private *removing(ownerless: Iterable<Queue>): Steps {
+    for (const queue of ownerless) {
+      this.remove(queue, undefined, 'owner-gone');
+      yield DEFINITION_WORK;
+    }
   }
 
   private build(id: number, given: QueueSpec): Queue {

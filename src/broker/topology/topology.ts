@@ -4,6 +4,9 @@ import type { Definitions } from '../../store/metadata/definitions.ts';
 import type { Announce, Initiator, QueueDeletionCause } from '../events.ts';
 import type { Binding, Destination, Exchange } from './exchange.ts';
 
+/** For the pacer: what it costs to make or remove a queue, an exchange or a binding. */
+export const DEFINITION_WORK = 16;
+
 /**
  * A vhost's exchanges, queues and bindings. `add…` takes one that is stored already; `create…` and `remove…` also store
  * and announce the change. It refuses nothing: the rules are in the classes that call it.

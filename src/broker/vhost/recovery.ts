@@ -35,8 +35,11 @@ async function restoreAndStart(vhost: Vhost): Promise<void> {
   const { queues, exchanges } = vhost.topology;
   const startQueues = await recoverQueues([...queues.values()], vhost.segments);
   for (const exchange of exchanges.values()) await exchange.recover();
+  const resumeFanOuts = await vhost.router.fanOuts.recover(queues.values());
 
   await vhost.store.begin();
+  const lost = resumeFanOuts();
+  if (lost > 0) vhost.drops.damaged({ queue: undefined, exchange: '' }, new Error('a fan-out has lost a piece'), lost);
   startQueues();
   for (const exchange of exchanges.values()) exchange.start();
 }

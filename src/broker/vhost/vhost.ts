@@ -69,7 +69,7 @@ export class Vhost {
 
     this.routes = new RouteCache(topology, context.cache);
     this.drops = new Drops(topology, this.observers, clock, networkClock, tasks, log);
-    this.router = new Router(topology, clock, tasks.pacer, this.drops, this.replies, this.observers);
+    this.router = new Router(topology, store, this.drops, this.replies, this.observers);
     this.deadLetters = new DeadLetters(topology, this.router, this.routes, this.drops, this.observers, clock);
     this.watches = new Watches(this.observers, networkClock);
     this.firehose = new Firehose(topology, this.router, settings.nodeName);

@@ -287,7 +287,7 @@ export class MqttConnection extends SessionConnection implements PacketSink {
   }
 
   private answer(answer: number, awaitsCommit: boolean): void {
-    this.answers ??= new OrderedReplies((this.client as Client).vhost, this.sendAnswer.bind(this));
+    this.answers ??= new OrderedReplies((this.client as Client).vhost.store.committer, this.sendAnswer.bind(this));
     this.answers.add(answer, awaitsCommit);
   }
 

@@ -94,7 +94,7 @@ export class StompConnection extends SessionConnection implements StompFrameSink
       ({ title, message }, subscription) =>
         this.send('ERROR', { message: title, subscription, 'content-type': 'text/plain' }, message),
     );
-    this.receipts = new OrderedReplies(session.vhost, (receiptId) =>
+    this.receipts = new OrderedReplies(session.vhost.store.committer, (receiptId) =>
       receiptId === GOODBYE ? this.end() : this.send('RECEIPT', { 'receipt-id': receiptId }),
     );
     this.commands = new Commands(session, subscriptions, this.receipts);

@@ -15,7 +15,8 @@ import type { Segment, SegmentState } from '../../store/segments/segment.ts';
 import type { NewEntry, SegmentStore } from '../../store/segments/segment-store.ts';
 import { PriorityLevel, SOONEST_FIRST } from './priority-level.ts';
 
-const NONE = Array.from({ length: STATE_COUNT }, () => 0);
+/** Never changed. */
+const NO_TOTALS = Array.from({ length: 2 * STATE_COUNT }, () => 0);
 
 const levelOf = (segment: Segment): PriorityLevel => segment.level as PriorityLevel;
 
@@ -32,9 +33,10 @@ export class Backlog implements SegmentOwner {
   /** The queue is being deleted or unloaded, and delivers no more. */
   isStopped = false;
   watcher: BacklogWatcher | undefined = undefined;
-  /** Messages and their body bytes, by state. */
-  private readonly counts: number[] = NONE.slice();
-  private readonly bytes: number[] = NONE.slice();
+  ready = 0;
+  private readyBytes = 0;
+  /** For each other state, its messages and then their body bytes. An idle queue never needs its own. */
+  private totals: number[] = NO_TOTALS;
   /** Highest priority first. Only the priorities that have been used. */
   private levels: readonly PriorityLevel[] = [];
   private readonly due = new Heap(SOONEST_FIRST);
@@ -46,13 +48,9 @@ export class Backlog implements SegmentOwner {
     this.segments = segments;
   }
 
-  get ready(): number {
-    return this.counts[READY] as number;
-  }
-
   /** In any state. */
   get length(): number {
-    return this.counts.reduce((sum, count, state) => (state === SETTLED ? sum : sum + count), 0);
+    return this.totals.reduce((sum, total, at) => (at % 2 === 1 || at === 2 * SETTLED ? sum : sum + total), this.ready);
   }
 
   /** Of the oldest segment, or Infinity. */
@@ -61,11 +59,11 @@ export class Backlog implements SegmentOwner {
   }
 
   countOf(state: State): number {
-    return this.counts[state] as number;
+    return state === READY ? this.ready : (this.totals[2 * state] as number);
   }
 
   bytesOf(state: State): number {
-    return this.bytes[state] as number;
+    return state === READY ? this.readyBytes : (this.totals[2 * state + 1] as number);
   }
 
   levelFor(priority: number): PriorityLevel {
@@ -240,11 +238,7 @@ export class Backlog implements SegmentOwner {
       // The purge voids all stored states, so these are written anew.
       if (segment.home === 'durable') this.segments.records.markChanged(segment, states);
     }
-    for (let state = READY; state < STATE_COUNT; state++) {
-      if (spared.includes(state as State)) continue;
-      this.counts[state] = 0;
-      this.bytes[state] = 0;
-    }
+    this.clearTotals(spared);
   }
 
   /** Takes a segment whose page cannot be read out of service. Its records stay. Returns how many messages it held. */
@@ -267,7 +261,7 @@ export class Backlog implements SegmentOwner {
       for (const large of segment.states?.large ?? []) large?.forget();
       this.segments.drop(segment);
     }
-    this.counts.fill(0);
+    this.clearTotals([]);
   }
 
   private unlinkAll(): Segment[] {
@@ -286,7 +280,20 @@ export class Backlog implements SegmentOwner {
   }
 
   private tally(state: State, count: number, bytes: number): void {
-    (this.counts[state] as number) += count;
-    (this.bytes[state] as number) += bytes;
+    if (state === READY) {
+      this.ready += count;
+      this.readyBytes += bytes;
+      return;
+    }
+    if (this.totals === NO_TOTALS) this.totals = NO_TOTALS.slice();
+    (this.totals[2 * state] as number) += count;
+    (this.totals[2 * state + 1] as number) += bytes;
+  }
+
+  private clearTotals(spared: readonly State[]): void {
+    for (let state = READY as State; state < STATE_COUNT; state++) {
+      const [count, bytes] = [this.countOf(state), this.bytesOf(state)];
+      if ((count !== 0 || bytes !== 0) && !spared.includes(state)) this.tally(state, -count, -bytes);
+    }
   }
 }

@@ -15,9 +15,7 @@ import type { Segment, SegmentState } from '../../store/segments/segment.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
 import type { BrowseOptions, MessageState, Queue, QueuedMessage } from '../queue.ts';
 import type { Backlog } from './backlog.ts';
-import type { Departures } from './departures.ts';
 import type { Dispatcher } from './dispatcher.ts';
-import type { Pager } from './pager.ts';
 
 /** For the pacer. A visit may turn its message into JSON, or move it. */
 const VISIT_WORK = 16;
@@ -26,9 +24,7 @@ const VISIT_WORK = 16;
 export interface Browsed {
   readonly queue: Pick<Queue, 'state' | 'wake'>;
   readonly backlog: Backlog;
-  readonly pager: Pager;
   readonly dispatcher: Dispatcher;
-  readonly departures: Departures;
   readonly store: VhostStore;
 }
 
@@ -44,7 +40,7 @@ export class Browser {
 
   /** Segments before the offset are counted and not read. */
   async browse(offset: number, visit: (queued: QueuedMessage) => boolean): Promise<void> {
-    const { backlog, pager, dispatcher, store } = this.parts;
+    const { backlog, dispatcher, store } = this.parts;
     const [afterPriority = Infinity, afterId = 0, afterIndex = -1] = this.options.after?.split('.').map(Number) ?? [];
     const tailLengths = backlog.tailLengths();
     let toSkip = offset;
@@ -61,7 +57,7 @@ export class Browser {
         continue;
       }
       hasMissed ||= !segment.states?.page;
-      while (!segment.gone && !pager.open(segment)) await dispatcher.nextRun();
+      while (!segment.gone && !dispatcher.pager.open(segment)) await dispatcher.nextRun();
       const entryCount = tailLengths.get(segment) ?? segment.states?.entries.length ?? 0;
       for (let index = isSameLevel && segment.id === afterId ? afterIndex + 1 : 0; index < entryCount; index++) {
         if (!this.isThere(segment, index) || toSkip-- > 0) continue;
@@ -100,7 +96,7 @@ export class Browser {
   }
 
   private isBeingRead(segment: Segment, index: number): boolean {
-    return this.isThere(segment, index) && !this.parts.pager.message(segment, index);
+    return this.isThere(segment, index) && !this.parts.dispatcher.pager.message(segment, index);
   }
 
   private isThere({ gone, states }: Segment, index: number): boolean {
@@ -163,7 +159,7 @@ class Entry implements QueuedMessage {
   }
 
   reject(): void {
-    this.parts.departures.takeBack(this.block, this.states, this.index, 'reject');
+    this.parts.dispatcher.departures.takeBack(this.block, this.states, this.index, 'reject');
     this.parts.queue.wake();
   }
 

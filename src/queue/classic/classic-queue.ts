@@ -9,7 +9,7 @@ import { DedupCache } from '../../store/deduplication/dedup-cache.ts';
 import type { RateWindow } from '../../store/rate-window.ts';
 import { PARKED, READY, SETTLED, stateOf, UNACKED, WAITING } from '../../store/segments/entry-state.ts';
 import type { Segment, SegmentState } from '../../store/segments/segment.ts';
-import { Consumers } from '../consumers.ts';
+import { NO_CONSUMERS } from '../consumers.ts';
 import {
   type Admission,
   type Block,
@@ -30,10 +30,9 @@ import {
 import { Backlog } from './backlog.ts';
 import { Browser } from './browsing.ts';
 import { Deduplication, deduplicationKeyOf } from './deduplication.ts';
-import { DEAD_STATES, Departures } from './departures.ts';
+import { DEAD_STATES } from './departures.ts';
 import { Dispatcher } from './dispatcher.ts';
 import { reportGroups } from './groups/report.ts';
-import { Pager } from './pager.ts';
 import { type ClassicTraits, QueueRules } from './rules.ts';
 
 const HIGH_PRIORITY_ABOVE = 4;
@@ -54,14 +53,12 @@ export class ClassicQueue implements Queue {
   usedAtMs: number;
   private expiry: Wakeup | undefined = undefined;
   private deduplication: Deduplication | undefined = undefined;
-  private readonly subscribers: Consumers;
-  private readonly pager: Pager;
-  private readonly departures: Departures;
-  private readonly dispatcher: Dispatcher;
+  /** A queue that only keeps messages has none, which saves a quarter of its memory. */
+  private dispatcher: Dispatcher | undefined = undefined;
   private readonly services: QueueServices;
 
   constructor(id: number, spec: QueueSpec, traits: ClassicTraits, settings: QueueSettings, services: QueueServices) {
-    const { store, segments, deadLetters } = services;
+    const { store, segments } = services;
     this.id = id;
     this.name = spec.name;
     this.type = spec.type;
@@ -72,10 +69,6 @@ export class ClassicQueue implements Queue {
     this.services = services;
     this.rules = QueueRules.of(traits, settings);
     this.backlog = new Backlog(id, segments);
-    this.subscribers = new Consumers(settings.singleActiveConsumer ?? false, this.type === 'quorum');
-    this.pager = new Pager(segments, this);
-    this.departures = new Departures(this, this.backlog, this.pager, store, deadLetters);
-    this.dispatcher = new Dispatcher(this, this.backlog, this.pager, this.departures, this.subscribers, store);
     this.usedAtMs = store.clock.now();
   }
 
@@ -88,7 +81,7 @@ export class ClassicQueue implements Queue {
   }
 
   get consumers(): ReadonlySet<Consumer> {
-    return this.subscribers.all;
+    return this.dispatcher?.consumers.all ?? NO_CONSUMERS;
   }
 
   /** Leaves out a head that is over the limit and about to be dropped. */
@@ -97,7 +90,7 @@ export class ClassicQueue implements Queue {
   }
 
   get state(): QueueState {
-    return this.dispatcher.state;
+    return this.dispatcher?.state ?? 'running';
   }
 
   publish(message: Message, nowMs: number, producer: Producer | undefined): Admission {
@@ -111,7 +104,7 @@ export class ClassicQueue implements Queue {
     if (this.wouldRefuse(message)) return this.refuse(message);
     this.traffic.published++;
 
-    const consumer = dispatcher.takeIdleConsumer(message);
+    const consumer = dispatcher?.takeIdleConsumer(message);
     if (consumer?.noAck) {
       // Straight from the publisher's bytes to the consumer's socket: the queue never holds it.
       consumer.deliver(message, false, undefined, 0);
@@ -123,7 +116,7 @@ export class ClassicQueue implements Queue {
   }
 
   hasRoomFor(message: Message): boolean {
-    return !this.departures.exceedsLimits(1, message.bodySize);
+    return !this.rules.hasLengthLimit || !this.ownDispatcher().departures.exceedsLimits(1, message.bodySize);
   }
 
   wouldRefuse(message: Message): boolean {
@@ -138,31 +131,32 @@ export class ClassicQueue implements Queue {
   get(receiver: Receiver): boolean | Promise<boolean> {
     if (this.backlog.isStopped || !receiver.hasCapacity()) return false;
     this.touch();
-    const delivered = this.dispatcher.deliverHead(receiver);
-    const mustWait = !delivered && this.dispatcher.isBehind;
-    const later = mustWait ? this.dispatcher.nextRun().then(() => this.get(receiver)) : undefined;
+    const dispatcher = this.ownDispatcher();
+    const delivered = dispatcher.deliverHead(receiver);
+    const mustWait = !delivered && dispatcher.isBehind;
+    const later = mustWait ? dispatcher.nextRun().then(() => this.get(receiver)) : undefined;
     this.deduplication?.prune();
     this.services.deadLetters.flush();
     return later ?? delivered;
   }
 
   subscribe(consumer: Consumer): void {
-    this.subscribers.add(consumer);
+    this.ownDispatcher().consumers.add(consumer);
   }
 
   unsubscribe(consumer: Consumer): void {
-    this.subscribers.remove(consumer);
+    this.dispatcher?.consumers.remove(consumer);
     this.touch();
     const isAbandoned = this.autoDelete && this.consumers.size === 0 && !this.backlog.isStopped;
     if (isAbandoned) this.services.listener.abandoned(this, 'auto-delete');
   }
 
   unblock(consumer: Consumer): void {
-    this.subscribers.unblock(consumer);
+    this.dispatcher?.consumers.unblock(consumer);
   }
 
   isActive(consumer: Consumer): boolean {
-    return this.subscribers.isActive(consumer);
+    return this.dispatcher?.consumers.isActive(consumer) === true;
   }
 
   settle(block: Block, first: number, mask: number, how: Disposition): void {
@@ -174,12 +168,14 @@ export class ClassicQueue implements Queue {
       // An operator may have taken the message away, or its page has been set aside as damaged.
       if (!states || stateOf(states.entryAt(index)) !== UNACKED) continue;
       if (how === 'ack') this.backlog.move(segment, states, index, SETTLED);
-      else this.departures.takeBack(segment, states, index, how);
+      else this.ownDispatcher().departures.takeBack(segment, states, index, how);
     }
   }
 
   wake(): void {
-    this.dispatcher.run();
+    const { backlog, rules } = this;
+    if (this.dispatcher || backlog.firstDue() || (rules.hasLengthLimit && backlog.ready > 0))
+      this.ownDispatcher().run();
     this.deduplication?.prune();
     this.services.deadLetters.flush();
   }
@@ -196,7 +192,7 @@ export class ClassicQueue implements Queue {
     const { backlog, readyCount: ready } = this;
     const [unacked, waiting, parked] = [backlog.countOf(UNACKED), backlog.countOf(WAITING), backlog.countOf(PARKED)];
     const [readyBytes, unackedBytes] = [backlog.bytesOf(READY), backlog.bytesOf(UNACKED)];
-    const { heldCount: heldDeadLetters, heldBytes } = this.departures;
+    const { heldCount: heldDeadLetters = 0, heldBytes = 0 } = this.dispatcher?.departures ?? {};
     const bytes = readyBytes + unackedBytes + backlog.bytesOf(WAITING) + backlog.bytesOf(PARKED) + heldBytes;
     const messages = ready + unacked + waiting + parked + heldDeadLetters;
     return { messages, ready, unacked, waiting, parked, heldDeadLetters, bytes, readyBytes, unackedBytes };
@@ -207,17 +203,17 @@ export class ClassicQueue implements Queue {
   }
 
   setPaused(isPaused: boolean): void {
-    this.dispatcher.ownLimits().isPaused = isPaused;
+    this.ownDispatcher().ownLimits().isPaused = isPaused;
     if (!isPaused) this.wake();
   }
 
   longestGroups(count: number): Promise<GroupReport> | undefined {
-    const { groups } = this.dispatcher;
+    const { groups } = this.ownDispatcher();
     return groups && reportGroups(this, groups, count);
   }
 
   receiverLost(heldMs: number): void {
-    if (this.rules.deliveryLimit !== Infinity) this.dispatcher.ownIsolation().consumerLost(heldMs);
+    if (this.rules.deliveryLimit !== Infinity) this.ownDispatcher().ownIsolation().consumerLost(heldMs);
   }
 
   enqueuedAtMs(block: Block, index: number): number | undefined {
@@ -230,7 +226,7 @@ export class ClassicQueue implements Queue {
 
   configure(settings: QueueSettings): void {
     this.rules = QueueRules.of(this.rules.traits, settings);
-    this.dispatcher.configure();
+    this.dispatcher?.configure();
     this.wake();
     this.watchExpiry();
   }
@@ -255,7 +251,7 @@ export class ClassicQueue implements Queue {
     this.backlog.purge(this.rules.holdsDeadLetters ? [] : DEAD_STATES);
     this.services.segments.records.forgetQueue(this.id);
     this.deduplication?.delete();
-    this.dispatcher.limits?.window?.delete();
+    this.dispatcher?.limits?.window?.delete();
     for (const consumer of [...this.consumers]) consumer.cancelledByQueue();
     this.wake();
   }
@@ -263,7 +259,7 @@ export class ClassicQueue implements Queue {
   stop(): void {
     this.backlog.isStopped = true;
     this.expiry?.cancel();
-    this.dispatcher.cancelTimer();
+    this.dispatcher?.cancelTimer();
   }
 
   close(): void {
@@ -280,7 +276,7 @@ export class ClassicQueue implements Queue {
   }
 
   restoreRateWindow(window: RateWindow): void {
-    this.dispatcher.ownLimits().window = window;
+    this.ownDispatcher().ownLimits().window = window;
   }
 
   movedToBack(message: Message, segment: Segment, durable: boolean): void {
@@ -295,20 +291,27 @@ export class ClassicQueue implements Queue {
 
   /** Apart from `publish`, which stays small enough for V8 to inline the way straight to a consumer. */
   private append(message: Message, nowMs: number, durable: boolean, key?: string, consumer?: Consumer): void {
-    const { rules, dispatcher } = this;
+    const { rules } = this;
     const deadlineMs = nowMs + Math.min(rules.ttlMs, expirationMs(message));
     const segment = this.backlog.append(this.priorityOf(message), { message, durable, nowMs, deadlineMs });
     const states = segment.states as SegmentState;
     if (key !== undefined) this.remember(key, segment, durable);
+    if (!consumer && deadlineMs === Infinity && !rules.hasLengthLimit) return;
+    const dispatcher = this.ownDispatcher();
     if (consumer) dispatcher.deliver(consumer, message, segment, states, states.entries.length - 1);
     if (deadlineMs <= nowMs) dispatcher.sweepDue();
     else if (deadlineMs !== Infinity) dispatcher.watchDue();
     if (rules.hasLengthLimit) dispatcher.trim();
   }
 
+  private ownDispatcher(): Dispatcher {
+    this.dispatcher ??= new Dispatcher(this, this.backlog, this.services);
+    return this.dispatcher;
+  }
+
   private browser(options: BrowseOptions): Browser {
-    const { backlog, pager, dispatcher, departures } = this;
-    return new Browser({ queue: this, backlog, pager, dispatcher, departures, store: this.services.store }, options);
+    const { backlog, services } = this;
+    return new Browser({ queue: this, backlog, dispatcher: this.ownDispatcher(), store: services.store }, options);
   }
 
   private refuse(message: Message): Admission {

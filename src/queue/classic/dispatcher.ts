@@ -5,20 +5,17 @@ import { deliveryCountOf, SETTLED, UNACKED, wasDelivered } from '../../store/seg
 import type { Page } from '../../store/segments/page.ts';
 import type { Segment, SegmentState } from '../../store/segments/segment.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
-import type { Consumers } from '../consumers.ts';
-import type { Consumer, QueueState, Receiver } from '../queue.ts';
+import { Consumers } from '../consumers.ts';
+import type { Consumer, QueueServices, QueueState, Receiver } from '../queue.ts';
 import type { Backlog } from './backlog.ts';
-import { DeliveryLimits, hasDeliveryLimits, type Limited } from './delivery-limits.ts';
-import type { Departures, Progress } from './departures.ts';
+import { DeliveryLimits, hasDeliveryLimits } from './delivery-limits.ts';
+import { Departures, type Progress, type Source } from './departures.ts';
 import { Groups } from './groups/groups.ts';
 import { Isolation, isSuspect } from './isolation.ts';
-import type { Pager } from './pager.ts';
-import type { QueueRules } from './rules.ts';
+import { Pager, type PagerListener } from './pager.ts';
 
 /** The queue whose messages a dispatcher moves. */
-export interface Dispatched extends Limited {
-  readonly rules: QueueRules;
-}
+export type Dispatched = Source & PagerListener;
 
 /** A client that has just made room gets this many at once, however busy the turn has been. */
 const UNPACED_DELIVERIES = 64;
@@ -41,26 +38,19 @@ export class Dispatcher {
   private highTurns = 0;
   private wakeup: Wakeup | undefined = undefined;
   private waiters: (() => void)[] | undefined = undefined;
+  readonly pager: Pager;
+  readonly departures: Departures;
+  readonly consumers: Consumers;
   private readonly queue: Dispatched;
   private readonly backlog: Backlog;
-  private readonly pager: Pager;
-  private readonly departures: Departures;
-  private readonly consumers: Consumers;
   private readonly store: VhostStore;
 
-  constructor(
-    queue: Dispatched,
-    backlog: Backlog,
-    pager: Pager,
-    departures: Departures,
-    consumers: Consumers,
-    store: VhostStore,
-  ) {
+  constructor(queue: Dispatched, backlog: Backlog, { store, segments, deadLetters }: QueueServices) {
     this.queue = queue;
     this.backlog = backlog;
-    this.pager = pager;
-    this.departures = departures;
-    this.consumers = consumers;
+    this.pager = new Pager(segments, queue);
+    this.departures = new Departures(queue, backlog, this.pager, store, deadLetters);
+    this.consumers = new Consumers(queue.settings.singleActiveConsumer ?? false, queue.type === 'quorum');
     this.store = store;
     this.configure();
   }

@@ -93,8 +93,8 @@ export class LocalEndpoint implements Endpoint, ClientTransport, SessionListener
     await this.change(() => this.vhost.exchanges.declare(this.client, request));
   }
 
-  deleteExchange(name: string): Promise<void> {
-    return this.change(() => this.vhost.exchanges.delete(this.client, name));
+  async deleteExchange(name: string): Promise<void> {
+    await this.change(() => this.vhost.exchanges.delete(this.client, name));
   }
 
   async bind(request: BindingRequest): Promise<void> {
@@ -143,7 +143,7 @@ export class LocalEndpoint implements Endpoint, ClientTransport, SessionListener
   }
 
   ackThrough(tag: number): void {
-    if (this.session.isOpen) this.session.settle(tag, true, 'ack');
+    if (this.session.isOpen) this.session.ackAtOnce(tag);
   }
 
   release(): void {

@@ -98,6 +98,12 @@ export class Committer {
     this.linger.noLaterThan(this.context.networkClock.now() + LINGER_MS);
   }
 
+  /** Counts towards congestion what takes as long to write as so many bytes. It starts no commit before that. */
+  weigh(bytes: number): void {
+    this.waitingBytes += bytes;
+    if (this.congested) this.expect(0);
+  }
+
   /** Announces bytes that a source will write. */
   expect(bytes: number): void {
     this.waitingBytes += bytes;

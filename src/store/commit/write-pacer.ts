@@ -3,6 +3,8 @@ import type { Committer } from './committer.ts';
 
 /** Paces a vhost's derived work, such as dead letters and due delays: by the broker's pacer, and by its disk. */
 export class WritePacer {
+  /** The jobs that wait, while one has taken precedence. */
+  private postponed: (() => void)[] | undefined = undefined;
   private readonly tasks: Tasks;
   private readonly committer: Committer;
 
@@ -13,7 +15,7 @@ export class WritePacer {
 
   /** Whether the next step should be left for `later`. `work` is as for `Pacer.isDue`. */
   mustWait(work: number): boolean {
-    return this.tasks.pacer.isDue(work) || this.committer.congested;
+    return this.tasks.pacer.isDue(work) || this.committer.congested || this.postponed !== undefined;
   }
 
   /** As `mustWait`, for an asynchronous job whose steps may be of any size. */
@@ -22,11 +24,40 @@ export class WritePacer {
   }
 
   later(job: () => void): void {
-    this.committer.onDrain(() => this.tasks.later(job));
+    if (this.postponed) this.postponed.push(job);
+    else this.whenWritable(job);
   }
 
   /** For an asynchronous job. Rejects if the vhost is lost meanwhile. */
-  rest(): Promise<void> {
+  async rest(): Promise<void> {
+    await new Promise<void>((resolve) => this.afterPrecedence(resolve));
     return this.committer.congested ? this.committer.whenDurable() : this.tasks.pacer.rest();
+  }
+
+  /** Repeats the step, in later turns, until it returns true. The other jobs wait for that. One job at a time may do this. */
+  takePrecedence(step: () => boolean): void {
+    const postponed: (() => void)[] = [];
+    const run = (): void => {
+      while (!step()) {
+        if (!this.tasks.pacer.mustRest() && !this.committer.congested) continue;
+        this.whenWritable(run);
+        return;
+      }
+      this.postponed = undefined;
+      // The job that gave rise to this one was the first to wait. It goes last, or it could starve the others.
+      for (const job of postponed.reverse()) this.whenWritable(job);
+    };
+    this.postponed = postponed;
+    this.whenWritable(run);
+  }
+
+  /** Calls back at once unless a job has precedence. */
+  afterPrecedence(callback: () => void): void {
+    if (this.postponed) this.postponed.push(callback);
+    else callback();
+  }
+
+  private whenWritable(job: () => void): void {
+    this.committer.onDrain(() => this.tasks.later(job));
   }
 }

@@ -18,6 +18,7 @@ export const FORMAT_FEATURES = {
   'recurring-messages': 'recurring messages',
   'clock-offset': 'a corrected clock',
   journal: 'the journal',
+  'fan-outs': 'messages for very many queues',
   'delay-archive': 'the archive of delayed messages',
 } as const;
 

@@ -11,6 +11,8 @@ import { EMPTY_SEGMENT_STATE, encodeSegmentState, isPlainState, outlivesRestart 
 
 /** A commit that changes fewer segments than this writes their own records, which costs little more than the journal. */
 const LEAST_FOR_JOURNAL = 16;
+/** A batch is built in one turn, so it must not hold more than some thousands of segments, however little each has changed. */
+const CHANGE_WEIGHT_BYTES = 1280;
 
 const stateKey = (segment: Segment): Buffer =>
   keyOf(KIND.segmentState, segment.level.queueId, segment.level.priority, segment.id);
@@ -52,6 +54,7 @@ export class SegmentRecords implements BatchSource {
   markChanged(segment: Segment, states: SegmentState): void {
     if (states.dirty) return;
     states.dirty = true;
+    this.store.committer.weigh(CHANGE_WEIGHT_BYTES);
     if (this.changed.push(segment) === 1) this.store.committer.includeLater(this);
   }
 

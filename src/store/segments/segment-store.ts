@@ -11,6 +11,8 @@ import { SegmentRecords } from './segment-records.ts';
 
 /** The objects around a page, which count against the budget when there are many small ones. */
 const PAGE_OVERHEAD_BYTES = 1280;
+/** A tiny page counts for more than it takes, since the heap grows by a multiple of its objects. */
+const LEAST_PAGE_BYTES = 4096;
 const ENTRY_STATE_BYTES = 16;
 const FULL_PAGES_PER_MOVE = 4;
 
@@ -62,7 +64,7 @@ export class SegmentStore {
       // A queue that has just filled a page will fill the next too.
       const filled = segment === tail ? undefined : tail?.states?.page;
       page.grow(filled?.closed === false ? filled.length + entryBytes : page.length + entryBytes, pool);
-      cache.hold(page, page.bytes.length + PAGE_OVERHEAD_BYTES);
+      cache.hold(page, Math.max(page.bytes.length + PAGE_OVERHEAD_BYTES, LEAST_PAGE_BYTES));
     }
     if (tail && segment !== tail) this.closeFull(tail);
 

@@ -34,7 +34,7 @@ export const METHOD = {
   txCommit: id(90, 20),
 } as const;
 
-export type Table = Readonly<Record<string, string | number>>;
+export type Table = Readonly<Record<string, string | number | boolean>>;
 
 export interface Properties {
   readonly contentType?: string;
@@ -67,13 +67,16 @@ const sized = (lengthBytes: 1 | 4, data: Buffer): Buffer => Buffer.concat([uint(
 export const shortString = (text: string): Buffer => sized(1, Buffer.from(text));
 export const longString = (text: string): Buffer => sized(4, Buffer.from(text));
 
+function field(value: Table[string]): Buffer[] {
+  if (typeof value === 'string') return [Buffer.from('S'), longString(value)];
+  return typeof value === 'number' ? [Buffer.from('I'), uint(4, value)] : [Buffer.from('t'), uint(1, Number(value))];
+}
+
 export function table(entries: Table = {}): Buffer {
-  const fields = Object.entries(entries).flatMap(([name, value]) =>
-    typeof value === 'string'
-      ? [shortString(name), Buffer.from('S'), longString(value)]
-      : [shortString(name), Buffer.from('I'), uint(4, value)],
+  return sized(
+    4,
+    Buffer.concat(Object.entries(entries).flatMap(([name, value]) => [shortString(name), ...field(value)])),
   );
-  return sized(4, Buffer.concat(fields));
 }
 
 function frame(type: number, channel: number, ...parts: Buffer[]): Buffer {

@@ -58,8 +58,8 @@ async function dueTimesOf(run: Run, traffic: Traffic): Promise<Map<string, numbe
   const path = `/api/delayed/%2F/${traffic.topology.routes[0]?.exchange}?page_size=${PAGE_SIZE}`;
   const dueAtMs = new Map<string, number>();
   for (let page = 1; page <= Math.ceil(traffic.confirmed / PAGE_SIZE); page++) {
-    const answer = await run.localBroker.httpGet(`${path}&page=${page}`);
-    const { items } = (await answer.json()) as { items: { message_id: string; due_at: number }[] };
+    type Answer = { items: { message_id: string; due_at: number }[] };
+    const { items } = await run.localBroker.getJson<Answer>(`${path}&page=${page}`);
     for (const { message_id, due_at } of items) dueAtMs.set(message_id, due_at);
   }
   if (dueAtMs.size !== traffic.confirmed) throw new Error('messages fell due before all were listed');
@@ -113,7 +113,7 @@ async function pendingDelays(run: Run): Promise<void> {
 
   await reportPunctuality(run);
 
-  const page = (await (await localBroker.httpGet(`/api/delayed/%2F/${exchange}`)).json()) as { total_count: number };
+  const page = await localBroker.getJson<{ total_count: number }>(`/api/delayed/%2F/${exchange}`);
   const expected = size - earlyCancelsMs.length - cancelsMs.length;
   if (page.total_count !== expected)
     throw new Error(`${page.total_count} messages are pending in place of ${expected}`);

@@ -10,6 +10,7 @@ import { OPERATION } from './operation.ts';
 import { PROTOCOLS } from './protocols.ts';
 import { SCALE } from './scale.ts';
 import { STREAMS } from './streams.ts';
+import { TURNS } from './turns.ts';
 
 const GROUPS = new Map([
   ['core', CORE],
@@ -17,6 +18,7 @@ const GROUPS = new Map([
   ['scale', SCALE],
   ['backlog', BACKLOGS],
   ['capacity', CAPACITY],
+  ['turns', TURNS],
   ['delays', DELAYS],
   ['groups', ORDER_BY_KEY],
   ['streams', STREAMS],

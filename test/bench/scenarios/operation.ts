@@ -7,14 +7,14 @@ import type { Scenario } from '../scenario.ts';
 import { ACKED } from './common.ts';
 
 async function startup(run: Run): Promise<void> {
-  run.report("to the first connection, ms (goal: 1/25 of RabbitMQ's)", run.localBroker.startupMs);
+  run.report("to the first connection, ms (goal: 1/50 of RabbitMQ's)", run.localBroker.startupMs);
   await run.sleep(run.settings.seconds);
-  run.report('idle memory, MB', await run.restingMemoryMb(), atMost(40));
+  run.report('idle memory, MB', await run.restingMemoryMb(), atMost(25));
 }
 
 async function scrapedMetrics(run: Run): Promise<void> {
   const { localBroker } = run;
-  const scrape = async (): Promise<string> => (await localBroker.httpGet('/metrics')).text();
+  const scrape = (): Promise<unknown> => localBroker.http('GET', '/metrics');
   const traffic = await new Traffic(run, await plainQueues(run, run.settings.size), ACKED).start();
   const rateForOneSecond = async (meanwhile?: () => Promise<unknown>): Promise<number> => {
     const span = await run.measure(

@@ -1,6 +1,6 @@
 import { askAhead } from '../../../broker/auth/pending-answers.ts';
 import type { MessageObserver } from '../../../broker/router/observers.ts';
-import { AWAITS_COMMIT, NO_ROUTE, type Outcome, REFUSED } from '../../../broker/router/outcome.ts';
+import { AWAITS_COMMIT, NO_ROUTE, type Outcome, REFUSED, STILL_COPYING } from '../../../broker/router/outcome.ts';
 import { checkSize } from '../../../broker/session/publish-checks.ts';
 import type { Session } from '../../../broker/session/session.ts';
 import { AmqpError } from '../../../model/errors.ts';
@@ -26,6 +26,7 @@ function send(context: RequestContext, message: Message, before?: (session: Sess
       checkSize(message, settings);
       before?.(session);
       const outcome = await session.publish(message, 0);
+      if (outcome & STILL_COPYING) await session.vhost.store.pacer.rest();
       if (outcome & AWAITS_COMMIT) await session.vhost.whenDurable();
       return outcome;
     } catch (error) {

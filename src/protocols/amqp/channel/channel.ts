@@ -85,6 +85,10 @@ export class Channel implements SessionListener {
     else this.send(name, fields);
   }
 
+  holdUntil(until: Promise<void>, then: () => void): void {
+    this.connection.hold(this, until, then);
+  }
+
   /** Publishes and acks are read in place. Every other method is decoded into an object first. */
   onFrame(type: number, bytes: Buffer, start: number, end: number): void {
     const { content, session } = this;

@@ -1,6 +1,7 @@
 import type { Client } from '../../../broker/session/client.ts';
 import type { BindingRequest } from '../../../broker/topology/bindings.ts';
 import { checkNotDefaultExchange } from '../../../broker/topology/declaration-rules.ts';
+import { DEFINITION_WORK } from '../../../broker/topology/topology.ts';
 import type { Method, MethodFields, MethodName } from '../../../codec/methods.ts';
 import { channelError, notFound } from '../../../model/errors.ts';
 import { REPLY_QUEUE } from '../../../model/names.ts';
@@ -9,6 +10,7 @@ type QueueBinding = Method<'queue.bind' | 'queue.unbind'>;
 type ExchangeBinding = Method<'exchange.bind' | 'exchange.unbind'>;
 
 interface Answerer {
+  holdUntil(until: Promise<void>, then: () => void): void;
   sendAfter<Name extends MethodName>(until: Promise<void> | undefined, name: Name, fields: MethodFields<Name>): void;
 }
 
@@ -41,8 +43,7 @@ export class Declaring {
         else exchanges.declare(client, { ...method, name: method.exchange });
         return this.answer(method, 'exchange.declare-ok', {});
       case 'exchange.delete':
-        exchanges.delete(client, method.exchange, method.ifUnused);
-        return this.answer(method, 'exchange.delete-ok', {});
+        return this.deleteExchange(method);
       case 'exchange.bind':
         bindings.bind(client, exchangeBinding(method));
         return this.answer(method, 'exchange.bind-ok', {});
@@ -68,6 +69,14 @@ export class Declaring {
       default:
         return false;
     }
+  }
+
+  private deleteExchange(method: Method<'exchange.delete'>): true {
+    const { client } = this;
+    const deleting = client.vhost.exchanges.delete(client, method.exchange, method.ifUnused);
+    if (!deleting) return this.answer(method, 'exchange.delete-ok', {});
+    this.channel.holdUntil(deleting, () => this.answer(method, 'exchange.delete-ok', {}));
+    return true;
   }
 
   private declareQueue(method: Method<'queue.declare'>): MethodFields<'queue.declare-ok'> {
@@ -96,6 +105,7 @@ export class Declaring {
     name: Name,
     fields: MethodFields<Name>,
   ): true {
+    this.client.throttle.afterWork(DEFINITION_WORK);
     if (request.noWait) return true;
     this.channel.sendAfter(request.passive ? undefined : this.client.vhost.definitions.saved(), name, fields);
     return true;

@@ -1,4 +1,4 @@
-import type { GroupReport, GroupStatus, Queue } from '../../queue.ts';
+import type { GroupReport, GroupStatus, Queue, QueuedMessage } from '../../queue.ts';
 import type { Groups } from './groups.ts';
 
 /** When this many groups have been counted, the shorter half of them is forgotten. */
@@ -18,7 +18,7 @@ export async function reportGroups(queue: Queue, groups: Groups, limit: number):
   let tallies = new Map<string, Tally>();
   let ungrouped = 0;
   let isExact = true;
-  await queue.browse(0, ({ message, state }) => {
+  const count = ({ message, state }: QueuedMessage): boolean => {
     if (state === 'parked') return true;
     const key = groups.keyOf(message);
     if (key === undefined) {
@@ -34,7 +34,8 @@ export async function reportGroups(queue: Queue, groups: Groups, limit: number):
     tally.messages++;
     tally.isRetrying ||= state === 'waiting';
     return true;
-  });
+  };
+  await queue.browse(0, count, { isScan: true });
   const statusOf = ({ key, messages, isRetrying }: Tally): GroupStatus => {
     const group = groups.withKey(key);
     if (!group?.holdCount) return { key, messages, waitsFor: 'turn', receiver: undefined };
