@@ -6,7 +6,8 @@ const SHORT_COPY_BYTES = 40;
 /** Returns the offset after the copy. */
 export function copyBytes(source: Buffer, start: number, end: number, target: Buffer, offset: number): number {
   if (end - start > SHORT_COPY_BYTES) {
-    target.set(new Uint8Array(source.buffer, source.byteOffset + start, end - start), offset);
+    const isWhole = end - start === source.length;
+    target.set(isWhole ? source : new Uint8Array(source.buffer, source.byteOffset + start, end - start), offset);
     return offset + end - start;
   }
   let at = offset;
