@@ -44,3 +44,20 @@ export class BufferPool {
     return true;
   }
 }
+
+/** Gives buffers of exact lengths for the values of one read, and remembers the pool's buffer that each lies in. */
+export class PooledValues {
+  readonly pooledByValue = new Map<Buffer | undefined, Buffer>();
+  private readonly pool: BufferPool;
+
+  constructor(pool: BufferPool) {
+    this.pool = pool;
+  }
+
+  readonly allocate = (length: number): Buffer => {
+    const pooled = this.pool.take(length);
+    const value = pooled.subarray(0, length);
+    this.pooledByValue.set(value, pooled);
+    return value;
+  };
+}

@@ -16,6 +16,8 @@ export class DamagedRecord extends Error {
   }
 }
 
+export type DamageListener = (error: DamagedRecord, messageCount: number) => void;
+
 /** The checksum covers the key too, so that a sound value under the wrong key is noticed. */
 function checksumOf(key: Buffer, payload: Buffer): number {
   // zlib answers 0 for an empty buffer that has no memory, whatever the sum so far.

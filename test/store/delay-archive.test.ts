@@ -26,7 +26,7 @@ async function delayedOn(broker: GatedBroker) {
     scheduler: () => (vhost().topology.exchanges.get('later') as DelayedExchange).scheduler,
     /** As when the message cache needs the room. */
     async endRun() {
-      broker.server.broker.context.cache.relieve(Infinity);
+      broker.server.broker.context.cache.freeMemory(Infinity);
       await vhost().store.committer.flush();
     },
     async schedule(count: number, delayMs: () => number, persistent = true) {

@@ -8,7 +8,7 @@ import type { Queue } from '../../queue/queue.ts';
 import { visibleKeysOf } from '../router/routing-keys.ts';
 
 /** Where and why a message has died, and the address that it had then. */
-export interface Death {
+export interface LastDeath {
   readonly queue: string;
   readonly reason: string;
   readonly exchange: string;
@@ -16,7 +16,7 @@ export interface Death {
 }
 
 /** Undefined unless this broker has dead-lettered it. Only then was the first entry of `x-death` not written by a client. */
-export function lastDeathOf(message: Message): Death | undefined {
+export function lastDeathOf(message: Message): LastDeath | undefined {
   const { diedIn, diedAs } = message.annotations ?? {};
   const [entry] = diedIn ? deathsOf(message) : [];
   if (!entry) return undefined;

@@ -5,7 +5,7 @@ import { countAtRest } from '../../queue/queue.ts';
 import type { Caller } from '../auth/authorizer.ts';
 import { RouteResult } from '../router/route.ts';
 import type { Vhost } from '../vhost/vhost.ts';
-import { type Death, lastDeathOf } from './death-headers.ts';
+import { type LastDeath, lastDeathOf } from './death-headers.ts';
 import { actOn, type Selection } from './selection.ts';
 
 export interface ReplayRequest extends Selection {
@@ -78,13 +78,13 @@ export async function replay(
 }
 
 /** A parked message has died where it is. */
-export function deathOf({ state, message }: QueuedMessage, source: Queue): Death | undefined {
+export function deathOf({ state, message }: QueuedMessage, source: Queue): LastDeath | undefined {
   if (state !== 'parked') return lastDeathOf(message);
   return { queue: source.name, reason: 'delivery_limit', exchange: message.exchange, routingKey: message.routingKey };
 }
 
 /** The message with the exchange and routing key that it had before its death, since consumers often switch on the key. */
-function revived(letter: Message, death: Death | undefined, target: Queue): Message {
+function revived(letter: Message, death: LastDeath | undefined, target: Queue): Message {
   const message = letter.detach();
   const { diedIn, diedAs, copies: _copies, ...others } = letter.annotations ?? {};
   if (death) message.setAddress(death.exchange, death.routingKey);

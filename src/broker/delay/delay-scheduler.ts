@@ -3,10 +3,11 @@ import { Wakeup } from '../../base/tasks.ts';
 import type { Message, Recurrence } from '../../model/message.ts';
 import type { MessageTest } from '../../model/message-filter.ts';
 import { MAX_DURATION_MS } from '../../model/settings.ts';
-import type { DamageListener, DelayIndex, IdLookup } from '../../store/delays/delay-index.ts';
+import type { DelayIndex, IdLookup } from '../../store/delays/delay-index.ts';
 import { compareDue, type Delayed, type DuePlace } from '../../store/delays/delay-records.ts';
 import { PendingDelays } from '../../store/delays/pending-delays.ts';
 import { unpack } from '../../store/messages/message-format.ts';
+import type { DamageListener } from '../../store/records.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
 import { type Outcome, REFUSED } from '../router/outcome.ts';
 import { firingOf, nextTimeMs } from './recurrence.ts';
@@ -241,7 +242,7 @@ export class DelayScheduler {
     return durable;
   }
 
-  /** It counts as having no delay, which keeps it out of the archive. */
+  /** Keeps a recurring message until its next time. It is given no delay, which keeps it out of the archive. */
   private recurAt(message: Message, recurrence: Recurrence): boolean {
     message.annotations = { ...message.annotations, recurrence };
     return this.keep(message, recurrence.atMs - this.store.clock.wallOffsetMs, 0);

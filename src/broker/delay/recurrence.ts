@@ -16,7 +16,7 @@ const invalid = (header: string, cause: string): Error => preconditionFailed(`in
 
 /** The first time of the schedule after this one, both by the wall clock. Undefined if there is none. */
 export function nextTimeMs({ cron, timezone }: Schedule, afterMs: number): number | undefined {
-  // Loaded here, so that a broker without a schedule never is.
+  // Loaded here, so that a broker without a schedule never loads it.
   const { Cron }: typeof import('croner') = createRequire(import.meta.url)('croner');
   // An offset spares the library its lookups in the time zone database, which take most of its time.
   const zone = timezone === UTC ? { utcOffset: 0 } : { timezone };

@@ -132,8 +132,8 @@ export class Resources {
     const { cache, replayCache, pool, networkClock, tasks } = this.context;
     if (networkClock.now() < this.nextCollectionAtMs) return;
     this.nextCollectionAtMs = Infinity;
-    cache.relieve(this.memoryLimitBytes * CACHE_SHARE);
-    replayCache.relieve(0);
+    cache.freeMemory(this.memoryLimitBytes * CACHE_SHARE);
+    replayCache.freeMemory(0);
     pool.clear();
     const startedAtMs = networkClock.now();
     const collected = collectGarbage().then(() => {

@@ -9,7 +9,7 @@ import { generatedName } from '../../model/names.ts';
 import type { MqttSettings } from '../../model/protocol-settings.ts';
 import type { ClientSocket } from '../transport/client-socket.ts';
 import { anonymousCredentials, certificateCredentials } from '../transport/credentials.ts';
-import type { Greeting } from '../transport/session-connection.ts';
+import type { ConnectRequest } from '../transport/session-connection.ts';
 import { TopicAddress } from './messages.ts';
 import { MqttError } from './reasons.ts';
 import { MAX_CLIENT_ID_BYTES } from './session-queues.ts';
@@ -90,11 +90,11 @@ export function loginOf(
   return { credentials, vhost };
 }
 
-export function greetingOf(
+export function connectRequestOf(
   { protocolVersion = 4, keepalive = 0 }: IConnectPacket,
   clientId: string,
   vhost: string,
-): Greeting {
+): ConnectRequest {
   const clientProperties = encodeTable(tableOf({ client_id: textField(clientId) })).toString('base64');
   return { protocol: PROTOCOL_NAMES[protocolVersion], vhost, heartbeatSeconds: keepalive, clientProperties };
 }

@@ -18,7 +18,7 @@ import {
   checkClientId,
   checkConnect,
   clientIdOf,
-  greetingOf,
+  connectRequestOf,
   handshakeOf,
   loginOf,
   sessionExpiryOf,
@@ -158,7 +158,7 @@ export class MqttConnection extends SessionConnection implements PacketSink {
     const handshake = (): string => handshakeOf(connect, clientId);
     this.logIn(credentials, refused, (principal) => {
       if (!broker.vhosts.spec(vhost)) throw new MqttError('badLogin', `vhost ${vhost} not found`);
-      this.enter(greetingOf(connect, clientId, vhost), principal, credentials, handshake);
+      this.enter(connectRequestOf(connect, clientId, vhost), principal, credentials, handshake);
     });
   }
 

@@ -148,7 +148,7 @@ export class StompConnection extends SessionConnection implements StompFrameSink
     const { settings, broker } = this.host;
     const options = connectOptionsOf(headers, isImplicit);
     const credentials = credentialsOf(headers, this.socket, settings, broker);
-    const greeting = {
+    const request = {
       protocol: `STOMP ${options.version}`,
       vhost: vhostOf(headers, settings, broker),
       heartbeatSeconds: Math.round(options.clientBeatMs / 1000),
@@ -158,7 +158,7 @@ export class StompConnection extends SessionConnection implements StompFrameSink
     const refused = (): Error =>
       new StompError('Bad CONNECT', `Access refused for user ${quoted(credentials.username)}`);
     this.logIn(credentials, refused, (principal) =>
-      this.enter(greeting, principal, credentials, () => JSON.stringify(options)),
+      this.enter(request, principal, credentials, () => JSON.stringify(options)),
     );
   }
 

@@ -17,7 +17,7 @@ export interface ClientSocket extends Duplex {
   loggedIn?(): void;
 }
 
-const isTlsSocket = (socket: Duplex): socket is TLSSocket => 'getCipher' in socket;
+export const isTlsSocket = (socket: Duplex): socket is TLSSocket => 'getCipher' in socket;
 
 /** Node gives a name's parts in lines, and from the root down. */
 const inOneLine = (name: string | undefined): string | undefined => name?.split('\n').reverse().join(',');

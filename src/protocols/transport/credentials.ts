@@ -1,8 +1,7 @@
-import { TLSSocket } from 'node:tls';
 import type { Credentials } from '../../broker/auth/backend.ts';
 import type { BrokerSettings } from '../../model/broker-settings.ts';
 import { certificateName } from './certificate-names.ts';
-import type { ClientSocket } from './client-socket.ts';
+import { type ClientSocket, isTlsSocket } from './client-socket.ts';
 
 /** What a client without credentials is taken to have given. They are checked like any others. */
 export function anonymousCredentials({ anonymousUser, anonymousPassword }: BrokerSettings): Credentials | undefined {
@@ -11,8 +10,8 @@ export function anonymousCredentials({ anonymousUser, anonymousPassword }: Broke
     : { kind: 'password', username: anonymousUser, password: anonymousPassword };
 }
 
-/** A WebSocket has none, since a browser shows its certificate for the page of any site. */
+/** Undefined for a WebSocket, since a browser presents its certificate for the page of any site. */
 export function certificateCredentials(socket: ClientSocket, settings: BrokerSettings): Credentials | undefined {
-  const username = socket instanceof TLSSocket ? certificateName(socket, settings) : undefined;
+  const username = isTlsSocket(socket) ? certificateName(socket, settings) : undefined;
   return username === undefined ? undefined : { kind: 'certificate', username };
 }

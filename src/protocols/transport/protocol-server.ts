@@ -17,7 +17,7 @@ export type Opener = (vhost: Vhost, authorizer: Authorizer) => void;
 export abstract class ProtocolServer {
   readonly broker: Broker;
   readonly flusher = new Flusher();
-  /** With whether each counts towards `connection_max`. */
+  /** The open sockets, each with whether it counts towards `connection_max`. */
   private readonly transports = new Map<SocketTransport, boolean>();
   private uncounted = 0;
   private onEmpty: (() => void) | undefined = undefined;

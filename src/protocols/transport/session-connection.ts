@@ -12,7 +12,9 @@ import type { ProtocolServer } from './protocol-server.ts';
 import { SocketTransport } from './socket-transport.ts';
 
 /** What a client's first frame settles, beside who it is. */
-export type Greeting = Required<Pick<ConnectionInfo, 'protocol' | 'vhost' | 'heartbeatSeconds' | 'clientProperties'>>;
+export type ConnectRequest = Required<
+  Pick<ConnectionInfo, 'protocol' | 'vhost' | 'heartbeatSeconds' | 'clientProperties'>
+>;
 
 /** A connection that is one session, as those of STOMP and MQTT are. Its frames are handled strictly one after another. */
 export abstract class SessionConnection extends SocketTransport implements ClientTransport, SessionListener {
@@ -139,18 +141,23 @@ export abstract class SessionConnection extends SocketTransport implements Clien
   }
 
   /** `handshake` gives what another node would need to answer the first frame. */
-  protected enter(greeting: Greeting, principal: Principal, credentials: Credentials, handshake: () => string): void {
+  protected enter(
+    request: ConnectRequest,
+    principal: Principal,
+    credentials: Credentials,
+    handshake: () => string,
+  ): void {
     const login = {
       principal,
       user: principal.name,
       authMechanism: credentials.kind === 'certificate' ? 'EXTERNAL' : 'PLAIN',
     };
     const connectedAtMs = Math.floor(this.context.networkClock.wallNow());
-    const protocol = protocolOn(this.socket, greeting.protocol);
+    const protocol = protocolOn(this.socket, request.protocol);
     const info = {
       ...endsOf(this.socket),
       ...login,
-      ...greeting,
+      ...request,
       protocol,
       connectedAtMs,
       channelMax: 0,

@@ -50,7 +50,7 @@ export abstract class SocketTransport {
     return this.pauses.length > 0;
   }
 
-  /** So many that no more requests are read, until the socket has drained. */
+  /** So many replies wait for the client that no more of its requests are read until the socket has drained. */
   get hasUnreadReplies(): boolean {
     return this.unreadReplyBytes > UNREAD_REPLY_BYTES;
   }

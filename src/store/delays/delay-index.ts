@@ -5,7 +5,7 @@ import type { BatchSource } from '../commit/committer.ts';
 import type { StoredRecord } from '../kv/engine.ts';
 import type { Cached } from '../messages/message-cache.ts';
 import { pack, unpack } from '../messages/message-format.ts';
-import { DamagedRecord, slicesOf } from '../records.ts';
+import { DamagedRecord, type DamageListener, slicesOf } from '../records.ts';
 import type { VhostStore } from '../vhost-store.ts';
 import { DelayOverlay } from './delay-overlay.ts';
 import { compareDue, type Delayed, DelayRecords, INLINE_BYTES, NEVER_DUE, placeOf, START } from './delay-records.ts';
@@ -15,8 +15,6 @@ const REFILL_BELOW_BYTES = 512 * 1024;
 const NEAR_LIMIT_BYTES = 8 * 1024 * 1024;
 const ENTRY_OVERHEAD_BYTES = 1024;
 const weightOf = (entry: Delayed): number => ENTRY_OVERHEAD_BYTES + Math.min(entry.packedSize, INLINE_BYTES);
-
-export type DamageListener = (error: DamagedRecord, messageCount: number) => void;
 
 /** The entries with one message id. Until `close`, `pending` gives those of the moment, in due order. */
 export interface IdLookup {

@@ -2,9 +2,10 @@ import { Multimap } from '../../base/multimap.ts';
 import { propertyOf } from '../../codec/properties.ts';
 import type { Message } from '../../model/message.ts';
 import { packedSize } from '../messages/message-format.ts';
+import type { DamageListener } from '../records.ts';
 import type { VhostStore } from '../vhost-store.ts';
 import { DelayArchive, MOST_ARCHIVED_BYTES } from './archive/archive.ts';
-import { type DamageListener, DelayIndex, type IdLookup } from './delay-index.ts';
+import { DelayIndex, type IdLookup } from './delay-index.ts';
 import { compareDue, type Delayed, type DuePlace, START } from './delay-records.ts';
 import { mergeByDue } from './due-order.ts';
 

@@ -19,12 +19,12 @@ interface JournalRecord {
   readonly id: number;
   bytes: number;
   /** The segments whose first update is in this record. They need it, and all that follow. */
-  readonly needers: Set<Segment>;
+  readonly dependents: Set<Segment>;
 }
 
 export interface RecoveredSegment extends JournaledSegment {
   /** To `enter` it in. */
-  readonly needers: Set<Segment>;
+  readonly dependents: Set<Segment>;
 }
 
 /**
@@ -51,22 +51,22 @@ export class Journal {
   /** Throws if a segment is not whole. */
   async recover(): Promise<RecoveredSegment[]> {
     const segments = new Map<number, JournaledSegment>();
-    const neederSets = new Map<number, Set<Segment>>();
+    const dependentsByRecord = new Map<number, Set<Segment>>();
     await scan(this.store.keyspace, under(keyOf(KIND.journal)), (key, payload) => {
-      const record = { id: numberIn(key, 0), bytes: payload.length, needers: new Set<Segment>() };
+      const record = { id: numberIn(key, 0), bytes: payload.length, dependents: new Set<Segment>() };
       replayRecord(record.id, payload, segments);
-      neederSets.set(record.id, record.needers);
+      dependentsByRecord.set(record.id, record.dependents);
       this.lastRecordId = record.id;
       this.keep(record);
     });
     return Array.from(segments.values(), (segment) => {
       if (!isWhole(segment)) throw new DamagedRecord(keyOf(KIND.journal, segment.recordId), 'has lost a neighbour');
-      return { ...segment, needers: neederSets.get(segment.recordId) as Set<Segment> };
+      return { ...segment, dependents: dependentsByRecord.get(segment.recordId) as Set<Segment> };
     });
   }
 
-  enter(segment: Segment, needers: Set<Segment>): void {
-    segment.journaledWith = needers.add(segment);
+  enter(segment: Segment, dependents: Set<Segment>): void {
+    segment.journaledWith = dependents.add(segment);
     this.segmentCount++;
   }
 
@@ -84,11 +84,14 @@ export class Journal {
     if (updateSize(state, page) > PAGE_BYTES) return false;
     const record = this.write(batch, segment, state, page);
     if (page) page.journaledCount = page.count;
-    if (!segment.journaledWith) this.enter(segment, record.needers);
+    if (!segment.journaledWith) this.enter(segment, record.dependents);
     return true;
   }
 
-  /** About `most` of the segments that keep the journal too long. The cache's size bounds what a start has to read. */
+  /**
+   * The oldest segments, up to about `most`, that must leave for the journal to be within its size. The cache's size
+   * is a bound too, on what a start has to read.
+   */
   overdue(most: number): Segment[] {
     const segments: Segment[] = [];
     const limitBytes = Math.min(
@@ -98,7 +101,7 @@ export class Journal {
     let surplusBytes = this.bytes - limitBytes;
     for (let index = 0; surplusBytes > 0 && segments.length < most; index++) {
       const record = this.records.at(index) as JournalRecord;
-      segments.push(...record.needers);
+      segments.push(...record.dependents);
       surplusBytes -= record.bytes + RECORD_OVERHEAD_BYTES;
     }
     return segments;
@@ -106,7 +109,7 @@ export class Journal {
 
   /** Ends the batch's part of the journal, and frees what no segment needs. Returns whether more is to be freed. */
   finish(batch: Batch): boolean {
-    const canFree = (): boolean => this.records.first()?.needers.size === 0;
+    const canFree = (): boolean => this.records.first()?.dependents.size === 0;
     for (let budget = FREED_PAGES_PER_BATCH + this.addedRecords; budget > 0 && canFree(); budget--) {
       const record = this.records.shift() as JournalRecord;
       this.bytes -= record.bytes + RECORD_OVERHEAD_BYTES;
@@ -122,7 +125,7 @@ export class Journal {
   private write(batch: Batch, segment: Segment, state: Buffer, page: Page | undefined): JournalRecord {
     if (this.open && this.open.bytes + updateSize(state, page) > PAGE_BYTES) this.closeRecord(batch);
     if (!this.open) {
-      this.open = { id: ++this.lastRecordId, bytes: 0, needers: new Set() };
+      this.open = { id: ++this.lastRecordId, bytes: 0, dependents: new Set() };
       this.buffer = this.store.context.pool.take(PAGE_BYTES);
     }
     this.open.bytes = writeUpdate(this.buffer, this.open.bytes, segment, state, page);

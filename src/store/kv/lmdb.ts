@@ -38,7 +38,7 @@ export class LmdbEngine implements Engine {
   private hasWritten = false;
   private waiting: WaitingCommit[] = [];
   /** What has to run while no batch is in flight. These never reject. */
-  private readonly interludes: (() => Promise<void>)[] = [];
+  private readonly jobsBetweenBatches: (() => Promise<void>)[] = [];
   private writing: Promise<void> | undefined;
   private closing: Promise<void> | undefined;
 
@@ -131,7 +131,7 @@ export class LmdbEngine implements Engine {
 
   private betweenBatches<Result>(job: () => Promise<Result>): Promise<Result> {
     return new Promise((resolve, reject) => {
-      this.interludes.push(() => job().then(resolve, reject));
+      this.jobsBetweenBatches.push(() => job().then(resolve, reject));
       this.writing ??= this.writeAll();
     });
   }
@@ -155,8 +155,8 @@ export class LmdbEngine implements Engine {
       // Lets those whose commit has just ended, and others in the same event, join this batch.
       await new Promise<void>((resolve) => endOfTick(resolve));
       if (hasBatch()) await this.writeBatch();
-      for (const interlude of this.interludes.splice(0)) await interlude();
-    } while (hasBatch() || this.interludes.length > 0);
+      for (const job of this.jobsBetweenBatches.splice(0)) await job();
+    } while (hasBatch() || this.jobsBetweenBatches.length > 0);
     this.writing = undefined;
   }
 

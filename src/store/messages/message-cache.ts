@@ -55,7 +55,7 @@ export class MessageCache {
   }
 
   /** For a memory alarm: evicts everything, and shrinks the indexes if they take more than `mostIndexBytes`. */
-  relieve(mostIndexBytes: number): void {
+  freeMemory(mostIndexBytes: number): void {
     const indexes = [...this.sheddable];
     this.evictDownTo(0);
     if (indexes.reduce((sum, { bytes }) => sum + bytes, 0) > mostIndexBytes) for (const index of indexes) index.shed();

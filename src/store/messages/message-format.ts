@@ -1,38 +1,38 @@
 import { copyBytes, readUint8, readUint32, writeUint32 } from '../../base/bytes.ts';
 import { type Annotations, Message } from '../../model/message.ts';
 
-// A packed message: flags, the sizes of properties and body, then address, properties, body and any notes.
+// A packed message: flags, the sizes of properties and body, then address, properties, body and any annotations.
 const HEAD_BYTES = 9;
 const PERSISTENT = 1;
-const HAS_NOTES = 2;
+const HAS_ANNOTATIONS = 2;
 
 /** Annotations never change. They are measured and then written, and many dead letters share theirs. */
-const ENCODED_NOTES = new WeakMap<Annotations, Buffer>();
+const ENCODED_ANNOTATIONS = new WeakMap<Annotations, Buffer>();
 
-function notesOf(annotations: Annotations): Buffer {
-  const known = ENCODED_NOTES.get(annotations);
+function encodeAnnotations(annotations: Annotations): Buffer {
+  const known = ENCODED_ANNOTATIONS.get(annotations);
   if (known) return known;
-  const notes = Buffer.from(JSON.stringify(annotations));
-  ENCODED_NOTES.set(annotations, notes);
-  return notes;
+  const encoded = Buffer.from(JSON.stringify(annotations));
+  ENCODED_ANNOTATIONS.set(annotations, encoded);
+  return encoded;
 }
 
 export function packedSize(message: Message): number {
-  return HEAD_BYTES + message.size + (message.annotations ? 4 + notesOf(message.annotations).length : 0);
+  return HEAD_BYTES + message.size + (message.annotations ? 4 + encodeAnnotations(message.annotations).length : 0);
 }
 
 /** Returns the offset after it. */
 export function packInto(message: Message, target: Buffer, offset: number): number {
-  target[offset] = (message.persistent ? PERSISTENT : 0) | (message.annotations ? HAS_NOTES : 0);
+  target[offset] = (message.persistent ? PERSISTENT : 0) | (message.annotations ? HAS_ANNOTATIONS : 0);
   writeUint32(target, offset + 1, message.propertiesEnd - message.propertiesStart);
   writeUint32(target, offset + 5, message.bodySize);
   let at = copyBytes(message.addressBytes, message.addressStart, message.addressEnd, target, offset + HEAD_BYTES);
   at = copyBytes(message.propertyBytes, message.propertiesStart, message.propertiesEnd, target, at);
   at = message.copyBody(target, at);
   if (!message.annotations) return at;
-  const notes = notesOf(message.annotations);
-  writeUint32(target, at, notes.length);
-  return copyBytes(notes, 0, notes.length, target, at + 4);
+  const encoded = encodeAnnotations(message.annotations);
+  writeUint32(target, at, encoded.length);
+  return copyBytes(encoded, 0, encoded.length, target, at + 4);
 }
 
 export function pack(message: Message): Buffer {
@@ -53,7 +53,7 @@ export function packedBodySize(bytes: Buffer, offset: number): number {
 /** The offset after the message that starts at `offset`. */
 export function packedEnd(bytes: Buffer, offset: number): number {
   const bodyEnd = addressEnd(bytes, offset) + readUint32(bytes, offset + 1) + packedBodySize(bytes, offset);
-  return readUint8(bytes, offset) & HAS_NOTES ? bodyEnd + 4 + readUint32(bytes, bodyEnd) : bodyEnd;
+  return readUint8(bytes, offset) & HAS_ANNOTATIONS ? bodyEnd + 4 + readUint32(bytes, bodyEnd) : bodyEnd;
 }
 
 /** The message borrows `bytes`. */
@@ -70,7 +70,7 @@ export function unpack(bytes: Buffer, offset = 0): Message {
   message.bodyBytes = bytes;
   message.bodyStart = message.propertiesEnd;
   message.bodyEnd = message.propertiesEnd + packedBodySize(bytes, offset);
-  if (flags & HAS_NOTES)
+  if (flags & HAS_ANNOTATIONS)
     message.annotations = JSON.parse(bytes.toString('utf8', message.bodyEnd + 4, packedEnd(bytes, offset)));
   return message;
 }

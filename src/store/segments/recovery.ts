@@ -44,7 +44,7 @@ export async function recoverSegments(
       stored.startedAtSeconds,
     );
     segment.home = 'durable';
-    if (journaled) records.journal.enter(segment, journaled.needers);
+    if (journaled) records.journal.enter(segment, journaled.dependents);
     if (!owner) {
       (journaled ? voidedInJournal : voided).push(segment);
       return;

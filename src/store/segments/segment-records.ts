@@ -88,7 +88,7 @@ export class SegmentRecords implements BatchSource {
     if (this.purgeCounts.delete(queueId)) this.store.committer.delete(keyOf(KIND.purgeCount, queueId));
   }
 
-  /** For segments that the stored state already shows as void. */
+  /** Frees the records of segments that a restart would ignore already: those of a purged or deleted queue. */
   freeLater(segments: Segment[]): void {
     if (segments.length === 0) return;
     for (const segment of segments) this.leaveJournal(segment);

@@ -1,3 +1,4 @@
+import { PooledValues } from '../../base/buffer-pool.ts';
 import type { Message } from '../../model/message.ts';
 import { keyAfter } from '../keys.ts';
 import { LargeMessage } from '../messages/large-messages.ts';
@@ -132,13 +133,7 @@ export class SegmentStore {
   async load(segments: readonly [Segment, ...Segment[]]): Promise<void> {
     const keys = segments.map((segment) => this.records.pageKey(segment));
     // Fresh buffers, and collecting them, would take 5% of a drain. Those that no page takes over are garbage.
-    const pooledByValue = new Map<Buffer | undefined, Buffer>();
-    const allocate = (length: number): Buffer => {
-      const pooled = this.store.context.pool.take(length);
-      const value = pooled.subarray(0, length);
-      pooledByValue.set(value, pooled);
-      return value;
-    };
+    const { allocate, pooledByValue } = new PooledValues(this.store.context.pool);
     const range = { from: keys[0] as Buffer, to: keyAfter(keys.at(-1) as Buffer), limit: segments.length, allocate };
     const records = await this.store.keyspace.range(range);
     segments.forEach((segment, index) => {

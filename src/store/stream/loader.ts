@@ -1,15 +1,14 @@
+import { PooledValues } from '../../base/buffer-pool.ts';
 import { yieldTurn } from '../../base/clock.ts';
 import type { StoredRecord } from '../kv/engine.ts';
 import { unpack } from '../messages/message-format.ts';
 import { readPieces } from '../messages/pieces.ts';
-import { DamagedRecord, verifyChecksum } from '../records.ts';
+import { DamagedRecord, type DamageListener, verifyChecksum } from '../records.ts';
 import type { VhostStore } from '../vhost-store.ts';
 import type { StreamLog } from './log.ts';
 import { MAX_PAGE_ENTRIES, StreamPage } from './page.ts';
 import { DAMAGED } from './page-cache.ts';
 import { offsetIn, pageKey, pagesBetween, pieceKeys } from './records.ts';
-
-export type DamageListener = (error: DamagedRecord, messageCount: number) => void;
 
 /**
  * Brings a stream's messages from the disk into its page cache. It makes one read at a time, each in a turn of its own,
@@ -86,13 +85,7 @@ export class Loader {
 
   /** Caches the sound pages of a range, and returns the keys of all. */
   private async readRange(from: number, to: number, limit: number): Promise<Buffer[]> {
-    const pooledByValue = new Map<Buffer, Buffer>();
-    const allocate = (length: number): Buffer => {
-      const pooled = this.store.context.pool.take(length);
-      const value = pooled.subarray(0, length);
-      pooledByValue.set(value, pooled);
-      return value;
-    };
+    const { allocate, pooledByValue } = new PooledValues(this.store.context.pool);
     const records = await this.store.keyspace.range({ ...pagesBetween(this.log.id, from, to), limit, allocate });
     for (const record of this.log.isClosed ? [] : records) {
       const page = this.parse(record, pooledByValue.get(record.value));

@@ -44,7 +44,7 @@ export async function fillBeforeClockStep(server: RunningServer) {
   for (const id of IN_RUN.toReversed()) delay(id, 60_000 + Number(id));
   delay('transient', 60_000, false);
   await channel.waitForConfirms();
-  server.broker.context.cache.relieve(Number.POSITIVE_INFINITY);
+  server.broker.context.cache.freeMemory(Number.POSITIVE_INFINITY);
   delay('in the intake', 40_000);
   await cancel('ballast');
   await cancel('7');

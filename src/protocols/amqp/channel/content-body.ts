@@ -1,7 +1,7 @@
 import { copyBytes } from '../../../base/bytes.ts';
 import { type Message, SHARED_BODY_BYTES } from '../../../model/message.ts';
 
-/** What each piece counts as. There are two at least, so a body that is too short to be shared is always joined. */
+/** The waste that a piece is charged. A body has at least two, so one that is too short to be shared is always joined. */
 const PIECE_WASTE_BYTES = SHARED_BODY_BYTES / 4;
 
 /**

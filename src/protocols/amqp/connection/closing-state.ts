@@ -3,16 +3,16 @@ import { methodCode, methodCodeOfFrame } from '../../../codec/methods.ts';
 const CLOSE = methodCode('connection.close');
 const CLOSE_OK = methodCode('connection.close-ok');
 
-interface Leaving {
+interface ClosingTransport {
   send(channel: number, name: 'connection.close-ok', fields: object): void;
   end(): void;
 }
 
 /** The stage after the broker's `connection.close`. A crossing close is answered, and the client still owes its own. */
 export class ClosingState {
-  private readonly transport: Leaving;
+  private readonly transport: ClosingTransport;
 
-  constructor(transport: Leaving) {
+  constructor(transport: ClosingTransport) {
     this.transport = transport;
   }
 

@@ -8,7 +8,7 @@ import { textOf } from '../../../codec/field-values.ts';
 import { FRAME_HEARTBEAT, FRAME_METHOD } from '../../../codec/frames.ts';
 import { decodeMethod, type Method, methodCode, methodCodeOfFrame } from '../../../codec/methods.ts';
 import { cutToShortString, DecodeError } from '../../../codec/wire.ts';
-import { AmqpError, connectionError } from '../../../model/errors.ts';
+import { AmqpError, connectionError, REPLY_CODES } from '../../../model/errors.ts';
 import { Channel, type ChannelConnection } from '../channel/channel.ts';
 import { HALT_ON_REFUSAL, hasCapability } from './greeting.ts';
 import { PendingFrames } from './pending-frames.ts';
@@ -34,7 +34,7 @@ export class Connection implements Stage, ClientTransport, ChannelConnection {
   private readonly channels = new Map<number, Channel>();
   private lastChannel: Channel | undefined = undefined;
   private phase: 'open' | 'client is closing' | 'closed' = 'open';
-  private readonly holds: PendingFrames;
+  private readonly pendingFrames: PendingFrames;
   private readonly broker: Broker;
 
   constructor(transport: Transport, info: ConnectionInfo, vhost: Vhost, authorizer: Authorizer, broker: Broker) {
@@ -46,7 +46,7 @@ export class Connection implements Stage, ClientTransport, ChannelConnection {
     this.hearsOfCancels = hasCapability(clientProperties, 'consumer_cancel_notify');
     this.haltsOnRefusal = hasCapability(clientProperties, HALT_ON_REFUSAL);
     this.hearsOfBlocking = hasCapability(clientProperties, 'connection.blocked');
-    this.holds = new PendingFrames({
+    this.pendingFrames = new PendingFrames({
       handle: (type, channel, payload) => this.handle(type, channel, payload, 0, payload.length),
       setOverfull: (overfull) => (overfull ? transport.pause('held frames') : transport.resume('held frames')),
       allReleased: () => this.isClosing && this.confirmClose(),
@@ -75,7 +75,11 @@ export class Connection implements Stage, ClientTransport, ChannelConnection {
   }
 
   onFrame(type: number, channel: number, bytes: Buffer, start: number, end: number): void {
-    if (this.phase !== 'open' || (this.holds.count > 0 && this.holds.keep(type, channel, bytes, start, end))) return;
+    if (
+      this.phase !== 'open' ||
+      (this.pendingFrames.count > 0 && this.pendingFrames.keep(type, channel, bytes, start, end))
+    )
+      return;
     this.handle(type, channel, bytes, start, end);
   }
 
@@ -111,17 +115,17 @@ export class Connection implements Stage, ClientTransport, ChannelConnection {
   }
 
   hold<Result>(channel: Channel, until: Promise<Result>, then?: (result: Result) => void): void {
-    const { holds } = this;
+    const { pendingFrames } = this;
     const { number, methodInHand } = channel;
-    const ticket = holds.hold(number);
+    const ticket = pendingFrames.hold(number);
     const goOn = (step: () => void): void => {
-      if (!holds.isCurrent(number, ticket)) return;
+      if (!pendingFrames.isCurrent(number, ticket)) return;
       try {
         step();
       } catch (error) {
         this.refuse(error, channel, methodInHand);
       }
-      if (holds.isCurrent(number, ticket)) holds.release(number);
+      if (pendingFrames.isCurrent(number, ticket)) pendingFrames.release(number);
     };
     until.then(
       (result) => goOn(() => then?.(result)),
@@ -131,7 +135,7 @@ export class Connection implements Stage, ClientTransport, ChannelConnection {
 
   interrupt(channel: Channel, error: AmqpError): void {
     this.refuse(error, channel, 0);
-    this.holds.release(channel.number);
+    this.pendingFrames.release(channel.number);
   }
 
   forget(channel: Channel): void {
@@ -166,7 +170,7 @@ export class Connection implements Stage, ClientTransport, ChannelConnection {
       throw connectionError('UNEXPECTED_FRAME', 'a content frame on channel 0');
     } else if (method.name === 'connection.close') {
       this.phase = 'client is closing';
-      if (this.holds.count === 0) this.confirmClose();
+      if (this.pendingFrames.count === 0) this.confirmClose();
     } else if (method.name === 'connection.update-secret') {
       this.updateSecret(method.newSecret);
     } else if (method.name !== 'connection.blocked' && method.name !== 'connection.unblocked') {
@@ -218,7 +222,7 @@ export class Connection implements Stage, ClientTransport, ChannelConnection {
       this.transport.sendClose(channel.number, refusal, failedMethodCode);
       return;
     }
-    const isForced = refusal.replyCode === 320;
+    const isForced = refusal.replyCode === REPLY_CODES.CONNECTION_FORCED;
     log[isForced ? 'info' : 'warn']({ ...this.logFields(), cause: refusal.message }, 'Connection closed by the broker');
     const namesNoMethod = error instanceof DecodeError || (failedMethodCode === CHANNEL_OPEN && !channel);
     this.release();
@@ -235,7 +239,7 @@ export class Connection implements Stage, ClientTransport, ChannelConnection {
 
   private release(): void {
     this.phase = 'closed';
-    this.holds.clear();
+    this.pendingFrames.clear();
     this.client.end();
     this.channels.clear();
     this.lastChannel = undefined;

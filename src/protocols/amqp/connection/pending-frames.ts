@@ -6,13 +6,13 @@ interface HeldFrame {
   readonly payload: Buffer;
 }
 
-interface Line {
+interface HeldChannel {
   readonly frames: Deque<HeldFrame>;
-  /** Tells this hold from a later one on the same channel. Undefined while the line is being worked off. */
+  /** Tells this hold from a later one on the same channel. Undefined while its frames are being handled. */
   ticket: object | undefined;
 }
 
-export interface HoldsHost {
+export interface PendingFramesHost {
   handle(type: number, channel: number, payload: Buffer): void;
   /** So much is held that the socket should not be read. */
   setOverfull(overfull: boolean): void;
@@ -20,64 +20,64 @@ export interface HoldsHost {
 }
 
 const OVERFULL_BYTES = 1024 * 1024;
-const FRAME_OVERHEAD_BYTES = 128;
+const HELD_FRAME_COST_BYTES = 128;
 
 /** Keeps a channel's frames in order while it waits, for the disk or for an alarm. The other channels go on. */
 export class PendingFrames {
   /** How many channels are held. */
   count = 0;
-  private readonly lines = new Map<number, Line>();
+  private readonly byChannel = new Map<number, HeldChannel>();
   private heldBytes = 0;
-  private readonly host: HoldsHost;
+  private readonly host: PendingFramesHost;
 
-  constructor(host: HoldsHost) {
+  constructor(host: PendingFramesHost) {
     this.host = host;
   }
 
   /** Returns a ticket for `release`. */
   hold(channel: number): object {
     const ticket = {};
-    this.lines.set(channel, { frames: this.lines.get(channel)?.frames ?? new Deque(), ticket });
-    this.count = this.lines.size;
+    this.byChannel.set(channel, { frames: this.byChannel.get(channel)?.frames ?? new Deque(), ticket });
+    this.count = this.byChannel.size;
     return ticket;
   }
 
   isCurrent(channel: number, ticket: object): boolean {
-    return this.lines.get(channel)?.ticket === ticket;
+    return this.byChannel.get(channel)?.ticket === ticket;
   }
 
   /** Returns whether the channel is held, and the frame kept. */
   keep(type: number, channel: number, bytes: Buffer, start: number, end: number): boolean {
-    const line = this.lines.get(channel);
-    if (!line) return false;
+    const held = this.byChannel.get(channel);
+    if (!held) return false;
     // A copy, or a few small frames could pin many chunks.
-    line.frames.push({ type, payload: copyOf(bytes, start, end) });
-    this.heldBytes += end - start + FRAME_OVERHEAD_BYTES;
+    held.frames.push({ type, payload: copyOf(bytes, start, end) });
+    this.heldBytes += end - start + HELD_FRAME_COST_BYTES;
     if (this.heldBytes > OVERFULL_BYTES) this.host.setOverfull(true);
     return true;
   }
 
   /** Handles the frames that have waited, until one of them holds the channel again. */
   release(channel: number): void {
-    const line = this.lines.get(channel);
-    if (!line) return;
-    line.ticket = undefined;
-    while (this.lines.get(channel) === line) {
-      const frame = line.frames.shift();
+    const held = this.byChannel.get(channel);
+    if (!held) return;
+    held.ticket = undefined;
+    while (this.byChannel.get(channel) === held) {
+      const frame = held.frames.shift();
       if (frame) {
-        this.heldBytes -= frame.payload.length + FRAME_OVERHEAD_BYTES;
+        this.heldBytes -= frame.payload.length + HELD_FRAME_COST_BYTES;
         this.host.handle(frame.type, channel, frame.payload);
       } else {
-        this.lines.delete(channel);
+        this.byChannel.delete(channel);
       }
     }
-    this.count = this.lines.size;
+    this.count = this.byChannel.size;
     if (this.heldBytes <= OVERFULL_BYTES) this.host.setOverfull(false);
     if (this.count === 0) this.host.allReleased();
   }
 
   clear(): void {
-    this.lines.clear();
+    this.byChannel.clear();
     this.count = 0;
   }
 }

@@ -1,11 +1,10 @@
-import type { TLSSocket } from 'node:tls';
 import type { Credentials } from '../../../broker/auth/backend.ts';
 import { readEntries } from '../../../codec/field-table.ts';
 import { textOf } from '../../../codec/field-values.ts';
 import { DecodeError, WireReader } from '../../../codec/wire.ts';
 import type { AuthMechanism, BrokerSettings } from '../../../model/broker-settings.ts';
-import { certificateName } from '../../transport/certificate-names.ts';
 import type { ClientSocket } from '../../transport/client-socket.ts';
+import { certificateCredentials } from '../../transport/credentials.ts';
 
 /** Undefined if `EXTERNAL` has no verified certificate to go by. Throws a DecodeError for a malformed response. */
 export function credentialsOf(
@@ -15,7 +14,7 @@ export function credentialsOf(
   settings: BrokerSettings,
 ): Credentials | undefined {
   if (mechanism === 'PLAIN') return plain(response);
-  return mechanism === 'AMQPLAIN' ? amqplain(response) : external(socket as TLSSocket, settings);
+  return mechanism === 'AMQPLAIN' ? amqplain(response) : certificateCredentials(socket, settings);
 }
 
 function plain(response: Buffer): Credentials {
@@ -38,9 +37,4 @@ function amqplain(response: Buffer): Credentials {
     throw new DecodeError('an AMQPLAIN response needs the strings LOGIN and PASSWORD');
   }
   return { kind: 'password', username: user, password: password.value };
-}
-
-function external(socket: TLSSocket, settings: BrokerSettings): Credentials | undefined {
-  const username = certificateName(socket, settings);
-  return username === undefined ? undefined : { kind: 'certificate', username };
 }
