@@ -1,10 +1,12 @@
-// Lets `npm start` and `npm test` work on a fresh clone: installs and builds only what is missing or out of date.
+// Lets `npm start`, `npm test` and an install from git work on a fresh clone: installs and builds only what is missing
+// or out of date. npm runs `prepare` twice for a git URL.
 import { spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 
 /** It holds the release of Node that made the build, since the bytecode serves no other. */
 const BUILD_STAMP = 'node_modules/.leveret-built';
+const SETTINGS = ['package.json', 'package-lock.json', 'tsconfig.json'];
 
 function npm(command) {
   // Its output goes to stderr, since stdout is the broker's log.
@@ -30,7 +32,7 @@ function isBuilt() {
   const sources = ['src', 'bin', 'scripts'].flatMap((folder) =>
     readdirSync(folder, { recursive: true }).map((path) => join(folder, path)),
   );
-  return [...sources, 'package-lock.json', 'tsconfig.json'].every((path) => statSync(path).mtimeMs < builtAtMs);
+  return [...sources, ...SETTINGS].every((path) => statSync(path).mtimeMs < builtAtMs);
 }
 
 if (!isInstalled()) npm('install --no-save --include=dev --ignore-scripts --no-audit --no-fund');

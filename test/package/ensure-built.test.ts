@@ -6,6 +6,7 @@ import { folderWith } from '../support/folders.ts';
 
 const INPUTS = {
   'package-lock.json': JSON.stringify({ packages: { '': {} } }),
+  'package.json': '',
   'tsconfig.json': '',
   'src/index.ts': '',
   'bin/load-bundle.js': '',

@@ -44,7 +44,7 @@ describe('installed from a tarball, with no install script run', () => {
   beforeAll(async () => {
     app = mkdtempSync(join(tmpdir(), 'leveret-app-'));
     writeFileSync(join(app, 'package.json'), '{}');
-    await shell(`node scripts/ensure-built.js && npm pack --pack-destination ${app}`, clone);
+    await shell(`npm pack --pack-destination ${app}`, clone);
     await shell('npm install --ignore-scripts ./leveret-*.tgz', app);
   });
   afterAll(() => rmSync(app, { recursive: true }));
