@@ -6,6 +6,7 @@ import { BrokerProcess, type ProcessOptions } from '../support/broker-process.ts
 import { fileWith, folderWith } from '../support/folders.ts';
 import { hasPostgres, sql, startPostgres } from '../support/postgres.ts';
 import { isInstalled } from '../support/programs.ts';
+import { ARCHIVE_CACHE_BYTES } from './activities/archive.ts';
 import type { Replay } from './activity.ts';
 import { Random } from './random.ts';
 import { TracedDisk } from './traced-disk.ts';
@@ -43,7 +44,7 @@ async function crashAndAudit({ rounds, options = {}, afterKill, untried }: Plan)
   const random = new Random(CRASH_SEED);
   const broker = await BrokerProcess.start({
     ...options,
-    args: ['--config', fileWith('leveret.message_cache_size = 1MiB'), ...(options.args ?? [])],
+    args: ['--config', fileWith(`leveret.message_cache_size = ${ARCHIVE_CACHE_BYTES}`), ...(options.args ?? [])],
   });
   onTestFinished(() => broker.dispose());
   const totals = new Map<string, number>();

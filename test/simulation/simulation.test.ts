@@ -10,6 +10,7 @@ import { ARCHIVE_FROM_DELAY_MS } from '../../src/store/delays/pending-delays.ts'
 import { KIND, keyOf, under } from '../../src/store/keys.ts';
 import { ALL_KEYS, type Engine } from '../../src/store/kv/engine.ts';
 import { MemoryEngine } from '../../src/store/kv/memory.ts';
+import { ARCHIVE_CACHE_BYTES } from '../crash/activities/archive.ts';
 import { Random } from '../crash/random.ts';
 import { ACTIVITY_KINDS, LOAD_RECORD_KINDS, Workload } from '../crash/workload.ts';
 import { UnreliableEngine } from './unreliable-engine.ts';
@@ -38,6 +39,7 @@ async function recordsLeftInVhost(disk: Engine) {
 
 test.each(SEEDS)('promises hold through slow, failed and forgotten commits, seed %i', async (seed) => {
   const random = new Random(seed);
+  const hasArchive = seed % 6 === 2;
   const disk = new MemoryEngine();
   const clocks = turningClocks();
   const faults: unknown[] = [];
@@ -49,7 +51,7 @@ test.each(SEEDS)('promises hold through slow, failed and forgotten commits, seed
   };
   const boot = async () => {
     const engine = new UnreliableEngine(disk, new Random(random.below(2 ** 32)));
-    const messageCacheBytes = random.pick([1, 30_000, 300_000]);
+    const messageCacheBytes = hasArchive ? ARCHIVE_CACHE_BYTES : random.pick([1, 30_000, 300_000]);
     const config = { host: '127.0.0.1', port: 0, heartbeatSeconds: 0, messageCacheBytes };
     const server = await launch(config, { ...clocks, engine, logger, onFatal: (error) => faults.push(error) });
     const stop = () => server.close().catch(() => undefined);
@@ -58,10 +60,13 @@ test.each(SEEDS)('promises hold through slow, failed and forgotten commits, seed
   };
   onTestFinished(() => expect(faults).toEqual([]));
 
-  const workload = new Workload(String(seed), { hasArchive: seed % 6 === 2 });
+  const workload = new Workload(String(seed), { hasArchive });
   let { engine, server, stop } = await boot();
   await workload.declare(server.url);
   for (let cuts = 1 + random.below(5); cuts > 0; cuts--) {
+    for (const kind of LOAD_RECORD_KINDS) {
+      count(kind, (await disk.keyspace(1).keys({ ...under(keyOf(KIND[kind])), limit: 1 })).length);
+    }
     const vhost = server.broker.vhosts.get('/') as Vhost;
     const { ended } = await workload.start(server.url, (queue, request) =>
       replay(vhost, OPERATOR, queue, request).then(
@@ -77,9 +82,6 @@ test.each(SEEDS)('promises hold through slow, failed and forgotten commits, seed
     count('cuts', 1);
     count('failures', engine.failures);
     count('pageReads', engine.pageReads);
-    for (const kind of LOAD_RECORD_KINDS) {
-      count(kind, (await disk.keyspace(1).keys({ ...under(keyOf(KIND[kind])), limit: 1 })).length);
-    }
     ({ engine, server, stop } = await boot());
   }
   await workload.audit(server.url, totals);

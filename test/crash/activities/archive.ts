@@ -7,9 +7,10 @@ import { Random } from '../random.ts';
 import { cancel } from './delays.ts';
 
 const LONG_MS = 3_600_000;
-/** A burst is larger than the message cache of these tests, so it is written as a run. */
-const BURST_MESSAGES = 300;
-const BODY_BYTES = 3600;
+/** A burst overflows a message cache of this size, and by then has enough messages to be written as a run. */
+export const ARCHIVE_CACHE_BYTES = 1024 * 1024;
+const BURST_MESSAGES = 330;
+const BODY_BYTES = 3100;
 const AUDIT_CHANNELS = 32;
 
 const bodyOf = (id: string) => Buffer.alloc(BODY_BYTES, id);
@@ -30,9 +31,9 @@ export function archive(name: string): Activity {
     return id;
   }
 
-  async function burst(client: Client, random: Random) {
+  async function burst(client: Client, random: Random, length = BURST_MESSAGES) {
     const channel = await client.confirmChannel();
-    const ids = Array.from({ length: BURST_MESSAGES }, () => schedule(channel, random));
+    const ids = Array.from({ length }, () => schedule(channel, random));
     await channel.waitForConfirms();
     confirmed.push(...ids);
   }
@@ -46,7 +47,8 @@ export function archive(name: string): Activity {
       const options = { persistent: true, headers: { 'x-delay': LONG_MS } };
       for (let count = 0; count < ARCHIVE_FROM_COUNT; count++) channel.publish(name, '', Buffer.alloc(0), options);
       await channel.waitForConfirms();
-      await burst(client, new Random(name));
+      // The second stays in the intake.
+      for (const length of [BURST_MESSAGES, 1]) await burst(client, new Random(name), length);
     },
 
     async run(client, random) {
@@ -82,7 +84,7 @@ export function archive(name: string): Activity {
       }
       for (const id of confirmed) assert(found.has(id) || perhapsCancelled.has(id), `${id} was confirmed and is lost`);
       for (const id of cancelled) assert(!found.has(id), `${id} is back after its cancellation`);
-      return confirmed.length - BURST_MESSAGES;
+      return cancelled.size;
     },
   };
 }

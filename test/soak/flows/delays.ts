@@ -5,7 +5,7 @@ import type { Flow } from '../traffic.ts';
 
 /** At this rate and with these delays, enough messages are pending for the archive to take some. */
 const PER_SECOND = 55;
-const LONGEST_DELAY_MS = 180_000;
+const LONGEST_DELAY_MS = 300_000;
 const CLOCK_ERROR_MS = 20;
 
 /** No message comes early, and none comes whose cancellation was confirmed before it was due. */
