@@ -1,10 +1,23 @@
 // Counters that a busy broker takes days or months to fill, set to just before their end.
 import { expect } from 'vitest';
+import type { ClassicQueue } from '../../src/queue/classic/classic-queue.ts';
 import type { StreamQueue } from '../../src/queue/stream/stream-queue.ts';
+import { ONE_DELIVERY } from '../../src/store/segments/entry-state.ts';
 import { type Api, test } from '../management/support.ts';
-import { send } from '../support/messages.ts';
+import { confirmed, send, take } from '../support/messages.ts';
 
 const queueNamed = (api: Api, name: string) => api.server.broker.vhosts.get('/').topology.queues.get(name);
+
+test('a message can be requeued for ever', async ({ api, channel }) => {
+  await channel.assertQueue('work');
+  await confirmed(channel, '', 'work', 'poison');
+  (queueNamed(api, 'work') as ClassicQueue).backlog.head().states.entries[0] += (2 ** 29 - 2) * ONE_DELIVERY;
+  for (let round = 0; round < 3; round++) channel.nack(await take(channel, 'work'));
+  await channel.checkQueue('work');
+  await api.restart();
+  const { items } = await api.get('/queues/%2F/work/messages');
+  expect(items).toMatchObject([{ payload: 'poison', delivery_count: 2 ** 29 - 1 }]);
+});
 
 test('a stream keeps its size limit after 256 TiB have passed through it', async ({ api, channel }) => {
   const limited = { arguments: { 'x-queue-type': 'stream', 'x-max-length-bytes': 100_000 } };

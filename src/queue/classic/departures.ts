@@ -8,6 +8,7 @@ import {
   isAtRest,
   isLeaving,
   isQueued,
+  MOST_COUNTED_DELIVERIES,
   ONE_DELIVERY,
   OVER_DELIVERY_LIMIT,
   PARKED,
@@ -89,7 +90,8 @@ export class Departures {
       backlog.move(segment, states, index, READY);
       return;
     }
-    states.entries[index] = entry + ONE_DELIVERY - (entry & RELEASED) + (how === 'lost' ? 0 : RELEASED);
+    const counted = deliveryCountOf(entry) < MOST_COUNTED_DELIVERIES ? entry + ONE_DELIVERY : entry;
+    states.entries[index] = counted - (entry & RELEASED) + (how === 'lost' ? 0 : RELEASED);
     const deliveryCount = deliveryCountOf(entry) + 1;
     const waitMs = rules.retryWaitMs(deliveryCount, how === 'lost' ? 'failed' : how);
     if (deliveryCount > rules.deliveryLimit) {

@@ -43,6 +43,8 @@ export const isAtRest = (state: State): boolean => isQueued(state) || state === 
 const STORED_PARKED = 1;
 const STORED_SIZE_SHIFT = 5;
 const STORED_DELIVERY = 2 ** 19;
+/** The count stays here, where its six stored bytes are full. A message that is requeued in a loop gets there in a day. */
+export const MOST_COUNTED_DELIVERIES = 2 ** 48 / STORED_DELIVERY - 1;
 
 export const storedFlagsOf = (entry: number): number => (entry & (DURABLE | LARGE)) >> 1;
 export const flagsOfStored = (stored: number): number => (stored << 1) & (DURABLE | LARGE);
