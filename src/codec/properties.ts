@@ -134,6 +134,12 @@ export function headerOf(source: PropertyBytes, name: string): Field | undefined
   return entries && seekHeader(entries, name) ? readField(entries) : undefined;
 }
 
+/** As `headerOf`, for a name that a user has chosen and that need not be ASCII. */
+export function headerReader(name: string): (source: PropertyBytes) => Field | undefined {
+  if (Buffer.byteLength(name) === name.length) return (source) => headerOf(source, name);
+  return (source) => propertyOf(source, 'headers')?.get(name);
+}
+
 /** The prefixes must be ASCII. */
 export function hasHeaderStartingWith(source: PropertyBytes, prefixes: readonly string[]): boolean {
   for (const entries = headerEntries(source); entries && !entries.atEnd; skipField(entries)) {

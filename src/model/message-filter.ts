@@ -1,6 +1,6 @@
 import type { Field } from '../codec/field-table.ts';
 import { scalarText } from '../codec/field-values.ts';
-import { headerOf, propertyOf } from '../codec/properties.ts';
+import { headerReader, propertyOf } from '../codec/properties.ts';
 import type { Message } from './message.ts';
 
 /** All that is given must hold. */
@@ -19,9 +19,14 @@ export function testOf({ search, messageId, correlationId, header }: MessageFilt
   const tests: MessageTest[] = [];
   if (messageId !== undefined) tests.push((message) => propertyOf(message, 'messageId') === messageId);
   if (correlationId !== undefined) tests.push((message) => propertyOf(message, 'correlationId') === correlationId);
-  if (header) tests.push((message) => hasText(headerOf(message, header[0]), (text) => text === header[1]));
+  if (header) tests.push(hasHeader(...header));
   if (search !== undefined) tests.push(searchFor(search));
   return tests.length > 0 ? (message): boolean => tests.every((test) => test(message)) : undefined;
+}
+
+function hasHeader(name: string, value: string): MessageTest {
+  const read = headerReader(name);
+  return (message) => hasText(read(message), (text) => text === value);
 }
 
 function hasText(field: Field | undefined, fits: (text: string) => boolean): boolean {

@@ -157,3 +157,10 @@ test('a grouped queue stops at 250,000 unacked messages, and goes on after an ac
     expect([queue.state, queue.stats().unacked, queue.readyCount]).toEqual(['running', 1, 0]);
   });
 });
+
+test('a filter finds a header whose name is not ASCII', async ({ api, channel }) => {
+  await channel.assertQueue('shirts');
+  for (const size of ['S', 'M']) await confirmed(channel, '', 'shirts', size, { headers: { größe: size } });
+  const { items } = await api.get(`/queues/%2F/shirts/messages?header=${encodeURIComponent('größe=M')}`);
+  expect(items.map(({ payload }) => payload)).toEqual(['M']);
+});

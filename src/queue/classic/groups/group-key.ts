@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { exactJson } from '../../../base/exact-json.ts';
 import type { Field } from '../../../codec/field-table.ts';
 import { fieldToJson } from '../../../codec/field-values.ts';
-import { headerOf } from '../../../codec/properties.ts';
+import { headerReader } from '../../../codec/properties.ts';
 import type { Message } from '../../../model/message.ts';
 import { GROUP_BY_HEADER } from '../../../model/queue-settings.ts';
 
@@ -15,9 +15,8 @@ const KEPT_OF_LONG_KEY = 64;
 
 export function groupKeyReader(groupBy: string): GroupKeyReader {
   if (!groupBy.startsWith(GROUP_BY_HEADER)) return (message) => message.routingKey;
-  const name = groupBy.slice(GROUP_BY_HEADER.length);
-  const isAscii = Buffer.byteLength(name) === name.length;
-  return (message) => keyOf(isAscii ? headerOf(message, name) : message.headers.get(name));
+  const read = headerReader(groupBy.slice(GROUP_BY_HEADER.length));
+  return (message) => keyOf(read(message));
 }
 
 /** Clients differ in the type that they give a value, so 42, a long 42 and '42' are one group. */
