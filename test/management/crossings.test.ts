@@ -154,6 +154,7 @@ test('a grouped queue stops at 250,000 unacked messages, and goes on after an ac
     session.settle(1, false, 'ack');
     expect([queue.stats().unacked, queue.readyCount]).toEqual([250_000, 1]);
     session.settle(0, true, 'ack');
+    await api.server.idle();
     expect([queue.state, queue.stats().unacked, queue.readyCount]).toEqual(['running', 1, 0]);
   });
 });
