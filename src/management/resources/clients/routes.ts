@@ -12,7 +12,7 @@ import type { ChannelDetail } from '../../api-types.ts';
 import { connectionImpact } from '../impact/schemas.ts';
 import { impactOfClosing } from '../impact/view.ts';
 import * as schemas from './schemas.ts';
-import { channelName, channelView, connectionView, consumerView } from './view.ts';
+import { channelName, channelView, connectionView, consumerView, describeConsumers } from './view.ts';
 
 /** Those of this node that the user may see, as far as the path narrows them. */
 function connectionsOf(context: RequestContext): Client[] {
@@ -42,14 +42,11 @@ function close(context: RequestContext): number {
   return connections.length;
 }
 
-function channelDetails(context: RequestContext): ChannelDetail[] {
-  const consumer = consumerView(context);
-  return [...channelsOf(context)]
-    .filter((channel) => channelName(channel) === context.param('channel'))
-    .map((channel) => ({
-      ...render(channelView(context), channel),
-      consumer_details: [...channel.subscriptions.values()].map((each) => render(consumer, each)),
-    }));
+async function channelDetails(context: RequestContext): Promise<ChannelDetail[]> {
+  const channel = [...channelsOf(context)].find((each) => channelName(each) === context.param('channel'));
+  if (!channel) return [];
+  const facts = render(channelView(context), channel);
+  return [{ ...facts, consumer_details: await describeConsumers(context, channel.subscriptions.values()) }];
 }
 
 const role = 'management';

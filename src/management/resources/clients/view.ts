@@ -3,7 +3,7 @@ import { type ConnectionInfo, clientPropertiesOf } from '../../../broker/session
 import type { Subscription } from '../../../broker/session/receivers.ts';
 import type { Session } from '../../../broker/session/session.ts';
 import { tableToJson, textOf } from '../../../codec/field-values.ts';
-import type { View } from '../../api/listing.ts';
+import { render, type View } from '../../api/listing.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import type { Channel, Connection, Consumer } from '../../api-types.ts';
 import { TRAFFIC_NAMES } from '../../stats/statistics.ts';
@@ -105,4 +105,15 @@ export function consumerView({ nodeName }: RequestContext): View<Subscription, C
     consumer_timeout: ({ timeoutMs }) => Math.min(timeoutMs, Number.MAX_SAFE_INTEGER),
     arguments: (consumer) => tableToJson(consumer.arguments),
   };
+}
+
+/** In slices, since one queue or channel may have 100,000 consumers. */
+export async function describeConsumers(
+  context: RequestContext,
+  consumers: Iterable<Subscription>,
+): Promise<Consumer[]> {
+  const view = consumerView(context);
+  const described: Consumer[] = [];
+  await context.pacer.each([...consumers], (consumer) => described.push(render(view, consumer)));
+  return described;
 }

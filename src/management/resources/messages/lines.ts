@@ -12,7 +12,8 @@ import {
   type Properties,
   snakeCase,
 } from '../../../codec/properties.ts';
-import { validate } from '../../../model/inputs.ts';
+import { fitsShortString } from '../../../codec/wire.ts';
+import { shortString, validate } from '../../../model/inputs.ts';
 import { Message } from '../../../model/message.ts';
 
 const tableToLine = (table: FieldTable): object =>
@@ -25,13 +26,17 @@ function fieldToLine({ type, value }: Field): object {
   return { type, value: typeof value === 'bigint' ? String(value) : value };
 }
 
-const bytes = z.base64().transform((text) => Buffer.from(text, 'base64'));
-const shortString = z.string().refine((text) => Buffer.byteLength(text) <= 255, 'must be at most 255 bytes');
+const bytes = z.base64().transform((digits) => Buffer.from(digits, 'base64'));
 const long = z.union([z.string().regex(/^-?\d+$/), z.int()]).transform(BigInt);
 const table: z.ZodType<FieldTable> = z.lazy(() =>
   z.record(shortString, field).transform((all) => new Map(Object.entries(all))),
 );
-const field: z.ZodType<Field> = z.union(
+const text = z
+  .strictObject({ type: z.literal('S'), value: z.string().optional(), base64: bytes.optional() })
+  .refine(({ value, base64 }) => (value === undefined) !== (base64 === undefined), 'must have either value or base64')
+  .transform(({ type, value, base64 }) => ({ type, value: base64 ?? value ?? '' }));
+const field: z.ZodType<Field> = z.discriminatedUnion(
+  'type',
   [
     z.strictObject({ type: z.literal('t'), value: z.boolean() }),
     z.strictObject({ type: z.enum(['b', 'B', 's', 'u', 'I', 'i']), value: z.int() }),
@@ -39,10 +44,8 @@ const field: z.ZodType<Field> = z.union(
     z.strictObject({ type: z.literal('l'), value: long.pipe(z.int64()) }),
     z.strictObject({ type: z.literal('T'), value: long.pipe(z.uint64()) }),
     z.strictObject({ type: z.literal('D'), value: z.strictObject({ scale: z.int(), digits: z.int() }) }),
-    z.strictObject({ type: z.literal('S'), value: z.string() }),
-    z
-      .strictObject({ type: z.enum(['S', 'x']), base64: bytes })
-      .transform(({ type, base64 }) => ({ type, value: base64 })),
+    text,
+    z.strictObject({ type: z.literal('x'), base64: bytes }).transform(({ type, base64 }) => ({ type, value: base64 })),
     z.strictObject({ type: z.literal('A'), value: z.array(z.lazy(() => field)) }),
     z.strictObject({ type: z.literal('F'), value: table }),
     z.strictObject({ type: z.literal('V'), value: z.null() }),
@@ -50,6 +53,7 @@ const field: z.ZodType<Field> = z.union(
   'must have a type and a value that fits it, such as {"type":"I","value":1}',
 );
 
+const EXPIRATION = /^\+?\d+$/;
 const octet = z.int().min(0).max(255);
 const TEXT_PROPERTIES = [
   'content_type',
@@ -72,7 +76,7 @@ const line = z.strictObject({
       headers: table,
       delivery_mode: octet,
       priority: octet,
-      expiration: z.string().regex(/^\+?\d+$/, 'must be a string of digits'),
+      expiration: z.string().regex(EXPIRATION, 'must be a string of digits'),
       timestamp: z.int().min(0),
     })
     .partial()
@@ -83,10 +87,10 @@ const line = z.strictObject({
 });
 
 /** Throws an error that names the fault. */
-export function messageFromLine(text: string): Message {
+export function messageFromLine(json: string): Message {
   const { exchange, routing_key, properties, raw_properties, payload, payload_encoding } = validate(
     line,
-    JSON.parse(text),
+    JSON.parse(json),
   );
   const body = payload_encoding === 'base64' ? validate(bytes, payload, 'payload: ') : Buffer.from(payload);
   const message = Message.from(exchange, routing_key, propertiesFrom(properties), body);
@@ -96,15 +100,34 @@ export function messageFromLine(text: string): Message {
   return message;
 }
 
+/** An object puts keys that are numbers first, and `__proto__` is no key like others. */
+function tableFitsJson(table: FieldTable): boolean {
+  const isPlainKey = (key: string): boolean => fitsShortString(key) && !/^(\d+|__proto__)$/.test(key);
+  return [...table].every(([key, value]) => isPlainKey(key) && fieldFitsJson(value));
+}
+
+function fieldFitsJson({ type, value }: Field): boolean {
+  if (type === 'A') return value.every(fieldFitsJson);
+  if (type === 'F') return tableFitsJson(value);
+  return typeof value !== 'number' || (Number.isFinite(value) && !Object.is(value, -0));
+}
+
+/** Whether `line` would read these back as they are. Parsing them to find out would hold the broker up. */
+const fitsJson = ({ headers, expiration = '0', timestamp = 0, ...others }: Properties): boolean =>
+  EXPIRATION.test(expiration) &&
+  Number.isSafeInteger(timestamp) &&
+  Object.values(others).every((value) => typeof value !== 'string' || fitsShortString(value)) &&
+  (!headers || tableFitsJson(headers));
+
+/** What JSON cannot hold, such as an id that is not text or a header that is given twice, goes into `raw_properties`. */
 export function messageToLine(message: Message): string {
   const { exchange, routingKey: routing_key, body } = message;
-  const { headers, ...others } = decodeProperties(message);
+  const decoded = decodeProperties(message);
+  const { headers, ...others } = decoded;
   const named = Object.entries(others).map(([name, value]) => [snakeCase(name), value]);
   const properties = { ...Object.fromEntries(named), headers: headers && tableToLine(headers) };
   const raw = message.propertyBytes.subarray(message.propertiesStart, message.propertiesEnd);
-  // JSON cannot hold everything, such as an id that is not text, or a header that is given twice.
-  const readBack = line.shape.properties.safeParse(JSON.parse(JSON.stringify(properties)));
-  const isExact = readBack.success && encodeProperties(propertiesFrom(readBack.data)).equals(raw);
+  const isExact = fitsJson(decoded) && encodeProperties(decoded).equals(raw);
   const payload_encoding = isUtf8(body) ? 'string' : 'base64';
   return JSON.stringify({
     exchange,

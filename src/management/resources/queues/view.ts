@@ -12,7 +12,7 @@ import type * as api from '../../api-types.ts';
 import { consumerCapacityOf, headTimestampOf, idleSinceOf } from '../../stats/queue-activity.ts';
 import { LENGTH_NAMES, QUEUE_TRAFFIC_NAMES } from '../../stats/statistics.ts';
 import { UnackedAges } from '../../stats/unacked-ages.ts';
-import { consumerView } from '../clients/view.ts';
+import { describeConsumers } from '../clients/view.ts';
 import { describeSettings } from '../policies/effective-settings.ts';
 import { describeStream, segmentCountOf } from '../streams/view.ts';
 
@@ -122,9 +122,9 @@ export function queueView(context: RequestContext): View<PlacedQueue, api.Queue>
 
 export async function queueDetail(context: RequestContext, { vhost, queue }: PlacedQueue): Promise<api.QueueDetail> {
   const headTimestamp = await headTimestampOf(queue);
-  const consumer = consumerView(context);
+  const details = await describeConsumers(context, consumersOf(queue));
   return {
     ...render(queueView(context), { vhost, queue, headTimestamp }),
-    consumer_details: [...consumersOf(queue)].map((each) => render(consumer, each)),
+    consumer_details: details,
   };
 }
