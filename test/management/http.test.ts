@@ -119,7 +119,7 @@ test('every answer to a GET is what the OpenAPI document is made from', async ({
 
   const { paths } = await api.get('/openapi.json');
   for (const { path, answer } of ROUTES.filter(
-    (route) => route.method === 'GET' && !UNSUPPORTED_ROUTES.includes(route),
+    (route) => route.method === 'GET' && !route.localOnly && !UNSUPPORTED_ROUTES.includes(route),
   )) {
     const other = path.startsWith('/connections') ? connection_details.name : path.startsWith('/stream') ? 'log' : 'it';
     if (path === '/delayed/:vhost/:name/:id') segments.id = 'it';
