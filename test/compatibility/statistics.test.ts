@@ -1,4 +1,4 @@
-import { expect, test, vi } from 'vitest';
+import { expect, test } from 'vitest';
 import { type Api, basic } from '../management/support.ts';
 import { MqttClient } from '../support/packet-client.ts';
 import { brokerWith } from './support.ts';
@@ -82,7 +82,7 @@ test('the global counters are by protocol, and sizes count from the first scrape
   expect(await ctl('-s list_mqtt_connections client_id protocol user')).toBe('sensor\tMQTT 5-0\tguest\n');
   expect(await ctl('-s list_web_mqtt_connections')).toBe('');
   await client.disconnect();
-  await vi.waitFor(async () => expect(await api.get('/connections')).toHaveLength(1));
+  await expect.poll(() => api.get('/connections')).toHaveLength(1);
 
   expect(await scrape(api)).toMatchObject({
     'rabbitmq_global_messages_received_total{protocol="amqp091"}': 3,

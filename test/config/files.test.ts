@@ -15,6 +15,11 @@ test('Erlang arguments take atoms and tuples, and several pairs after one flag',
   ).toMatchObject({ memoryLimit: { bytes: 500_000_000 }, diskFreeLimit: { share: 0.1 } });
 });
 
+test('a file of Erlang terms may have its extension in capitals', () => {
+  const file = join(folderWith({ 'RABBITMQ.CONFIG': '[{rabbit, [{heartbeat, 7}]}].' }), 'RABBITMQ.CONFIG');
+  expect(loadConfig(new Map([['config', file]]), {}).config.heartbeatSeconds).toBe(7);
+});
+
 test.for(['advanced.config', 'rabbitmq.config'])('%s is read', (name) => {
   const terms = '[{rabbit, [{heartbeat, 0}]}, {rabbitmq_management, [{load_definitions, "/a.json"}]}].';
   const files = { ...(name === 'advanced.config' && { 'rabbitmq.conf': '' }), [name]: terms };

@@ -27,7 +27,7 @@ test.for([
     ['stomp 127.0.0.1:61613', 'http/web-stomp 127.0.0.1:15674'],
   ],
   [
-    ['mqtt.listeners.tcp = none', 'web_mqtt.tcp.listener = none'],
+    ['mqtt.listeners.tcp = none', 'mqtt.listeners.tcp.1 = 1', 'web_mqtt.tcp.listener = none', 'web_mqtt.tcp.port = 2'],
     { RABBITMQ_ENABLED_PLUGINS: 'rabbitmq_web_mqtt' },
     [],
   ],

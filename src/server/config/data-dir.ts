@@ -33,7 +33,7 @@ export function defaultDataDir(environment: Environment): string {
   return environment.LEVERET_DATA_DIR || (candidates(environment)[0] as Candidate).folder;
 }
 
-/** The folder of a broker for which none was named. One that keeps no data there gets one only in the image. */
+/** The folder to use when none was named. A broker in memory or on PostgreSQL gets one only in the Docker image. */
 export function implicitDataDir(environment: Environment, keepsData: boolean): string | undefined {
   const { LEVERET_DATA_DIR, LEVERET_VOLUME, RABBITMQ_MNESIA_DIR, RABBITMQ_MNESIA_BASE } = environment;
   // The image's health check needs the socket in that folder.

@@ -52,13 +52,13 @@ export function loadConfig(flags: Flags, environment: Environment): LoadedConfig
 /** As `loadConfig`, but it throws no refusal, and goes on after one as far as it can. */
 export function inspectConfig(flags: Flags, environment: Environment): ConfigReport {
   const findings: Finding[] = [];
-  const config = noting(findings, () => read(flags, withEnvFile(environment), findings));
+  const config = recordingRefusal(findings, () => read(flags, withEnvFile(environment), findings));
   return { config: findings.some(isRefusal) ? undefined : config, findings };
 }
 
 const isRefusal = ({ verdict }: Finding): boolean => verdict === 'refused';
 
-function noting<Result>(findings: Finding[], step: () => Result): Result | undefined {
+function recordingRefusal<Result>(findings: Finding[], step: () => Result): Result | undefined {
   try {
     return step();
   } catch (error) {
@@ -72,11 +72,11 @@ function read(flags: Flags, environment: Environment, findings: Finding[]): Serv
   const { entries, plugins, findings: aboutSources } = readSources(flags.get('config'), environment);
   const known = entries.map(assignmentFor);
   const fromOutside = (setting: ConfigOption): Assignment[] =>
-    fromFlag(setting, flags) ?? noting(findings, () => fromEnvironment(setting, environment)) ?? [];
+    fromFlag(setting, flags) ?? recordingRefusal(findings, () => fromEnvironment(setting, environment)) ?? [];
   const assignments = [...known.filter((found) => found !== undefined), ...SETTINGS.flatMap(fromOutside)];
   const given = applyAll(assignments, findings);
   const dataDir =
-    given.dataDir ?? noting(findings, () => implicitDataDir(environment, !given.inMemory && !given.store));
+    given.dataDir ?? recordingRefusal(findings, () => implicitDataDir(environment, !given.inMemory && !given.store));
   const config = { ...given, dataDir, ...(plugins && { plugins: withDependencies(plugins.names) }) };
 
   const others = [

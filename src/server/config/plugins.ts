@@ -5,7 +5,6 @@ import { BUILT_IN_PLUGINS } from '../../model/plugins.ts';
 import { OperatorError } from '../operator-error.ts';
 import type { Environment } from './conf-file.ts';
 import { readTermFile } from './erlang-config.ts';
-import type { ServerConfig } from './server-config.ts';
 
 export interface PluginList {
   readonly names: readonly string[];
@@ -29,6 +28,3 @@ export function readPluginList(environment: Environment, usualFile: string | und
   }
   return { names: list.map(({ atom }) => atom), place: path };
 }
-
-/** False where no list is given. */
-export const isPluginEnabled = ({ plugins }: ServerConfig, name: string): boolean => plugins?.includes(name) === true;

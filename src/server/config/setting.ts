@@ -61,7 +61,7 @@ export function toggle(field: 'loopbackUsers' | 'defaultUserTags', initial: read
 }
 
 /** What the `*` of a setting's key stands for in `key`: empty if it has none, and undefined if `key` is another. */
-export function wildcardIn(key: string, pattern: string): string | undefined {
+function wildcardIn(key: string, pattern: string): string | undefined {
   const [start = '', end] = pattern.toLowerCase().split('*');
   const lowerKey = key.toLowerCase();
   if (end === undefined) return lowerKey === start ? '' : undefined;

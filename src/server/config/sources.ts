@@ -18,6 +18,8 @@ const MAX_ENTRIES = 5000;
 const PLACE_VARIABLES =
   /^(RABBITMQ_((ADVANCED_)?CONFIG_FILES?|CONF_ENV_FILE|ENABLED_PLUGINS_FILE|MNESIA_(DIR|BASE))|LEVERET_CONFIG)$/;
 
+const CLOSING_KEYS = /^((mqtt\.|stomp\.)?listeners\.\w+|(prometheus|web_mqtt|web_stomp)\.(tcp|ssl)\.listener)$/i;
+
 const ARGUMENT_VARIABLES = [
   'RABBITMQ_SERVER_ERL_ARGS',
   'RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS',
@@ -28,7 +30,7 @@ export interface Sources {
   readonly entries: readonly ConfEntry[];
   /** Undefined where no list of plugins is given. */
   readonly plugins: PluginList | undefined;
-  /** About what is not among the entries. */
+  /** About overridden entries, Erlang's flags and the variables that name files. */
   readonly findings: readonly Finding[];
 }
 
@@ -44,7 +46,7 @@ export function readSources(configFlag: string | undefined, environment: Environ
 
   const read = (path: string | undefined): ConfEntry[] => {
     if (path === undefined) return [];
-    return path === advanced || path.endsWith('.config') ? readErlangConfig(path) : readConfFile(path, environment);
+    return path === advanced || /\.config$/i.test(path) ? readErlangConfig(path) : readConfFile(path, environment);
   };
   const defaults = extras.find((path) => basename(path) === IMAGE_DEFAULTS);
   const inArguments = ARGUMENT_VARIABLES.map((variable) => readErlangArguments(environment[variable] ?? '', variable));
@@ -100,7 +102,7 @@ function lastValues(entries: readonly ConfEntry[]): ConfEntry[] {
     last.delete(entry.key);
     last.set(entry.key, entry);
   }
-  // As in RabbitMQ, `listeners.tcp = none` holds wherever it stands.
-  const closesPort = ({ key }: ConfEntry): number => Number(/^(listeners\.\w+|prometheus\.tcp\.listener)$/i.test(key));
+  // As in RabbitMQ, `listeners.tcp = none` applies wherever it stands.
+  const closesPort = ({ key }: ConfEntry): number => Number(CLOSING_KEYS.test(key));
   return [...last.values()].sort((a, b) => closesPort(a) - closesPort(b));
 }

@@ -99,7 +99,7 @@ export const ACCESS: readonly ConfigOption[] = [
   },
   {
     keys: ['ssl_cert_login_san_index'],
-    help: 'Its place among the names of that type, from 0',
+    help: 'Its position among the names of that type, from 0',
     byDefault: DEFAULTS.certificateAltNameIndex,
     read: set('certificateAltNameIndex', value.integer(0, 65_535)),
   },

@@ -36,7 +36,7 @@ function chain(prefix: string, field: 'authBackends' | 'httpAuthBackends', help:
     option('.authn', 'The backend that checks the password, in an entry with two', (text) => ({
       authn: anyBackend(text),
     })),
-    option('.authz', 'The backend that grants the rights, in an entry with two', (text) => ({
+    option('.authz', 'The backend that grants the permissions, in an entry with two', (text) => ({
       authz: anyBackend(text),
     })),
     option('', help, (text) => entryOf(text, anyBackend)),
@@ -57,12 +57,12 @@ export const CHAINS: readonly ConfigOption[] = [
   ...section('auth_cache.', 'authCache', [
     {
       keys: ['cached_backend'],
-      help: 'The backend that cache stands for',
+      help: 'The backend whose answers the backend cache keeps',
       byDefault: 'internal',
       read: (text) => entryOf(text, cachedBackend),
     },
-    row('cached_backend.authn', 'The one that checks the password, if cache stands for two', 'authn', cachedBackend),
-    row('cached_backend.authz', 'The one that grants the rights', 'authz', cachedBackend),
+    row('cached_backend.authn', 'To cache two backends: the one that checks the password', 'authn', cachedBackend),
+    row('cached_backend.authz', 'The one that grants the permissions', 'authz', cachedBackend),
     row(
       'cache_ttl',
       'Milliseconds for which an answer is kept',
@@ -94,7 +94,7 @@ export const HTTP_BACKEND: readonly ConfigOption[] = section('auth_http.', 'auth
   ),
   row(
     'request_timeout',
-    'Milliseconds for a whole answer, with the connecting',
+    'Milliseconds to wait for an answer, including the time to connect',
     'timeoutMs',
     timeout,
     DEFAULTS.httpTimeoutMs,
@@ -163,7 +163,12 @@ export const LDAP: readonly ConfigOption[] = section('auth_ldap.', 'authLdap', [
     'userDnPattern',
     value.nonEmpty,
   ),
-  row('user_bind_pattern', 'The name to bind with, if not that of user_dn_pattern', 'userBindPattern', optionalText),
+  row(
+    'user_bind_pattern',
+    'The name to bind with; by default that of user_dn_pattern',
+    'userBindPattern',
+    optionalText,
+  ),
   row('dn_lookup_attribute', "The attribute by which a user's entry is looked up", 'lookupAttribute', optionalText),
   row('dn_lookup_base', 'Where it is looked up', 'lookupBase', optionalText),
   ...bindRows('dn_lookup_bind', 'lookupBind', 'looks it up'),

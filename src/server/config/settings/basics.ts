@@ -18,27 +18,27 @@ export const logLevel: value.Parse<LogLevel> = value.oneOf({
 export const BASICS: readonly ConfigOption[] = [
   {
     flag: '--host <address>',
-    help: 'The address that every port is opened on, except one whose own address is at least as narrow',
+    help: 'The address to open every port on. A port that has its own address keeps it, unless this one lets fewer machines in',
     byDefault: 'all interfaces',
     neverEmpty: true,
     read: set('host', value.nonEmpty),
   },
   {
     variable: 'RABBITMQ_NODE_IP_ADDRESS',
-    help: 'The same for the AMQP ports, and for the HTTP ports that have no address of their own',
+    help: 'As --host for the AMQP ports. An HTTP port uses it only if it has no address of its own',
     read: set('nodeAddress', value.nonEmpty),
   },
   {
     flag: '--port <port>',
     variable: 'RABBITMQ_NODE_PORT',
-    help: 'The plain AMQP port; 0 takes a free one. It stays shut with listeners.tcp = none',
+    help: 'The plain AMQP port; 0 picks a free one. It stays shut with listeners.tcp = none',
     byDefault: AMQP_PORT,
     read: set('port', value.port),
   },
   {
     flag: '--management-port <port>',
     keys: ['management.tcp.port', 'management.listener.port'],
-    help: 'The port of the console, the HTTP API and the metrics; 0 takes a free one, "none" opens none',
+    help: 'The port of the console, the HTTP API and the metrics; 0 picks a free one, "none" opens none',
     byDefault: MANAGEMENT_PORT,
     read: set('managementPort', value.orWord(value.port, 'none', undefined)),
   },
@@ -76,7 +76,7 @@ export const BASICS: readonly ConfigOption[] = [
 
 const interceptor = (stamp: 'time' | 'node', name: string, what: string): ConfigOption => ({
   keys: [`message_interceptors.incoming.set_header_${name}.overwrite`],
-  help: `Gives every publish ${what}: with false only if it has none`,
+  help: `Setting this adds ${what} to every publish. true overwrites what the publisher set, and false keeps it`,
   read: (text, _name, { publishStamps }) => ({
     publishStamps: { ...publishStamps, [stamp]: value.boolean(text) ? 'always' : 'if-absent' },
   }),

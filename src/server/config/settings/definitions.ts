@@ -17,7 +17,7 @@ export const DEFINITIONS: readonly ConfigOption[] = [
   },
   {
     keys: ['definitions.import_backend'],
-    help: 'local_filesystem or https. Needed only to let the URL take the place of a path',
+    help: 'local_filesystem or https: which one to use when both a path and a URL are set',
     read: set(
       'definitionsBackend',
       value.oneOf({

@@ -34,7 +34,7 @@ export const HTTP: readonly ConfigOption[] = [
   },
   {
     keys: ['management.http.max_body_size'],
-    help: 'The largest body of a request. Only for definitions can it raise the usual limit, up to 256MiB',
+    help: "Lowers the limit on every request's body. For definitions it can also raise the limit, up to 256MiB",
     read: set('maxHttpBodyBytes', (text) => Math.min(value.bytes(1)(text), LARGEST_BODY_BYTES)),
   },
   {
@@ -50,7 +50,7 @@ export const HTTP: readonly ConfigOption[] = [
   },
   {
     keys: ['management.restrictions.operator_policy_changes.disabled'],
-    help: "true leaves the routes that change operator policies to leveretctl's socket",
+    help: "true lets only leveretctl on the broker's machine change operator policies",
     byDefault: 'false',
     read: set('refuseHttpOperatorPolicies', value.boolean),
   },

@@ -16,7 +16,7 @@ export const LISTENERS: readonly ConfigOption[] = [
   },
   {
     keys: ['proxy_protocol'],
-    help: 'true makes the AMQP listeners demand a PROXY header, and take the address of the client from it',
+    help: 'true makes the AMQP listeners require a PROXY header, and read the address of the client from it',
     byDefault: 'false',
     read: set('proxyProtocol', value.boolean),
   },
@@ -33,7 +33,7 @@ export const LISTENERS: readonly ConfigOption[] = [
   },
   {
     keys: ['management.ssl.port'],
-    help: 'The management port with TLS; 15671 if only its certificate is set. With it, the plain one opens only if it is set too',
+    help: 'The management port with TLS; 15671 if only its certificate is set. The plain port then opens only if you set it too',
     read: set('managementTlsPort', value.port),
   },
   {

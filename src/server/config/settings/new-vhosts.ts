@@ -32,7 +32,7 @@ const applyTo = value.oneOf({
 });
 const policyKey = (suffix: string, parse: value.Parse<number>): Key => {
   const key = suffix.replaceAll('_', '-');
-  return [suffix, key, parse, `Its ${key}`];
+  return [suffix, key, parse, `That policy's ${key}`];
 };
 
 export const NEW_VHOSTS: readonly ConfigOption[] = [
@@ -43,11 +43,16 @@ export const NEW_VHOSTS: readonly ConfigOption[] = [
       value.pattern,
       'A new vhost gets the limits of the first entry whose pattern matches its name',
     ],
-    ['max_connections', 'max-connections', limit, 'Its limit of connections'],
-    ['max_queues', 'max-queues', limit, 'Its limit of queues'],
+    ['max_connections', 'max-connections', limit, 'The most connections to such a vhost'],
+    ['max_queues', 'max-queues', limit, 'The most queues in such a vhost'],
   ]),
   ...entryKeys('defaultOperatorPolicies', [
-    ['vhost_pattern', 'vhostPattern', value.pattern, 'A new vhost that matches gets an operator policy of this name'],
+    [
+      'vhost_pattern',
+      'vhostPattern',
+      value.pattern,
+      'Each new vhost whose name matches gets an operator policy of this name',
+    ],
     ['queue_pattern', 'pattern', value.pattern, "The policy's pattern; without it, all queues"],
     ['apply_to', 'applyTo', applyTo, 'The kind of queues that it applies to'],
     policyKey('expires', value.durationMs(1)),
@@ -60,7 +65,7 @@ export const NEW_VHOSTS: readonly ConfigOption[] = [
       'vhost_pattern',
       'vhostPattern',
       value.pattern,
-      'A new vhost that matches admits the user of this name, who is created if need be',
+      'The user of this name gets permissions in each new vhost that matches. A missing user is created',
     ],
     ['password', 'password', value.nonEmpty, "That user's password; without it they have none"],
     ['tags', 'tags', (text) => text.match(/[^\s,]+/g) ?? [], 'Their tags, separated by commas'],

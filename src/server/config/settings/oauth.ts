@@ -103,7 +103,7 @@ const SIGN_ON: readonly Row<SignOnConfig>[] = [
     value.nonEmpty,
   ),
   row('oauth_scopes', 'The scopes that the console asks for', 'scopes', value.nonEmpty, DEFAULTS.signOnScopes),
-  row('oauth_provider_url', 'The provider or its portal, if not auth_oauth2.issuer', 'providerUrl', providerUrl),
+  row('oauth_provider_url', 'The provider or its portal; by default auth_oauth2.issuer', 'providerUrl', providerUrl),
   row(
     'oauth_metadata_url',
     "The provider's discovery document, if it is not in the usual place",
@@ -135,13 +135,13 @@ export const OAUTH: readonly ConfigOption[] = [
   ...section('auth_oauth2.', 'oauthProvider', ISSUER),
   {
     keys: ['management.oauth_enabled'],
-    help: 'true lets the console sign on through the provider',
+    help: 'true turns on single sign-on to the console',
     byDefault: 'false',
     read: set('signOnEnabled', value.boolean),
   },
   {
     keys: ['management.oauth_disable_basic_auth'],
-    help: 'false shows the form for a password beside that',
+    help: 'false also shows the form for a user name and password',
     byDefault: 'true',
     read: set('signOnHidesPasswords', value.boolean),
   },

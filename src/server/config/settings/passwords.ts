@@ -34,7 +34,7 @@ export const PASSWORDS: readonly ConfigOption[] = [
   },
   {
     keys: ['credential_validator.validation_backend'],
-    help: "One of RabbitMQ's three validators. Its own key above must be set too",
+    help: "The name of one of RabbitMQ's three validators. The one for length needs min_length, and the one for patterns regexp",
     read: set('passwordRule', rule),
   },
 ];

@@ -37,7 +37,7 @@ function listenerOptions(name: ProtocolName): ConfigOption[] {
     },
     {
       keys: [`${name}.proxy_protocol`],
-      help: 'true demands a PROXY header on both',
+      help: 'true requires a PROXY header, on the ports with and without TLS',
       read: set(`${name}ProxyProtocol`, value.boolean),
     },
     {
@@ -53,7 +53,7 @@ function listenerOptions(name: ProtocolName): ConfigOption[] {
     },
     {
       keys: [`web_${name}.ssl.port`],
-      help: `The same with TLS; ${webTlsPort} if only its certificate is set. web_${name}.ssl takes the keys of ssl_options`,
+      help: `The same with TLS; ${webTlsPort} if only its certificate is set. web_${name}.ssl accepts the keys of ssl_options`,
       read: set(`${web}TlsPort`, value.port),
     },
     {
@@ -74,7 +74,7 @@ function listenerOptions(name: ProtocolName): ConfigOption[] {
     },
     {
       keys: [`web_${name}.proxy_protocol`],
-      help: 'true demands a PROXY header on both',
+      help: 'true requires a PROXY header, on the ports with and without TLS',
       read: set(`${web}ProxyProtocol`, value.boolean),
     },
   ];
@@ -104,7 +104,7 @@ export const STOMP: readonly ConfigOption[] = [
     'stomp.default_user',
     'defaultUser',
     value.nonEmpty,
-    'The user of a client without a login, if not anonymous_login_user',
+    'The user of a client without a login; by default anonymous_login_user',
   ),
   { ...stomp('stomp.default_pass', 'defaultPassword', String, "That user's password"), isSecret: true },
   stomp('stomp.default_vhost', 'defaultVhost', value.nonEmpty, 'The vhost of a client without a host header'),
@@ -148,7 +148,7 @@ export const MQTT: readonly ConfigOption[] = [
     'mqtt.default_user',
     'defaultUser',
     value.nonEmpty,
-    'The user of such a client, in place of anonymous_login_user',
+    'The user of a client without a user name; by default anonymous_login_user',
   ),
   { ...mqtt('mqtt.default_pass', 'defaultPassword', String, "That user's password"), isSecret: true },
   mqtt(
@@ -202,14 +202,14 @@ export const MQTT: readonly ConfigOption[] = [
     'mqtt.max_packet_size_authenticated',
     'maxPacketBytes',
     value.bytes(16, LARGEST_PACKET_BYTES),
-    'The largest PUBLISH, if not what max_message_size allows',
+    'The largest PUBLISH; by default as large as max_message_size allows',
   ),
 ];
 
 export const WEB_AND_ANONYMOUS: readonly ConfigOption[] = [
   {
     keys: ['web_amqp.enabled'],
-    help: 'true takes AMQP over WebSocket on the management ports, as the plugin leveret_web_amqp does',
+    help: 'true accepts AMQP over WebSocket on the management ports, as the plugin leveret_web_amqp does',
     read: set('webAmqp', value.boolean),
   },
   {

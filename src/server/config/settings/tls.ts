@@ -35,7 +35,7 @@ const FOR_BOTH_SIDES: readonly TlsRow[] = [
   ],
   [
     'ciphers.*',
-    "The cipher suites allowed, by OpenSSL's names; a version without any is not spoken",
+    "The cipher suites allowed, by OpenSSL's names; a TLS version with none of its suites listed is turned off",
     (text, { ciphers = [] }) => ({ ciphers: [...ciphers, value.nonEmpty(text)] }),
   ],
 ];
@@ -63,7 +63,7 @@ const FOR_SERVERS: readonly TlsRow[] = [
     value.boolean,
   ),
   row('client_renegotiation', 'false keeps clients from renegotiating', 'allowRenegotiation', value.boolean),
-  ['secure_renegotiate', 'Renegotiation is always of the secure kind', value.oneOf({ true: {}, false: {} })],
+  ['secure_renegotiate', 'Accepted; Leveret only ever renegotiates securely', value.oneOf({ true: {}, false: {} })],
   row('reuse_sessions', 'false makes every connection do a full handshake', 'reuseSessions', value.boolean),
   row('dhfile', 'Diffie-Hellman parameters, as PEM', 'dhFile', value.nonEmpty),
 ];
@@ -91,7 +91,7 @@ export const AMQP_TLS: readonly ConfigOption[] = [
   ...options(FOR_SERVERS, 'tls', 'ssl_options'),
   {
     keys: ['ssl_handshake_timeout'],
-    help: 'Milliseconds that a client has for the TLS handshake, if not handshake_timeout',
+    help: 'Milliseconds that a client has for the TLS handshake; by default handshake_timeout',
     read: (text, _name, { tls }) => ({ tls: { ...tls, handshakeTimeoutMs: value.integer(1, 2 ** 31 - 1)(text) } }),
   },
 ];
