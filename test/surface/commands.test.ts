@@ -20,7 +20,7 @@ function surfaceOf(command: Command, prefix = ''): Surface {
     ...[short, long].flatMap((flag) => (flag ? [required ? `${flag}=` : flag] : [])),
     ...argChoices.map((choice) => `${long}=${choice}`),
   ]);
-  const columns = /^Columns: (.*)/m.exec(command.description())?.[1].split(', ') ?? [];
+  const columns = /^Columns: (.*)/m.exec(command.description())?.[1].split(/,? /) ?? [];
   return [[name, [...places, ...flags, ...columns]], ...command.commands.flatMap((sub) => surfaceOf(sub, `${name} `))];
 }
 
