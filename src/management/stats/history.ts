@@ -2,6 +2,7 @@ import type { Clock } from '../../base/clock.ts';
 import type { Pacer } from '../../base/pacer.ts';
 import type { View } from '../api/listing.ts';
 import type { Rate } from '../api-types.ts';
+import { type PackedSeries, packSeries, type Sample, type Series, unpackSeries } from './series.ts';
 
 export const SAMPLE_INTERVAL_MS = 5000;
 const KEPT_MS = 10 * 60_000;
@@ -17,13 +18,6 @@ export interface HistoryWindow {
   readonly stepMs: number;
 }
 
-interface Series {
-  /** Newest first, and only where a figure changed: an idle queue costs one sample, an unused one none. */
-  samples: { readonly atMs: number; readonly values: readonly number[] }[];
-  /** Nothing is known of earlier times. */
-  knownFromMs: number;
-}
-
 export type Rated<Name extends string> = Record<Name, number> & Record<`${Name}_details`, Rate>;
 
 /** Ten minutes of some figures, for each subject of one kind. Subjects that are deleted take their history with them. */
@@ -31,7 +25,7 @@ export class History<Subject extends object, Name extends string> {
   readonly figures: Readonly<Record<Name, (subject: Subject) => number>>;
   private readonly names: readonly Name[];
   private readonly clock: Clock;
-  private series = new WeakMap<Subject, Series>();
+  private series = new WeakMap<Subject, Series | PackedSeries>();
   private readonly chartedAtMs = new WeakMap<Subject, number>();
   /** When the figures were read, newest first. */
   private ticksMs: number[] = [];
@@ -47,19 +41,17 @@ export class History<Subject extends object, Name extends string> {
     const readers = this.names.map((name) => this.figures[name]);
     let seriesCount = 0;
     await pacer.each(subjects, (subject) => {
-      const series = this.series.get(subject);
+      const series = this.seriesOf(subject);
       const last = series?.samples[0]?.values;
       if (series) seriesCount++;
       if (readers.every((read, index) => read(subject) === (last?.[index] ?? 0))) return;
       const sample = { atMs, values: readers.map((read) => read(subject)) };
-      if (series === undefined) {
-        this.series.set(subject, { samples: [sample], knownFromMs: 0 });
-        return;
-      }
+      const { samples: older = [], knownFromMs = 0 } = series ?? {};
       const isLong = seriesCount <= MAX_LONG_SERIES || atMs - (this.chartedAtMs.get(subject) ?? -Infinity) < KEPT_MS;
-      const kept = [sample, ...series.samples.slice(0, (isLong ? LONG_SERIES : SHORT_SERIES) - 1)];
-      if (kept.length <= series.samples.length) series.knownFromMs = kept.at(-1)?.atMs ?? atMs;
-      series.samples = kept;
+      const samples = [sample, ...older.slice(0, (isLong ? LONG_SERIES : SHORT_SERIES) - 1)];
+      const isCut = samples.length <= older.length;
+      const kept = { samples, knownFromMs: isCut ? (samples.at(-1) as Sample).atMs : knownFromMs };
+      this.series.set(subject, samples.length > SHORT_SERIES ? kept : packSeries(kept));
     });
     this.ticksMs = [atMs, ...this.ticksMs.slice(0, LONG_SERIES - 1)];
   }
@@ -71,17 +63,18 @@ export class History<Subject extends object, Name extends string> {
 
   /** A figure now, and at each tick of the last `spanMs` since the subject was first sampled. */
   valuesOf(subject: Subject, name: Name, spanMs: number): number[] {
-    const samples = this.series.get(subject)?.samples ?? [];
+    const samples = this.seriesOf(subject)?.samples ?? [];
     const index = this.names.indexOf(name);
     const past = this.ticksMs
       .filter((atMs) => this.clock.now() - atMs < spanMs)
-      .flatMap((atMs) => samples.find((sample) => sample.atMs <= atMs)?.values[index] ?? []);
+      .flatMap((atMs) => samples.find((sample) => sample.atMs <= atMs) ?? [])
+      .map(({ values }) => values[index] ?? 0);
     return [this.figures[name](subject), ...past];
   }
 
   /** Since the tick that last saw one of its figures change. Infinity if all have always been zero. */
   unchangedForMs(subject: Subject): number {
-    const last = this.series.get(subject)?.samples[0];
+    const last = this.seriesOf(subject)?.samples[0];
     if (this.names.some((name, index) => this.figures[name](subject) !== (last?.values[index] ?? 0))) return 0;
     return this.clock.now() - (last?.atMs ?? -Infinity);
   }
@@ -111,7 +104,7 @@ export class History<Subject extends object, Name extends string> {
 
   details(subject: Subject, name: Name, span?: HistoryWindow): Rate {
     const nowMs = this.clock.now();
-    const series = this.series.get(subject);
+    const series = this.seriesOf(subject);
     const index = this.names.indexOf(name);
     const valueAt = (atMs: number): number => series?.samples.find((sample) => sample.atMs <= atMs)?.values[index] ?? 0;
     const isKnown = (atMs: number): boolean => atMs >= (series?.knownFromMs ?? 0);
@@ -134,6 +127,11 @@ export class History<Subject extends object, Name extends string> {
     const avg = samples.reduce((sum, { sample }) => sum + sample, 0) / samples.length;
     const spannedMs = newest.timestamp - oldest.timestamp;
     return { rate, samples, avg, avg_rate: spannedMs > 0 ? perSecond(newest.sample - oldest.sample, spannedMs) : 0 };
+  }
+
+  private seriesOf(subject: Subject): Series | undefined {
+    const series = this.series.get(subject);
+    return Array.isArray(series) ? unpackSeries(series) : series;
   }
 }
 
