@@ -1,3 +1,4 @@
+import { writeUint48 } from '../base/bytes.ts';
 import type { Message } from '../model/message.ts';
 import type { Batch } from './commit/batch.ts';
 import type { BatchSource } from './commit/committer.ts';
@@ -27,7 +28,9 @@ function encodeContent({ message, queues }: FanOutState): Buffer {
   const head = Buffer.allocUnsafe(messageStart(queues.length));
   head.writeUInt32BE(queues.length, 0);
   head.writeUInt32BE(packedSize(message), 4);
-  for (const [index, { id }] of queues.entries()) head.writeUIntBE(id, messageStart(index), NUMBER_BYTES);
+  queues.forEach(({ id }, index) => {
+    writeUint48(head, messageStart(index), id);
+  });
   return Buffer.concat([head, pack(message)]);
 }
 

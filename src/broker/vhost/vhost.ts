@@ -1,4 +1,4 @@
-import type { Tasks } from '../../base/tasks.ts';
+import type { Steps, Tasks } from '../../base/tasks.ts';
 import { Traffic } from '../../model/traffic.ts';
 import { Definitions } from '../../store/metadata/definitions.ts';
 import { VhostParameters } from '../../store/metadata/parameters.ts';
@@ -18,7 +18,7 @@ import { Bindings } from '../topology/bindings.ts';
 import { Exchanges } from '../topology/exchanges.ts';
 import { Policies } from '../topology/policies.ts';
 import { Queues } from '../topology/queues.ts';
-import { Topology } from '../topology/topology.ts';
+import { DEFINITION_WORK, Topology } from '../topology/topology.ts';
 import type { VhostSpec } from './vhost-spec.ts';
 
 /** A loaded vhost. It only wires its parts: commands go to `queues`, `exchanges`, `bindings` and `policies`. */
@@ -108,8 +108,15 @@ export class Vhost {
   /** Frees its memory. What is stored stays. */
   close(): void {
     for (const exchange of this.topology.exchanges.values()) exchange.close();
-    for (const queue of this.topology.queues.values()) queue.close();
+    this.tasks.inTurns(this.closeQueues());
     this.routes.evict();
     this.drops.writeLog();
+  }
+
+  private *closeQueues(): Steps {
+    for (const queue of this.topology.queues.values()) {
+      queue.close();
+      yield DEFINITION_WORK;
+    }
   }
 }
