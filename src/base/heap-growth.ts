@@ -7,8 +7,8 @@ const MiB = 1024 * 1024;
 /** V8 would let the heap grow to three times what is live. */
 export const USUAL_GROWTH_PERCENT = 50;
 /** A heap that holds very many queues or connections may grow by this much, or by this share if that is more. */
-const LARGE_HEAP_GROWTH_BYTES = 20 * MiB;
-const LEAST_GROWTH_PERCENT = 15;
+const LARGE_HEAP_GROWTH_BYTES = 16 * MiB;
+const LEAST_GROWTH_PERCENT = 12;
 /** Full collections that are closer than this take a tenth of a core or more. */
 const FREQUENT_MS = 150;
 /** About what buffers take with a full message cache, so the headroom never raises the peak of a busy broker. */

@@ -13,10 +13,11 @@ import {
 import type { SegmentOwner } from '../../store/segments/recovery.ts';
 import type { Segment, SegmentState } from '../../store/segments/segment.ts';
 import type { NewEntry, SegmentStore } from '../../store/segments/segment-store.ts';
-import { PriorityLevel, SOONEST_FIRST } from './priority-level.ts';
+import { PriorityLevel, type SharedByLevels, SOONEST_FIRST } from './priority-level.ts';
 
-/** Never changed. */
+// The next two are shared by the queues that have not needed their own, and never change.
 const NO_TOTALS = Array.from({ length: 2 * STATE_COUNT }, () => 0);
+const NOTHING_DUE = new Heap(SOONEST_FIRST);
 
 const levelOf = (segment: Segment): PriorityLevel => segment.level as PriorityLevel;
 
@@ -29,18 +30,18 @@ export interface BacklogWatcher {
 }
 
 /** The order and the counts of a queue's messages. A message never moves: only the state of its entry changes. */
-export class Backlog implements SegmentOwner {
+export class Backlog implements SegmentOwner, SharedByLevels {
   /** The queue is being deleted or unloaded, and delivers no more. */
   isStopped = false;
   watcher: BacklogWatcher | undefined = undefined;
   ready = 0;
   private readyBytes = 0;
-  /** For each other state, its messages and then their body bytes. An idle queue never needs its own. */
+  /** For each other state, its messages and then their body bytes. */
   private totals: number[] = NO_TOTALS;
-  /** Highest priority first. Only the priorities that have been used. */
-  private levels: readonly PriorityLevel[] = [];
-  private readonly due = new Heap(SOONEST_FIRST);
-  private readonly queueId: number;
+  due = NOTHING_DUE;
+  readonly queueId: number;
+  /** Of the priorities that have been used. */
+  private highest: PriorityLevel | undefined = undefined;
   private readonly segments: SegmentStore;
 
   constructor(queueId: number, segments: SegmentStore) {
@@ -55,7 +56,7 @@ export class Backlog implements SegmentOwner {
 
   /** Of the oldest segment, or Infinity. */
   get oldestId(): number {
-    return Math.min(...this.levels.map(({ segments }) => segments.first?.id ?? Infinity));
+    return Math.min(...this.levels.map(({ first }) => first?.id ?? Infinity));
   }
 
   countOf(state: State): number {
@@ -67,22 +68,26 @@ export class Backlog implements SegmentOwner {
   }
 
   levelFor(priority: number): PriorityLevel {
-    for (const level of this.levels) if (level.priority === priority) return level;
-    const level = new PriorityLevel(this.queueId, priority, this.due);
-    this.levels = this.levels.concat(level).sort((a, b) => b.priority - a.priority);
+    let higher: PriorityLevel | undefined;
+    for (let level = this.highest; level && level.priority >= priority; level = level.lower) higher = level;
+    if (higher?.priority === priority) return higher;
+    const level = new PriorityLevel(priority, this);
+    level.lower = higher ? higher.lower : this.highest;
+    if (higher) higher.lower = level;
+    else this.highest = level;
     return level;
   }
 
   levelBelow(priority: number): PriorityLevel | undefined {
-    for (const level of this.levels) if (level.priority < priority) return level;
+    for (let level = this.highest; level; level = level.lower) if (level.priority < priority) return level;
     return undefined;
   }
 
   /** The message is the last entry of the segment that is returned. */
   append(priority: number, entry: NewEntry): Segment {
     const level = this.levelFor(priority);
-    const segment = this.segments.append(level, level.segments.last, entry);
-    if (segment !== level.segments.last) level.segments.push(segment);
+    const segment = this.segments.append(level, level.last, entry);
+    if (segment !== level.last) level.push(segment);
     if (segment.ready++ === 0) level.ready.add(segment);
     this.tally(READY, 1, entry.message.bodySize);
     this.dueBy(segment, entry.deadlineMs);
@@ -104,7 +109,7 @@ export class Backlog implements SegmentOwner {
   /** The segment with the next ready message: of the highest priority, or else of the lowest. */
   head(lowest = false): Segment | undefined {
     let found: Segment | undefined;
-    for (const level of this.levels) {
+    for (let level = this.highest; level; level = level.lower) {
       found = level.ready.first() ?? found;
       if (found && !lowest) break;
     }
@@ -125,12 +130,12 @@ export class Backlog implements SegmentOwner {
 
   /** How many messages the last segment of each priority holds now. Only those segments can grow. */
   tailLengths(): Map<Segment | undefined, number | undefined> {
-    return new Map(this.levels.map(({ segments: { last } }) => [last, last?.states?.entries.length]));
+    return new Map(this.levels.map(({ last }) => [last, last?.states?.entries.length]));
   }
 
   /** That segment, or the folded one that stands for it. */
   segmentWithId(id: number): Segment | undefined {
-    for (const level of this.levels) {
+    for (let level = this.highest; level; level = level.lower) {
       const segment = level.segmentWithId(id);
       if (segment) return segment;
     }
@@ -139,7 +144,7 @@ export class Backlog implements SegmentOwner {
 
   /** The first segment, in the order of service, with a message that is ready or waiting. */
   firstQueued(): Segment | undefined {
-    for (const level of this.levels) {
+    for (let level = this.highest; level; level = level.lower) {
       const [ready, waiting] = [level.ready.first(), level.waiting?.first()];
       const first = ready && waiting && waiting.id < ready.id ? waiting : (ready ?? waiting);
       if (first) return first;
@@ -177,6 +182,11 @@ export class Backlog implements SegmentOwner {
       if (found >= count) return true;
     }
     return false;
+  }
+
+  addDue(segment: Segment): void {
+    if (this.due === NOTHING_DUE) this.due = new Heap(SOONEST_FIRST);
+    this.due.add(segment);
   }
 
   firstDue(): Segment | undefined {
@@ -264,15 +274,22 @@ export class Backlog implements SegmentOwner {
     this.clearTotals([]);
   }
 
+  /** Highest priority first. */
+  private get levels(): PriorityLevel[] {
+    const levels: PriorityLevel[] = [];
+    for (let level = this.highest; level; level = level.lower) levels.push(level);
+    return levels;
+  }
+
   private unlinkAll(): Segment[] {
     const segments: Segment[] = [];
     this.watcher?.startAnew();
     this.due.clear();
-    for (const level of this.levels) {
+    for (let level = this.highest; level; level = level.lower) {
       level.ready.clear();
       level.waiting = undefined;
-      for (let segment = level.segments.first; segment; segment = level.segments.first) {
-        level.segments.remove(segment);
+      for (let segment = level.first; segment; segment = level.first) {
+        level.remove(segment);
         segments.push(segment);
       }
     }

@@ -18,35 +18,47 @@ export const SOONEST_FIRST: HeapOrder<Segment> = {
   },
 };
 
-/** The segments of one priority of a queue. */
-export class PriorityLevel implements SegmentList {
+/** What the priority levels of one queue share. */
+export interface SharedByLevels {
   readonly queueId: number;
+  /** Only to be read, and removed from. */
+  readonly due: Heap<Segment>;
+  addDue(segment: Segment): void;
+}
+
+/** The segments of one priority of a queue, oldest first. */
+export class PriorityLevel extends LinkedList<Segment> implements SegmentList {
   readonly priority: number;
-  readonly segments = new LinkedList<Segment>();
+  /** The next lower priority that the queue has used. */
+  lower: PriorityLevel | undefined = undefined;
   /** The segments that hold a ready message. A requeue puts its segment back here, and so in its old place. */
   readonly ready = new Heap(OLDEST_FIRST);
   /** Once for each message that waits for a retry, so that a full queue finds its head without a walk. */
   waiting: SegmentSet | undefined = undefined;
   /** Where the last search by id ended. The next one usually ends close behind. */
   private lastFound: Segment | undefined = undefined;
-  private readonly due: Heap<Segment>;
+  private readonly shared: SharedByLevels;
 
-  constructor(queueId: number, priority: number, due: Heap<Segment>) {
-    this.queueId = queueId;
+  constructor(priority: number, shared: SharedByLevels) {
+    super();
     this.priority = priority;
-    this.due = due;
+    this.shared = shared;
   }
 
-  link(segment: Segment, after: Segment | undefined = this.segments.last): void {
-    this.segments.insert(segment, after);
+  get queueId(): number {
+    return this.shared.queueId;
+  }
+
+  link(segment: Segment, after: Segment | undefined = this.last): void {
+    this.insert(segment, after);
     if (segment.ready > 0) this.ready.add(segment);
     this.setDue(segment, segment.dueAtMs);
   }
 
   unlink(segment: Segment): void {
-    this.segments.remove(segment);
+    this.remove(segment);
     this.ready.removeAt(segment.readyPosition);
-    this.due.removeAt(segment.duePosition);
+    this.shared.due.removeAt(segment.duePosition);
     this.waiting?.remove(segment, Infinity);
   }
 
@@ -58,9 +70,9 @@ export class PriorityLevel implements SegmentList {
   setDue(segment: Segment, dueAtMs: number): void {
     if (segment.gone) return;
     segment.dueAtMs = dueAtMs;
-    if (dueAtMs === Infinity) this.due.removeAt(segment.duePosition);
-    else if (segment.duePosition < 0) this.due.add(segment);
-    else this.due.reorderAt(segment.duePosition);
+    if (dueAtMs === Infinity) this.shared.due.removeAt(segment.duePosition);
+    else if (segment.duePosition < 0) this.shared.addDue(segment);
+    else this.shared.due.reorderAt(segment.duePosition);
   }
 
   fold(segment: Segment): void {
@@ -82,7 +94,7 @@ export class PriorityLevel implements SegmentList {
   }
 
   segmentWithId(id: number): Segment | undefined {
-    const { first, last } = this.segments;
+    const { first, last } = this;
     if (!first || !last || id < first.id) return undefined;
     const shortcut = id >= last.id ? last : this.lastFound;
     let segment = shortcut && !shortcut.gone && shortcut.id <= id ? shortcut : first;
@@ -96,7 +108,7 @@ export class PriorityLevel implements SegmentList {
     let passedId = 0;
     let standing: Segment | undefined;
     for (;;) {
-      let segment = standing && !standing.gone ? standing : this.segments.first;
+      let segment = standing && !standing.gone ? standing : this.first;
       while (segment && segment.id <= passedId) {
         standing = segment;
         segment = segment.next;

@@ -24,7 +24,7 @@ export class Cursor {
       const { segment, level } = this;
       if (segment && segment.ready === 0) this.index = lengthOf(segment);
       if (segment && this.index < lengthOf(segment)) return segment;
-      const next = segment ? segment.next : level?.segments.first;
+      const next = segment ? segment.next : level?.first;
       const nextLevel = next ? level : this.backlog.levelBelow(level?.priority ?? Infinity);
       if (!nextLevel) return undefined;
       // For good, so that those who point to the segment can rely on it.
