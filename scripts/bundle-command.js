@@ -45,6 +45,8 @@ const keepPlaces = {
 const REPLACEMENTS = {
   // The store brings its own encoder, and this one loads a native addon.
   'msgpackr/node-index.js': 'export const Encoder = undefined;',
+  // The log needs no worker thread.
+  'pino/lib/transport.js': '',
   // The original takes 14 modules to find this file.
   'fs-native-extensions/binding.js': `
     const folder = require('node:path').dirname(require.resolve('fs-native-extensions'));

@@ -73,15 +73,18 @@ test('declarations that come at once, and the deletion of their exchange, take s
   await channel.assertExchange('wide', 'direct');
   await channel.assertQueue('work');
   const counts = watchTurns(broker, () => vhost.topology.bindingsTo(vhost.topology.queues.get('work')).size);
+  // Every other answer is no, so that the client's turns both end and begin.
+  let asked = 0;
+  vi.spyOn(vhost.tasks.pacer, 'mustRest').mockImplementation(() => asked++ % 2 === 0);
   const client = await RawClient.connect(broker.server.url);
   for (const routingKey of numbered(1200)) {
     client.send(1, 'queue.bind', { queue: 'work', exchange: 'wide', routingKey, nowait: true });
   }
   await client.call(1, 'basic.qos');
   client.destroy();
-  expect([...counts]).toEqual(expect.arrayContaining([512, 1024]));
+  expect(counts.size).toBeGreaterThan(8);
   await channel.deleteExchange('wide');
-  expect([...counts]).toContain(1100);
+  expect([...counts]).toContain(1101);
   expect(vhost.topology.exchanges.has('wide')).toBe(false);
   expect([...counts].at(-1)).not.toBe(1200);
 });

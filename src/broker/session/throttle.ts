@@ -5,8 +5,8 @@ import type { Alarm, Alarms } from '../node/alarms.ts';
 
 export type ThrottleReason = 'disk' | 'turn';
 
-/** Node reads up to 2 MB from a socket in one turn. A client's turn ends after this much work, counted as the pacer does. */
-const WORK_PER_TURN = 8192;
+/** Node reads up to 2 MB from a socket in one turn. A client gets at least this much work done, and then asks the pacer. */
+const LEAST_WORK_PER_TURN = 1024;
 
 /** The side of a connection from which publishes come. */
 export interface ThrottledInput {
@@ -54,16 +54,17 @@ export class Throttle {
   }
 
   afterPublish(copies: number): void {
-    this.afterWork(this.committer.wantsTurn() ? WORK_PER_TURN : copies + 1);
+    if (this.committer.wantsTurn()) this.endTurn();
+    else this.afterWork(copies + 1);
     if (this.committer.congested) this.awaitDisk();
   }
 
   /** Call after a request whose cost its size does not show. */
   afterWork(work: number): void {
     this.work += work;
-    if (this.work < WORK_PER_TURN) return;
+    if (this.work < LEAST_WORK_PER_TURN) return;
     this.work = 0;
-    this.tasks.later(this.hold());
+    if (this.tasks.pacer.mustRest()) this.endTurn();
   }
 
   /** Reads no further request, so that none sees a long job half done. Returns the function that ends the wait. */
@@ -87,6 +88,10 @@ export class Throttle {
       this.input.blocked(undefined);
       this.tasks.track(this.wakeSessions());
     }
+  }
+
+  private endTurn(): void {
+    this.tasks.later(this.hold());
   }
 
   private awaitDisk(): void {

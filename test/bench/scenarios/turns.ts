@@ -146,6 +146,25 @@ const scenario = (name: string, about: string, size: number | undefined, prepare
   },
 });
 
+const holdingLetters = scenario(
+  'held-letters',
+  'N at-least-once dead letters come, and wait for a full queue',
+  1_000_000,
+  async (connection, size) => {
+    const atLeastOnce = { 'x-queue-type': 'quorum', 'x-dead-letter-strategy': 'at-least-once', 'x-message-ttl': 1 };
+    const target = boundQueues(1, { 'x-max-length': 1, 'x-overflow': 'reject-publish' });
+    await send(connection, target, declare('source', { ...INTO_FANOUT, ...atLeastOnce }));
+    return sending(connection, messages(size, '', 'source'));
+  },
+);
+
+async function reportIdleTime(run: Run): Promise<void> {
+  const pid = run.localBroker.pid as number;
+  const beforeMs = mainThreadTimeMs(pid);
+  await run.sleep(run.settings.seconds);
+  run.report('CPU ms each second afterwards', (mainThreadTimeMs(pid) - beforeMs) / run.settings.seconds);
+}
+
 const OF_MESSAGES: readonly Scenario[] = [
   scenario('flood', 'N small publishes to 10 queues, sent at once', 200_000, async (connection, size) => {
     await send(connection, boundQueues(10));
@@ -181,25 +200,7 @@ const OF_MESSAGES: readonly Scenario[] = [
       return settingPolicy(run, 'source', { 'max-length': 1 });
     },
   ),
-  scenario(
-    'held-letters',
-    'N at-least-once dead letters wait for a full queue',
-    1_000_000,
-    async (connection, size, run) => {
-      const atLeastOnce = { 'x-queue-type': 'quorum', 'x-dead-letter-strategy': 'at-least-once', 'x-message-ttl': 1 };
-      const target = boundQueues(1, { 'x-max-length': 1, 'x-overflow': 'reject-publish' });
-      await send(connection, target, declare('source', { ...INTO_FANOUT, ...atLeastOnce }));
-      const frames = messages(size, '', 'source');
-      return async () => {
-        await send(connection, frames);
-        await run.untilIdle();
-        const pid = run.localBroker.pid as number;
-        const beforeMs = mainThreadTimeMs(pid);
-        await run.sleep(run.settings.seconds);
-        run.report('CPU ms each second while they wait', (mainThreadTimeMs(pid) - beforeMs) / run.settings.seconds);
-      };
-    },
-  ),
+  { ...holdingLetters, run: (run) => holdingLetters.run(run).then(() => reportIdleTime(run)) },
   scenario('group-scan', 'one message behind N of a blocked group', 1_000_000, async (connection, size, run) => {
     const [blocked, free] = [size, 1].map((count, customer) => messages(count, '', 'source', 16, { customer }));
     await send(connection, declare('source', { 'x-group-by': 'header:customer' }), blocked as Buffer, free as Buffer);
