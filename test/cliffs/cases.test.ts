@@ -1,4 +1,5 @@
 import { expect, test, vi } from 'vitest';
+import { Message } from '../../src/model/message.ts';
 import { Consumers } from '../../src/queue/consumers.ts';
 import { numbered } from '../support/messages.ts';
 import { RawClient } from '../support/raw-client.ts';
@@ -105,4 +106,14 @@ test('the queue of a closed channel with very many consumers goes to the next on
   await publish(1, '', 'work');
   await successor;
   expect((await channel.checkQueue('work')).consumerCount).toBe(1);
+});
+
+test('beyond many routes, the cache keeps only the addresses that come again', async () => {
+  const { vhost } = await meteredBroker();
+  const find = (key: string) => vhost.routes.find(Message.from('amq.topic', key, {}, Buffer.alloc(0)), undefined);
+  for (const key of numbered(17_000)) find(key);
+  const { cachedBytes } = vhost.routes;
+  expect(find('new').routingKey).toBe('new');
+  expect(vhost.routes.cachedBytes).toBe(cachedBytes);
+  expect(find('new')).toBe(find('new'));
 });

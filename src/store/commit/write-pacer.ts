@@ -30,8 +30,8 @@ export class WritePacer {
 
   /** For an asynchronous job. Rejects if the vhost is lost meanwhile. */
   async rest(): Promise<void> {
-    await new Promise<void>((resolve) => this.afterPrecedence(resolve));
-    return this.committer.congested ? this.committer.whenDurable() : this.tasks.pacer.rest();
+    do await (this.committer.congested ? this.committer.whenDurable() : this.tasks.pacer.rest());
+    while (this.postponed);
   }
 
   /** Repeats the step, in later turns, until it returns true. The other jobs wait for that. One job at a time may do this. */
