@@ -44,7 +44,7 @@ const forQuorumQueues: Transformation = (definitions) => {
   };
 };
 
-/** The users lose their passwords too, so that the file can be shown to others. */
+/** The users lose their passwords too. The URIs of links keep theirs; `exclude_runtime_parameters` drops those. */
 const obfuscated: Transformation = (definitions) => {
   const { users, permissions, topic_permissions } = definitions;
   const aliases = new Map(users?.map(({ name }, at) => [name, `obfuscated-user-${at + 1}`]));

@@ -3,10 +3,10 @@ import { text } from 'node:stream/consumers';
 import { exactJson, parseExactJson } from '../../base/exact-json.ts';
 import { pathSegment } from '../../base/path-segment.ts';
 import type { Failure, Node } from '../../management/api-types.ts';
+import { namesNode } from '../../model/node-name.ts';
 import { controlSocketPath } from '../../server/config/data-dir.ts';
 import { causeOf } from '../../server/operator-error.ts';
 import { CtlFailure } from './failure.ts';
-import { namesNode } from './node-name.ts';
 import type { Target } from './target.ts';
 
 interface RequestOptions {

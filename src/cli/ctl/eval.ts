@@ -1,8 +1,9 @@
 /** `rabbitmqctl eval` for the few calls that health checks and scripts make. Nothing is run as code. */
 import { readFileSync } from 'node:fs';
 import { text } from 'node:stream/consumers';
-import { BadTerm, formatTerm, parseTerm, type Term, TermReader } from '../../base/erlang-terms.ts';
+import { BadTerm, formatTerm, isAtom, parseTerm, type Term, TermReader } from '../../base/erlang-terms.ts';
 import type { Node } from '../../management/api-types.ts';
+import { namesNode } from '../../model/node-name.ts';
 import { attempt } from '../../server/operator-error.ts';
 import type { Context, CtlCommand } from './command.ts';
 import { readEnvironment } from './facts.ts';
@@ -18,14 +19,22 @@ const ofNode =
   (read: (node: Node) => Term): Call =>
   async ({ api }) =>
     read(await api.get<Node>('/node'));
-const isRunning = ofNode(({ running }) => atom(running));
+
+/** The argument, if there is one, names a node of the cluster. */
+const isRunning: Call = async ({ api }, [wanted]) => {
+  const self = await api.get<Node>('/node');
+  const isMeant = ({ name }: Node): boolean => wanted === undefined || (isAtom(wanted) && namesNode(wanted.atom, name));
+  const node = isMeant(self) ? self : (await api.get<Node[]>('/nodes')).find(isMeant);
+  return atom(node?.running ?? false);
+};
 const alarms = ofNode((node) => node.alarms.map(({ resource }) => ({ tuple: [atom(resource), atom(node.name)] })));
 const runningNodes: Call = async ({ api }) => (await api.get<Node[]>('/nodes')).map(({ name }) => atom(name));
 
 async function setting(context: Context, args: readonly Term[]): Promise<Term> {
   const [application, key = ''] = args.map(formatTerm);
   const value = application === 'rabbit' ? (await readEnvironment(context)).get(key) : undefined;
-  if (value !== undefined) return { tuple: [atom('ok'), parseTerm(value)] };
+  // With a default as its third argument, the call gives the bare value.
+  if (value !== undefined) return args.length > 2 ? parseTerm(value) : { tuple: [atom('ok'), parseTerm(value)] };
   throw new CtlFailure('refused', `${key} is not among the settings that the command "environment" shows`);
 }
 

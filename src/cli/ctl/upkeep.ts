@@ -26,6 +26,7 @@ const needless = (usage: string, why: string): CtlCommand => ({
   },
 });
 
+const REBALANCED_TYPES = ['all', 'classic', 'quorum', 'stream'];
 const NO_REPLICAS = 'queues have no replicas';
 const RESET =
   'After stop_app: delete all vhosts, users and parameters, and make the first user again. A cluster keeps them';
@@ -64,7 +65,9 @@ export const UPKEEP_COMMANDS: readonly CtlCommand[] = [
     usage: 'rebalance <type>',
     help: 'Spread the vhosts evenly over the nodes. Queues of every type move with them, and their clients reconnect',
     options: { '--vhost-pattern <pattern>': 'Only the vhosts that match', '--queue-pattern <pattern>': 'Only ".*"' },
-    async run({ api, out, option }) {
+    async run({ api, out, option }, type) {
+      if (!REBALANCED_TYPES.includes(type))
+        throw new CtlFailure('usage', `the type must be one of ${REBALANCED_TYPES.join(', ')}`);
       if ((option('queue-pattern') ?? '.*') !== '.*')
         throw new CtlFailure('usage', '--queue-pattern: a queue moves only with its vhost; use --vhost-pattern');
       await api.send('POST', `/rebalance/queues?vhost_pattern=${encodeURIComponent(option('vhost-pattern') ?? '')}`);

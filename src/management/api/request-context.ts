@@ -11,6 +11,7 @@ import type { Vhost } from '../../broker/vhost/vhost.ts';
 import type { VhostSpec } from '../../broker/vhost/vhost-spec.ts';
 import { VhostNotServed } from '../../model/errors.ts';
 import { positive, validate } from '../../model/inputs.ts';
+import { namesNode } from '../../model/node-name.ts';
 import type { NodeControl } from '../node-control.ts';
 import type { HistoryWindow } from '../stats/history.ts';
 import type { Statistics } from '../stats/statistics.ts';
@@ -102,6 +103,12 @@ export class RequestContext<Query = unknown, Body = unknown> implements ManagedN
   /** Whether a value is what the path names, if the path names any. */
   fits(name: string, value: string): boolean {
     return (this.request.params[name] ?? value) === value;
+  }
+
+  /** As `fits`. Monitoring templates ask for `rabbit@HOST`, which is RabbitMQ's default name for the node on that host. */
+  fitsNode(nodeName: string): boolean {
+    const { node: wanted = nodeName } = this.request.params;
+    return wanted === nodeName || (wanted.startsWith('rabbit@') && namesNode(wanted, nodeName));
   }
 
   /** The stored record of the vhost in the path, if the user may enter it. */

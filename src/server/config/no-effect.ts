@@ -16,10 +16,13 @@ const KEY_REASONS: Reasons = [
     ERLANG,
   ],
   [/^(vhost_(restart_strategy|process_)|tracking_execution_timeout|credit_flow_|dead_letter_worker_)/, ERLANG],
-  [/^(cluster_(formation|partition_handling|keepalive)|autoheal_|aws\.|raft\.|ra\.|quorum_|mirroring_)/, CLUSTER],
+  [
+    /^(cluster_(formation|partition_handling|keepalive)|autoheal_|aws\.|raft\.|ra\.|aten\.|quorum_|mirroring_)/,
+    CLUSTER,
+  ],
   [/^(queue_(leader|master)_locator|management\.restrictions\.quorum|default_policies\..*\.ha_)/, CLUSTER],
   [
-    /^(mnesia|metadata_store\.|khepri_|(default_policies\..*)?classic_queue|queue_index_|(msg|message)_store_|fhc_|backing_queue_)/,
+    /^(mnesia|osiris\.|metadata_store\.|khepri_|(default_policies\..*)?classic_queue|queue_index_|(msg|message)_store_|fhc_|backing_queue_)/,
     STORAGE,
   ],
   [/^(lazy_queue_|vm_memory_high_watermark_paging_ratio$)|(^|\.)data_dir$/, STORAGE],
@@ -64,16 +67,22 @@ const KEY_REASONS: Reasons = [
   [/^management\.require_auth_for_api_reference$/, "the API's reference always needs a login"],
   [/^(web_)?(mqtt|stomp)[._]/, "it tunes RabbitMQ's own way of serving that protocol"],
   [/^stream[._]/, 'Leveret lacks what it tunes'],
+  [/^ssl\.versions\b/, "Erlang does not read it either; ssl_options.versions sets a listener's versions"],
+  [/^shovel\.shovels\./, 'this shovel does not run, since Leveret has no static ones; set it as a parameter'],
+  [/^shovel\.topology\./, 'a shovel declares its queues unless it has src-predeclared or dest-predeclared'],
   [/^(\w+_)?(shovel|federation|event_exchange)\./, 'links are set up by their parameters alone'],
 ];
 
 const VARIABLE_REASONS: Reasons = [
   [/^RABBITMQ_(ERLANG_COOKIE(_FILE)?|DIST_PORT|USE_LONGNAME|DISTRIBUTION_BUFFER_SIZE|CTL_DIST_PORT_M..)$/, CLUSTER],
   [
-    /^RABBITMQ_(ALLOW_INPUT|BOOT_MODULE|CTL_ERL_ARGS|DBG|DEFAULT_ALLOC_ARGS|IGNORE_SIGINT|IO_THREAD_POOL_SIZE)$/,
+    /^RABBITMQ_(ALLOW_INPUT|BOOT_MODULE|CTL_ERL_ARGS|DBG|DEFAULT_ALLOC_ARGS|HIPE_COMPILE|IGNORE_SIGINT|IO_THREAD_POOL_SIZE)$/,
     ERLANG,
   ],
   [/^RABBITMQ_(MAX_NUMBER_OF_\w+|NODE_ONLY|SCHEDULER_\w+|SERVER_CODE_PATH|HOME|BASE|PLUGINS_(EXPAND_)?DIR)$/, ERLANG],
+  [/^RABBITMQ_((SASL_)?LOGS|LOG_BASE|UPGRADE_LOG)$/, 'Leveret always logs to standard output'],
+  [/^RABBITMQ_LOG$/, 'the level of the log comes from LEVERET_LOG_LEVEL or log.console.level'],
+  [/^RABBITMQ_KEEP_PID_FILE_ON_EXIT$/, 'Leveret always removes that file when it exits'],
   [/^RABBITMQ_(QUORUM|STREAM)_DIR$/, 'Leveret keeps all data in one folder'],
   [/^RABBITMQ_FEATURE_FLAGS(_FILE)?$/, 'Leveret has no feature to switch on'],
   [/^RABBITMQ_(PRODUCT_\w+|MOTD_FILE)$/, "clients switch behaviour on the broker's identity, so it is fixed"],

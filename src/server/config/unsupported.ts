@@ -54,6 +54,9 @@ const KEY_RULES: readonly Rule[] = [
   { names: /^(cluster_formation|distribution|erlang|kernel|log|lager|aws|sysmon_handler|credentials_obfuscation)\./ },
   { names: /^(distributed_cookie|credentials_obfuscation_\w+|ssl_apps\..*)$/ },
 
+  // Many guides put this beside `ssl_options.versions`, but Erlang's own key is `protocol_version`
+  { names: /^ssl\.versions\b/ },
+
   // Tuning, whose names only look like those below
   { names: /(^|\.)(num_acceptors\.\w+|num_(tcp|ssl)_acceptors|login_timeout|max_packet_size_\w+|advertised_\w+)$/ },
   { names: /\.(ssl|listener)\.(backlog|compress|max_keepalive|\w+_timeout|server\.\w+|cowboy_opts\.\w+)$/ },

@@ -5,6 +5,7 @@ import type { RequestContext } from '../../api/request-context.ts';
 import { ApiResponse, type ApiRoute, route, scatterGather } from '../../api/route.ts';
 import type { Alarm, Health } from '../../api-types.ts';
 import { alarmsOf, listenersOf } from '../nodes/view.ts';
+import { listenerProtocolFor } from './protocol-names.ts';
 import { health } from './schemas.ts';
 
 const CHECK = { role: 'management', answer: health } as const;
@@ -53,11 +54,8 @@ const whySuspended = ({ broker }: RequestContext): string | undefined =>
 
 function protocolHealth(context: RequestContext): ApiResponse {
   const protocols = [...new Set(listenersOf(context).map(({ protocol }) => protocol))];
-  const wanted = context.param('protocols').toLowerCase().split(',');
-  const missing = wanted
-    .map((name) => name.replace(/^amqp-?0-?9-?1/, 'amqp').replace(/^(amqp|mqtt|stomp)s$/, '$1/ssl'))
-    .map((name) => name.replace(/^web[-_]?/, 'http/web-'))
-    .filter((name) => !protocols.includes(name));
+  const wanted = context.param('protocols').split(',').map(listenerProtocolFor);
+  const missing = wanted.filter((name) => !protocols.includes(name));
   return missing.length === 0
     ? healthResponse(undefined, { protocols })
     : healthResponse('No active listener', { protocols, missing });
@@ -127,7 +125,7 @@ export const HEALTH_ROUTES: readonly ApiRoute[] = [
     scatterGather(`GET ${path}`, {
       ...CHECK,
       summary: '503 unless the node has no alarm',
-      share: (context) => (context.fits('node', context.nodeName) ? [alarmsOf(context)] : []),
+      share: (context) => (context.fitsNode(context.nodeName) ? [alarmsOf(context)] : []),
       merge: (shares) => alarmHealth(found(shares.flat()[0])),
     }),
   ),

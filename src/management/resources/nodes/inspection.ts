@@ -12,7 +12,10 @@ import { sumFigures } from '../../stats/sum.ts';
 const KEPT_EVENTS = 5000;
 /** Events are collected for this long after the last request for them. */
 const EVENT_LEASE_MS = 30_000;
-const SECRET_NAMES = /PASS|PWD|SECRET|TOKEN|KEY|COOKIE|STORE|UR[LI]|_ARGS/;
+/** Programs keep secrets under names of their own too, so only the values of these kinds are shown. */
+const HARMLESS_NAMES =
+  /_(FILES?|DIR|BASE|PREFIX|VOLUME|CONFIG|DEFINITIONS|PORT|HOST|ADDRESS|ADVERTISE|NODENAME|USER|VHOST|PLUGINS|LEVEL|IN_MEMORY)$/;
+const ADDRESS_WITH_SECRET = /:.*[@?]/;
 
 const OF_PROCESS = { role: 'administrator', localOnly: true, runsOn: 'process' } as const;
 const position = z.object({
@@ -71,7 +74,10 @@ export const INSPECTION_ROUTES: readonly ApiRoute[] = [
       Object.fromEntries(
         Object.entries(process.env)
           .filter(([name]) => /^(RABBITMQ|LEVERET)_/.test(name))
-          .map(([name, text = '']) => [name, SECRET_NAMES.test(name) || /:\/\/.*[@?]/.test(text) ? '(hidden)' : text]),
+          .map(([name, text = '']) => [
+            name,
+            HARMLESS_NAMES.test(name) && !ADDRESS_WITH_SECRET.test(text) ? text : '(hidden)',
+          ]),
       ),
   }),
   scatterGather('GET /message-sizes', {

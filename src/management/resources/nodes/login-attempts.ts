@@ -18,8 +18,7 @@ const atNode = (
 ): ApiRoute =>
   scatterGather(name, {
     ...spec,
-    share: (context) =>
-      context.fits('node', context.nodeName) ? [{ answer: act(context.broker.logins.attempts) }] : [],
+    share: (context) => (context.fitsNode(context.nodeName) ? [{ answer: act(context.broker.logins.attempts) }] : []),
     merge: (shares) => found(shares.flat()[0]).answer,
   });
 

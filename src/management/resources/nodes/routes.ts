@@ -28,7 +28,7 @@ export const NODE_ROUTES: readonly ApiRoute[] = [
     role: 'monitoring',
     answer: schemas.node,
     share: describeNode,
-    merge: (nodes, context) => found(nodes.find(({ name }) => name === context.param('node'))),
+    merge: (nodes, context) => found(nodes.find(({ name }) => context.fitsNode(name))),
   }),
   route('GET /node', {
     summary: 'Show the node that answers, also while it is stopped',

@@ -36,7 +36,7 @@ const memoryRoute = (suffix: string, unit: string, view: (memory: MemoryBreakdow
     summary: `Show a node's memory in ${unit}: other_proc is JavaScript's heap, and binary is buffers`,
     role: 'monitoring',
     answer: z.object({ memory: table }),
-    share: (context) => (context.fits('node', context.nodeName) ? [measureMemory(context)] : []),
+    share: (context) => (context.fitsNode(context.nodeName) ? [measureMemory(context)] : []),
     merge: (shares) => ({ memory: view(found(shares.flat()[0])) }),
   });
 
@@ -45,7 +45,7 @@ const historyReset = (name: ApiRoute['name'], nodes: string): ApiRoute =>
     summary: `Forget the rates and charts of ${nodes}. Counters stay`,
     role,
     share(context) {
-      const isMeant = context.fits('node', context.nodeName);
+      const isMeant = context.fitsNode(context.nodeName);
       if (isMeant) context.statistics.clearHistory();
       return isMeant;
     },

@@ -12,6 +12,9 @@ function prefetch(text: string): { count: number; isGlobal: boolean } {
   return { count: value.integer(0, 65_535)(count), isGlobal: scope === 'true' };
 }
 
+const MAX_FRAME_BYTES = 128 * MiB;
+const frameSize = value.bytes(4096, MAX_FRAME_BYTES);
+
 export const LIMITS: readonly ConfigOption[] = [
   {
     keys: ['heartbeat'],
@@ -21,15 +24,15 @@ export const LIMITS: readonly ConfigOption[] = [
   },
   {
     keys: ['frame_max'],
-    help: 'The largest frame, in bytes',
+    help: 'The largest frame, in bytes; 0 means 128MiB, the highest value',
     byDefault: DEFAULTS.frameMaxBytes,
-    read: set('frameMaxBytes', value.bytes(4096, 128 * MiB)),
+    read: set('frameMaxBytes', value.orWord(frameSize, '0', MAX_FRAME_BYTES)),
   },
   {
     keys: ['initial_frame_max'],
     help: 'The largest frame before a connection is open; with the oauth2 backend, 72 KiB unless set',
     byDefault: DEFAULTS.initialFrameMaxBytes,
-    read: set('initialFrameMaxBytes', value.bytes(4096, 128 * MiB)),
+    read: set('initialFrameMaxBytes', frameSize),
   },
   {
     keys: ['channel_max'],

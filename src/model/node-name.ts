@@ -7,7 +7,7 @@ function partsOf(nodeName: string): { name: string; host: string } {
   return { name, host: host === 'localhost' ? shortHost(hostname()) : shortHost(host) };
 }
 
-/** Whether `-n wanted` means the node `actual`. RabbitMQ's default name stands for Leveret's. */
+/** Whether `wanted` means the node `actual`. RabbitMQ's default name stands for Leveret's. */
 export function namesNode(wanted: string, actual: string): boolean {
   const [given, node] = [partsOf(wanted), partsOf(actual)];
   return given.host === node.host && (given.name === node.name || (given.name === 'rabbit' && node.name === 'leveret'));
