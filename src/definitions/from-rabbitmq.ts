@@ -21,6 +21,12 @@ const SHARDING_KEYS = ['shards-per-node', 'routing-key'];
 
 const entriesOf = (list: unknown): Entry[] => (Array.isArray(list) ? list.filter(isObject) : []);
 
+/** `rabbitmqctl` writes some objects as lists of pairs. */
+function withObjectAt(key: string, entry: Entry): Entry {
+  const pairs = entry[key];
+  return Array.isArray(pairs) && pairs.every(Array.isArray) ? { ...entry, [key]: Object.fromEntries(pairs) } : entry;
+}
+
 /** What a valid expression uses that Leveret's patterns lack. */
 function unsupportedIn(pattern: unknown): string | undefined {
   try {
@@ -65,7 +71,7 @@ export class RabbitMqExport {
     switch (section) {
       case 'vhosts':
       case 'users':
-        return this.withLimits(entry);
+        return withObjectAt('limits', entry);
       case 'permissions':
         return this.unless(
           'permission',
@@ -77,7 +83,7 @@ export class RabbitMqExport {
         return this.policy('policy', entry, entry);
       case 'parameters': {
         if (entry.component !== 'operator_policy' || !isObject(entry.value)) return entry;
-        const value = this.policy('operator policy', entry, entry.value);
+        const value = this.policy('operator policy', entry, withObjectAt('definition', entry.value));
         return value && { ...entry, value };
       }
       case 'queues':
@@ -89,13 +95,6 @@ export class RabbitMqExport {
       default:
         return entry;
     }
-  }
-
-  private withLimits(entry: Entry): Entry {
-    const { limits } = entry;
-    return Array.isArray(limits) && limits.every(Array.isArray)
-      ? { ...entry, limits: Object.fromEntries(limits) }
-      : entry;
   }
 
   private policy(kind: string, entry: Entry, rules: Entry): Entry | undefined {

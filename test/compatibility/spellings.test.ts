@@ -1,6 +1,7 @@
 import { hostname } from 'node:os';
 import { expect, test, vi } from 'vitest';
 import { listenerProtocolFor } from '../../src/management/resources/health/protocol-names.ts';
+import { listenersOf } from '../../src/management/resources/nodes/view.ts';
 import { inspectConfig } from '../../src/server/config/load-config.ts';
 import { fileWith } from '../support/folders.ts';
 import { brokerWith, ctl } from './support.ts';
@@ -58,4 +59,30 @@ test('frame_max = 0 and the TLS versions of the application ssl do not stop the 
 test.each(['LOG', 'LOGS', 'LOG_BASE', 'KEEP_PID_FILE_ON_EXIT'])('RABBITMQ_%s is not ignored in silence', (suffix) => {
   const name = `RABBITMQ_${suffix}`;
   expect(inspected('', { [name]: 'x' }).findings).toContainEqual(expect.objectContaining({ name, verdict: 'ignored' }));
+});
+
+test("an operator policy is imported in the form that some releases' export_definitions gives it", async () => {
+  const { api } = await brokerWith();
+  const value = { pattern: '^amq', definition: [['expires', 1800]], priority: 1, 'apply-to': 'queues' };
+  const parameters = [{ vhost: '/', component: 'operator_policy', name: 'ttl', value }];
+  await ctl(['import_definitions', fileWith(JSON.stringify({ rabbitmq_version: '4.1.4', parameters }), 'all.json')]);
+  expect(await api.get('/operator-policies')).toMatchObject([{ name: 'ttl', definition: { expires: 1800 } }]);
+});
+
+test('a node tells how many queues it has made', async () => {
+  const { api, admin } = await brokerWith();
+  await admin('declare queue name=q');
+  expect(await api.get('/nodes')).toMatchObject([{ queue_created: 1, queue_deleted: 0 }]);
+});
+
+test('a listener of any protocol says whether it has TLS', () => {
+  const protocols = ['mqtt', 'mqtt/ssl', 'http/web-stomp', 'https/web-stomp', 'https/prometheus'];
+  const control = { listeners: () => protocols.map((protocol) => ({ protocol })) };
+  expect(listenersOf({ control } as never).map(({ tls }) => tls)).toEqual([false, true, false, true, true]);
+});
+
+test('disabling a plugin whose work is always on says that it goes on', async () => {
+  const file = fileWith('[rabbitmq_shovel].', 'enabled_plugins');
+  const printed = await ctl(['plugins', 'disable', 'rabbitmq_shovel', '--offline', '--enabled-plugins-file', file]);
+  expect(printed).toContain('rabbitmq_shovel is built in, and goes on working');
 });

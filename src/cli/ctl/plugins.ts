@@ -41,7 +41,11 @@ function namesFrom({ option }: Context, given: readonly string[], others: readon
   return names;
 }
 
-async function save(context: Context, { file, running }: PluginState, wanted: readonly string[]): Promise<void> {
+async function save(
+  context: Context,
+  { file, listed, running }: PluginState,
+  wanted: readonly string[],
+): Promise<void> {
   const { api, out, environment } = context;
   const names = [...new Set(wanted)].sort();
   if (environment.RABBITMQ_ENABLED_PLUGINS) {
@@ -55,11 +59,13 @@ async function save(context: Context, { file, running }: PluginState, wanted: re
   const now = running && (await api.get<Node>('/node')).enabled_plugins;
   const leftOn = now?.filter((name) => !alwaysRuns(name) && !enabled.includes(name)) ?? [];
   const leftOff = BUILT_IN_PLUGINS.filter((name) => now && enabled.includes(name) && !now.includes(name));
+  const stayOn = listed.filter((name) => alwaysRuns(name) && !enabled.includes(name));
   const lines = [
     'The following plugins have been configured:',
     ...names.map((name) => `  ${name}`),
     ...(file ? [] : ['No --enabled-plugins-file is given, so the change lasts until the next start.']),
     ...(now ? [] : ['Offline change; changes will take effect at broker restart.']),
+    ...stayOn.map((name) => `${name} is built in, and goes on working although it is not listed.`),
     ...leftOn.map((name) => `${name} runs until the next start, or as long as a key sets its port.`),
     ...leftOff.map((name) => `${name} is not running: it needs a restart, or a key keeps its port shut.`),
   ];

@@ -42,6 +42,16 @@ export const versions = {
   crypto_lib_version: z.string(),
 };
 
+export const churn = rated(
+  'connection_created',
+  'connection_closed',
+  'channel_created',
+  'channel_closed',
+  'queue_declared',
+  'queue_created',
+  'queue_deleted',
+);
+
 export const node = z.object({
   ...versions,
   name: z.string(),
@@ -58,6 +68,7 @@ export const node = z.object({
   processors: z.number(),
   run_queue: z.number(),
   ...rated('mem_used', 'disk_free'),
+  ...churn,
   mem_limit: z.number(),
   mem_alarm: z.boolean(),
   disk_free_limit: z.number(),

@@ -4,6 +4,7 @@ import type { ExchangeType, FEDERATION_TYPE } from '../../../model/exchange-sett
 import { PRODUCT_VERSION, RABBITMQ_VERSION } from '../../../model/product.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import type { Alarm, Listener, Node } from '../../api-types.ts';
+import { CHURN_NAMES } from '../../stats/statistics.ts';
 
 /** Without the type that only federation links declare. */
 const EXCHANGE_DESCRIPTIONS: Record<Exclude<ExchangeType, typeof FEDERATION_TYPE>, string> = {
@@ -44,7 +45,7 @@ export const listenersOf = ({ control, nodeName }: RequestContext): Listener[] =
     protocol,
     ip_address: host,
     port,
-    tls: protocol === 'amqp/ssl' || protocol === 'https',
+    tls: protocol.endsWith('/ssl') || protocol.startsWith('https'),
   }));
 
 export const contextsOf = (listeners: readonly Listener[], pathPrefix: string): Node['contexts'] =>
@@ -79,6 +80,7 @@ export async function describeNode(context: RequestContext): Promise<Node> {
     uptime: Math.round(process.uptime() * 1000),
     processors: availableParallelism(),
     ...statistics.node.rated(control, ['mem_used', 'disk_free'], context.historyWindow('node_stats')),
+    ...statistics.node.rated(control, CHURN_NAMES),
     mem_limit: broker.resources.memoryLimitBytes,
     mem_alarm: alarms.some(({ resource }) => resource === 'memory'),
     disk_free_limit: broker.engine.disk ? broker.resources.diskFreeLimitBytes : 0,

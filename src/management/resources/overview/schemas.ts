@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { messageStats, messageTotals, rated } from '../../api/schemas.ts';
-import { alarm, contexts, exchangeTypes, listener, versions } from '../nodes/schemas.ts';
+import { messageStats, messageTotals } from '../../api/schemas.ts';
+import { alarm, churn, contexts, exchangeTypes, listener, versions } from '../nodes/schemas.ts';
 
 export const overview = z.object({
   ...versions,
@@ -25,17 +25,7 @@ export const overview = z.object({
     messages_delayed: z.number(),
     messages_in_streams: z.number().describe('Not part of `messages`'),
   }),
-  churn_rates: z.object(
-    rated(
-      'connection_created',
-      'connection_closed',
-      'channel_created',
-      'channel_closed',
-      'queue_declared',
-      'queue_created',
-      'queue_deleted',
-    ),
-  ),
+  churn_rates: z.object(churn),
   object_totals: z.object({
     connections: z.number(),
     channels: z.number(),
