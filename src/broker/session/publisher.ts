@@ -72,7 +72,7 @@ export class Publisher {
     const outcome = this.distribute(message, flags, route, staged);
     this.answer(message, flags, outcome);
     if (outcome & STILL_COPYING) store.pacer.later(throttle.hold());
-    throttle.afterPublish(router.copies - copiesBefore);
+    throttle.afterWrite(1 + router.copies - copiesBefore);
     return outcome;
   }
 
@@ -107,7 +107,7 @@ export class Publisher {
     if (!command) return this.send(message, flags, route, targets);
     const outcome = command.run((substitute) => this.distribute(substitute, flags, route, undefined));
     this.answer(message, flags, outcome);
-    this.session.client.throttle.afterPublish(0);
+    this.session.client.throttle.afterWrite(1);
     return outcome;
   }
 

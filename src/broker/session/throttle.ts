@@ -53,9 +53,10 @@ export class Throttle {
     return new Promise((resolve) => this.waiting.push(resolve));
   }
 
-  afterPublish(copies: number): void {
+  /** As `afterWork`, for a request that may write and does not wait for its commit. */
+  afterWrite(work: number): void {
     if (this.committer.wantsTurn()) this.endTurn();
-    else this.afterWork(copies + 1);
+    else this.afterWork(work);
     if (this.committer.congested) this.awaitDisk();
   }
 

@@ -34,6 +34,9 @@ export type Definition =
       readonly arguments: FieldTable;
     };
 
+/** Keeps a batch to some thousands of definitions, since the engine takes them all in one turn. */
+const CHANGE_WEIGHT_BYTES = 1024;
+
 const DEFINITION_KINDS: readonly unknown[] = ['policy', 'exchange', 'queue', 'binding'] satisfies Definition['kind'][];
 
 /** Throws for a kind that this release does not know, which would otherwise be lost without a word. */
@@ -79,6 +82,7 @@ export class Definitions {
 
   /** Notes a change that replies must wait for, as they do for a definition. */
   changed(): void {
+    this.store.committer.weigh(CHANGE_WEIGHT_BYTES);
     this.lastChange = this.store.committer.pendingBatch;
   }
 

@@ -105,9 +105,13 @@ export class Declaring {
     name: Name,
     fields: MethodFields<Name>,
   ): true {
-    this.client.throttle.afterWork(DEFINITION_WORK);
-    if (request.noWait) return true;
-    this.channel.sendAfter(request.passive ? undefined : this.client.vhost.definitions.saved(), name, fields);
+    const { throttle, vhost } = this.client;
+    if (request.noWait) {
+      throttle.afterWrite(DEFINITION_WORK);
+    } else {
+      throttle.afterWork(DEFINITION_WORK);
+      this.channel.sendAfter(request.passive ? undefined : vhost.definitions.saved(), name, fields);
+    }
     return true;
   }
 }
