@@ -28,7 +28,7 @@ export interface TimeSources {
 // Taken at import, so that a host program's fake timers do not stop an embedded broker.
 const real = { setTimeout, clearTimeout, setImmediate, nextTick: process.nextTick };
 const sinceOriginMs = performance.now.bind(performance);
-const originMs = performance.timeOrigin;
+const originMs = measureOriginMs(Date.now, sinceOriginMs);
 
 /** Node fires a longer timeout at once. */
 const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
@@ -36,6 +36,14 @@ const LONGEST_TIMEOUT_MS = 2 ** 31 - 1;
 const LEAST_STEP_MS = 250;
 /** Some systems give their uptime in whole seconds. */
 const UPTIME_PRECISION_MS = 1500;
+
+/**
+ * What the wall clock showed when the monotonic one began. A process that is held up between the two readings gets a
+ * time that is too early, so the latest of several counts. Node's `timeOrigin` is read once, and can be off either way.
+ */
+export function measureOriginMs(wallMs: () => number, monotonicMs: () => number): number {
+  return Math.max(...Array.from({ length: 3 }, () => wallMs() - monotonicMs()));
+}
 
 export class SystemClock implements Clock {
   private sleptMs = 0;

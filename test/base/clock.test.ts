@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { SystemClock } from '../../src/base/clock.ts';
+import { measureOriginMs, SystemClock } from '../../src/base/clock.ts';
 
 const HOUR_MS = 3_600_000;
 
@@ -18,3 +18,16 @@ test.for([
   Object.assign(machine, { wallMs: 1000 + HOUR_MS, uptimeMs: 50 + sleptMs });
   expect([clock.now(), clock.wallNow(), steps]).toEqual([1000 + sleptMs, 1000 + HOUR_MS, expectedSteps]);
 });
+
+test.for([0, 1, 2, 3, 4, 5])(
+  'a process that is held up after reading %i of the clocks finds their true origin',
+  (heldAfter) => {
+    let [elapsedMs, readings] = [0, 0];
+    const read = (originMs: number) => () => {
+      const timeMs = originMs + elapsedMs;
+      if (readings++ === heldAfter) elapsedMs += 10;
+      return timeMs;
+    };
+    expect(measureOriginMs(read(HOUR_MS), read(0))).toBe(HOUR_MS);
+  },
+);

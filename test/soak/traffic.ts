@@ -4,6 +4,8 @@ import { Random } from '../crash/random.ts';
 import type { Deployment } from './deployment.ts';
 import { type Issuer, TOKEN_LIFETIME_S } from './issuer.ts';
 
+/** Two processes agree on the time to within this. */
+export const CLOCK_ERROR_MS = 20;
 const TICK_MS = 500;
 const RECONNECT_MS = 500;
 const FAULTS_SHOWN = 50;

@@ -1,12 +1,11 @@
 import { setTimeout } from 'node:timers/promises';
 import { Publisher, Receiver } from '../clients.ts';
 import { Ledger } from '../ledger.ts';
-import type { Flow } from '../traffic.ts';
+import { CLOCK_ERROR_MS, type Flow } from '../traffic.ts';
 
 /** At this rate and with these delays, enough messages are pending for the archive to take some. */
 const PER_SECOND = 55;
 const LONGEST_DELAY_MS = 300_000;
-const CLOCK_ERROR_MS = 20;
 
 /** No message comes early, and none comes whose cancellation was confirmed before it was due. */
 export const delays: Flow = async (traffic) => {

@@ -1,10 +1,8 @@
 import { Publisher, Receiver } from '../clients.ts';
 import { Ledger, laneOf } from '../ledger.ts';
-import type { Connection, Flow } from '../traffic.ts';
+import { CLOCK_ERROR_MS, type Connection, type Flow } from '../traffic.ts';
 
 const RETRY_MS = 1000;
-/** Two processes agree on the time to within a few milliseconds. */
-const CLOCK_ERROR_MS = 20;
 
 /** Every message ends as a dead letter, for the reason that its lane names. No retry comes before its time. */
 export const retries: Flow = async (traffic) => {

@@ -1,4 +1,4 @@
-import { type Flow, whileOpen } from '../traffic.ts';
+import { CLOCK_ERROR_MS, type Flow, whileOpen } from '../traffic.ts';
 
 const PERIOD_MS = 2000;
 
@@ -22,7 +22,10 @@ export const schedules: Flow = async (traffic) => {
       if (!message) return;
       const timeMs = message.properties.headers?.['x-scheduled-for'];
       traffic.check(timeMs > previousMs, `schedules: ${timeMs} fired after ${previousMs}`);
-      traffic.check(timeMs <= lastArrivalMs + PERIOD_MS, `schedules: the time before ${timeMs} was skipped`);
+      traffic.check(
+        timeMs <= lastArrivalMs + PERIOD_MS + CLOCK_ERROR_MS,
+        `schedules: the time before ${timeMs} was skipped`,
+      );
       firings.add(timeMs);
       [previousMs, lastArrivalMs] = [timeMs, Date.now()];
       whileOpen(() => channel.ack(message));
