@@ -29,11 +29,15 @@ describe.for(['LMDB', 'PostgreSQL'] as const)('format 2 in %s', (store) => {
     expect(await check.finish([])).toMatchObject({ findings: [] });
   });
 
-  test('the journal, the stream, the shovels and the states of queues, exchanges and vhosts', async () => {
+  test('the journal, a fan-out, the stream, the shovels and the states of queues, exchanges and vhosts', async () => {
     const { api, channel, drain, server } = await start();
     const [acked, purged, ...others] = JOURNALED;
     expect([await drain(acked), await drain(purged)]).toEqual([['second'], []]);
     for (const queue of others) expect(await drain(queue)).toEqual(['first', 'second']);
+    expect([await drain('reached'), await drain('unreached')]).toEqual([['for all', 'later'], ['for all']]);
+    await channel.assertQueue('latecomer');
+    await channel.bindQueue('latecomer', 'history', '');
+    expect(await drain('latecomer')).toEqual(['remembered']);
 
     expect(await api.get('/queues/%2F/parked')).toMatchObject({ messages_parked: 1, messages_ready: 0 });
     expect(await drain('paused')).toEqual([]);

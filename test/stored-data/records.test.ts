@@ -15,8 +15,8 @@ test.for([
   ['format-1/postgres.sql', '2a5f636dd3bdd2fc7d5f802307e913dcf275eab6bcd585c4e795cbc0a0ff1090'],
   ['format-1/crashed/data.mdb.gz', '42711cd3bdf1ad4bdde06e6aae4f2df8f7e74646c886cd8d7d82a636fdfe9e5f'],
   ['format-1/crashed/data.wal.gz', '3d613063e69e95d965199b792d99237868b82aa233bf30b8a7bc1bb71d5daf4f'],
-  ['format-2/data.mdb.gz', '7e27c1187554f9b556eb2850eb8c6ec03d6363dbdeedafecd51637dfd91f7392'],
-  ['format-2/postgres.sql', '9e7c1749167df167efd73cc13dcc5bc4f4e4126049b5d75b606c559a84e6f223'],
+  ['format-2/data.mdb.gz', '51c1e452fc88f3eeb1768634861462181ac6c1ffc3ab9dd7f931b3504f248fab'],
+  ['format-2/postgres.sql', '1208860f3fab1ffada863973dceb0cb2b86a8326e6482c6c34f90ceb804ccb0e'],
 ] as const)('%s has never changed', ([path, hash]) => {
   expect(createHash('sha256').update(fileOf('.', path)).digest('hex')).toBe(hash);
 });

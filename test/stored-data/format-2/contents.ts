@@ -2,6 +2,8 @@
 import { on } from 'node:events';
 import { connect } from 'node:net';
 import mqttPacket, { type IConnectPacket, type Packet } from 'mqtt-packet';
+import { MOST_QUEUES_IN_TURN } from '../../../src/broker/router/fan-outs.ts';
+import type { Vhost } from '../../../src/broker/vhost/vhost.ts';
 import type { RunningServer } from '../../../src/server/launch.ts';
 import { ARCHIVE_FROM_COUNT } from '../../../src/store/delays/pending-delays.ts';
 import { confirmed, numbered, publish, send, take } from '../../support/messages.ts';
@@ -36,6 +38,9 @@ export async function fillBeforeClockStep(server: RunningServer) {
     await channel.bindQueue(name, name, '');
   }
   await confirmed(channel, 'once', '', 'first', { headers: { 'x-deduplication-header': 'seen' } });
+
+  await confirmed(channel, 'history', '', 'remembered');
+  await channel.purgeQueue('history');
 
   const delay = (id: string, delayMs: number, persistent = true) =>
     publish(channel, 'later', '', id, { messageId: id, persistent, headers: { 'x-delay': delayMs } });
@@ -152,6 +157,29 @@ async function fillJournal(server: RunningServer) {
   await channel.purgeQueue(JOURNALED[1]);
 }
 
+/** A message for very many queues is stopped before its first copy. A later message then gets one queue its copy. */
+async function beginFanOut(server: RunningServer) {
+  const channel = await channelTo(server);
+  await channel.assertExchange('wide', 'fanout');
+  for (const queue of ['reached', 'unreached', ...numbered(MOST_QUEUES_IN_TURN)]) {
+    await channel.assertQueue(queue, { exclusive: !queue.endsWith('reached') });
+    await channel.bindQueue(queue, 'wide', '');
+  }
+  const { pacer } = (server.broker.vhosts.get('/') as Vhost).store;
+  const { mustWait } = pacer;
+  await new Promise<void>((resolve) => {
+    pacer.mustWait = () => true;
+    pacer.takePrecedence = () => {
+      pacer.mustWait = mustWait;
+      resolve();
+    };
+    publish(channel, 'wide', '', 'for all');
+  });
+  const other = await channelTo(server);
+  send(other, 'reached', 'later');
+  await other.checkExchange('wide');
+}
+
 export async function fillAfterClockStep(server: RunningServer) {
-  for (const fill of [fillQueues, fillStream, fillShovels, fillMqtt, fillJournal]) await fill(server);
+  for (const fill of [fillQueues, fillStream, fillShovels, fillMqtt, fillJournal, beginFanOut]) await fill(server);
 }
