@@ -49,6 +49,7 @@ export class ClusterNode implements Placement {
     });
     const { membership } = this;
     this.leases = new LeaseManager({ vhosts, metadataCommitter: metadata.committer, engine, membership, clock, log });
+    engine.shared.keysOfChanges = () => metadata.keysOfChanges();
     engine.shared.events.on('conflict', (keys) => {
       metadata.reportConflicts(keys);
       log.warn(

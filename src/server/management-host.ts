@@ -1,4 +1,5 @@
 import type { RequestListener, Server } from 'node:http';
+import type { Socket } from 'node:net';
 import type { Clock } from '../base/clock.ts';
 import type { Logger } from '../base/logger.ts';
 import type { ListenerKind } from '../management/http/context.ts';
@@ -26,6 +27,7 @@ export class ManagementHost {
   readonly listeners: Listeners;
   readonly statistics: Statistics;
   takesWebAmqp = false;
+  readonly webAmqpSockets = new Set<Socket>();
   private readonly control: NodeControl;
   private readonly log: Logger;
   private readonly webAmqp: () => Promise<WebSocketEndpoint>;
@@ -115,6 +117,8 @@ export class ManagementHost {
     return server.on('request', this.answer('network')).on('upgrade', (request, socket, head) => {
       // The socket has lost the HTTP server's listener for errors, and the endpoint may have yet to be loaded.
       socket.on('error', () => undefined);
+      this.webAmqpSockets.add(request.socket);
+      socket.once('close', () => this.webAmqpSockets.delete(request.socket));
       this.webAmqp().then(
         (endpoint) => endpoint.upgrade(request, socket, head),
         () => socket.destroy(),

@@ -18,6 +18,7 @@ import { withPluginPorts } from './config/resolve-listeners.ts';
 import { AMQP_PORT, type ServerConfig, type TlsConfig } from './config/server-config.ts';
 import { firstUserSettings } from './first-user.ts';
 import type { Certificates } from './listeners/certificates.ts';
+import { closeClientsOn } from './listeners/disabled-plugin.ts';
 import type { SecuredPort } from './listeners/protocol-listeners.ts';
 import { type AroundLoading, type HttpCertificates, ManagementHost } from './management-host.ts';
 import { OperatorError } from './operator-error.ts';
@@ -181,6 +182,8 @@ export class Node implements NodeControl {
       if (this.running) await this.app.protocolListeners.set(ports);
       this.protocolPorts = ports;
       this.management.takesWebAmqp = hasWebAmqp(config);
+      if (this.management.takesWebAmqp || !this.running) return;
+      for (const socket of closeClientsOn(this.app.broker, this.management.webAmqpSockets)) socket.destroy();
     });
   }
 

@@ -1,5 +1,6 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are RabbitMQ's placeholders
 import { connect as connectTcp, createServer } from 'node:net';
+import { Attribute, Change, Client } from 'ldapts';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { normalDn } from '../../src/auth-backends/ldap/templates.ts';
 import { hasPostgres, startPostgres } from '../support/postgres.ts';
@@ -19,6 +20,7 @@ const ENTRIES = [
   person('ann', '\nmail: ann@shop.example\ndescription: red\ndescription: blue'),
   person('bob', '\nmail: shared@shop.example'),
   person('reader', '\nmail: shared@shop.example'),
+  person('leaver'),
   person('.*'),
   person('Doe, J+ (x)', '', 'cn=Doe\\, J\\+ (x),ou=people,dc=shop'),
   person('till', '', 'cn=till,ou=robots,ou=people,dc=shop'),
@@ -73,6 +75,22 @@ describe.skipIf(!hasSlapd)('LDAP (needs slapd)', () => {
     expect(await refusalOf('ann', { password: 'wrong' })).toBe('ldap: invalid credentials');
     expect(await refusalOf('ann', { password: '' })).toBe('ldap: the password is empty');
     expect(await refusalOf('ann', { password: undefined })).toContain('needs auth_ldap.other_bind');
+  });
+
+  test('a connection whose own bind is no longer accepted is closed, and one with the new password stays', async () => {
+    const dn = 'cn=leaver,ou=people,dc=shop';
+    const { connect, clock } = await setUp([BY_PATTERN, `auth_ldap.queries.vhost_access = {exists, "${dn}"}`]);
+    const old = await connect('leaver', 'secret');
+    const directory = new Client({ url: `ldap://127.0.0.1:${slapd.port}` });
+    await directory.bind(dn, 'secret');
+    const modification = new Attribute({ type: 'userPassword', values: ['changed'] });
+    await directory.modify(dn, new Change({ operation: 'replace', modification }));
+    await directory.unbind();
+    const renewed = await connect('leaver', 'changed');
+    const closed = new Promise((resolve) => old.once('close', resolve));
+    clock.advance(60_000);
+    expect(await closed).toMatchObject({ code: 320 });
+    expect(await (await renewed.channel()).assertQueue('q')).toMatchObject({ queue: 'q' });
   });
 
   test('without a pattern the name is the DN, and never a SASL mechanism or empty', async () => {

@@ -82,7 +82,7 @@ export async function startSlapd(ldif: string) {
     // As Active Directory does, it takes a name without a password for an anonymous bind.
     'allow bind_anon_dn',
     `database mdb\nsuffix dc=shop\ndirectory ${folder}/data\ndbnosync`,
-    'access to * by users read by anonymous auth',
+    'access to * by self write by users read by anonymous auth',
   ];
   mkdirSync(join(folder, 'data'));
   writeFileSync(config, `${lines.join('\n')}\n`);

@@ -193,10 +193,29 @@ describe.skipIf(!hasPostgres)('nodes that share a database', { timeout: 60_000 }
       { status: 409, body: { reason: expect.stringContaining('another node changed vhost ["old"]') } },
     ]);
     await expect.poll(() => statusOf('/health/checks/alarms'), PATIENTLY).toBe(200);
-    await other.api('PUT', '/permissions/old/guest', EVERYTHING);
+    expect(await other.api('GET', '/permissions/old/guest')).toMatchObject(EVERYTHING);
     expect((await take(other, 'orders', 'old')).content.toString()).toBe('one');
     expect((await take(other, 'orders', 'new')).content.toString()).toBe('two');
     expect(other.process.output.join()).toContain('its change stands');
+  });
+
+  test('leave a user their permissions when their deletion has lost to another change', async () => {
+    const cluster = await Cluster.start(postgres, ['a', 'b']);
+    const [a, b] = [cluster.node('a'), cluster.node('b')];
+    await a.api('PUT', '/users/ann', { password: 'ann', tags: '' });
+    await a.api('PUT', '/permissions/%2F/ann', EVERYTHING);
+    const statusAtB = async () => (await b.http('GET', '/permissions/%2F/ann')).status;
+    await expect.poll(statusAtB, PATIENTLY).toBe(200);
+    b.link.cut();
+    const late = b.http('DELETE', '/users/ann');
+    await expect.poll(statusAtB, PATIENTLY).toBe(404);
+    const early = a.api('PUT', '/users/ann', { password: 'ann', tags: 'monitoring' });
+    const stored = "select from leveret.records where keyspace = 0 and encode(value, 'escape') like '%monitoring%'";
+    await expect.poll(() => sql(cluster.url, stored), PATIENTLY).toHaveLength(1);
+    b.link.mend();
+    expect(await late).toMatchObject({ status: 409, body: { reason: expect.stringContaining('user ["ann"]') } });
+    await early;
+    for (const node of [a, b]) expect(await node.api('GET', '/permissions/%2F/ann')).toMatchObject(EVERYTHING);
   });
 
   test('tell only those whose change has lost to another, and apply an import after the winner', async () => {

@@ -23,3 +23,26 @@ test('import_from reads an https source over TLS alone, and only with its author
   expect(await here.api().get('/queues/%2F/orders')).toMatchObject({ messages: 2 });
   expect(new Set(overTls)).toEqual(new Set([true]));
 });
+
+test('import_from sends no login in the clear to an https source, unless told to', { timeout: 60_000 }, async () => {
+  const { lines, certFile } = selfSigned();
+  const [here, there] = [
+    await brokerWith([]),
+    await brokerWith(['management.ssl.port = 0', ...lines('management.ssl')]),
+  ];
+  await there.api().put('/queues/%2F/orders', { durable: true });
+  await there.api().post('/exchanges/%2F/amq.default/publish', { routing_key: 'orders', payload: 'a' });
+  const command = [
+    '--url',
+    `${here.server.managementUrl}`,
+    'import_from',
+    `https://127.0.0.1:${there.portOf('https')}`,
+  ];
+  const importFrom = (...flags: string[]) =>
+    run(process.execPath, [LEVERETCTL, ...command, ...flags], { env: { NODE_EXTRA_CA_CERTS: certFile } });
+
+  expect((await importFrom()).stderr).toContain(`in the clear, give --amqp-port ${there.server.port}`);
+  expect(await there.api().get('/queues/%2F/orders')).toMatchObject({ messages: 1 });
+  expect(await importFrom('--amqp-port', `${there.server.port}`)).toMatchObject({ code: 0 });
+  expect(await here.api().get('/queues/%2F/orders')).toMatchObject({ messages: 1 });
+});

@@ -28,6 +28,29 @@ test('a shovel from a stream of this broker keeps its place without an offset, f
   expect(await site.bodies('to')).toEqual(numbers(4));
 });
 
+/** The source gets a message while the shovel's connection to it is down. */
+async function acrossAnOutage(given: object, headers = {}) {
+  const [site, source] = [await Site.start(), await Site.start()];
+  await source.declare('from', given);
+  await site.shovel('s', { ...QUEUES, 'src-uri': source.uri });
+  await reaches(site, 'running');
+  await source.publish('', 'from', ['0'], { headers });
+  await eventually(async () => expect(await site.get('/shovels')).toMatchObject([{ forwarded: 1 }]));
+  await site.server.close();
+  await source.publish('', 'from', ['1']);
+  await site.restart();
+  await eventually(async () => expect(await site.count('to')).toBe(2));
+  return site.bodies('to');
+}
+
+test('a shovel from a stream of another broker keeps its place without an offset', async () => {
+  expect(await acrossAnOutage({ 'x-queue-type': 'stream' })).toEqual(numbers(2));
+});
+
+test('a shovel from a queue of another broker goes on though a message had the offset of some stream', async () => {
+  expect(await acrossAnOutage({}, { 'x-stream-offset': 7 })).toEqual(numbers(2));
+});
+
 test('a shovel that is set again keeps its place in a stream, unless it is given another offset', async () => {
   const site = await Site.start();
   await site.declare('from', { 'x-queue-type': 'stream' });

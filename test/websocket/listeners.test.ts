@@ -3,8 +3,9 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { connect as connectTls } from 'node:tls';
+import { AMQPWebSocketClient } from '@cloudamqp/amqp-client/amqp-websocket-client';
 import { connectAsync } from 'mqtt';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { WebSocket } from 'ws';
 import { startBroker } from '../../src/index.ts';
 import { loadConfig } from '../../src/server/config/load-config.ts';
@@ -68,6 +69,18 @@ test('the list of plugins turns AMQP over WebSocket on and off while the broker 
   );
   await broker.server.node.setPlugins([]);
   expect(await opens()).toBe(false);
+});
+
+test('disabling AMQP over WebSocket closes its connections, logged in or not, and no others', async () => {
+  vi.stubGlobal('WebSocket', WebSocket);
+  onTestFinished(() => void vi.unstubAllGlobals());
+  const broker = await protocolBroker({ webAmqp: undefined, plugins: ['leveret_web_amqp'] });
+  const url = broker.server.protocolUrls.webAmqpUrl as string;
+  await Promise.all([new AMQPWebSocketClient(url, '/', 'guest', 'guest').connect(), broker.amqp()]);
+  const silent = new WebSocket(url);
+  await once(silent, 'open');
+  await Promise.all([once(silent, 'close'), broker.server.node.setPlugins([])]);
+  await expect.poll(() => broker.api('GET', '/connections')).toMatchObject([{ protocol: 'AMQP 0-9-1' }]);
 });
 
 test('a port that is no longer wanted closes with its clients', async () => {

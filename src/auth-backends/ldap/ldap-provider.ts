@@ -14,6 +14,8 @@ const ALLOW_ALL = '{constant,true}';
 
 type Found = { readonly dn: string } | { readonly refusal: string };
 
+class BindRefused extends Error {}
+
 function checkConfig(config: LdapConfig): void {
   if (Object.keys(config.servers ?? {}).length === 0) throw new BadBackendConfig('ldap needs auth_ldap.servers.1');
   if (config.useTls && config.useStartTls) {
@@ -88,7 +90,13 @@ export class LdapProvider implements Provider {
     const query = this.queries[resource === undefined ? 'vhost' : resource === 'topic' ? resource : 'resource'];
     const own = { dn: this.config.lookupAttribute === undefined ? this.bindName(name) : dn, password };
     const directory = this.directoryAs(this.otherBind === 'as_user' ? own : this.otherBind, signal);
-    return (await query({ variables: { ...variablesOfUser(name), user_dn: dn, ...question }, directory })) === true;
+    try {
+      return (await query({ variables: { ...variablesOfUser(name), user_dn: dn, ...question }, directory })) === true;
+    } catch (error) {
+      // The user has been deleted or locked, or has another password. That is an answer, and no outage.
+      if (error instanceof BindRefused && this.otherBind === 'as_user') return false;
+      throw error;
+    }
   }
 
   /** For a user whom a certificate or another backend vouches for. The directory must still know them. */
@@ -131,7 +139,7 @@ export class LdapProvider implements Provider {
       if (typeof bind === 'string')
         return this.servers.open(signal, (client) => client.bind('', '').then(() => client));
       const client = bind.password && (await this.bind(bind.dn ?? '', bind.password, signal));
-      if (!client) throw new Error(`the server refused the bind as ${bind.dn}`);
+      if (!client) throw new BindRefused(`the server refused the bind as ${bind.dn}`);
       return client;
     });
   }

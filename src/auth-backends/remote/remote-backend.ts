@@ -111,7 +111,8 @@ export class RemoteBackend implements ChainedBackend {
 
   private ask(account: Account, question: Question): Promise<boolean> {
     const { provider, gate } = this;
-    const key = JSON.stringify([account.name, account.tags, account.dn, question]);
+    // The refusal of a connection with an old password must not be given to one with the new password.
+    const key = JSON.stringify([account.name, account.tags, account.dn, account.password, question]);
     return this.permissions.get(key, () =>
       gate.run((signal) => this.counted(provider.allows(account, question, signal))),
     );

@@ -28,7 +28,7 @@ export async function keepReviewingRights(
 
 /** One pass over the open connections. Only a clear refusal counts, so an outage of the provider ends nothing. */
 class RightsReview {
-  /** The connections of one user share each question. */
+  /** The connections of one user share each question, unless it is asked with different passwords. */
   private readonly answers = new Map<string, Promise<boolean>>();
   private failure: string | undefined = undefined;
   private readonly backend: RemoteBackend;
@@ -71,7 +71,7 @@ class RightsReview {
   private async mayRead(principal: Principal, vhost: string, queue: string | undefined): Promise<boolean> {
     const { pacer } = this.broker.context.tasks;
     if (pacer.mustRest()) await pacer.rest();
-    const key = JSON.stringify([principal.name, principal.claims, vhost, queue]);
+    const key = JSON.stringify([principal.name, principal.secret, principal.claims, vhost, queue]);
     const answer =
       this.answers.get(key) ??
       this.backend.mayRead(principal, vhost, queue).catch((error) => {

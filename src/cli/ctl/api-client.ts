@@ -123,7 +123,7 @@ function failureKind(status: number): CtlFailure['kind'] {
   return status < 500 ? 'refused' : 'fault';
 }
 
-export function jsonOf<T>({ body }: Answer): T {
+function jsonOf<T>({ body }: Answer): T {
   try {
     return parseExactJson(body);
   } catch {

@@ -17,7 +17,7 @@ type Counted = { readonly traffic: Traffic };
 
 export const messagesIn = (queue: Queue): number => queue.stats().messages;
 
-export const deliveriesOf = ({ traffic }: Counted): number =>
+const deliveriesOf = ({ traffic }: Counted): number =>
   traffic.delivered + traffic.deliveredNoAck + traffic.got + traffic.gotNoAck;
 
 const QUEUE_TRAFFIC = {

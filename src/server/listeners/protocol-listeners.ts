@@ -1,11 +1,10 @@
 import type { RequestListener } from 'node:http';
 import { createServer, type Server, type Socket } from 'node:net';
 import type { Broker } from '../../broker/broker.ts';
-import { closeAll } from '../../broker/node/clients.ts';
-import { endsOf } from '../../protocols/transport/client-socket.ts';
 import type { ProtocolPort } from '../config/protocol-ports.ts';
 import type { ProtocolServers } from '../protocol-servers.ts';
 import type { Certificates } from './certificates.ts';
+import { closeClientsOn } from './disabled-plugin.ts';
 import { Listeners } from './listeners.ts';
 import { demandProxyHeader } from './proxy-protocol.ts';
 
@@ -61,10 +60,7 @@ export class ProtocolListeners {
   private shut(port: SecuredPort): void {
     const listeners = this.open.get(port);
     if (!listeners) return;
-    // The port's number would not do: a proxy's client reports the proxy's, and a forwarded client that of its node.
-    const names = new Set([...listeners.sockets].map((socket) => endsOf(socket).name));
-    const clients = [...this.broker.clients.all].filter(({ info }) => names.has(info.name));
-    closeAll(clients, 'the plugin of this port has been disabled');
+    closeClientsOn(this.broker, listeners.sockets);
     listeners.close();
     this.open.delete(port);
   }

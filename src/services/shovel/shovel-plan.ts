@@ -73,6 +73,9 @@ export class ShovelPlan implements LinkPlan {
   private nextOffset: number | undefined;
   /** Differs when the shovel is set to read another stream, or from another starting point. */
   private readonly sourceIdentity: string;
+  /** Another broker does not tell that a queue is a stream, so the offset of its first delivery is taken as a sign. */
+  private awaitsFirstOffset = false;
+  private hasRefusedOffset = false;
   private sourceQueue = '';
   private forwardHeader = EMPTY_TABLE;
   /** Holds the encoded exchange and routing key for all messages, if the shovel names both. */
@@ -126,7 +129,10 @@ export class ShovelPlan implements LinkPlan {
     // The stream may have been replaced since the offset was stored, by a queue or by a shorter stream.
     if (source instanceof LocalEndpoint && endOffset === undefined) this.nextOffset = undefined;
     else if ((this.nextOffset ?? 0) > (endOffset ?? Infinity)) this.nextOffset = 0;
-    if (startsAtEnd(spec.consumerArguments)) this.nextOffset ??= endOffset;
+    if (startsAtEnd(spec.consumerArguments)) {
+      this.nextOffset ??= endOffset;
+      this.awaitsFirstOffset = !(source instanceof LocalEndpoint || this.hasRefusedOffset);
+    }
     if (spec.deleteAfter === 'queue-length') {
       if (this.remaining === Infinity) this.remaining = messageCount;
       // Another broker may have missed the last acknowledgements, and the repeats must not count twice.
@@ -148,16 +154,18 @@ export class ShovelPlan implements LinkPlan {
     this.forwardHeader = this.forwardHeaderFor(run);
     const given = new Map([...PATIENT_CONSUMER, ...this.spec.consumerArguments]);
     if (this.nextOffset !== undefined) given.set(OFFSET_HEADER, longField(this.nextOffset));
-    await source.consume({
-      queue: this.sourceQueue,
-      tag: cutToShortString(`shovel-${this.name}`),
-      prefetchCount: Math.min(this.spec.prefetchCount, this.remaining),
-      arguments: given,
+    const tag = cutToShortString(`shovel-${this.name}`);
+    const prefetchCount = Math.min(this.spec.prefetchCount, this.remaining);
+    await source.consume({ queue: this.sourceQueue, tag, prefetchCount, arguments: given }).catch((error) => {
+      if (error.replyCode === REPLY_CODES.PRECONDITION_FAILED && error.message.includes(OFFSET_HEADER))
+        this.forgetPlace();
+      throw error;
     });
   }
 
   convert(message: Message): Message {
     const { addressee, spec } = this;
+    if (this.awaitsFirstOffset) this.notePlaceOf(message);
     const { exchange, exchangeKey } = spec.destination;
     if (addressee) {
       message.addressBytes = addressee.addressBytes;
@@ -190,6 +198,22 @@ export class ShovelPlan implements LinkPlan {
 
   finish(): void {
     this.vhost.parameters.delete(SHOVEL, this.name);
+  }
+
+  private notePlaceOf(first: Message): void {
+    this.awaitsFirstOffset = false;
+    this.nextOffset ??= integerOf(headerOf(first, OFFSET_HEADER));
+    this.saveProgress();
+  }
+
+  /** The source is a queue, whose messages may once have been in a stream. The next run asks for no offset. */
+  private forgetPlace(): void {
+    const { name, vhost } = this;
+    if (this.spec.consumerArguments.has(OFFSET_HEADER)) return;
+    this.hasRefusedOffset = true;
+    this.nextOffset = undefined;
+    if (vhost.parameters.get(SHOVEL, name) === this.parameter) vhost.parameters.delete(SHOVEL_PROGRESS, name);
+    this.saveProgress();
   }
 
   /** Progress shares the acknowledgements' commit, so that a restart neither skips messages nor moves more than it should. */

@@ -174,6 +174,11 @@ export class MetadataStore {
     }
   }
 
+  /** The keys of each change that is on its way to the store, as Latin-1 text. */
+  keysOfChanges(): ReadonlySet<string>[] {
+    return [...this.unstoredChanges].map(({ keys }) => keys);
+  }
+
   /** Makes the current change fail if this record loses a conflict. */
   relyOn(key: Buffer): void {
     this.currentChange?.keys.add(key.toString('latin1'));

@@ -3,7 +3,6 @@
 import { Multimap } from '../../../base/multimap.ts';
 import type { Client } from '../../../broker/session/client.ts';
 import { type Binding, type Destination, Exchange } from '../../../broker/topology/exchange.ts';
-import type { Topology } from '../../../broker/topology/topology.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import type { ConnectionImpact, Impact } from '../../api-types.ts';
 import { messagesIn } from '../../stats/statistics.ts';
@@ -18,14 +17,19 @@ const someOf = (names: ReadonlySet<string>): { count: number; names: string[] } 
 });
 
 /** Follows `Topology.removeBindings`, and changes nothing. Adds to both sets. */
-function cascade(topology: Topology, bindings: Set<Binding>, exchanges: Set<Exchange>): void {
+async function cascade(
+  { vhost: { topology }, pacer }: RequestContext,
+  bindings: Set<Binding>,
+  exchanges: Set<Exchange>,
+): Promise<void> {
   const remaining = new Map<Exchange, number>();
   // A set's iterator also visits what is added on the way.
   for (const { source } of bindings) {
+    if (pacer.isDue()) await pacer.rest();
     remaining.set(source, (remaining.get(source) ?? source.bindings.size) - 1);
     if (!source.autoDelete || remaining.get(source) !== 0) continue;
     exchanges.add(source);
-    for (const upstream of topology.bindingsTo(source)) bindings.add(upstream);
+    await pacer.each(topology.bindingsTo(source), (upstream) => bindings.add(upstream));
   }
 }
 
@@ -59,9 +63,11 @@ export async function impactOf(context: RequestContext, target: Destination | Bi
   const isBinding = 'source' in target;
   const queue = isBinding || target instanceof Exchange ? undefined : target;
   const exchanges = new Set(target instanceof Exchange ? [target] : []);
-  const bindings = new Set(isBinding ? [target] : topology.bindingsTo(target));
-  if (target instanceof Exchange) for (const binding of target.bindings.values()) bindings.add(binding);
-  cascade(topology, bindings, exchanges);
+  const bindings = new Set<Binding>();
+  const add = (binding: Binding): void => void bindings.add(binding);
+  await context.pacer.each(isBinding ? [target] : topology.bindingsTo(target), add);
+  if (target instanceof Exchange) await context.pacer.each(target.bindings.values(), add);
+  await cascade(context, bindings, exchanges);
   const shovels = someOf(await shovelsUsing(context, queue ? [queue, ...exchanges] : exchanges));
   const seesShovels = context.actor.is('policymaker') || context.actor.is('monitoring');
   return {

@@ -56,6 +56,8 @@ function nextOffsetOf({ parameters }: Vhost, queue: Queue): number | undefined {
 /** The messages and a stream's position go into one commit, so a copy that is run again repeats nothing. */
 async function store(context: RequestContext<unknown, z.infer<typeof request>>): Promise<BacklogResult> {
   const { vhost, broker, body } = context;
+  // As for a publish to a queue by its name.
+  context.caller.authorizer.check('write', 'exchange', '');
   const queue = vhost.queues.find(context.caller, context.param('name'));
   const messages = readBatch(body.messages);
   if (body.offsets && body.offsets.length !== messages.length)

@@ -44,7 +44,7 @@ function browsed(
   context: RequestContext<z.infer<typeof payloadFormat>>,
   queue: Queue,
   queued: QueuedMessage,
-  behind: number,
+  behind: number | null,
 ): BrowsedMessage {
   const { id, state, message, redelivered, retryAtMs } = queued;
   const { clock } = context.vhost;
@@ -102,7 +102,9 @@ async function browse(context: RequestContext<z.infer<typeof browseQuery>>): Pro
       if (weight >= ANSWER_LIMIT_BYTES) {
         throw badRequest(`this page holds more than ${ANSWER_LIMIT_BYTES} bytes; lower page_size or give truncate`);
       }
-      const shown = browsed(context, queue, queued, Math.max(0, total - scanned - (test ? 0 : start)));
+      // The messages before a cursor are not counted, which is what makes a step cheap.
+      const behind = after ? null : Math.max(0, total - scanned - (test ? 0 : start));
+      const shown = browsed(context, queue, queued, behind);
       weight += weightOf(shown);
       items.push(shown);
     }
@@ -118,7 +120,7 @@ async function show(context: RequestContext<z.infer<typeof payloadFormat>>): Pro
   let shown: BrowsedMessage | undefined;
   const queue = queueToRead(context);
   await queue.find(context.param('id'), (queued) => {
-    shown = browsed(context, queue, queued, 0);
+    shown = browsed(context, queue, queued, null);
   });
   return context.found(shown, `message '${context.param('id')}' in queue '${queue.name}'`);
 }

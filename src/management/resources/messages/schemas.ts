@@ -33,6 +33,10 @@ export const message = z.object({
 });
 
 export const browsedMessage = message.extend({
+  message_count: z
+    .number()
+    .nullable()
+    .describe('Messages behind this one. Null by id or with `after`, except in a stream'),
   id: z.string().describe('Its place in this queue, for `ids` in a replay'),
   state: z.enum(MESSAGE_STATES),
   age_ms: z.number().describe('Since it entered the queue'),

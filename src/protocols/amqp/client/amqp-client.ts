@@ -18,6 +18,7 @@ import type { ClientSocket } from '../../transport/client-socket.ts';
 import { ContentReader } from '../channel/content-reader.ts';
 import { ContentWriter } from '../channel/content-writer.ts';
 import { ClientConnection, type ClientServices, type ConnectionListener } from './client-connection.ts';
+import { asksForDelay, DelayingExchanges } from './delayed-returns.ts';
 import {
   type ConsumeRequest,
   type Endpoint,
@@ -76,7 +77,10 @@ export class AmqpClient implements Endpoint, ConnectionListener {
   private getOk: Method | undefined = undefined;
   private readonly connection: ClientConnection;
   private readonly content = new ContentReader({ unfinishedBytes: 0 }, MOST_MESSAGE_BYTES);
-  private readonly unconfirmed = new Unconfirmed();
+  private readonly unconfirmed = new Unconfirmed((publication) => this.onReturned(publication));
+  private readonly delaying = new DelayingExchanges((name) =>
+    this.declareExchange({ ...PASSIVE, name, type: 'direct', durable: true, internal: false }),
+  );
 
   private constructor(socket: ClientSocket, { services, signal }: ClientOptions) {
     this.connection = new ClientConnection(socket, services, this);
@@ -267,6 +271,19 @@ export class AmqpClient implements Endpoint, ConnectionListener {
     else this.listener?.delivered?.(deliveryTag, this.redelivered, message);
     this.getOk = undefined;
     if (getOk) this.connection.onReply(MESSAGE_CHANNEL, getOk);
+  }
+
+  private onReturned(publication: Publication): void {
+    const { message } = publication;
+    // Leveret, which is the broker that halts, does not return a message that it has delayed.
+    if (this.haltsOnRefusal || !asksForDelay(message)) {
+      publication.state = 'unroutable';
+      return;
+    }
+    void this.delaying.has(message.exchange).then((isKept) => {
+      publication.state = isKept ? 'confirmed' : 'unroutable';
+      this.listener?.changed?.();
+    });
   }
 
   private onMethod(channel: number, method: Method): void {

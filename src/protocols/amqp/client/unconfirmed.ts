@@ -11,6 +11,12 @@ export class Unconfirmed {
   private readonly publications = new Deque<Publication | undefined>();
   private firstTag = 1;
   private readonly returned = new Set<Publication>();
+  private readonly onReturned: (publication: Publication) => void;
+
+  /** `onReturned` moves on the state of a publication that was returned and then confirmed. */
+  constructor(onReturned: (publication: Publication) => void) {
+    this.onReturned = onReturned;
+  }
 
   add(publication: Publication): void {
     publication.state = 'sent';
@@ -36,7 +42,9 @@ export class Unconfirmed {
     const last = multiple && tag === 0 ? publications.size - 1 : tag - this.firstTag;
     for (let index = multiple ? 0 : last; index >= 0 && index <= last && index < publications.size; index++) {
       const publication = publications.at(index);
-      if (publication) publication.state = returned.size > 0 && returned.delete(publication) ? 'unroutable' : state;
+      const isReturned = publication && returned.size > 0 && returned.delete(publication);
+      if (isReturned && state === 'confirmed') this.onReturned(publication);
+      else if (publication) publication.state = state;
       publications.set(index, undefined);
     }
     for (; publications.size > 0 && !publications.first(); this.firstTag++) publications.shift();

@@ -17,6 +17,8 @@ export class SharedKeyspace {
   readNumber: number;
   /** Before a commit resolves, `conflict` gives the keys that it has left with another node's value. */
   readonly events = new EventEmitter<{ conflict: [keys: readonly Buffer[]] }>();
+  /** The keys, as Latin-1 text, that each request has changed together. */
+  keysOfChanges = (): ReadonlySet<string>[] => [];
   private readonly connections: Connections;
   private readonly nodeId: string;
 
@@ -35,7 +37,10 @@ export class SharedKeyspace {
           returning commit_number, ${NOTIFY}`,
       });
       const number = Number(row?.commit_number);
-      for (const part of splitWrites(writes)) {
+      const lost = await this.lostDeletions(transaction, writes);
+      const [kept, leftOut] = this.withoutChangesTo(lost, writes);
+      conflicts = [...lost, ...leftOut.map(({ key }) => key)];
+      for (const part of splitWrites(kept)) {
         const allowed = await this.claimKeys(transaction, part, number);
         await transaction.query(writeStatement(SHARED_KEYSPACE, allowed));
         if (allowed.length < part.length) conflicts = conflicts.concat(await keysThatDiffer(transaction, part));
@@ -43,6 +48,27 @@ export class SharedKeyspace {
       if (number % DELETIONS_KEPT_COMMITS === 0) await forgetDeletions(transaction, number - DELETIONS_KEPT_COMMITS);
     });
     if (conflicts.length > 0) this.events.emit('conflict', conflicts);
+  }
+
+  /** The records that these writes would delete, and that another node has written since this node's copy was read. */
+  private async lostDeletions(transaction: Queryable, writes: readonly Write[]): Promise<Buffer[]> {
+    const keys = writes.filter(({ value }) => value === undefined).map(({ key }) => key);
+    if (keys.length === 0) return [];
+    const rows = await transaction.query<{ key: Buffer }>({
+      text: `select key from leveret.shared_changes change join leveret.records record using (key)
+        where record.keyspace = ${SHARED_KEYSPACE} and key = any($1::bytea[])
+        and change.node <> $2 and change.commit_number > $3`,
+      values: [byteaArray(keys), this.nodeId, this.readNumber],
+    });
+    return rows.map(({ key }) => key);
+  }
+
+  /** A deletion is left out with all that its request has changed, or a user would stay without their permissions. */
+  private withoutChangesTo(lost: readonly Buffer[], writes: readonly Write[]): [kept: Write[], leftOut: Write[]] {
+    const lostKeys = lost.map((key) => key.toString('latin1'));
+    const changes = this.keysOfChanges().filter((keys) => lostKeys.some((key) => keys.has(key)));
+    const isLeftOut = ({ key }: Write): boolean => changes.some((keys) => keys.has(key.toString('latin1')));
+    return [writes.filter((write) => !isLeftOut(write)), writes.filter(isLeftOut)];
   }
 
   /** Notes this commit as the last change of each record that it may write, and returns those writes. */
