@@ -1,4 +1,4 @@
-import { expect } from 'vitest';
+import { expect, vi } from 'vitest';
 import { encodeBatch } from '../../src/model/message-batch.ts';
 import { brokerWith } from '../auth/support.ts';
 import { numbered, send } from '../support/messages.ts';
@@ -40,4 +40,15 @@ test("replacing all of a vhost's or a user's limits is logged", async () => {
   await api().put('/vhost-limits/%2F', { value: { 'max-queues': 7 } });
   await api().put('/user-limits/guest', { value: { 'max-channels': 8 } });
   expect(log()).toMatch(/Limits set .*"max-queues":7.*\n(.*\n)*Limits set .*"targetUser":"guest".*"max-channels":8/);
+});
+
+test("an exchange's impact lets clients in between its bindings", async ({ api, channel }) => {
+  await channel.assertQueue('q');
+  await channel.assertExchange('x', 'direct');
+  for (const key of numbered(50)) await channel.bindQueue('q', 'x', key);
+  const { pacer } = api.server.broker.context.tasks;
+  const [isDue, rest] = [vi.spyOn(pacer, 'isDue').mockReturnValue(true), vi.spyOn(pacer, 'rest')];
+  expect(await api.get('/exchanges/%2F/x/impact')).toMatchObject({ bindings: 50 });
+  isDue.mockRestore();
+  expect(rest.mock.calls.length).toBeGreaterThanOrEqual(2 * 50);
 });
