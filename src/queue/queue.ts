@@ -23,7 +23,7 @@ export interface QueueSpec {
 export type Block = object;
 
 /** What a queue did with a message. `stored` and `duplicate` may be confirmed only after the next commit. */
-export type Admission = 'accepted' | 'stored' | 'duplicate' | 'refused';
+export type PublishOutcome = 'accepted' | 'stored' | 'duplicate' | 'refused';
 
 /**
  * How a delivery ends. The last four put it back: `returned` is a `basic.nack`; `failed` is a `basic.reject` or a
@@ -156,7 +156,7 @@ export interface Queue extends QueueSpec {
   /** When it was last loaded, declared, fetched from or left by a consumer, by the vhost's clock. */
   readonly usedAtMs?: number;
 
-  publish(message: Message, nowMs: number, producer: Producer | undefined): Admission;
+  publish(message: Message, nowMs: number, producer: Producer | undefined): PublishOutcome;
   /** Whether the message is within the length limits, so that it is neither refused nor pushes another out. */
   hasRoomFor(message: Message): boolean;
   wouldRefuse(message: Message): boolean;
@@ -194,7 +194,7 @@ export interface Queue extends QueueSpec {
   readonly state?: QueueState;
   setPaused?(isPaused: boolean): void;
   /** Undefined if the queue has no groups. */
-  longestGroups?(count: number): Promise<GroupReport> | undefined;
+  longestGroups?(count: number, isAbandoned: () => boolean): Promise<GroupReport> | undefined;
   /** Comes before deliveries are settled as `lost`, and tells how long ago they were made. */
   receiverLost?(heldMs: number): void;
 
@@ -237,5 +237,7 @@ export interface QueueServices {
   readonly store: VhostStore;
   readonly segments: SegmentStore;
   readonly deadLetters: DeadLetterSink;
+  /** `flush` routes what observers, such as the firehose, have published about a queue's deliveries. */
+  readonly router: { flush(): void };
   readonly listener: QueueListener;
 }

@@ -52,3 +52,13 @@ test("an exchange's impact lets clients in between its bindings", async ({ api, 
   isDue.mockRestore();
   expect(rest.mock.calls.length).toBeGreaterThanOrEqual(2 * 50);
 });
+
+test('the report on groups reads no further once its caller has left', async ({ api, channel }) => {
+  await channel.assertQueue('q', { arguments: { 'x-group-by': 'routing-key' } });
+  send(channel, 'q', numbered(10));
+  await channel.waitForConfirms();
+  const queue = api.server.broker.vhosts.get('/')?.topology.queues.get('q');
+  let readCount = 0;
+  const report = await queue?.longestGroups?.(5, () => ++readCount > 3);
+  expect([report, readCount]).toMatchObject([{ groups: [{ messages: 3 }], isExact: false }, 4]);
+});

@@ -247,7 +247,7 @@ export class DeliveryWalk {
 
   async #compareGroups(): Promise<void> {
     const { model } = this;
-    const report = await this.#vhost.topology.queues.get(queue).longestGroups(100);
+    const report = await this.#vhost.topology.queues.get(queue).longestGroups(100, () => false);
     const expected = [...new Set(KEYS)].flatMap((key) => {
       const states = model.items.filter((item) => model.groupOf(item) === key).map(({ state }) => state);
       const messages = states.filter((state) => state !== 'unacked').length;

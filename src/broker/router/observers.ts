@@ -1,6 +1,6 @@
 import type { Message } from '../../model/message.ts';
 import type { DeathReason, DropReason } from '../../model/reasons.ts';
-import type { Admission, Disposition, Queue } from '../../queue/queue.ts';
+import type { Disposition, PublishOutcome, Queue } from '../../queue/queue.ts';
 import type { Origin } from '../session/connection-info.ts';
 import type { RouteResult } from './route.ts';
 
@@ -34,7 +34,7 @@ export interface MessageObserver {
   /** A client's message has been routed, and is about to be offered to its queues. */
   published?(message: Message, targets: RouteResult, origin: Origin): void;
   /** A queue has been offered a message, from a client or from the broker itself. */
-  offered?(message: Message, queue: Queue, admission: Admission): void;
+  offered?(message: Message, queue: Queue, outcome: PublishOutcome): void;
   delayed?(message: Message, exchange: string, delayMs: number): void;
   released?(message: Message, exchange: string, heldMs: number): void;
   delivered?(message: Message, delivery: Delivery): void;
@@ -73,8 +73,8 @@ export class Observers implements Required<MessageObserver> {
     for (const observer of this.all) observer.published?.(message, targets, origin);
   }
 
-  offered(message: Message, queue: Queue, admission: Admission): void {
-    for (const observer of this.all) observer.offered?.(message, queue, admission);
+  offered(message: Message, queue: Queue, outcome: PublishOutcome): void {
+    for (const observer of this.all) observer.offered?.(message, queue, outcome);
   }
 
   delayed(message: Message, exchange: string, delayMs: number): void {

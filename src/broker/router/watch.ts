@@ -3,7 +3,7 @@ import { propertyOf } from '../../codec/properties.ts';
 import type { Message } from '../../model/message.ts';
 import { type MessageFilter, type MessageTest, testOf } from '../../model/message-filter.ts';
 import type { DropReason } from '../../model/reasons.ts';
-import type { Admission, Queue } from '../../queue/queue.ts';
+import type { PublishOutcome, Queue } from '../../queue/queue.ts';
 import { userInLog } from '../node/audit-log.ts';
 import type { Origin } from '../session/connection-info.ts';
 import type { Death, Delivery, MessageObserver, Settlement } from './observers.ts';
@@ -46,7 +46,7 @@ export interface MessageEvent extends Label {
   readonly detail: string;
 }
 
-/** A watcher that takes its events less often than so many come loses the later ones. */
+/** A watch keeps at most this many events between two calls of `take`, and counts the rest as lost. */
 const MOST_EVENTS = 10_000;
 
 /** Collects what happens to the messages that pass a filter, until the watcher takes it. */
@@ -88,8 +88,8 @@ export class Watch implements MessageObserver {
   }
 
   /** A queue that does not take the message reports a drop or a dead letter. */
-  offered(message: Message, { name }: Queue, admission: Admission): void {
-    if (admission === 'accepted' || admission === 'stored') this.note('enqueued', message, name, '');
+  offered(message: Message, { name }: Queue, outcome: PublishOutcome): void {
+    if (outcome === 'accepted' || outcome === 'stored') this.note('enqueued', message, name, '');
   }
 
   delivered(message: Message, { queue, origin, tag, consumerTag, noAck, redelivered }: Delivery): void {

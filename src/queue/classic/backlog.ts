@@ -26,7 +26,7 @@ export interface BacklogWatcher {
   /** Called before the change. */
   moving(segment: Segment, index: number, from: State, to: State): void;
   /** Whole segments have gone. */
-  startAnew(): void;
+  rebuild(): void;
 }
 
 /** The order and the counts of a queue's messages. A message never moves: only the state of its entry changes. */
@@ -261,7 +261,7 @@ export class Backlog implements SegmentOwner, SharedByLevels {
     });
     levelOf(segment).unlink(segment);
     this.segments.setAside(segment);
-    this.watcher?.startAnew();
+    this.watcher?.rebuild();
     return states?.unsettled ?? segment.ready;
   }
 
@@ -283,7 +283,7 @@ export class Backlog implements SegmentOwner, SharedByLevels {
 
   private unlinkAll(): Segment[] {
     const segments: Segment[] = [];
-    this.watcher?.startAnew();
+    this.watcher?.rebuild();
     this.due.clear();
     for (let level = this.highest; level; level = level.lower) {
       level.ready.clear();

@@ -11,7 +11,6 @@ import { PARKED, READY, SETTLED, stateOf, UNACKED, WAITING } from '../../store/s
 import type { Segment, SegmentState } from '../../store/segments/segment.ts';
 import { NO_CONSUMERS } from '../consumers.ts';
 import {
-  type Admission,
   type Block,
   type BrowseOptions,
   type Consumer,
@@ -19,6 +18,7 @@ import {
   type Disposition,
   type GroupReport,
   type Producer,
+  type PublishOutcome,
   type Queue,
   type QueuedMessage,
   type QueueServices,
@@ -93,7 +93,7 @@ export class ClassicQueue implements Queue {
     return this.dispatcher?.state ?? 'running';
   }
 
-  publish(message: Message, nowMs: number, producer: Producer | undefined): Admission {
+  publish(message: Message, nowMs: number, producer: Producer | undefined): PublishOutcome {
     const { rules, dispatcher } = this;
     const durable = this.isStored && (message.persistent || rules.traits.keepsTransientMessages);
     const key = rules.settings.deduplication ? deduplicationKeyOf(message) : undefined;
@@ -207,9 +207,9 @@ export class ClassicQueue implements Queue {
     if (!isPaused) this.wake();
   }
 
-  longestGroups(count: number): Promise<GroupReport> | undefined {
+  longestGroups(count: number, isAbandoned: () => boolean): Promise<GroupReport> | undefined {
     const { groups } = this.ownDispatcher();
-    return groups && reportGroups(this, groups, count);
+    return groups && reportGroups(this, groups, count, isAbandoned);
   }
 
   receiverLost(heldMs: number): void {
@@ -314,7 +314,7 @@ export class ClassicQueue implements Queue {
     return new Browser({ queue: this, backlog, dispatcher: this.ownDispatcher(), store: services.store }, options);
   }
 
-  private refuse(message: Message): Admission {
+  private refuse(message: Message): PublishOutcome {
     const { deadLetters, listener } = this.services;
     if (this.settings.overflow === 'reject-publish-dlx') deadLetters.send(this, message, 'maxlen', false);
     else listener.dropped(this, message, 'overflow');

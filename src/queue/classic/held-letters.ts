@@ -13,7 +13,7 @@ const FAILURES_PER_ROUND = 32;
 export class HeldLetters {
   private failures = 0;
   private roundEndsAtMs = 0;
-  /** It is due in the next round, which therefore is sure to come. */
+  /** The segment of the latest failure keeps its own timer, which starts the next round. */
   private lastFailed: Segment | undefined = undefined;
   private readonly deferred = new SegmentSet();
 

@@ -7,7 +7,10 @@ const LEAST_PATIENCE_MS = 3000;
 const MOST_PATIENCE_MS = 60_000;
 const BATCH_GROWTH = 8;
 
-/** Whether a message has come to its last permitted delivery by a lost channel. After a restart, any cause counts. */
+/**
+ * Whether a message is on its last permitted delivery, and its previous one ended with a lost channel. After a restart
+ * that cause is unknown, so any counts.
+ */
 export const isSuspect = (entry: number, deliveryLimit: number): boolean =>
   entry >= ONE_DELIVERY && deliveryCountOf(entry) >= deliveryLimit && (entry & RELEASED) === 0;
 

@@ -23,7 +23,7 @@ export class QueueRules {
   readonly hasLengthLimit: boolean;
   readonly dropsHead: boolean;
   readonly deliveryLimit: number;
-  /** Nobody asked for the delivery limit, so it must not destroy a message. */
+  /** The delivery limit is the type's default, so a message over it is kept if no queue takes its dead letter. */
   readonly parksAtDeliveryLimit: boolean;
   /** Deliveries after the first carry `x-delivery-count`. */
   readonly showsDeliveryCount: boolean;

@@ -2,7 +2,7 @@ import { LinkedList } from '../../base/linked-list.ts';
 import { PAGE_BYTES } from '../../store/records.ts';
 import type { StreamLog } from '../../store/stream/log.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
-import type { DeadLetterSink } from '../queue.ts';
+import type { QueueServices } from '../queue.ts';
 import { type Cursor, UNKNOWN_OFFSET } from './cursor.ts';
 import type { Places } from './places.ts';
 
@@ -28,9 +28,9 @@ export class Dispatcher {
   private readonly log: StreamLog;
   private readonly places: Places;
   private readonly store: VhostStore;
-  private readonly router: Pick<DeadLetterSink, 'flush'>;
+  private readonly router: QueueServices['router'];
 
-  constructor(log: StreamLog, places: Places, store: VhostStore, router: Pick<DeadLetterSink, 'flush'>) {
+  constructor(log: StreamLog, places: Places, store: VhostStore, router: QueueServices['router']) {
     this.router = router;
     this.log = log;
     this.places = places;

@@ -23,12 +23,12 @@ export class Readers {
   private readonly log: StreamLog;
   private readonly store: VhostStore;
 
-  constructor(streamName: string, log: StreamLog, { store, deadLetters }: QueueServices) {
+  constructor(streamName: string, log: StreamLog, { store, router }: QueueServices) {
     this.streamName = streamName;
     this.log = log;
     this.store = store;
     this.places = new Places(log.id, store);
-    this.dispatcher = new Dispatcher(log, this.places, store, deadLetters);
+    this.dispatcher = new Dispatcher(log, this.places, store, router);
   }
 
   /** Throws a 406 before it changes anything. */

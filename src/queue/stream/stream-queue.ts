@@ -8,11 +8,11 @@ import { DAMAGED } from '../../store/stream/page-cache.ts';
 import type { StoredStream } from '../../store/stream/records.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
 import type {
-  Admission,
   Block,
   BrowseOptions,
   Consumer,
   Disposition,
+  PublishOutcome,
   Queue,
   QueuedMessage,
   QueueServices,
@@ -106,7 +106,7 @@ export class StreamQueue implements Queue {
     this.retention.watch();
   }
 
-  publish(message: Message, nowMs: number): Admission {
+  publish(message: Message, nowMs: number): PublishOutcome {
     this.traffic.published++;
     this.log.append(withOffset(message, this.log.end.offset), nowMs);
     return 'stored';

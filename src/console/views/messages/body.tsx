@@ -9,13 +9,15 @@ import { Button, IconButton, Segmented } from '../../ui/button.tsx';
 import { toast } from '../../ui/toast.tsx';
 import { formatJson, hexDump, type Token } from './body-text.ts';
 
+type Content = Omit<Message, 'redelivered' | 'message_count'>;
+
 /** An element for each token of a larger body would freeze the page. */
 const MAX_COLOURED_TOKENS = 30_000;
 
-export const isBinary = ({ payload, payload_encoding }: Message): boolean =>
+export const isBinary = ({ payload, payload_encoding }: Content): boolean =>
   payload_encoding === 'base64' || CONTROL_CHARACTER.test(payload);
 
-const bytesOf = ({ payload, payload_encoding }: Message): Uint8Array<ArrayBuffer> =>
+const bytesOf = ({ payload, payload_encoding }: Content): Uint8Array<ArrayBuffer> =>
   payload_encoding === 'string' ? new TextEncoder().encode(payload) : fromBase64(payload);
 
 function coloured(tokens: readonly Token[]): VNode[] | string {
@@ -29,8 +31,8 @@ function coloured(tokens: readonly Token[]): VNode[] | string {
 
 interface BodyProps {
   /** Its payload may be cut. */
-  readonly listed: Message;
-  readonly readWhole: () => Promise<Message>;
+  readonly listed: Content;
+  readonly readWhole: () => Promise<Content>;
   readonly fileName: string;
 }
 
@@ -47,10 +49,10 @@ export function Body({ listed, readWhole, fileName }: BodyProps): VNode {
   }, [message, view]);
   const cut = content.length < message.payload_bytes;
 
-  const withWhole = (use: (whole: Message) => void) => (): void => {
+  const withWhole = (use: (whole: Content) => void) => (): void => {
     (cut ? readWhole() : Promise.resolve(message)).then(use, (error: Error) => toast(error.message));
   };
-  const save = (whole: Message): void =>
+  const save = (whole: Content): void =>
     download(new Blob([bytesOf(whole)]), `${fileName}.${isBinary(whole) ? 'bin' : 'txt'}`);
 
   return (

@@ -22,7 +22,7 @@ export const DEATH_REASONS = new Map([
 export const reasonText = ({ reason }: Death): string => DEATH_REASONS.get(reason) ?? reason;
 
 /** A message's deaths, the latest first. Any publisher can write `x-death`, so nothing about it is assumed. */
-export function deathsOf({ properties }: Message): Death[] {
+export function deathsOf({ properties }: Pick<Message, 'properties'>): Death[] {
   const header = properties.headers?.['x-death'];
   return (Array.isArray(header) ? header : []).flatMap((entry: Table | null) => {
     const { queue, reason, count, time } = entry ?? {};

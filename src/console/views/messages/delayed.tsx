@@ -146,10 +146,9 @@ export function PendingMessages({ exchange, picker }: { exchange: Named; picker?
 function Contents({ exchange, id }: { exchange: Named; id: string }): VNode {
   const target = pendingPath(exchange) + path`/${id}`;
   const resource = useResource<DelayedContent[]>(target, { live: false });
-  const bodyOf = (pending: DelayedContent, index: number): VNode => {
-    const message = { ...pending, redelivered: false, message_count: 0 };
-    return <Body key={index} listed={message} readWhole={async () => message} fileName={id} />;
-  };
+  const bodyOf = (pending: DelayedContent, index: number): VNode => (
+    <Body key={index} listed={pending} readWhole={async () => pending} fileName={id} />
+  );
   return (
     <div class="stack">
       <h2 id="dialog-title">{visible(id)}</h2>

@@ -47,7 +47,7 @@ export const DELIVERY_ROUTES: readonly ApiRoute[] = [
     async handle(context): Promise<GroupReport> {
       const queue = context.vhost.queues.findToRead(context.caller, queueInPath(context).name);
       const { groupBy = '' } = queue.settings;
-      const report = await queue.longestGroups?.(context.query.page_size);
+      const report = await queue.longestGroups?.(context.query.page_size, () => context.isAbandoned());
       if (!report) throw badRequest(`queue '${queue.name}' has no groups: it has neither x-group-by nor such a policy`);
       const items = report.groups.map((group) => describeGroup(group, queue));
       return { group_by: groupBy, items, messages_ungrouped: report.ungrouped, exact: report.isExact };

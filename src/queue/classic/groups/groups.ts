@@ -53,7 +53,7 @@ export class Groups implements BacklogWatcher {
   private runCount = 0;
   private cursor: Cursor;
   /** The segments still to be searched for holds from before the start, and the one at hand. */
-  private census: { readonly rest: Generator<Segment>; segment: Segment | undefined } | undefined;
+  private holdSearch: { readonly rest: Generator<Segment>; segment: Segment | undefined } | undefined;
   private readonly backlog: Backlog;
   private readonly pager: Pager;
   private readonly pacer: Pacer;
@@ -67,7 +67,7 @@ export class Groups implements BacklogWatcher {
     this.pacer = pacer;
     this.wakeLater = wakeLater;
     this.cursor = new Cursor(backlog);
-    this.census = { rest: backlog.walk(), segment: undefined };
+    this.holdSearch = { rest: backlog.walk(), segment: undefined };
   }
 
   /** The last search has found nothing, and only a change to the queue can alter that. */
@@ -91,15 +91,15 @@ export class Groups implements BacklogWatcher {
 
   /** The group whose first message goes next. */
   next(): Group | undefined {
-    if (this.runCount > 2 * this.backlog.ready + this.holds.size + SPARE_RUNS) this.startAnew();
-    this.search = this.takeCensus() ?? (this.holds.size < MOST_HOLDS ? this.findFree() : 'full');
+    if (this.runCount > 2 * this.backlog.ready + this.holds.size + SPARE_RUNS) this.rebuild();
+    this.search = this.findHolds() ?? (this.holds.size < MOST_HOLDS ? this.findFree() : 'full');
     if (this.search === 'paced') this.wakeLater();
     return this.search === 'found' ? this.free.first() : undefined;
   }
 
-  /** Goes on with the census, if there is one. */
+  /** Goes on with the search for holds, if there is one. */
   prepare(): void {
-    if (this.takeCensus() === 'paced') this.wakeLater();
+    if (this.findHolds() === 'paced') this.wakeLater();
   }
 
   /** Whether a message that is being published would be the next to go. */
@@ -131,29 +131,29 @@ export class Groups implements BacklogWatcher {
     if (from === WAITING && to !== READY) this.wakeLater();
   }
 
-  startAnew(): void {
+  rebuild(): void {
     this.byKey.clear();
     this.holds.clear();
     this.free.clear();
     this.runCount = 0;
     this.cursor = new Cursor(this.backlog);
-    this.census = { rest: this.backlog.walk(), segment: undefined };
+    this.holdSearch = { rest: this.backlog.walk(), segment: undefined };
   }
 
   /** Finds the groups of the messages that are unacked or waiting already. Undefined once it has. */
-  private takeCensus(): Search | undefined {
-    const { census, backlog } = this;
-    if (!census) return undefined;
+  private findHolds(): Search | undefined {
+    const { holdSearch, backlog } = this;
+    if (!holdSearch) return undefined;
     // Requeues from before the queue had groups could land behind the cursor. The sweep that moves them wakes the queue.
     if (backlog.countOf(GOING_TO_BACK) > 0) return 'loading';
     for (let steps = 0; this.holds.size < backlog.countOf(UNACKED) + backlog.countOf(WAITING); steps++) {
-      census.segment ??= census.rest.next().value;
-      if (!census.segment) break;
-      if (!this.findHoldsIn(census.segment)) return 'loading';
-      census.segment = undefined;
+      holdSearch.segment ??= holdSearch.rest.next().value;
+      if (!holdSearch.segment) break;
+      if (!this.findHoldsIn(holdSearch.segment)) return 'loading';
+      holdSearch.segment = undefined;
       if (steps > 0 && this.pacer.isDue(UNPACED_STEPS)) return 'paced';
     }
-    this.census = undefined;
+    this.holdSearch = undefined;
     return undefined;
   }
 

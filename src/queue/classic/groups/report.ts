@@ -14,11 +14,20 @@ const longestFirst = (tallies: Map<string, Tally>, count: number): Tally[] =>
   [...tallies.values()].sort((a, b) => b.messages - a.messages).slice(0, count);
 
 /** Reads the whole queue, since nothing counts a group's messages as they come and go. */
-export async function reportGroups(queue: Queue, groups: Groups, limit: number): Promise<GroupReport> {
+export async function reportGroups(
+  queue: Queue,
+  groups: Groups,
+  limit: number,
+  isAbandoned: () => boolean,
+): Promise<GroupReport> {
   let tallies = new Map<string, Tally>();
   let ungrouped = 0;
   let isExact = true;
   const count = ({ message, state }: QueuedMessage): boolean => {
+    if (isAbandoned()) {
+      isExact = false;
+      return false;
+    }
     if (state === 'parked') return true;
     const key = groups.keyOf(message);
     if (key === undefined) {
