@@ -1,6 +1,6 @@
-// Makes `leveret` start sooner. Node takes a millisecond for each small module, and longer for ES modules, so all the
+// Makes the commands start sooner. Node takes a millisecond for each small module, and longer for ES modules, so all the
 // JavaScript that a start needs goes into a few CommonJS files, which are then compiled for bin/load-bundle.js.
-import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
 import { build } from 'rolldown';
@@ -60,8 +60,9 @@ function licenceOf(folder) {
   return `${folder}\n\n${readFileSync(join(folder, file), 'utf8')}`;
 }
 
-const { output } = await build({
-  input: './src/cli/leveret.ts',
+/** Each command has files of its own, so that neither loads a part of the other. */
+const optionsFor = (command) => ({
+  input: `./src/cli/${command}.ts`,
   platform: 'node',
   external: isExternal,
   // ordered-binary has an `eval`, which sees only the names of its own module.
@@ -69,7 +70,6 @@ const { output } = await build({
   plugins: [keepPlaces, replaceModules],
   output: {
     dir: 'dist/bundle',
-    cleanDir: true,
     format: 'cjs',
     strict: true,
     // One character beyond ASCII would make Node decode the whole file, into a string of twice the size.
@@ -77,9 +77,13 @@ const { output } = await build({
     minify: { compress: false, mangle: false, codegen: { removeWhitespace: false, asciiOnly: true } },
     dynamicImportInCjs: false,
     entryFileNames: '[name].cjs',
-    chunkFileNames: '[name].cjs',
+    chunkFileNames: `${command}-[name].cjs`,
   },
 });
+
+rmSync('dist/bundle', { recursive: true, force: true });
+const builds = await Promise.all(['leveret', 'leveretctl'].map((command) => build(optionsFor(command))));
+const output = builds.flatMap((each) => each.output);
 const packages = new Set(output.flatMap(({ moduleIds }) => moduleIds.flatMap((id) => packageOf(id) ?? [])));
 writeFileSync('dist/bundle/LICENSES.txt', [...packages].map(licenceOf).join('\n\n'));
 

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { chmodSync, mkdirSync, rmSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, rmSync } from 'node:fs';
 import { connect, type Server } from 'node:net';
 import { controlSocketPath } from '../config/data-dir.ts';
 import { causeOf, OperatorError } from '../operator-error.ts';
@@ -10,7 +10,7 @@ export async function listenForControl(server: Server, dataDir: string): Promise
     mkdirSync(dataDir, { recursive: true, mode: 0o700 });
     const path = controlSocketPath(dataDir);
     // A broker in memory or on PostgreSQL holds no lock on the folder.
-    if (await isAnswered(path)) throw new Error('another broker uses that folder');
+    if (existsSync(path) && (await isAnswered(path))) throw new Error('another broker uses that folder');
     rmSync(path, { force: true });
     await once(server.listen(path), 'listening');
     chmodSync(path, 0o600);
