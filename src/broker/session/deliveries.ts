@@ -6,7 +6,7 @@ import type { VhostClock } from '../../store/vhost-clock.ts';
 import type { Observers } from '../router/observers.ts';
 import type { Blocked } from './client.ts';
 import type { Session } from './session.ts';
-import { type Holder, type Selection, Span, UnackedDeliveries } from './unacked-deliveries.ts';
+import { type Holder, Span, type SpanPart, UnackedDeliveries } from './unacked-deliveries.ts';
 
 /** With fewer deliveries out, settling them all takes about a millisecond. */
 const MANY_DELIVERIES = 8192;
@@ -171,7 +171,7 @@ export class Deliveries {
     this.session.client.inTurns(this.bulk);
   }
 
-  private *settling(earlier: Steps | undefined, selections: readonly Selection[], how: Disposition): Steps {
+  private *settling(earlier: Steps | undefined, selections: readonly SpanPart[], how: Disposition): Steps {
     if (earlier) yield* earlier;
     for (const { span, mask } of selections) {
       this.settleSpan(span, mask, how);

@@ -7,7 +7,7 @@ import { AWAITS_COMMIT, REFUSED } from '../router/outcome.ts';
 import type { Deliveries } from './deliveries.ts';
 import type { Publisher, StagedPublish } from './publisher.ts';
 import type { Session } from './session.ts';
-import type { Selection } from './unacked-deliveries.ts';
+import type { SpanPart } from './unacked-deliveries.ts';
 
 /** What a held publish costs beside its bytes. */
 const PUBLISH_OVERHEAD_BYTES = 256;
@@ -15,7 +15,7 @@ const PUBLISH_OVERHEAD_BYTES = 256;
 /** Holds a session's publishes and acknowledgements, and carries them out in one turn, which is one commit. */
 export class Transaction {
   private publishes: StagedPublish[] = [];
-  private settlements: { readonly selection: Selection; readonly how: Disposition }[] = [];
+  private settlements: { readonly selection: SpanPart; readonly how: Disposition }[] = [];
   private heldBytes = 0;
   private readonly session: Session;
   private readonly publisher: Publisher;

@@ -41,7 +41,7 @@ export class Span {
   }
 }
 
-export interface Selection {
+export interface SpanPart {
   readonly span: Span;
   readonly mask: number;
 }
@@ -105,8 +105,8 @@ export class UnackedDeliveries {
     }
   }
 
-  reserve(tag: number, multiple: boolean): Selection[] {
-    const selections: Selection[] = [];
+  reserve(tag: number, multiple: boolean): SpanPart[] {
+    const selections: SpanPart[] = [];
     this.select(tag, multiple, (span, mask) => {
       span.reserved |= mask;
       selections.push({ span, mask });
@@ -114,7 +114,7 @@ export class UnackedDeliveries {
     return selections;
   }
 
-  unreserve({ span, mask }: Selection): void {
+  unreserve({ span, mask }: SpanPart): void {
     span.reserved &= ~mask;
   }
 
