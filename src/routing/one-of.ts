@@ -1,11 +1,11 @@
 /** The exchange types that pick one of their destinations with no regard to the bindings' keys. */
-import { crc32 } from 'node:zlib';
+import { erlangHash } from './erlang-hash.ts';
 import type { BindingRule, Matcher } from './matcher.ts';
 
 abstract class OneOfMatcher<Binding extends BindingRule> implements Matcher<Binding> {
   abstract readonly readsMessage: boolean;
   private readonly bindings = new Set<Binding>();
-  /** One binding for each destination, in the order of their names, which a restart keeps. Built on demand. */
+  /** One binding for each destination, in the order in which they were bound, which a restart keeps. Built on demand. */
   private choices: Binding[] | undefined = undefined;
 
   add(binding: Binding): void {
@@ -18,30 +18,29 @@ abstract class OneOfMatcher<Binding extends BindingRule> implements Matcher<Bind
     this.choices = undefined;
   }
 
-  match([routingKey = '']: ReadonlySet<string>): Iterable<Binding> {
-    this.choices ??= [...new Map([...this.bindings].map((one) => [one.destinationKey, one])).values()].sort((a, b) =>
-      a.destinationKey < b.destinationKey ? -1 : 1,
-    );
-    const choice = this.choices[this.pick(routingKey, this.choices.length)];
+  match(routingKeys: ReadonlySet<string>): Iterable<Binding> {
+    this.choices ??= [...new Map([...this.bindings].map((one) => [one.destinationKey, one])).values()];
+    const choice = this.choices[this.pick(routingKeys, this.choices.length)];
     return choice ? [choice] : [];
   }
 
-  protected abstract pick(routingKey: string, count: number): number;
+  protected abstract pick(routingKeys: ReadonlySet<string>, count: number): number;
 }
 
 export class RandomMatcher<Binding extends BindingRule> extends OneOfMatcher<Binding> {
   /** It reads nothing, but its answer must not be cached. */
   readonly readsMessage = true;
 
-  protected pick(_routingKey: string, count: number): number {
+  protected pick(_routingKeys: ReadonlySet<string>, count: number): number {
     return Math.floor(Math.random() * count);
   }
 }
 
+/** It hashes and orders as RabbitMQ does, so that a key keeps its queue after a move from there. */
 export class ModulusHashMatcher<Binding extends BindingRule> extends OneOfMatcher<Binding> {
   readonly readsMessage = false;
 
-  protected pick(routingKey: string, count: number): number {
-    return crc32(routingKey) % count;
+  protected pick(routingKeys: ReadonlySet<string>, count: number): number {
+    return erlangHash(routingKeys) % count;
   }
 }

@@ -1,4 +1,5 @@
 import { expect } from 'vitest';
+import { erlangHash } from '../../src/routing/erlang-hash.ts';
 import { numbered, publish } from '../support/messages.ts';
 import { leveretTest as test } from '../support/target.ts';
 
@@ -31,6 +32,23 @@ test('x-modulus-hash keeps a key with its queue, also across a restart', async (
   expect(placed.flat().sort()).toEqual(numbered(60).sort());
   for (const keys of placed) expect(keys.length).toBeGreaterThan(10);
   expect(await place(await broker.restart())).toEqual(placed);
+});
+
+// The expected values are those of RabbitMQ 4.2.5 and its Erlang.
+test('x-modulus-hash places keys as RabbitMQ does, by the order of binding', async ({ broker, channel }) => {
+  const keys = [[''], ['twelve bytes'], ['orders.eu-west.customer.12345'], ['éÿ'], ['a', 'b']];
+  expect(keys.map(erlangHash)).toEqual([38220213, 820021, 116401432, 14111824, 3094894]);
+
+  const exchange = await broker.exchange('x-modulus-hash');
+  const queues = ['zeta', 'al', 'mid', 'b', 'Q'];
+  for (const queue of queues) {
+    await channel.assertQueue(queue);
+    await channel.bindQueue(queue, exchange, '');
+  }
+  const restarted = await broker.restart();
+  for (let at = 0; at < 10; at++) publish(restarted, exchange, `k${at}`, `${at}`);
+  const placed = await Promise.all(queues.map((queue) => broker.drain(queue)));
+  expect(placed.map((bodies) => bodies.join(''))).toEqual(['27', '34', '89', '0', '156']);
 });
 
 test('x-recent-history gives a new binding the last messages, once', async ({ broker, channel }) => {

@@ -54,6 +54,8 @@ const KEY_REASONS: Reasons = [
   [/^auth_cache\.cache_module/, 'Leveret has one kind of cache'],
   [/^auth_http\.connection_timeout$/, 'auth_http.request_timeout covers the connecting too'],
   [/^auth_ldap\.idle_timeout$/, 'Leveret keeps no idle connection to a directory'],
+  [/^auth_ldap\.anon_auth$/, 'Leveret lets nobody in by an anonymous bind'],
+  [/\.resource_server_type$/, 'Leveret reads rights from scopes, and grants none from authorization_details'],
   [/^auth_ldap\.log$/, 'each refusal is logged with its cause; see also leveretctl try_login'],
   [/^auth_.*hostname_verification$/, "a provider's name is always checked, and wildcards count"],
   [

@@ -68,8 +68,8 @@ const KEY_RULES: readonly Rule[] = [
   { names: /^auth_(cache\.cache_module.*|http\.connection_timeout|ldap\.(log|idle_timeout))$/ },
   { names: /^auth_.*[._](hostname_verification|fail_if_no_peer_cert|honor_\w+|reuse_sessions|\w+_renegotiat\w+)$/ },
   { names: /^auth_.*\.(crl_check|ssl_options)$/, why: 'Leveret checks no revocation list for a provider', unless: OFF },
-  { names: /^auth_ldap\.anon_auth$/, why: 'Leveret lets nobody in by an anonymous bind', unless: OFF },
-  { names: /\.resource_server_type$/, why: 'Leveret reads rights from scopes, and not from authorization_details' },
+  // These only grant more, so ignoring them lets nobody in.
+  { names: /^auth_(ldap\.anon_auth|oauth2\.(.*\.)?resource_server_type)$/ },
   { names: /^management\.restrictions\./, why: 'Leveret cannot withhold that from administrators', unless: OFF },
 
   // TLS
