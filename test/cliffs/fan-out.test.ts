@@ -78,6 +78,18 @@ test('a later message of the same transaction does not overtake it', async () =>
   expect(got.map((message) => message && String(message.content))).toEqual(['wide', 'narrow', false]);
 });
 
+test('once its transaction is committed, another connection finds it in any queue', async () => {
+  const { server, channel } = await wideBroker();
+  const client = await RawClient.connect(server.url);
+  await client.call(1, 'tx.select');
+  for (const body of numbered(3)) client.publish(1, { exchange: 'amq.fanout', routingKey: '' }, body);
+  await client.call(1, 'tx.commit');
+  expect(await channel.purgeQueue(LAST)).toEqual({ messageCount: 3 });
+  await client.call(1, 'basic.qos');
+  client.destroy();
+  expect(await channel.get(LAST)).toBe(false);
+});
+
 test('a full queue among them still refuses the publish', async () => {
   const broker = await wideBroker();
   const channel = await (await Client.connect(broker.server.url)).confirmChannel();

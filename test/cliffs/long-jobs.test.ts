@@ -1,16 +1,18 @@
 // Requests that touch very many deliveries, queues or bindings.
 import { expect, onTestFinished, test, vi } from 'vitest';
+import { yieldTurn } from '../../src/base/clock.ts';
 import { Client } from '../crash/client.ts';
 import { numbered } from '../support/messages.ts';
 import { RawClient } from '../support/raw-client.ts';
+import { methodFrame } from '../support/wire.ts';
 import { type MeteredBroker, meteredBroker } from './metered-broker.ts';
 
 const DELIVERIES = 18_000;
 
 /** From now on every slice is used up at once. Returns the values that `read` has between turns, without repeats. */
-function watchTurns({ server }: MeteredBroker, read: () => number): Set<number> {
+function watchTurns({ server }: MeteredBroker, read: () => number, leastWork = 2): Set<number> {
   const seen = new Set<number>();
-  vi.spyOn(server.broker.context.tasks.pacer, 'isDue').mockImplementation((work) => work > 1 && work < 100);
+  vi.spyOn(server.broker.context.tasks.pacer, 'isDue').mockImplementation((work) => work >= leastWork && work < 100);
   let turn = setImmediate(function look() {
     seen.add(read());
     turn = setImmediate(look);
@@ -19,9 +21,13 @@ function watchTurns({ server }: MeteredBroker, read: () => number): Set<number> 
   return seen;
 }
 
-async function holdingAll() {
+async function holdingAll(settings = {}) {
   const broker = await meteredBroker();
-  await broker.channel.assertQueue('work', { durable: false, arguments: { 'x-single-active-consumer': true } });
+  await broker.channel.assertQueue('work', {
+    durable: false,
+    arguments: { 'x-single-active-consumer': true },
+    ...settings,
+  });
   const holder = await (await Client.connect(broker.server.url)).channel();
   for (const body of numbered(DELIVERIES)) holder.sendToQueue('work', Buffer.from(body));
   let consumerTag = '';
@@ -41,6 +47,49 @@ test('a requeue of very many deliveries takes several turns, and the next reques
   expect(unackedCounts.size).toBeGreaterThan(10);
 });
 
+test('a request that has waited behind a declaration also waits for such a requeue', async () => {
+  const { broker, holder } = await holdingAll();
+  await holder.close();
+  const client = await RawClient.connect(broker.server.url);
+  await client.call(1, 'basic.consume', { queue: 'work', consumerTag: 'all' });
+  for (let left = DELIVERIES; left > 0; left--) await client.expect('basic.deliver');
+  client.write(
+    methodFrame(1, 'queue.declare', { queue: 'stored', durable: true }),
+    methodFrame(1, 'basic.cancel', { consumerTag: 'all', nowait: true }),
+    methodFrame(1, 'basic.nack', { deliveryTag: 0, multiple: true, requeue: true }),
+    methodFrame(1, 'queue.purge', { queue: 'work' }),
+  );
+  await client.expect('queue.declare-ok');
+  expect(await client.expect('queue.purge-ok')).toMatchObject({ messageCount: DELIVERIES });
+  client.destroy();
+});
+
+test('between the turns of a rejection of very many deliveries, each message is in a queue', async () => {
+  const { broker, holder } = await holdingAll({ deadLetterExchange: '', deadLetterRoutingKey: 'dead' });
+  await broker.channel.assertQueue('dead');
+  const queues = [...broker.vhost.topology.queues.values()];
+  const total = () => queues.reduce((sum, { backlog }) => sum + backlog.length, 0);
+  // Only the rejection is interrupted, and not the smaller steps of its dead letters.
+  const totals = watchTurns(broker, total, 30);
+  holder.nackAll(false);
+  await expect.poll(() => queues[1].readyCount).toBe(DELIVERIES);
+  expect([...totals]).toEqual([DELIVERIES]);
+});
+
+test.each(['channel', 'connection'])('the close of a %s is answered when its consumers have left', async (what) => {
+  const broker = await meteredBroker();
+  const queue = broker.vhost.topology.queues.get((await broker.channel.assertQueue('work')).queue);
+  const client = await RawClient.connect(broker.server.url);
+  for (const consumerTag of numbered(2500))
+    client.send(1, 'basic.consume', { queue: 'work', consumerTag, nowait: true });
+  await client.call(1, 'basic.qos');
+  const consumerCounts = watchTurns(broker, () => queue.consumers.size);
+  await client.call(what === 'channel' ? 1 : 0, `${what}.close`);
+  await broker.channel.consume('work', () => undefined, { exclusive: true });
+  expect(consumerCounts.size).toBeGreaterThan(10);
+  client.destroy();
+});
+
 test('a close with very many deliveries takes several turns, and the next consumer gets the oldest', async () => {
   const { broker, holder, unackedCounts } = await holdingAll();
   await broker.channel.prefetch(1);
@@ -51,20 +100,20 @@ test('a close with very many deliveries takes several turns, and the next consum
   expect(unackedCounts.size).toBeGreaterThan(10);
 });
 
-test('the exclusive queues of a closed connection go over several turns, and their names are free at once', async () => {
+test('the exclusive queues of a lost connection go over several turns, and their names are free at once', async () => {
   const broker = await meteredBroker();
   const { queues } = broker.vhost.topology;
   const owner = await RawClient.connect(broker.server.url);
   for (const queue of numbered(2000)) owner.send(1, 'queue.declare', { queue, exclusive: true, nowait: true });
   await owner.call(1, 'basic.qos');
   const queueCounts = watchTurns(broker, () => queues.size);
-  await owner.call(0, 'connection.close');
+  owner.destroy();
+  while (queues.size === 2000) await yieldTurn();
   await broker.channel.assertQueue('1999', { exclusive: true });
   expect(queues.size).toBeGreaterThan(1);
   await broker.settle();
   expect([...queues.keys()]).toEqual(['1999']);
   expect(queueCounts.size).toBeGreaterThan(10);
-  owner.destroy();
 });
 
 test('declarations that come at once, and the deletion of their exchange, take several turns', async () => {

@@ -107,6 +107,11 @@ export class Router {
     if (this.pending.size > 0 && !this.isSending) this.sending(undefined);
   }
 
+  /** Gives the queue its copies from the fan-outs in progress, since their senders may have had an answer already. */
+  catchUp(queue: Queue): void {
+    if (!this.fanOuts.isEmpty && !this.isSending) this.sending(() => this.fanOuts.catchUp(queue));
+  }
+
   private sending(work: (() => void) | undefined): void {
     this.isSending = true;
     try {

@@ -123,14 +123,14 @@ export class Client implements Caller, Producer {
     this.transport.close(reason);
   }
 
-  /** Gives back all that it holds. No session may take what another one returns, so all stop first. */
-  end(): void {
+  /** Gives back all that it holds. No session may take what another one returns, so all stop first. `whenDone` may run in a later turn. */
+  end(whenDone?: () => void): void {
     if (this.hasEnded) return;
     this.hasEnded = true;
     this.expiry?.cancel();
     for (const session of this.sessions.values()) session.isOpen = false;
     const closings = Array.from(this.sessions.values(), (session) => session.shut());
-    this.inTurns(this.giveBack([...closings, this.vhost.queues.removeAllOf(this)]));
+    this.inTurns(this.giveBack([...closings, this.vhost.queues.removeAllOf(this)], whenDone));
   }
 
   /** Runs a job that may be long. The client's next requests wait for it. A vhost that stops has no later turns. */
@@ -144,9 +144,10 @@ export class Client implements Caller, Producer {
     if (!tasks.inTurns(job(), stopping ? Infinity : undefined) && !this.hasEnded) release = this.throttle.hold();
   }
 
-  private *giveBack(jobs: readonly Steps[]): Steps {
+  private *giveBack(jobs: readonly Steps[], whenDone: (() => void) | undefined): Steps {
     for (const job of jobs) yield* job;
     this.announce({ type: 'connection.closed', client: this });
+    whenDone?.();
   }
 
   private watchExpiry(): void {

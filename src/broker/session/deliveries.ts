@@ -135,8 +135,7 @@ export class Deliveries {
     const nowMs = this.clock.now();
     for (const span of this.unacked.outstandingSpans()) {
       span.holder.queue.receiverLost?.(nowMs - span.deliveredAtMs);
-      this.settleSpan(span, span.outstanding, 'lost');
-      yield span.count;
+      yield this.settleStep(span, span.outstanding, 'lost');
     }
   }
 
@@ -173,11 +172,15 @@ export class Deliveries {
 
   private *settling(earlier: Steps | undefined, selections: readonly SpanPart[], how: Disposition): Steps {
     if (earlier) yield* earlier;
-    for (const { span, mask } of selections) {
-      this.settleSpan(span, mask, how);
-      yield span.count;
-    }
+    for (const { span, mask } of selections) yield this.settleStep(span, mask, how);
     this.wakeQueues();
+  }
+
+  /** A commit may follow any step, so the step's dead letters have to arrive within it. Returns its size. */
+  private settleStep(span: Span, mask: number, how: Disposition): number {
+    this.settleSpan(span, mask, how);
+    this.session.vhost.router.flush();
+    return span.count;
   }
 
   private announceSettling(

@@ -27,6 +27,7 @@ export class Throttle {
   private turnHolds = 0;
   /** One for each session that waits to go on with a publish. */
   private readonly waiting = new Deque<() => void>();
+  private readonly awaitingTurn: (() => void)[] = [];
   private readonly input: ThrottledInput;
   private readonly alarms: Alarms;
   private readonly committer: Committer;
@@ -75,8 +76,14 @@ export class Throttle {
     return () => {
       if (--this.turnHolds > 0) return;
       this.input.resume('turn');
+      for (const resolve of this.awaitingTurn.splice(0)) resolve();
       this.tasks.track(this.wakeSessions());
     };
+  }
+
+  /** For a request that has been read already. If there is a promise, the client is on `hold` until it resolves. */
+  nextTurn(): Promise<void> | undefined {
+    return this.turnHolds === 0 ? undefined : new Promise((resolve) => this.awaitingTurn.push(resolve));
   }
 
   alarmsChanged(): void {

@@ -14,6 +14,7 @@ import type { HeapRoom } from '../context.ts';
 import type { Initiator, QueueDeletionCause } from '../events.ts';
 import type { ObjectLimits } from '../node/object-limits.ts';
 import type { Drops } from '../router/drops.ts';
+import type { Router } from '../router/router.ts';
 import {
   checkNewName,
   checkNewQueue,
@@ -49,6 +50,7 @@ export class Queues implements QueueListener {
   private readonly topology: Topology;
   private readonly policies: Policies;
   private readonly services: QueueServices;
+  private readonly router: Router;
   private readonly drops: Drops;
   private readonly heapRoom: HeapRoom;
   private readonly vhostRules: () => VhostQueueRules;
@@ -56,7 +58,7 @@ export class Queues implements QueueListener {
   constructor(
     topology: Topology,
     policies: Policies,
-    services: Omit<QueueServices, 'listener'>,
+    services: Omit<QueueServices, 'listener'> & { readonly router: Router },
     drops: Drops,
     heapRoom: HeapRoom,
     vhostRules: () => VhostQueueRules,
@@ -64,6 +66,7 @@ export class Queues implements QueueListener {
     this.topology = topology;
     this.policies = policies;
     this.services = { ...services, listener: this };
+    this.router = services.router;
     this.drops = drops;
     this.heapRoom = heapRoom;
     this.vhostRules = vhostRules;
@@ -209,8 +212,10 @@ export class Queues implements QueueListener {
     this.remove(queue, undefined, cause);
   }
 
+  /** First finishes what long jobs still owe this queue: its copies from fan-outs, or its deletion with its owner. */
   private named(name: string): Queue | undefined {
     const queue = this.topology.queues.get(name);
+    if (queue) this.router.catchUp(queue);
     if (!queue?.owner || !this.goneOwners.has(queue.owner)) return queue;
     this.remove(queue, undefined, 'owner-gone');
     return undefined;

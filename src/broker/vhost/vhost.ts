@@ -76,19 +76,13 @@ export class Vhost {
     const { router, drops, deadLetters, observers } = this;
 
     this.policies = new Policies(topology, this.definitions, store);
-    this.queues = new Queues(
-      topology,
-      this.policies,
-      { store, segments, deadLetters, router },
-      drops,
-      heapRoom,
-      () => ({
-        relaxQuorumChecks: settings.relaxQuorumChecks,
-        nodeLimits: context.objectLimits,
-        defaultType: this.spec.defaultQueueType ?? settings.defaultQueueType,
-        maxQueues: this.spec.limits['max-queues'] ?? -1,
-      }),
-    );
+    const queueServices = { store, segments, deadLetters, router };
+    this.queues = new Queues(topology, this.policies, queueServices, drops, heapRoom, () => ({
+      relaxQuorumChecks: settings.relaxQuorumChecks,
+      nodeLimits: context.objectLimits,
+      defaultType: this.spec.defaultQueueType ?? settings.defaultQueueType,
+      maxQueues: this.spec.limits['max-queues'] ?? -1,
+    }));
     this.exchanges = new Exchanges(topology, this.policies, { store, router, drops, observers }, context);
     this.bindings = new Bindings(topology, this.exchanges, this.queues, store, heapRoom);
     this.update(spec);

@@ -257,7 +257,7 @@ export class Channel implements SessionListener {
       case 'channel.close':
         this.shut();
         this.connection.forget(this);
-        this.send('channel.close-ok', {});
+        this.sendAfter(this.session.client.throttle.nextTurn(), 'channel.close-ok', {});
         break;
       case 'channel.flow':
         if (!method.active) throw connectionError('NOT_IMPLEMENTED', 'active=false');

@@ -48,6 +48,7 @@ export class Connection implements Stage, ClientTransport, ChannelConnection {
     this.hearsOfBlocking = hasCapability(clientProperties, 'connection.blocked');
     this.pendingFrames = new PendingFrames({
       handle: (type, channel, payload) => this.handle(type, channel, payload, 0, payload.length),
+      holdForTurn: (channel) => this.holdForTurn(channel),
       setOverfull: (overfull) => (overfull ? transport.pause('held frames') : transport.resume('held frames')),
       allReleased: () => this.isClosing && this.confirmClose(),
     });
@@ -143,6 +144,15 @@ export class Connection implements Stage, ClientTransport, ChannelConnection {
     this.lastChannel = undefined;
   }
 
+  /** A pause of the socket does not stop the frames that were held. */
+  private holdForTurn(number: number): boolean {
+    const turn = this.client.throttle.nextTurn();
+    const channel = this.channels.get(number);
+    if (!turn || !channel) return false;
+    this.hold(channel, turn);
+    return true;
+  }
+
   private handle(type: number, number: number, bytes: Buffer, start: number, end: number): void {
     const channel = this.lastChannel?.number === number ? this.lastChannel : this.channels.get(number);
     this.lastChannel = channel;
@@ -206,10 +216,11 @@ export class Connection implements Stage, ClientTransport, ChannelConnection {
 
   private confirmClose(): void {
     this.broker.context.log.info(this.logFields(), 'Connection closed');
-    this.release();
-    this.transport.send(0, 'connection.close-ok', {});
-    // The client closes the socket. Go's takes an end that comes with the `close-ok` for a failure.
-    this.transport.beginClose();
+    this.release(() => {
+      this.transport.send(0, 'connection.close-ok', {});
+      // The client closes the socket. Go's takes an end that comes with the `close-ok` for a failure.
+      this.transport.beginClose();
+    });
   }
 
   private refuse(error: unknown, channel: Channel | undefined, failedMethodCode: number): void {
@@ -237,10 +248,10 @@ export class Connection implements Stage, ClientTransport, ChannelConnection {
     return connectionError('INTERNAL_ERROR', 'see the log of the broker');
   }
 
-  private release(): void {
+  private release(whenDone?: () => void): void {
     this.phase = 'closed';
     this.pendingFrames.clear();
-    this.client.end();
+    this.client.end(whenDone);
     this.channels.clear();
     this.lastChannel = undefined;
   }

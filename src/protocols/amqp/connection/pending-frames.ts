@@ -14,6 +14,8 @@ interface HeldChannel {
 
 export interface PendingFramesHost {
   handle(type: number, channel: number, payload: Buffer): void;
+  /** Holds the channel again if its connection has had its turn, and says whether it did. */
+  holdForTurn(channel: number): boolean;
   /** So much is held that the socket should not be read. */
   setOverfull(overfull: boolean): void;
   allReleased(): void;
@@ -63,6 +65,7 @@ export class PendingFrames {
     if (!held) return;
     held.ticket = undefined;
     while (this.byChannel.get(channel) === held) {
+      if (held.frames.size > 0 && this.host.holdForTurn(channel)) break;
       const frame = held.frames.shift();
       if (frame) {
         this.heldBytes -= frame.payload.length + HELD_FRAME_COST_BYTES;
