@@ -1,4 +1,4 @@
-import { copyOf, readUint8, readUint16, readUint32 } from '../base/bytes.ts';
+import { copyOf, NO_BYTES, readUint8, readUint16, readUint32 } from '../base/bytes.ts';
 import {
   type Field,
   type FieldTable,
@@ -138,6 +138,12 @@ export function headerOf(source: PropertyBytes, name: string): Field | undefined
 export function headerReader(name: string): (source: PropertyBytes) => Field | undefined {
   if (Buffer.byteLength(name) === name.length) return (source) => headerOf(source, name);
   return (source) => propertyOf(source, 'headers')?.get(name);
+}
+
+/** The entries of the headers as they came. */
+export function headerBytesOf(source: PropertyBytes): Buffer {
+  const entries = headerEntries(source);
+  return entries ? entries.bytes.subarray(entries.offset, entries.end) : NO_BYTES;
 }
 
 /** The prefixes must be ASCII. */

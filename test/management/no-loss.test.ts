@@ -64,6 +64,27 @@ test.for([2 * HOUR_MS, -2 * HOUR_MS])(
   },
 );
 
+test.for([false, true])(
+  'a resend is dropped and a retry kept while the original is unacked and on disk only, restarted %s',
+  async (restarts, { api, channel }) => {
+    await channel.assertQueue('once', { arguments: { 'x-message-deduplication': true } });
+    const headers = { 'x-deduplication-header': 'key' };
+    send(channel, 'once', 'original', { headers });
+    await channel.waitForConfirms();
+    if (restarts) await api.restart();
+    await (await (await api.connect()).createChannel()).get('once');
+    api.server.broker.context.cache.freeMemory(Infinity);
+
+    const publisher = await (await api.connect()).createConfirmChannel();
+    send(publisher, 'once', 'resend', { headers });
+    await publisher.waitForConfirms();
+    api.server.broker.context.cache.freeMemory(Infinity);
+    send(publisher, 'once', 'retry', { headers: { ...headers, attempt: 2 } });
+    await publisher.waitForConfirms();
+    expect(await bodiesIn(api, 'once')).toEqual(['retry']);
+  },
+);
+
 test('a replay stops at a full queue, and pushes nothing out of it', async ({ api, channel }) => {
   await channel.assertQueue('dead');
   await channel.assertQueue('work', { ...INTO_DEAD, maxLength: 3 });

@@ -108,7 +108,7 @@ export class ClassicQueue implements Queue {
     if (consumer?.noAck) {
       // Straight from the publisher's bytes to the consumer's socket: the queue never holds it.
       consumer.deliver(message, false, undefined, 0);
-      if (key !== undefined) this.remember(key, undefined, durable);
+      if (key !== undefined) this.remember(key, message, undefined, durable);
     } else {
       this.append(message, nowMs, durable, key, consumer);
     }
@@ -281,7 +281,7 @@ export class ClassicQueue implements Queue {
 
   movedToBack(message: Message, segment: Segment, durable: boolean): void {
     const key = this.deduplication && deduplicationKeyOf(message);
-    if (key !== undefined) this.remember(key, segment, durable);
+    if (key !== undefined) this.remember(key, message, segment, durable);
   }
 
   damaged(error: Error, segment: Segment, index: number | undefined): void {
@@ -295,7 +295,7 @@ export class ClassicQueue implements Queue {
     const deadlineMs = nowMs + Math.min(rules.ttlMs, expirationMs(message));
     const segment = this.backlog.append(this.priorityOf(message), { message, durable, nowMs, deadlineMs });
     const states = segment.states as SegmentState;
-    if (key !== undefined) this.remember(key, segment, durable);
+    if (key !== undefined) this.remember(key, message, segment, durable);
     if (!consumer && deadlineMs === Infinity && !rules.hasLengthLimit) return;
     const dispatcher = this.ownDispatcher();
     if (consumer) dispatcher.deliver(consumer, message, segment, states, states.entries.length - 1);
@@ -321,9 +321,9 @@ export class ClassicQueue implements Queue {
     return 'refused';
   }
 
-  private remember(key: string, segment: Segment | undefined, durable: boolean): void {
+  private remember(key: string, message: Message, segment: Segment | undefined, durable: boolean): void {
     const deduplication = this.deduplication ?? this.restoreKeys(new DedupCache(this.services.store, this.id));
-    deduplication.remember(key, segment, durable);
+    deduplication.remember(key, message, segment, durable);
   }
 
   private priorityOf(message: Message): number {

@@ -1,6 +1,7 @@
+import { crc32 } from 'node:zlib';
 import { Wakeup } from '../../base/tasks.ts';
 import { fingerprint, tableField } from '../../codec/field-values.ts';
-import { headerOf } from '../../codec/properties.ts';
+import { headerBytesOf, headerOf } from '../../codec/properties.ts';
 import type { Message } from '../../model/message.ts';
 import { DEDUPLICATION_HEADER } from '../../model/names.ts';
 import type { QueueSettings } from '../../model/queue-settings.ts';
@@ -37,6 +38,8 @@ export function deduplicationKeyOf(message: Message): string | undefined {
   const header = headerOf(message, DEDUPLICATION_HEADER);
   return header && fingerprint(header);
 }
+
+const checksumOfHeaders = (message: Message): number => crc32(headerBytesOf(message));
 
 /** Undefined where a key lasts as long as its message is in the queue. */
 function windowOf({ deduplication, deduplicationTtlMs, deduplicationSize }: QueueSettings): Window | undefined {
@@ -83,10 +86,10 @@ export class Deduplication implements Sheddable {
   }
 
   /** The message is the last of the segment, or went straight to a consumer. */
-  remember(key: string, segment: Segment | undefined, durable: boolean): void {
+  remember(key: string, message: Message, segment: Segment | undefined, durable: boolean): void {
     if (!segment && !windowOf(this.queue.settings)) return;
     const position = segment?.states ? segment.id * MAX_ENTRIES + segment.states.entries.length - 1 : NOWHERE;
-    this.cache.add(key, this.store.clock.eventNow(), position, durable);
+    this.cache.add(key, this.store.clock.eventNow(), position, durable, checksumOfHeaders(message));
     this.prune();
   }
 
@@ -163,14 +166,15 @@ export class Deduplication implements Sheddable {
    * Whether this is a consumer's retry, published while the original is unacked. It then comes from the client that
    * holds the original, or has other headers. A publisher's resend has neither mark.
    */
-  private isCopyOf({ position }: DedupKey, message: Message, producer: Producer | undefined): boolean {
+  private isCopyOf({ position, headersChecksum }: DedupKey, message: Message, producer: Producer | undefined): boolean {
     const segment = this.segmentAt(position);
     if (!segment || this.stateAt(position, segment) !== UNACKED) return false;
     const index = position % MAX_ENTRIES;
+    if (producer?.holds(segment, index)) return true;
     const original = segment.states?.messageAt(index);
     const headersOf = ({ headers }: Message): string => fingerprint(tableField(headers));
-    // An original that is on disk only cannot be compared, and losing a retry is worse than passing a resend.
-    return producer?.holds(segment, index) === true || !original || headersOf(original) !== headersOf(message);
+    // Of an original that is on disk only, the checksum is all that is at hand.
+    return original ? headersOf(original) !== headersOf(message) : checksumOfHeaders(message) !== headersChecksum;
   }
 
   private segmentAt(position: number): Segment | undefined {

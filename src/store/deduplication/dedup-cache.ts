@@ -8,6 +8,10 @@ import { type DedupKey, type KeyHash, KeyTable } from './key-table.ts';
 export const NOWHERE = 0;
 /** The position in a record of format 1, which has none. */
 export const UNKNOWN_POSITION = -1;
+/** Equals no checksum. Records of format 1 have none, and an exchange needs none. */
+const NO_CHECKSUM = -1;
+
+type StoredKey = [key: string, seenAtMs: number, position?: number, headersChecksum?: number];
 
 const LONGEST_STORED_KEY = 64;
 
@@ -33,9 +37,10 @@ export class DedupCache {
       const ownerId = numberIn(recordKey, 0);
       if (!ownerIds.has(ownerId)) return;
       const cache = caches.get(ownerId) ?? new DedupCache(store, ownerId);
-      const [key, seenAtMs, position = UNKNOWN_POSITION] = decodeJson<[string, number, number?]>(payload);
+      const [key, seenAtMs, position = UNKNOWN_POSITION, headersChecksum = NO_CHECKSUM] =
+        decodeJson<StoredKey>(payload);
       caches.set(ownerId, cache);
-      cache.table.add({ ...cache.hashOf(key), seenAtMs, recordId: numberIn(recordKey, 1), position });
+      cache.table.add({ ...cache.hashOf(key), seenAtMs, recordId: numberIn(recordKey, 1), position, headersChecksum });
       cache.hasRecords = true;
     });
     return caches;
@@ -54,11 +59,12 @@ export class DedupCache {
     return this.table.find(this.hashOf(shortened(key)));
   }
 
-  add(key: string, seenAtMs: number, position: number, durable: boolean): void {
+  add(key: string, seenAtMs: number, position: number, durable: boolean, headersChecksum = NO_CHECKSUM): void {
     const stored = shortened(key);
     const recordId = durable ? this.store.nextId() : 0;
-    this.table.add({ ...this.hashOf(stored), seenAtMs, recordId, position });
-    if (durable) this.store.committer.put(this.recordKey(recordId), encodeJson([stored, seenAtMs, position]));
+    this.table.add({ ...this.hashOf(stored), seenAtMs, recordId, position, headersChecksum });
+    const record: StoredKey = [stored, seenAtMs, position, headersChecksum];
+    if (durable) this.store.committer.put(this.recordKey(recordId), encodeJson(record));
     this.hasRecords ||= durable;
   }
 

@@ -10,6 +10,8 @@ export interface DedupKey extends KeyHash {
   readonly recordId: number;
   /** Where its message is in the queue. */
   readonly position: number;
+  /** Of its message's headers. */
+  readonly headersChecksum: number;
 }
 
 /** The hash buckets of the keys from `firstSerial` on. Each holds the serial number of its newest key. */
@@ -18,13 +20,13 @@ interface Generation {
   readonly buckets: Float64Array;
 }
 
-/** The five fields of a key, and the serial number of the next older key in its bucket. */
-const COLUMNS = 6;
+/** The six fields of a key, and the serial number of the next older key in its bucket. */
+const COLUMNS = 7;
 const CHUNK_KEYS = 64;
 const LEAST_BUCKETS = 32;
 
 /**
- * Keys in the order of their arrival, at about 55 bytes each and outside V8's heap. Only the oldest can be removed, so
+ * Keys in the order of their arrival, at about 65 bytes each and outside V8's heap. Only the oldest can be removed, so
  * a bucket's chain simply ends at a serial number that has left. The table never rehashes, which would hold the thread:
  * when its size has changed much, new keys get new buckets, and the old buckets leave with their last key.
  */
@@ -43,14 +45,14 @@ export class KeyTable {
     return this.generations.reduce((sum, { buckets }) => sum + buckets.byteLength, this.size * COLUMNS * 8);
   }
 
-  add({ high, low, seenAtMs, recordId, position }: DedupKey): void {
+  add({ high, low, seenAtMs, recordId, position, headersChecksum }: DedupKey): void {
     const { buckets } = this.generationToAddTo();
     const serial = this.nextSerial++;
     const chunkNumber = Math.floor(serial / CHUNK_KEYS);
     const chunk = this.chunks.get(chunkNumber) ?? new Float64Array(CHUNK_KEYS * COLUMNS);
     const older = buckets[low % buckets.length] as number;
     this.chunks.set(chunkNumber, chunk);
-    chunk.set([high, low, seenAtMs, recordId, position, older], (serial % CHUNK_KEYS) * COLUMNS);
+    chunk.set([high, low, seenAtMs, recordId, position, headersChecksum, older], (serial % CHUNK_KEYS) * COLUMNS);
     buckets[low % buckets.length] = serial;
   }
 
@@ -58,7 +60,7 @@ export class KeyTable {
   find({ high, low }: KeyHash): DedupKey | undefined {
     for (const { buckets } of this.generations) {
       let serial = buckets[low % buckets.length] as number;
-      for (; serial >= this.firstSerial; serial = this.cell(serial, 5)) {
+      for (; serial >= this.firstSerial; serial = this.cell(serial, 6)) {
         if (this.cell(serial, 0) === high && this.cell(serial, 1) === low) return this.keyAt(serial);
       }
     }
@@ -86,7 +88,14 @@ export class KeyTable {
 
   private keyAt(serial: number): DedupKey {
     const cell = (column: number): number => this.cell(serial, column);
-    return { high: cell(0), low: cell(1), seenAtMs: cell(2), recordId: cell(3), position: cell(4) };
+    return {
+      high: cell(0),
+      low: cell(1),
+      seenAtMs: cell(2),
+      recordId: cell(3),
+      position: cell(4),
+      headersChecksum: cell(5),
+    };
   }
 
   private cell(serial: number, column: number): number {
