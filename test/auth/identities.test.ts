@@ -53,11 +53,21 @@ test.for([
   expect(await closed).toMatchObject({ code: 530 });
 });
 
-test('a token that names no user is refused, with the claims that could', async () => {
-  const { token, api } = await twoProviders();
-  const answer = await api().post('/auth/try-login', { password: await token('shop', { sub: undefined }) });
-  expect(answer.accepted).toBe(false);
-  expect(JSON.stringify(answer)).toContain('it names no user in sub, client_id');
+test('tokens that name no user are one user only with equal scopes, but may renew each other', async () => {
+  const { token, portOf, connect } = await twoProviders();
+  const nameless = (...more: string[]) =>
+    token('shop', {
+      sub: undefined,
+      scope: ['read:*/*', 'write:*/*', 'configure:*/*', ...more].map((each) => `shop.${each}`),
+    });
+  const [first, other] = [await nameless(), await nameless('tag:management')];
+  const reasonCodes = [];
+  for (const password of [first, other, await nameless('read:*/*')]) {
+    const login = { clientId: 'till', username: 'any', password: Buffer.from(password) };
+    reasonCodes.push((await MqttClient.connect(portOf('mqtt'), login)).connack.reasonCode);
+  }
+  expect(reasonCodes).toEqual([0, 0x87, 0]);
+  await (await connect('', first)).updateSecret(Buffer.from(other), 'renewal');
 });
 
 test('a guest that was made beside definitions stays local until it is given a password or is defined', async () => {

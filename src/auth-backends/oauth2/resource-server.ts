@@ -1,9 +1,10 @@
+import { hash } from 'node:crypto';
 import type { JWTPayload } from 'jose';
 import { isObject } from '../../base/input.ts';
 import type { Principal } from '../../broker/auth/backend.ts';
 import { OAUTH2_BACKEND, type ResourceServerConfig } from '../config.ts';
 import { BadBackendConfig } from '../context.ts';
-import { BadToken, type Issuer } from './issuer.ts';
+import type { Issuer } from './issuer.ts';
 import { isPermissionScope, type TokenClaims, variablesIn } from './scopes.ts';
 
 /** Keycloak's authorization services put their scopes into the second of these claims. */
@@ -52,11 +53,6 @@ export class ResourceServer {
       Object.entries(payload).filter((claim): claim is [string, string] => typeof claim[1] === 'string'),
     );
     const name = this.usernameClaims.map((claim) => texts.get(claim)).find(Boolean);
-    // Under one common name, the holders of such tokens could take over each other's sessions and subscriptions.
-    if (name === undefined) {
-      const advice = 'name a claim that does in auth_oauth2.preferred_username_claims';
-      throw new BadToken(`it names no user in ${this.usernameClaims.join(', ')}; ${advice}`);
-    }
     const own = this.scopeClaims
       .flatMap((path) => valuesAt(payload, path))
       .flatMap((value) => this.scopesIn(value))
@@ -68,7 +64,8 @@ export class ResourceServer {
     const named = new Set(scopes.flatMap(variablesIn));
     const claims: TokenClaims = { scopes, variables: [...texts].filter(([claim]) => named.has(claim)) };
     return {
-      name,
+      name: name ?? 'unknown',
+      rightsDigest: name === undefined ? digestOf(unique, claims) : undefined,
       tags: unique.filter((scope) => scope.startsWith('tag:')).map((scope) => scope.slice('tag:'.length)),
       backend: OAUTH2_BACKEND,
       // Without a configured issuer nothing has checked `iss`, so one provider could write that of another.
@@ -87,3 +84,6 @@ export class ResourceServer {
     return own === undefined || isObject(own) ? [] : this.scopesIn(own).map((scope) => this.prefix + scope);
   }
 }
+
+const digestOf = (scopes: readonly string[], { variables }: TokenClaims): string =>
+  hash('sha256', JSON.stringify([scopes.toSorted(), variables.toSorted()]), 'base64url');

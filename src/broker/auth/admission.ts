@@ -8,6 +8,7 @@ import type { Vhosts } from '../vhost/vhosts.ts';
 import { type Authorizer, OPERATOR } from './authorizer.ts';
 import {
   type AuthBackend,
+  hasSameName,
   isLoopback,
   isSameUser,
   OPERATOR_PRINCIPAL,
@@ -93,7 +94,7 @@ export class Admission {
     const { user: username, vhost, peerHost } = client.info;
     const peer = { host: peerHost, isLocal: isLoopback(peerHost) };
     const login = await this.logins.logIn({ kind: 'token', username, password: token }, peer);
-    if ('refusal' in login || !isSameUser(login.principal, client.principal)) {
+    if ('refusal' in login || !hasSameName(login.principal, client.principal)) {
       const cause = 'refusal' in login ? login.refusal : `the token is for '${login.principal.name}'`;
       client.vhost.context.log.warn({ connection: client.info.name, user: username, cause }, 'New secret refused');
       throw connectionError('NOT_ALLOWED', 'New secret was refused by one of the backends');

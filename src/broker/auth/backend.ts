@@ -10,6 +10,8 @@ export interface Principal {
   readonly backend: string;
   /** Of a token. Equal names from two issuers are two different users as well. */
   readonly issuer?: string | undefined;
+  /** Of a token that names no user. The holders of two such tokens are one user only if their rights are equal. */
+  readonly rightsDigest?: string | undefined;
   /** Set if the login ends by itself, as a token does. */
   readonly expiresAtMs?: number;
   /** What that backend needs to know later, such as a token's scopes. Never a secret. */
@@ -57,17 +59,21 @@ export interface AuthBackend {
   limitsOf(principal: Principal): UserLimits;
 }
 
-export type UserIdentity = Pick<Principal, 'name' | 'backend' | 'issuer'>;
+export type UserIdentity = Pick<Principal, 'name' | 'backend' | 'issuer' | 'rightsDigest'>;
+
+/** Whether one token may take the place of the other on a connection, which may change its rights. */
+export const hasSameName = (one: UserIdentity, other: UserIdentity): boolean =>
+  one.name === other.name && one.backend === other.backend && one.issuer === other.issuer;
 
 export const isSameUser = (one: UserIdentity, other: UserIdentity): boolean =>
-  one.name === other.name && one.backend === other.backend && one.issuer === other.issuer;
+  hasSameName(one, other) && one.rightsDigest === other.rightsDigest;
 
 /** Whether the text starts as a JSON Web Token does. */
 export const looksLikeToken = (text: string): boolean => /^(bearer )?eyJ[\w-]+\./i.test(text);
 
 /** Equal exactly for the principals of one user. */
-export const userKeyOf = ({ backend, issuer, name }: UserIdentity): string =>
-  `${backend}${issuer === undefined ? '' : JSON.stringify(issuer)}:${name}`;
+export const userKeyOf = ({ backend, issuer, rightsDigest = '', name }: UserIdentity): string =>
+  `${backend}${issuer === undefined ? '' : JSON.stringify(issuer)}${rightsDigest}:${name}`;
 
 /** A client may send its token in the place of its name. */
 export const nameInLog = (username: string): string =>

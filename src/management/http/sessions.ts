@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { Clock } from '../../base/clock.ts';
-import { type AuthBackend, isSameUser, type Principal } from '../../broker/auth/backend.ts';
+import { type AuthBackend, hasSameName, isSameUser, type Principal } from '../../broker/auth/backend.ts';
 import { Actor } from '../api/actor.ts';
 import type { SessionEnd } from '../api-types.ts';
 
@@ -86,7 +86,7 @@ export class Sessions {
   /** A failure ends the session, since more tries with an old password could lock the account. */
   private async renew(session: Session): Promise<void> {
     const renewed = await session.provider.renew?.();
-    if (renewed && isSameUser(renewed, session.principal)) session.principal = renewed;
+    if (renewed && hasSameName(renewed, session.principal)) session.principal = renewed;
     else session.end = 'refused';
     session.renewedAtMs = this.clock.now();
     session.renewal = undefined;
