@@ -11,7 +11,8 @@ import { StreamQueue } from './stream/stream-queue.ts';
 export async function recoverQueues(queues: readonly Queue[], segments: SegmentStore): Promise<() => void> {
   const classic = queues.filter((queue) => queue instanceof ClassicQueue);
   const freeOwnerless = await recoverSegments(segments, new Map(classic.map(({ id, backlog }) => [id, backlog])));
-  const dedupCaches = await DedupCache.recover(segments.store, new Set(classic.map(({ id }) => id)));
+  // All keys are read, so that one whose owner's id is damaged is noticed.
+  const dedupCaches = await DedupCache.recover(segments.store);
   const streams = queues.filter((queue) => queue instanceof StreamQueue);
   const stored = await readStreams(
     segments.store.keyspace,

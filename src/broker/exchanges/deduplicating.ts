@@ -90,7 +90,7 @@ export class DeduplicatingExchange extends Exchange implements HoldingExchange, 
   }
 
   override async recover(): Promise<void> {
-    this.cache = (await DedupCache.recover(this.store, new Set([this.id]))).get(this.id) ?? this.cache;
+    this.cache = (await DedupCache.recover(this.store, this.id)).get(this.id) ?? this.cache;
   }
 
   override close(): void {

@@ -30,12 +30,10 @@ export class DedupCache {
   }
 
   /** Returns the caches by their owners' ids: all of them, or the one of `onlyId`. */
-  static async recover(store: VhostStore, ownerIds: ReadonlySet<number>): Promise<Map<number, DedupCache>> {
+  static async recover(store: VhostStore, ...onlyId: [] | [number]): Promise<Map<number, DedupCache>> {
     const caches = new Map<number, DedupCache>();
-    const prefix = ownerIds.size === 1 ? keyOf(KIND.dedupKey, ...ownerIds) : keyOf(KIND.dedupKey);
-    await scan(store.keyspace, under(prefix), (recordKey, payload) => {
+    await scan(store.keyspace, under(keyOf(KIND.dedupKey, ...onlyId)), (recordKey, payload) => {
       const ownerId = numberIn(recordKey, 0);
-      if (!ownerIds.has(ownerId)) return;
       const cache = caches.get(ownerId) ?? new DedupCache(store, ownerId);
       const [key, seenAtMs, position = UNKNOWN_POSITION, headersChecksum = NO_CHECKSUM] =
         decodeJson<StoredKey>(payload);
