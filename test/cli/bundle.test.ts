@@ -29,7 +29,7 @@ test.each([
   ['missing, as for another Node', (path: string) => rmSync(path)],
   ['cut short', (path: string) => truncateSync(path, 1000)],
   ['empty', (path: string) => truncateSync(path, 0)],
-  ['damaged', (path: string) => writeFileSync(path, readFileSync(path).fill(0, 1000, 2000))],
+  ['damaged', (path: string) => writeFileSync(path, readFileSync(path).fill(0, 100, 300))],
 ])('the broker serves when the bytecode is %s', async (_, spoil) => {
   const copy = copyOfBuild();
   const bundle = join(copy, 'dist/bundle');
