@@ -1,3 +1,4 @@
+import { readUint8 } from '../../base/bytes.ts';
 import type { Message } from '../../model/message.ts';
 import type { Cached, MessageCache } from '../../store/messages/message-cache.ts';
 import type { Exchange } from '../topology/exchange.ts';
@@ -10,7 +11,9 @@ const BYTES_PER_QUEUE = 8;
 const MOST_BYTES = 40 * 1024 * 1024;
 /** Beyond this many routes, an address is kept only when it comes again. Keys that are used once would fill the cache. */
 const FREELY_KEPT_ROUTES = 16_384;
-const SIGHTINGS = 2 ** 17;
+const SIGHTING_BITS = 2 ** 22;
+/** More than the cache holds, and so few that a new address seldom finds its bit set. */
+const MOST_SIGHTINGS = 2 ** 17;
 
 /** What an address, the bytes of an exchange's name and a routing key, stood for in one version of the topology. */
 export interface Route {
@@ -29,8 +32,9 @@ export class RouteCache implements Cached {
   previous: Cached | undefined = undefined;
   next: Cached | undefined = undefined;
   private readonly byHash = new Map<number, Route>();
-  /** The hashes of addresses that were not kept, each in the slot that its low bits name. */
-  private sightings: Int32Array | undefined = undefined;
+  /** A bit for the hash of each address that was not kept. */
+  private sightings: Buffer | undefined = undefined;
+  private sightingCount = 0;
   private bytes = 0;
   private version = 0;
   private readonly topology: Topology;
@@ -83,11 +87,13 @@ export class RouteCache implements Cached {
 
   private admits(hash: number): boolean {
     if (this.byHash.size < FREELY_KEPT_ROUTES) return true;
-    this.sightings ??= new Int32Array(SIGHTINGS);
-    const slot = hash & (SIGHTINGS - 1);
-    const isKnown = this.sightings[slot] === hash;
-    this.sightings[slot] = hash;
-    return isKnown;
+    this.sightings ??= Buffer.alloc(SIGHTING_BITS / 8);
+    const [at, bit] = [(hash & (SIGHTING_BITS - 1)) >> 3, 1 << (hash & 7)];
+    const bits = readUint8(this.sightings, at);
+    if (bits & bit) return true;
+    this.sightings[at] = bits | bit;
+    if (++this.sightingCount % MOST_SIGHTINGS === 0) this.sightings.fill(0);
+    return false;
   }
 
   private grow(bytes: number): void {
