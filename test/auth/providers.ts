@@ -10,7 +10,7 @@ import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { text } from 'node:stream/consumers';
 import { SignJWT } from 'jose';
-import { freePort } from '../support/postgres.ts';
+import { reservePort } from '../support/ports.ts';
 import { listening, selfSigned } from './support.ts';
 
 export type Asked = Record<string, string> & { path: string };
@@ -87,7 +87,7 @@ export async function startSlapd(ldif: string) {
   mkdirSync(join(folder, 'data'));
   writeFileSync(config, `${lines.join('\n')}\n`);
   execFileSync('/usr/sbin/slapadd', ['-f', config], { input: ldif, stdio: 'pipe' });
-  const [port, tlsPort] = [await freePort(), await freePort()];
+  const [port, tlsPort] = [await reservePort(), await reservePort()];
   const urls = `ldap://127.0.0.1:${port} ldaps://127.0.0.1:${tlsPort}`;
   const child = spawn(SLAPD, ['-f', config, '-h', urls, '-d', 'none'], { stdio: ['ignore', 'ignore', 'pipe'] });
   const exit = once(child, 'exit');

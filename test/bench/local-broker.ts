@@ -2,25 +2,17 @@ import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { type IncomingMessage, request } from 'node:http';
-import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { BrokerProcess } from '../support/broker-process.ts';
+import { reservePort } from '../support/ports.ts';
 import { Connection } from './client/connection.ts';
 import type { Endpoint } from './client/frame-socket.ts';
 
 const HOST = '127.0.0.1';
 /** With extra certificates, Node reads all of its own too before it runs a program, which takes longer than the start. */
 const ENVIRONMENT = { NODE_EXTRA_CA_CERTS: '' };
-
-async function freePort(): Promise<number> {
-  const server = createServer().listen(0, HOST);
-  await once(server, 'listening');
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), 'close');
-  return port;
-}
 
 /** Keeps trying while the port is closed, and resolves with the moment at which a connection opened. */
 async function firstConnection(endpoint: Endpoint, giveUp: AbortSignal): Promise<number> {
@@ -58,12 +50,12 @@ export class LocalBroker {
   }
 
   async start(args: string[] = []): Promise<void> {
-    const port = await freePort();
+    const [port, managementPort] = [await reservePort(), await reservePort()];
     this.endpoint.url.port = String(port);
     const failure = new AbortController();
     const launchedAtMs = performance.now();
     const [launch, connection] = await Promise.allSettled([
-      BrokerProcess.start({ dataDir: this.dataDir, port, args, env: ENVIRONMENT }).catch((error) =>
+      BrokerProcess.start({ dataDir: this.dataDir, port, managementPort, args, env: ENVIRONMENT }).catch((error) =>
         failure.abort(error),
       ),
       firstConnection(this.endpoint, failure.signal),
@@ -87,7 +79,7 @@ export class LocalBroker {
     const command = `req -x509 -newkey rsa:2048 -nodes -subj /CN=bench -addext subjectAltName=IP:${HOST}`;
     execFileSync('openssl', `${command} -keyout key.pem -out cert.pem`.split(' '), { cwd: this.folder, stdio: 'pipe' });
     const file = (name: string): string => join(this.folder, name);
-    const port = await freePort();
+    const port = await reservePort();
     await this.restartWith([
       `listeners.ssl.default = ${HOST}:${port}`,
       `ssl_options.certfile = ${file('cert.pem')}`,

@@ -2,6 +2,7 @@ import { connect } from 'amqplib';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { launch } from '../../src/server/launch.ts';
 import { folderWith } from '../support/folders.ts';
+import { reservePort } from '../support/ports.ts';
 import { hasPostgres, startPostgres } from '../support/postgres.ts';
 import { ctl } from './support.ts';
 
@@ -12,7 +13,7 @@ test.skipIf(!hasPostgres)('a node of a cluster is rebalanced, suspended, drained
     const dataDir = folderWith();
     const server = await launch({
       host: '127.0.0.1',
-      port: 0,
+      port: await reservePort(),
       store: postgres.url(),
       nodeName,
       dataDir,

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { type Api, basic } from '../management/support.ts';
 import { MqttClient } from '../support/packet-client.ts';
+import { reservePort } from '../support/ports.ts';
 import { brokerWith } from './support.ts';
 
 async function scrape(api: Api, path = '') {
@@ -66,7 +67,7 @@ test("a vhost's octets include those of its closed connections, and reset_stats_
 });
 
 test('the global counters are by protocol, and sizes count from the first scrape', async () => {
-  const { api, ctl } = await brokerWith('', { mqttPort: 0 });
+  const { api, ctl } = await brokerWith('', { mqttPort: await reservePort() });
   const channel = await (await api.connect()).createConfirmChannel();
   const send = async (...sizes: number[]) => {
     for (const size of sizes) channel.publish('amq.fanout', '', Buffer.alloc(size));

@@ -5,6 +5,7 @@ import { loadConfig } from '../../src/server/config/load-config.ts';
 import type { ServerConfig } from '../../src/server/config/server-config.ts';
 import { Api } from '../management/support.ts';
 import { fileWith, folderWith } from '../support/folders.ts';
+import { reservePort } from '../support/ports.ts';
 
 async function printedBy(command: () => Promise<unknown>): Promise<string> {
   const write = vi.spyOn(process.stdout, 'write').mockImplementation(() => true);
@@ -25,7 +26,8 @@ export const admin = (words: string | string[]) => printedBy(() => runAdmin(argv
 /** A broker with these lines of rabbitmq.conf, and its commands. They run in this process, which is quicker. */
 export async function brokerWith(lines = '', config: ServerConfig = {}) {
   const dataDir = folderWith();
-  const flags = { config: fileWith(lines), 'data-dir': dataDir, host: '127.0.0.1', port: '0', 'management-port': '0' };
+  const port = String(await reservePort());
+  const flags = { config: fileWith(lines), 'data-dir': dataDir, host: '127.0.0.1', port, 'management-port': '0' };
   const api = new Api({
     ...loadConfig(new Map(Object.entries(flags)), {}).config,
     port: undefined,

@@ -5,6 +5,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { type BrokerOptions, startBroker } from '../../src/index.ts';
 import { output, ROOT, run } from '../support/commands.ts';
 import { folderWith } from '../support/folders.ts';
+import { reservePort } from '../support/ports.ts';
 
 async function start(options?: BrokerOptions) {
   const broker = await startBroker({ port: 0, ...options });
@@ -14,7 +15,11 @@ async function start(options?: BrokerOptions) {
 
 test('a confirmed message is there for the next broker on the folder', async () => {
   const dataDir = folderWith();
-  const first = await start({ dataDir, definitions: { queues: [{ name: 'orders', durable: true }] } });
+  const first = await start({
+    dataDir,
+    port: await reservePort(),
+    definitions: { queues: [{ name: 'orders', durable: true }] },
+  });
   const channel = await (await connect(first.url)).createConfirmChannel();
   channel.sendToQueue('orders', Buffer.from('order 1'), { persistent: true });
   await channel.waitForConfirms();
@@ -43,7 +48,9 @@ test('a start that fails names the cause and holds on to nothing', async () => {
   await expect(start({ dataDir, port })).rejects.toThrow(`127.0.0.1:${port}: address already in use`);
   await expect(start({ dataDir, managementPort: port })).rejects.toThrow('address already in use');
   await expect(start({ dataDir, port: 70_000 })).rejects.toThrow('70000');
-  await expect(start({ dataDir, definitions: { queues: [{ name: 'q', vhost: 'none' }] } })).rejects.toThrow('none');
+  await expect(
+    start({ dataDir, port: await reservePort(), definitions: { queues: [{ name: 'q', vhost: 'none' }] } }),
+  ).rejects.toThrow('none');
   await expect(start({ datadir: dataDir } as BrokerOptions)).rejects.toThrow('startBroker has no option "datadir"');
   await expect(start({ dataDir: '' })).rejects.toThrow('dataDir must be a string that is not empty');
   await start({ dataDir });

@@ -6,6 +6,7 @@ import { test as base, expect, onTestFinished } from 'vitest';
 import { ManualClock } from '../../src/base/manual-clock.ts';
 import type { ServerConfig } from '../../src/server/config/server-config.ts';
 import { launch, type RunningServer } from '../../src/server/launch.ts';
+import { reservePort } from '../support/ports.ts';
 
 export const basic = (user: string, password = user) =>
   `Basic ${Buffer.from(`${user}:${password}`).toString('base64')}`;
@@ -64,7 +65,7 @@ export class Api extends Client {
     const state: { server?: RunningServer } = {};
     super(() => `${state.server?.managementUrl}`, { authorization: basic('guest') });
     this.#state = state;
-    this.#config = { host: '127.0.0.1', port: 0, managementPort: 0, metricsPort: 0, ...config };
+    this.#config = { host: '127.0.0.1', managementPort: 0, metricsPort: 0, ...config };
   }
 
   get server() {
@@ -73,10 +74,13 @@ export class Api extends Client {
 
   async restart() {
     await this.#state.server?.close();
-    this.#state.server = await launch(this.#config, {
-      messageClock: this.messageClock,
-      networkClock: this.networkClock,
-    });
+    this.#state.server = await launch(
+      { port: await reservePort(), ...this.#config },
+      {
+        messageClock: this.messageClock,
+        networkClock: this.networkClock,
+      },
+    );
   }
 
   with(headers: Record<string, string>) {

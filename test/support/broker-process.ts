@@ -5,6 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
+import { reservePort } from './ports.ts';
 
 const COMMAND = fileURLToPath(new URL('../../bin/leveret.js', import.meta.url));
 const READY = 'Server startup complete';
@@ -17,8 +18,9 @@ export interface Exit {
 export interface ProcessOptions {
   /** By default a temporary folder, which `dispose` removes. */
   dataDir?: string;
-  /** By default a free one. */
+  /** By default reserved ones. */
   port?: number;
+  managementPort?: number;
   /** Further arguments of `leveret serve`. */
   args?: string[];
   env?: Record<string, string>;
@@ -38,25 +40,31 @@ export class StartFailure extends Error {
   }
 }
 
-/** The real `leveret serve`, from dist/, on loopback. It keeps its AMQP port and its data folder across restarts. */
+/** The real `leveret serve`, from dist/, on loopback. It keeps its two ports and its data folder across restarts. */
 export class BrokerProcess {
   readonly dataDir: string;
-  port: number;
-  managementPort = 0;
+  readonly port: number;
+  readonly managementPort: number;
   /** The lines of stdout and stderr since the last start. */
   output: string[] = [];
 
   readonly #options: ProcessOptions;
   #running: { child: ChildProcess; exit: Promise<Exit> } | undefined;
 
-  private constructor(dataDir: string, options: ProcessOptions) {
+  private constructor(dataDir: string, port: number, managementPort: number, options: ProcessOptions) {
     this.dataDir = dataDir;
-    this.port = options.port ?? 0;
+    this.port = port;
+    this.managementPort = managementPort;
     this.#options = options;
   }
 
   static async start(options: ProcessOptions = {}): Promise<BrokerProcess> {
-    const broker = new BrokerProcess(options.dataDir ?? (await mkdtemp(join(tmpdir(), 'leveret-process-'))), options);
+    const {
+      dataDir = await mkdtemp(join(tmpdir(), 'leveret-process-')),
+      port = await reservePort(),
+      managementPort = await reservePort(),
+    } = options;
+    const broker = new BrokerProcess(dataDir, port, managementPort, options);
     try {
       await broker.start();
     } catch (error) {
@@ -82,7 +90,14 @@ export class BrokerProcess {
   /** Starts it again after `stop`. Resolves at the ready line, or rejects with a `StartFailure`. */
   start(): Promise<void> {
     const place = ['--host', '127.0.0.1', '--port', String(this.port), '--data-dir', this.dataDir];
-    const args = [COMMAND, 'serve', ...place, '--management-port', '0', ...(this.#options.args ?? [])];
+    const args = [
+      COMMAND,
+      'serve',
+      ...place,
+      '--management-port',
+      String(this.managementPort),
+      ...(this.#options.args ?? []),
+    ];
     const env = { ...process.env, ...this.#options.env };
     const [program, ...rest] = [...(this.#options.launcher?.() ?? []), process.execPath, ...args];
     const child = spawn(program as string, rest, { env, stdio: ['ignore', 'pipe', 'pipe'] });
@@ -95,9 +110,7 @@ export class BrokerProcess {
       createInterface(child.stderr).on('line', (line) => output.push(line));
       createInterface(child.stdout).on('line', (line) => {
         output.push(line);
-        if (!line.includes(READY)) return;
-        ({ port: this.port, managementPort: this.managementPort } = JSON.parse(line));
-        resolve();
+        if (line.includes(READY)) resolve();
       });
       exit.then((how) => reject(new StartFailure(how, output)), reject);
     });

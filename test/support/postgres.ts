@@ -2,12 +2,12 @@
 import { type ChildProcess, execFile, execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { chownSync, existsSync, mkdtempSync, readdirSync, rmSync } from 'node:fs';
-import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { promisify } from 'node:util';
 import pg from 'pg';
+import { reservePort } from './ports.ts';
 
 const DEBIAN = '/usr/lib/postgresql';
 const PROGRAMS = [
@@ -22,14 +22,6 @@ export const NOBODY = process.getuid?.() === 0 ? { uid: 65_534, gid: 65_534 } : 
 const AS_OWNER = { ...NOBODY, cwd: tmpdir() };
 
 const run = (program: string, args: string[]) => promisify(execFile)(join(PROGRAMS ?? '', program), args, AS_OWNER);
-
-export async function freePort() {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const { port } = server.address() as AddressInfo;
-  await once(server.close(), 'close');
-  return port;
-}
 
 export async function sql(url: string, text: string, values?: unknown[]) {
   const client = new pg.Client(url);
@@ -84,7 +76,7 @@ export class Postgres {
 
   /** Starts a standby that has every commit of this server before the commit is answered. */
   async startSynchronousStandby() {
-    const standby = new Postgres(await freePort());
+    const standby = new Postgres(await reservePort());
     await run('pg_basebackup', ['-d', this.url(), '-D', standby.folder, '-R', '--checkpoint=fast', '--no-sync']);
     await standby.start();
     await sql(this.url(), "alter system set synchronous_standby_names = '*'");
@@ -114,7 +106,7 @@ async function initialize(folder: string) {
 }
 
 export async function startPostgres() {
-  const server = new Postgres(await freePort());
+  const server = new Postgres(await reservePort());
   await initialize(server.folder);
   await server.start();
   return server;

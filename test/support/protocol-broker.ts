@@ -9,6 +9,7 @@ import { hashPassword } from '../../src/broker/auth/passwords.ts';
 import type { ServerConfig } from '../../src/server/config/server-config.ts';
 import { type LaunchOptions, launch } from '../../src/server/launch.ts';
 import { MqttClient, StompClient } from './packet-client.ts';
+import { reservePort } from './ports.ts';
 
 const ALL = { configure: '.*', write: '.*', read: '.*' };
 
@@ -20,12 +21,12 @@ export async function protocolBroker(
   const dataDir = onDisk ? mkdtempSync(join(tmpdir(), 'leveret-protocols-')) : undefined;
   const clocks = { messageClock: new ManualClock(), networkClock: new ManualClock() };
   const ports = {
-    port: 0,
+    port: await reservePort(),
     managementPort: 0,
-    mqttPort: 0,
-    stompPort: 0,
-    webMqttPort: 0,
-    webStompPort: 0,
+    mqttPort: await reservePort(),
+    stompPort: await reservePort(),
+    webMqttPort: await reservePort(),
+    webStompPort: await reservePort(),
     webAmqp: true,
   };
   const server = await launch({ host: '127.0.0.1', dataDir, ...ports, ...given }, { ...clocks, ...options });

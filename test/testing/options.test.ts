@@ -1,9 +1,13 @@
 import { connect } from 'amqplib';
 import { expect, onTestFinished, test } from 'vitest';
 import { startTestBroker } from '../../src/testing/index.ts';
+import { reservePort } from '../support/ports.ts';
 
 test('its url logs in though the definitions give guest another password', async () => {
-  const broker = await startTestBroker({ definitions: { users: [{ name: 'guest', password: 'other', tags: [] }] } });
+  const broker = await startTestBroker({
+    port: await reservePort(),
+    definitions: { users: [{ name: 'guest', password: 'other', tags: [] }] },
+  });
   onTestFinished(() => broker.close());
   for (const step of [() => {}, () => broker.restart(), () => broker.reset()]) {
     await step();

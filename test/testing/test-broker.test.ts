@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { connect } from 'amqplib';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { startTestBroker, type TestBroker, type TestBrokerOptions } from '../../src/testing/index.ts';
+import { reservePort } from '../support/ports.ts';
 
 const MINUTE = 60_000;
 const ORDERS = {
@@ -26,7 +27,7 @@ async function clientOf(broker: TestBroker, query = '') {
 }
 
 async function start(options?: TestBrokerOptions) {
-  const broker = await startTestBroker(options);
+  const broker = await startTestBroker({ port: await reservePort(), ...options });
   onTestFinished(() => broker.close());
   const bodies = async (queue: string) => (await broker.messages(queue)).map(({ body }) => body.toString());
   return { broker, bodies, ...(await clientOf(broker)) };

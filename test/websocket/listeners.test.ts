@@ -13,6 +13,7 @@ import { protocolPorts } from '../../src/server/config/protocol-ports.ts';
 import { startTestBroker } from '../../src/testing/index.ts';
 import { fileWith, folderWith } from '../support/folders.ts';
 import { frameText, StompClient } from '../support/packet-client.ts';
+import { reservePort } from '../support/ports.ts';
 import { protocolBroker } from '../support/protocol-broker.ts';
 
 const configOf = (lines: string[], environment = {}) =>
@@ -95,7 +96,7 @@ test('a port that is no longer wanted closes with its clients', async () => {
 });
 
 test('a test broker serves MQTT, on the same port after a restart', async () => {
-  const broker = await startTestBroker({ mqttPort: 0 });
+  const broker = await startTestBroker({ port: await reservePort(), mqttPort: await reservePort() });
   onTestFinished(() => broker.close());
   const options = { clientId: 'device', clean: false, reconnectPeriod: 0 };
   const first = await connectAsync(broker.mqttUrl as string, options);

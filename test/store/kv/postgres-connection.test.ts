@@ -5,7 +5,8 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Connections } from '../../../src/store/kv/postgres/connections.ts';
 import { PostgresEngine } from '../../../src/store/kv/postgres.ts';
-import { freePort, hasPostgres, NOBODY, type Postgres, sql, startPostgres } from '../../support/postgres.ts';
+import { reservePort } from '../../support/ports.ts';
+import { hasPostgres, NOBODY, type Postgres, sql, startPostgres } from '../../support/postgres.ts';
 
 const PGBOUNCER = '/usr/sbin/pgbouncer';
 
@@ -116,7 +117,7 @@ describe.skipIf(!hasPostgres)('a connection to PostgreSQL', () => {
     ['transaction', 1, false],
     ['statement', 0, false],
   ])('through a pooler in %s mode, with round robin %i, works: %s', async (mode, roundRobin, works) => {
-    const port = await freePort();
+    const port = await reservePort();
     const settings = { listen_addr: '127.0.0.1', listen_port: port, unix_socket_dir: '', auth_type: 'any' };
     const lines = Object.entries({ ...settings, pool_mode: mode, server_round_robin: roundRobin, min_pool_size: 3 });
     const target = `postgres = host=127.0.0.1 port=${postgres.port} user=leveret`;
