@@ -106,8 +106,3 @@ export function writeUint48(bytes: Buffer, at: number, value: number): void {
   writeUint16(bytes, at, Math.floor(value / 0x1_0000_0000));
   writeUint32(bytes, at + 2, value >>> 0);
 }
-
-export function writeUint64(bytes: Buffer, at: number, value: number): void {
-  writeUint32(bytes, at, value < 0x1_0000_0000 ? 0 : Math.floor(value / 0x1_0000_0000));
-  writeUint32(bytes, at + 4, value >>> 0);
-}

@@ -3,7 +3,7 @@ import type { Message } from '../../model/message.ts';
 import type { Cached, MessageCache } from '../../store/messages/message-cache.ts';
 import type { Exchange } from '../topology/exchange.ts';
 import type { Topology } from '../topology/topology.ts';
-import { RouteResult, route } from './route.ts';
+import { type RouteResult, route } from './route.ts';
 import { routingKeysOf } from './routing-keys.ts';
 
 const ROUTE_BYTES = 320;
@@ -70,8 +70,6 @@ export class RouteCache implements Cached {
   targetsOf(found: Route, message: Message): RouteResult {
     if (message.hasCopyKeys) return route(this.topology, found.exchange, routingKeysOf(message), message);
     if (found.targets) return found.targets;
-    const holder = found.exchange.holderOf(message);
-    if (holder) return RouteResult.heldBy(holder);
     const targets = route(this.topology, found.exchange, new Set([found.routingKey]), message);
     if (targets.readsMessage) return targets;
     found.targets = targets;

@@ -62,12 +62,14 @@ export function route(
   message: Message,
   steps?: RouteStep[],
 ): RouteResult {
+  const firstHolder = start.holderOf(message);
+  if (firstHolder && !steps) return RouteResult.heldBy(firstHolder);
   const targets = new RouteResult();
   const queues = new Set<Queue>();
   // A map's iterator also visits what is added on the way, so this is the work list and the record of visits.
   const reached = new Map<Exchange, RouteStep['via']>().set(start, 'publish');
   for (const [exchange, via] of reached) {
-    const holder = exchange.holderOf(message);
+    const holder = exchange === start ? firstHolder : exchange.holderOf(message);
     const isDefault = exchange.name === '';
     const matched = holder || isDefault ? [] : [...exchange.matcher.match(keys, message)];
     targets.readsMessage ||= exchange.readsMessage;

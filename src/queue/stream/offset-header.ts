@@ -5,7 +5,7 @@ import {
   readUint32,
   writeUint16,
   writeUint32,
-  writeUint64,
+  writeUint48,
 } from '../../base/bytes.ts';
 import { encodeTable } from '../../codec/field-table.ts';
 import { longField, tableOf } from '../../codec/field-values.ts';
@@ -15,7 +15,8 @@ import type { Message } from '../../model/message.ts';
 export const OFFSET_HEADER = 'x-stream-offset';
 
 const TABLE_SIZE_BYTES = 4;
-const OFFSET_BYTES = 8;
+/** Offsets have 48 bits, as in the keys of a stream's pages. The field's first two bytes stay 0. */
+const OFFSET_BYTES = 6;
 /** The header's name, type and value, as they stand in a table. */
 const ENTRY = encodeTable(tableOf({ [OFFSET_HEADER]: longField(0) })).subarray(TABLE_SIZE_BYTES);
 const WITHOUT_HEADER = { headers: new Map([[OFFSET_HEADER, null]]) };
@@ -41,7 +42,7 @@ export function withOffset(message: Message, offset: number): Message {
   writeUint32(target, at, entryBytes + ENTRY.length);
   at = copyBytes(bytes, entriesAt, entriesAt + entryBytes, target, at + TABLE_SIZE_BYTES);
   at = copyBytes(ENTRY, 0, ENTRY.length, target, at);
-  writeUint64(target, at - OFFSET_BYTES, offset);
+  writeUint48(target, at - OFFSET_BYTES, offset);
   copyBytes(bytes, entriesAt + entryBytes, end, target, at);
   return source.withProperties(target);
 }
