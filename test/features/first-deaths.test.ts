@@ -21,7 +21,7 @@ test('a letter from a template has the bytes of one that is built in full', () =
     const headers = new Map(names.filter(() => random.oneIn(8)).map((name) => [name, arrayField([textField('x')])]));
     const properties = {
       headers: rarely(headers, undefined),
-      expiration: rarely(undefined, `${round}`),
+      expiration: random.pick([undefined, '7', `${round}`, `${round}`]),
       appId: 'shop',
     };
     const message = Message.from(rarely('', 'in'), rarely('key', 'ü'.repeat(127)), properties, Buffer.from('body'));

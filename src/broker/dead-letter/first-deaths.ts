@@ -24,14 +24,14 @@ interface Template {
   readonly annotations: Annotations;
 }
 
-/** What the letters of one template have in common, if they had one routing key and expiration too. */
+/** What the letters of one template have in common, if they had one routing key and an expiration of one length too. */
 interface Additions {
   readonly template: Template;
   /** Of the messages, with one character for each byte. */
   readonly oldAddress: string;
-  readonly expiration: string | undefined;
+  expiration: string | undefined;
   readonly address: Buffer;
-  readonly edits: PropertyEdits;
+  readonly edits: PropertyEdits & { readonly headers: Buffer };
 }
 
 /** `x-death` and the headers that follow it. */
@@ -52,6 +52,18 @@ function encodeHeaders(template: Template, routingKey: string, expiration: strin
   });
   writer.raw(template.placeHeaders);
   return writer.finish();
+}
+
+/** Writes the expiration over the one before it, since TTLs are often random. Returns false if their lengths differ. */
+function takeExpiration(additions: Additions, expiration: string | undefined): boolean {
+  const { template, edits, expiration: before } = additions;
+  if (expiration === before) return true;
+  if (expiration === undefined || before === undefined) return false;
+  const length = Buffer.byteLength(expiration);
+  if (length !== Buffer.byteLength(before)) return false;
+  edits.headers.write(expiration, edits.headers.length - template.placeHeaders.length - length);
+  additions.expiration = expiration;
+  return true;
 }
 
 const fits = (template: Template, source: Queue, reason: DeathReason, second: number): boolean =>
@@ -80,7 +92,7 @@ export class FirstDeaths {
   private additionsFor(message: Message, source: Queue, to: string, reason: DeathReason, second: number): Additions {
     const last = this.last && fits(this.last.template, source, reason, second) ? this.last : undefined;
     const expiration = propertyOf(message, 'expiration');
-    if (last && last.expiration === expiration && hasAddress(message, last.oldAddress)) return last;
+    if (last && hasAddress(message, last.oldAddress) && takeExpiration(last, expiration)) return last;
     const { routingKey, exchange } = message;
     const template = last?.template.exchange === exchange ? last.template : templateOf(message, source, reason, second);
     this.last = {

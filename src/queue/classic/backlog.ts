@@ -236,7 +236,9 @@ export class Backlog implements SegmentOwner, SharedByLevels {
     const isSpared = (entry: number): boolean => spared.includes(stateOf(entry));
     const discarded: Segment[] = [];
     const kept: Segment[] = [];
-    for (const segment of this.unlinkAll()) (segment.states?.entries.some(isSpared) ? kept : discarded).push(segment);
+    const sparesAny = spared.some((state) => this.countOf(state) > 0);
+    for (const segment of this.unlinkAll())
+      (sparesAny && segment.states?.entries.some(isSpared) ? kept : discarded).push(segment);
     this.segments.discard(discarded);
 
     for (const segment of kept) {

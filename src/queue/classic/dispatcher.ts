@@ -33,6 +33,8 @@ export class Dispatcher {
   /** The queue is over its limit and its head has yet to be dropped. */
   private isTrimming = false;
   private isSweeping = false;
+  /** The segment after the one that was swept last. */
+  private afterSwept: Segment | undefined = undefined;
   private awaitsTurn = false;
   private awaitsWritePacer = false;
   private highTurns = 0;
@@ -177,12 +179,13 @@ export class Dispatcher {
   sweepDue(): void {
     // A dead letter has come back to this queue. The sweep that sent it goes on afterwards.
     if (this.isSweeping) return;
-    const { backlog } = this;
     const nowMs = this.store.clock.eventNow();
     let progress: Progress = 'done';
     this.isSweeping = true;
-    for (let due = backlog.firstDue(); due && due.dueAtMs <= nowMs && progress === 'done'; due = backlog.firstDue()) {
+    for (let due = this.nextDue(nowMs); due && progress === 'done'; due = this.nextDue(nowMs)) {
+      const { next } = due;
       progress = this.departures.sweep(due, nowMs);
+      if (progress === 'done') this.afterSwept = next;
       if (progress === 'done' && this.store.context.tasks.pacer.isDue(4)) progress = 'paced';
     }
     this.isSweeping = false;
@@ -202,6 +205,19 @@ export class Dispatcher {
     this.wakeup?.cancel();
     this.limits?.cancelTimer();
     this.isolation?.cancelTimer();
+  }
+
+  /**
+   * The segment that is due first, unless its page would have to be read while one that was read ahead is due too. With
+   * random TTLs, pages fall due in no order, and most of those that were read ahead would be evicted unused.
+   */
+  private nextDue(nowMs: number): Segment | undefined {
+    const first = this.backlog.firstDue();
+    if (!first || first.dueAtMs > nowMs) return undefined;
+    const { afterSwept } = this;
+    // Rejected messages are due at 0, and keep their order.
+    const mayWait = first.dueAtMs > 0 && !first.states?.page;
+    return mayWait && afterSwept?.states?.page && afterSwept.dueAtMs <= nowMs ? afterSwept : first;
   }
 
   private dispatch(): void {
