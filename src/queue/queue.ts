@@ -156,7 +156,8 @@ export interface Queue extends QueueSpec {
   /** When it was last loaded, declared, fetched from or left by a consumer, by the vhost's clock. */
   readonly usedAtMs?: number;
 
-  publish(message: Message, nowMs: number, producer: Producer | undefined): PublishOutcome;
+  /** `maybeDelivered` marks the message as redelivered, in a type that has such a mark for each message. */
+  publish(message: Message, nowMs: number, producer: Producer | undefined, maybeDelivered: boolean): PublishOutcome;
   /** Whether the message is within the length limits, so that it is neither refused nor pushes another out. */
   hasRoomFor(message: Message): boolean;
   wouldRefuse(message: Message): boolean;

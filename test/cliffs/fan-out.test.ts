@@ -1,10 +1,12 @@
 // Messages for so many queues that their copies take several turns.
-import { expect, test, vi } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { MOST_QUEUES_IN_TURN } from '../../src/broker/router/fan-outs.ts';
 import { KIND, keyOf, under } from '../../src/store/keys.ts';
-import type { Write } from '../../src/store/kv/engine.ts';
+import type { Engine, Write } from '../../src/store/kv/engine.ts';
+import { openLmdb } from '../../src/store/kv/lmdb.ts';
 import { MemoryEngine } from '../../src/store/kv/memory.ts';
 import { Client } from '../crash/client.ts';
+import { folderWith } from '../support/folders.ts';
 import { numbered } from '../support/messages.ts';
 import { RawClient } from '../support/raw-client.ts';
 import { type MeteredBroker, meteredBroker } from './metered-broker.ts';
@@ -15,29 +17,39 @@ const LAST = QUEUES.at(-1);
 type Commit = { keyspaceId: number; writes: Write[] };
 
 /** Keeps each commit, so that a test can start a broker on any state that a crash could have left. */
-class RecordingEngine extends MemoryEngine {
-  readonly commits: Commit[] = [];
-
-  override keyspace(keyspaceId: number) {
-    const keyspace = super.keyspace(keyspaceId);
-    const commit = (writes: readonly Write[]) => {
-      const copies = writes.map(({ key, value }) => ({ key, value: value && Buffer.from(value) }));
-      this.commits.push({ keyspaceId, writes: copies });
-      return keyspace.commit(writes);
+function recordCommits(engine: Engine): Commit[] {
+  const commits: Commit[] = [];
+  const keyspaceOf = engine.keyspace.bind(engine);
+  engine.keyspace = (keyspaceId) => {
+    const keyspace = keyspaceOf(keyspaceId);
+    return {
+      get: (key) => keyspace.get(key),
+      range: (range) => keyspace.range(range),
+      keys: (range) => keyspace.keys(range),
+      commit(writes) {
+        commits.push({
+          keyspaceId,
+          writes: writes.map(({ key, value }) => ({ key, value: value && Buffer.from(value) })),
+        });
+        return keyspace.commit(writes);
+      },
     };
-    return Object.assign(Object.create(keyspace), { commit });
-  }
+  };
+  return commits;
 }
 
 async function startAfter(commits: Commit[]) {
-  const engine = new MemoryEngine();
-  for (const { keyspaceId, writes } of commits) await engine.keyspace(keyspaceId).commit(writes);
+  const folder = folderWith();
+  const crashed = await openLmdb(folder);
+  for (const { keyspaceId, writes } of commits) await crashed.keyspace(keyspaceId).commit(writes);
+  await crashed.close();
+  const engine = await openLmdb(folder);
   const broker = await meteredBroker(engine);
   await broker.advance(1);
   return broker;
 }
 
-async function wideBroker(engine?: MemoryEngine) {
+async function wideBroker(engine?: Engine) {
   const broker = await meteredBroker(engine);
   const client = await RawClient.connect(broker.server.url);
   for (const queue of QUEUES) {
@@ -55,6 +67,13 @@ const lengthsIn = ({ vhost }: MeteredBroker) => [
 const storedPieces = ({ vhost }: MeteredBroker) =>
   vhost.store.keyspace.keys({ ...under(keyOf(KIND.fanOut)), limit: 10 });
 const storesFanOut = ({ writes }: Commit) => writes.some(({ key, value }) => key[0] === KIND.fanOut && value);
+
+async function commitsUpToFanOut() {
+  const engine = new MemoryEngine();
+  const commits = recordCommits(engine);
+  await (await wideBroker(engine)).publish(1, 'amq.fanout', '', { persistent: true });
+  return commits.slice(0, commits.findIndex(storesFanOut) + 1);
+}
 
 test('a publish takes several turns, and is confirmed when every queue has it', async () => {
   const broker = await wideBroker();
@@ -101,20 +120,25 @@ test('a full queue among them still refuses the publish', async () => {
   expect(broker.vhost.drops.totals.overflow).toBe(1);
 });
 
-test('after a crash at any commit, each queue gets a dead letter exactly once', async () => {
-  const engine = new RecordingEngine();
+test('after a crash at any commit on LMDB, each queue gets a dead letter exactly once', async () => {
+  const engine = await openLmdb(folderWith());
+  const commits = recordCommits(engine);
   const broker = await wideBroker(engine);
   await broker.channel.assertQueue('source', { deadLetterExchange: 'amq.fanout' });
   await broker.publish(1, '', 'source', { persistent: true });
   await broker.vhost.whenDurable();
-  const before = engine.commits.length;
+  const before = commits.length;
+  // A commit is full after some hundred copies, so there are several however slow the disk is.
+  const { committer } = broker.vhost.store;
+  const weigh = committer.weigh.bind(committer);
+  committer.weigh = () => weigh(16_000);
   broker.channel.reject(await broker.channel.get('source'), false);
   await broker.settle();
   await broker.vhost.whenDurable();
-  expect(engine.commits.filter(storesFanOut).length).toBeGreaterThan(1);
+  expect(commits.filter(storesFanOut).length).toBeGreaterThan(1);
 
-  for (let count = before; count <= engine.commits.length; count++) {
-    const restarted = await startAfter(engine.commits.slice(0, count));
+  for (let count = before; count <= commits.length; count++) {
+    const restarted = await startAfter(commits.slice(0, count));
     const { messageCount } = await restarted.channel.checkQueue('source');
     expect(lengthsIn(restarted), `after ${count - before} commits`).toEqual([1 - messageCount]);
     await restarted.vhost.whenDurable();
@@ -122,10 +146,64 @@ test('after a crash at any commit, each queue gets a dead letter exactly once', 
   }
 });
 
+test('the copies that a start makes after a crash are marked as redelivered, since a consumer may have had them', async () => {
+  const { channel } = await startAfter(await commitsUpToFanOut());
+  channel.publish('amq.fanout', '', Buffer.from('new'));
+  const got = [await channel.get(LAST), await channel.get(LAST)];
+  expect(got.map((message) => (message ? message.fields.redelivered : undefined))).toEqual([true, false]);
+});
+
+test.for([
+  ['publishes', { exchange: 'amq.fanout', routingKey: '' }, 1],
+  ['large publishes', { exchange: 'amq.fanout', routingKey: '' }, 15_000],
+  ['publishes that expire at once', { exchange: '', routingKey: 'wide' }, 1],
+] as const)('a steady stream of such %s starves no dead letter, delayed message or confirm', async ([, to, bytes]) => {
+  const { server, channel, vhost, counts, messageClock } = await wideBroker();
+  await channel.assertQueue('wide', { messageTtl: 0, deadLetterExchange: 'amq.fanout' });
+  await channel.assertQueue('target');
+  await channel.assertQueue('source', { messageTtl: 10, deadLetterExchange: '', deadLetterRoutingKey: 'target' });
+  await channel.assertExchange('later', 'x-delayed-message', { arguments: { 'x-delayed-type': 'fanout' } });
+  await channel.bindQueue('target', 'later', '');
+  channel.sendToQueue('source', Buffer.from('expired'));
+  channel.publish('later', '', Buffer.from('delayed'), { headers: { 'x-delay': 10 } });
+  await channel.waitForConfirms();
+
+  const publishers = await Promise.all(numbered(3).map(() => RawClient.connect(server.url)));
+  onTestFinished(() => publishers.forEach((client) => void client.destroy()));
+  for (const client of publishers) await client.call(1, 'confirm.select');
+  const copiesAtArrivals: number[] = [];
+  const target = vhost.topology.queues.get('target');
+  vhost.observers.add({
+    offered(_message, queue) {
+      if (queue === target) copiesAtArrivals.push(counts.offers);
+      if (counts.offers === 2 * QUEUES.length) setImmediate(() => messageClock.advance(10));
+    },
+  });
+  for (const client of publishers) for (const _ of numbered(20)) client.publish(1, to, 'x'.repeat(bytes));
+  await Promise.all(publishers.map((client) => client.expect('basic.ack')));
+  expect(counts.offers).toBeLessThan(12 * QUEUES.length);
+  await expect.poll(() => copiesAtArrivals.length).toBe(2);
+  expect(Math.max(...copiesAtArrivals)).toBeLessThan(8 * QUEUES.length);
+});
+
+test('queues whose dead letters go to very many queues take turns with those whose do not', async () => {
+  const broker = await wideBroker();
+  const { channel, vhost } = broker;
+  await channel.assertQueue('target');
+  for (const [index, deadLetterExchange] of ['amq.fanout', '', 'amq.fanout'].entries()) {
+    const options = { messageTtl: 10 + index, deadLetterExchange, deadLetterRoutingKey: 'target' };
+    await broker.publish(5, '', (await channel.assertQueue(`source ${index}`, options)).queue);
+  }
+  const sources: string[] = [];
+  vhost.observers.add({ died: (_message, { queue }) => sources.push(queue.name) });
+  await broker.advance(20);
+  expect(sources.lastIndexOf('source 1')).toBeLessThan(10);
+  expect(lengthsIn(broker)).toEqual([10]);
+  expect(broker.counts.mostWorkInTurn).toBeLessThan(MOST_QUEUES_IN_TURN);
+});
+
 test('a stored fan-out that has lost a piece is counted as damage, and deleted', async () => {
-  const engine = new RecordingEngine();
-  await (await wideBroker(engine)).publish(1, 'amq.fanout', '', { persistent: true });
-  const commits = engine.commits.slice(0, engine.commits.findIndex(storesFanOut) + 1);
+  const commits = await commitsUpToFanOut();
   const { keyspaceId, writes } = commits.at(-1);
   const { key } = writes.find((write) => write.key[0] === KIND.fanOut);
   const restarted = await startAfter([...commits, { keyspaceId, writes: [{ key, value: undefined }] }]);

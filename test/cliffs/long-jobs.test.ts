@@ -3,6 +3,7 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { yieldTurn } from '../../src/base/clock.ts';
 import { Client } from '../crash/client.ts';
 import { numbered } from '../support/messages.ts';
+import { protocolBroker } from '../support/protocol-broker.ts';
 import { RawClient } from '../support/raw-client.ts';
 import { methodFrame } from '../support/wire.ts';
 import { type MeteredBroker, meteredBroker } from './metered-broker.ts';
@@ -10,7 +11,7 @@ import { type MeteredBroker, meteredBroker } from './metered-broker.ts';
 const DELIVERIES = 18_000;
 
 /** From now on every slice is used up at once. Returns the values that `read` has between turns, without repeats. */
-function watchTurns({ server }: MeteredBroker, read: () => number, leastWork = 2): Set<number> {
+function watchTurns({ server }: Pick<MeteredBroker, 'server'>, read: () => number, leastWork = 2): Set<number> {
   const seen = new Set<number>();
   vi.spyOn(server.broker.context.tasks.pacer, 'isDue').mockImplementation((work) => work >= leastWork && work < 100);
   let turn = setImmediate(function look() {
@@ -45,6 +46,24 @@ test('a requeue of very many deliveries takes several turns, and the next reques
   holder.nackAll(true);
   expect((await holder.checkQueue('work')).messageCount).toBe(DELIVERIES);
   expect(unackedCounts.size).toBeGreaterThan(10);
+});
+
+test('a cumulative STOMP NACK of very many takes several turns, and its receipt and the next frame wait for it', async () => {
+  const broker = await protocolBroker();
+  const client = await broker.stomp();
+  for (const body of numbered(DELIVERIES / 2)) client.send('SEND', { destination: 'work' }, body);
+  await client.call('SUBSCRIBE', { id: 'all', destination: 'work', ack: 'client' });
+  const frames = [];
+  while (frames.length < DELIVERIES / 2) frames.push(await client.next());
+  const queue = broker.server.broker.vhosts.get('/').topology.queues.get('work');
+  const unackedCounts = watchTurns(broker, () => queue.stats().unacked, 4);
+  const [earlier, last] = [frames.at(-3), frames.at(-2)].map(({ headers }) => headers.ack);
+  client.send('NACK', { id: last, requeue: false, receipt: 'rejected' });
+  client.send('ACK', { id: earlier });
+  expect(await client.next()).toMatchObject({ headers: { 'receipt-id': 'rejected' } });
+  expect(queue.stats()).toMatchObject({ messages: 1, unacked: 1 });
+  expect(unackedCounts.size).toBeGreaterThan(10);
+  expect(await client.next()).toMatchObject({ command: 'ERROR', body: expect.stringContaining('no unacknowledged') });
 });
 
 test('a request that has waited behind a declaration also waits for such a requeue', async () => {

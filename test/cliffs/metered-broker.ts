@@ -51,6 +51,7 @@ export async function meteredBroker(engine?: Engine) {
     vhost,
     channel,
     counts,
+    messageClock,
     work,
     settle,
     async advance(ms: number) {

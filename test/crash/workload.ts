@@ -40,15 +40,17 @@ export const LOAD_RECORD_KINDS = ['journal', 'delayIntake', 'delayRun'] as const
 
 const PATIENCE_MS = 10_000;
 
-const eventually: Eventually = async (check) => {
-  for (const giveUpAtMs = Date.now() + PATIENCE_MS; ; await setTimeout(5)) {
-    try {
-      return check();
-    } catch (error) {
-      if (Date.now() > giveUpAtMs) throw error;
+const eventuallyWith =
+  (pause: () => Promise<unknown>): Eventually =>
+  async (check) => {
+    for (const giveUpAtMs = Date.now() + PATIENCE_MS; ; await pause()) {
+      try {
+        return check();
+      } catch (error) {
+        if (Date.now() > giveUpAtMs) throw error;
+      }
     }
-  }
-};
+  };
 
 async function stuck(kind: string): Promise<never> {
   await setTimeout(2 * PATIENCE_MS, undefined, { ref: false });
@@ -99,7 +101,8 @@ export class Workload {
   }
 
   /** Throws at a broken promise. Adds the number of those checked to `totals`, and deletes what was declared. */
-  async audit(url: string, totals: Map<string, number> = new Map()): Promise<void> {
+  async audit(url: string, totals: Map<string, number> = new Map(), pause = () => setTimeout(5)): Promise<void> {
+    const eventually = eventuallyWith(pause);
     const client = await Client.connect(url);
     await this.#forEach(async (activity, kind) => {
       const count = await Promise.race([activity.audit(client, eventually), stuck(kind)]);

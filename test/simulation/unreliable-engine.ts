@@ -3,8 +3,16 @@ import { KIND } from '../../src/store/keys.ts';
 import type { Engine, Keyspace } from '../../src/store/kv/engine.ts';
 import type { Random } from '../crash/random.ts';
 
-/** Reads of message bytes, which the broker repeats by itself. Any other failed read ends a start or a connection. */
-const REPEATED_READS: number[] = [KIND.page, KIND.spilledPage, KIND.largePiece, KIND.delayed, KIND.delayedPiece];
+/** The reads of a running broker, which it repeats by itself. Any other failed read ends a start. */
+const REPEATED_READS: number[] = [
+  KIND.page,
+  KIND.spilledPage,
+  KIND.largePiece,
+  KIND.delayed,
+  KIND.delayedById,
+  KIND.delayedPiece,
+  KIND.delayRunPage,
+];
 
 /**
  * One life of a broker on `disk`. Commits and reads take a random number of turns and take effect at any point in

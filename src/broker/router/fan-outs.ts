@@ -28,6 +28,10 @@ class FanOut {
   readonly record: FanOutRecord | undefined;
   /** Every queue before this one has its copy. */
   next = 0;
+  /** A consumer may have had a copy that was made just before a crash, and that no commit has told of. */
+  maybeDelivered = false;
+  /** Called when every queue has its copy. */
+  readonly waiters: (() => void)[] = [];
   private readonly progress: Buffer;
 
   constructor({ message, progress }: FanOutState, queues: FanOut['queues'], record: FanOutRecord | undefined) {
@@ -52,26 +56,27 @@ class FanOut {
 }
 
 /** What the fan-outs need of their router. */
-export interface Copier {
-  offer(queue: Queue, message: Message): void;
+export interface FanOutRouter {
+  offer(queue: Queue, message: Message, maybeDelivered: boolean): void;
   /** Runs the work, and then sends the messages that it has caused. */
   sending(work: () => void): void;
 }
 
 /**
  * The messages that are on their way to very many queues, oldest first. Their copies are made as the write pacer allows,
- * and the vhost's other derived work waits meanwhile. No message overtakes them, since `catchUp` comes before it.
+ * in turns with the vhost's other derived work. No message overtakes them, since `catchUp` comes before it.
  */
 export class FanOuts {
   /** None has been left for a later turn. */
   isEmpty = true;
+  private isScheduled = false;
   private readonly all = new Deque<FanOut>();
   private readonly store: VhostStore;
-  private readonly copier: Copier;
+  private readonly router: FanOutRouter;
 
-  constructor(store: VhostStore, copier: Copier) {
+  constructor(store: VhostStore, router: FanOutRouter) {
     this.store = store;
-    this.copier = copier;
+    this.router = router;
   }
 
   /** False while a node of the cluster could not finish a stored fan-out. */
@@ -95,12 +100,28 @@ export class FanOuts {
     return isStored;
   }
 
+  /** Calls back, in a later turn, when the fan-outs that have begun so far have ended. */
+  afterCopies(callback: () => void): void {
+    const latest = this.all.last();
+    if (latest) latest.waiters.push(callback);
+    else this.store.context.tasks.later(callback);
+  }
+
+  /** As `afterCopies`, but it rejects if the vhost is lost while its disk is behind. */
+  async whenCopied(): Promise<void> {
+    let isCopied = false;
+    this.afterCopies(() => {
+      isCopied = true;
+    });
+    while (!isCopied) await this.store.pacer.rest();
+  }
+
   /** Gives the queue all the copies that it is owed. */
   catchUp(queue: Queue): void {
     for (const fanOut of this.all) {
       const position = fanOut.positionOf(queue);
       if (position === undefined || !fanOut.claim(position)) continue;
-      this.copier.offer(queue, fanOut.message);
+      this.router.offer(queue, fanOut.message, fanOut.maybeDelivered);
       fanOut.record?.changed();
     }
   }
@@ -123,34 +144,47 @@ export class FanOuts {
     }
     const queues = state.queues.map(({ id }) => byId.get(id));
     const keeping = queues.map((queue) => (queue && keeps(queue, state.message) ? queue : undefined));
-    this.all.push(new FanOut(state, keeping, record));
+    const fanOut = new FanOut(state, keeping, record);
+    fanOut.maybeDelivered = this.store.wasRecovered;
+    this.all.push(fanOut);
     this.goOnLater();
   }
 
   private goOnLater(): void {
-    if (!this.isEmpty || this.all.size === 0) return;
-    this.isEmpty = false;
-    this.store.pacer.takePrecedence(() => this.advance());
+    this.isEmpty = this.all.size === 0;
+    if (this.isEmpty || this.isScheduled) return;
+    this.isScheduled = true;
+    const { pacer, committer, context } = this.store;
+    const advance = (): void => this.advance();
+    // A few copies can fill a commit, so the others who have waited for the disk go first.
+    pacer.whenWritable(committer.congested ? (): void => context.tasks.later(advance) : advance);
   }
 
-  /** Returns whether all are finished. */
-  private advance(): boolean {
-    if (this.store.closed) return true;
-    this.copier.sending(() => this.step());
-    this.isEmpty = this.all.size === 0;
-    return this.isEmpty;
+  private advance(): void {
+    const { all, store } = this;
+    while (all.size > 0 && !store.closed) {
+      this.router.sending(() => this.step());
+      if (store.pacer.mustRest()) break;
+    }
+    this.isScheduled = false;
+    if (store.closed) while (all.size > 0) this.endOldest();
+    this.goOnLater();
   }
 
   private step(): void {
     const fanOut = this.all.first() as FanOut;
-    const { queues, message, record } = fanOut;
+    const { queues, message, record, maybeDelivered } = fanOut;
     for (const end = Math.min(fanOut.next + COPIES_PER_STEP, queues.length); fanOut.next < end; fanOut.next++) {
       const queue = queues[fanOut.next];
-      if (queue && !queue.isClosed && fanOut.claim(fanOut.next)) this.copier.offer(queue, message);
+      if (queue && !queue.isClosed && fanOut.claim(fanOut.next)) this.router.offer(queue, message, maybeDelivered);
     }
     record?.changed();
     if (fanOut.next < queues.length) return;
     record?.finish();
-    this.all.shift();
+    this.endOldest();
+  }
+
+  private endOldest(): void {
+    for (const waiter of (this.all.shift() as FanOut).waiters) this.store.context.tasks.later(waiter);
   }
 }

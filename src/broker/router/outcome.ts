@@ -8,5 +8,5 @@ export const REFUSED = 2;
 export const NO_ROUTE = 4;
 /** It was `immediate`, and none of its queues has a consumer. */
 export const NO_CONSUMERS = 8;
-/** Some of its very many queues get it in a later turn. They all have it at `WritePacer.afterPrecedence`. */
+/** It, or a message that it has caused, reaches some of its very many queues later: by `FanOuts.afterCopies`. */
 export const STILL_COPYING = 16;

@@ -2,6 +2,7 @@ import { Deque } from '../../base/deque.ts';
 import type { Pacer } from '../../base/pacer.ts';
 import type { Message } from '../../model/message.ts';
 import type { Producer, Queue } from '../../queue/queue.ts';
+import type { WritePacer } from '../../store/commit/write-pacer.ts';
 import type { VhostClock } from '../../store/vhost-clock.ts';
 import type { VhostStore } from '../../store/vhost-store.ts';
 import type { Exchange } from '../topology/exchange.ts';
@@ -41,6 +42,7 @@ export class Router {
   private readonly topology: Topology;
   private readonly clock: VhostClock;
   private readonly pacer: Pacer;
+  private readonly writePacer: WritePacer;
   private readonly drops: Drops;
   private readonly replies: DirectReplies;
   private readonly observers: Observers;
@@ -49,11 +51,13 @@ export class Router {
     this.topology = topology;
     this.clock = store.clock;
     this.pacer = store.context.tasks.pacer;
+    this.writePacer = store.pacer;
     this.drops = drops;
     this.replies = replies;
     this.observers = observers;
     this.fanOuts = new FanOuts(store, {
-      offer: (queue, message) => this.offer(queue, message, this.clock.eventNow(), undefined),
+      offer: (queue, message, maybeDelivered) =>
+        this.offer(queue, message, this.clock.eventNow(), undefined, maybeDelivered),
       sending: (work) => this.sending(work),
     });
   }
@@ -82,8 +86,7 @@ export class Router {
     this.isSending = true;
     try {
       const outcome = this.distribute(message, targets, producer);
-      if (this.pending.size > 0) this.sendPending();
-      return outcome;
+      return this.pending.size > 0 ? outcome | this.sendPending() : outcome;
     } finally {
       this.isSending = false;
     }
@@ -93,6 +96,7 @@ export class Router {
   sendOwn(message: Message, targets: RouteResult): Outcome {
     const outcome = this.send(message, targets, undefined);
     if (outcome & NO_ROUTE) this.drops.unroutable(message, targets, undefined);
+    if (outcome & STILL_COPYING) this.holdOwnSenders();
     return outcome;
   }
 
@@ -116,20 +120,30 @@ export class Router {
     this.isSending = true;
     try {
       work?.();
-      this.sendPending();
+      if (this.sendPending() & STILL_COPYING) this.holdOwnSenders();
     } finally {
       this.isSending = false;
     }
   }
 
-  private sendPending(): void {
+  /** A client waits for its own fan-out. The broker's senders share one pacer, so all of them wait for one of theirs. */
+  private holdOwnSenders(): void {
+    this.writePacer.hold((release) => this.fanOuts.afterCopies(release));
+  }
+
+  /** Returns `STILL_COPYING` or 0. */
+  private sendPending(): Outcome {
+    let outcomes = 0;
     for (let next = this.pending.shift(); next; next = this.pending.shift()) {
       const { message, targets } = next;
       this.pendingCopies -= targets.queues.length + 1;
       this.chainLength++;
-      if (this.distribute(message, targets, undefined) & NO_ROUTE) this.drops.unroutable(message, targets, undefined);
+      const outcome = this.distribute(message, targets, undefined);
+      if (outcome & NO_ROUTE) this.drops.unroutable(message, targets, undefined);
+      outcomes |= outcome;
     }
     this.chainLength = 0;
+    return outcomes & STILL_COPYING;
   }
 
   private distribute(message: Message, targets: RouteResult, producer: Producer | undefined): Outcome {
@@ -161,9 +175,15 @@ export class Router {
   }
 
   /** A queue reports what it drops itself. */
-  private offer(queue: Queue, message: Message, nowMs: number, producer: Producer | undefined): Outcome {
+  private offer(
+    queue: Queue,
+    message: Message,
+    nowMs: number,
+    producer: Producer | undefined,
+    maybeDelivered = false,
+  ): Outcome {
     this.copies++;
-    const admission = queue.publish(message, nowMs, producer);
+    const admission = queue.publish(message, nowMs, producer, maybeDelivered);
     if (this.observers.isActive) this.observers.offered(message, queue, admission);
     if (admission === 'accepted') return 0;
     return admission === 'refused' ? REFUSED : AWAITS_COMMIT;

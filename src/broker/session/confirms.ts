@@ -15,14 +15,14 @@ interface Group {
   readonly batch: number;
   readonly refused: boolean;
   last: number;
+  /** A confirmed message must be in its queues, and the group's first has yet to reach some. */
+  awaitsCopies: boolean;
 }
 
 /** A session's publisher confirms. They leave in order, and never before the commit that holds their message. */
 export class Confirms {
   private published = 0;
   private confirmed = 0;
-  /** A confirmed message must be in its queues, and the latest has yet to reach some. */
-  private awaitsCopies = false;
   private readonly groups = new Deque<Group>();
   private readonly session: Session;
   private readonly committer: Committer;
@@ -40,15 +40,17 @@ export class Confirms {
     const { committer } = this;
     const batch = outcome & AWAITS_COMMIT ? committer.pendingBatch : 0;
     const refused = (outcome & REFUSED) !== 0;
+    const awaitsCopies = (outcome & STILL_COPYING) !== 0;
     const latest = this.groups.last();
     this.published++;
-    if (outcome & STILL_COPYING) this.awaitCopies();
     // aio-pika forgets a returned message's tag, and would ignore a confirm for several that ends on it.
-    if (latest && latest.batch >= batch && latest.refused === refused && !isReturned(outcome, flags)) {
+    if (latest && latest.batch >= batch && latest.refused === refused && !awaitsCopies && !isReturned(outcome, flags)) {
       latest.last = this.published;
       return;
     }
-    this.groups.push({ batch, refused, last: this.published });
+    const group = { batch, refused, last: this.published, awaitsCopies };
+    this.groups.push(group);
+    if (awaitsCopies) this.awaitCopies(group);
     if (batch > committer.committed) committer.whenCommitted(batch, this.sendDue);
     else if (!latest) endOfTick(this.sendDue);
   }
@@ -56,7 +58,7 @@ export class Confirms {
   readonly sendDue = (): void => {
     const { session, groups } = this;
     for (let group = groups.first(); group && group.batch <= this.committer.committed; group = groups.first()) {
-      if (!session.isOpen || this.awaitsCopies) return;
+      if (!session.isOpen || group.awaitsCopies) return;
       groups.shift();
       const count = group.last - this.confirmed;
       this.confirmed = group.last;
@@ -66,10 +68,9 @@ export class Confirms {
     }
   };
 
-  private awaitCopies(): void {
-    this.awaitsCopies = true;
-    this.session.vhost.store.pacer.afterPrecedence(() => {
-      this.awaitsCopies = false;
+  private awaitCopies(group: Group): void {
+    this.session.vhost.router.fanOuts.afterCopies(() => {
+      group.awaitsCopies = false;
       this.sendDue();
     });
   }

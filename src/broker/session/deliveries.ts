@@ -10,6 +10,9 @@ import { type Holder, Span, type SpanPart, UnackedDeliveries } from './unacked-d
 
 /** With fewer deliveries out, settling them all takes about a millisecond. */
 const MANY_DELIVERIES = 8192;
+/** For the pacer: what settling a delivery costs as part of a span, and by its own tag. */
+const SPANNED_WORK = 2;
+const SINGLE_TAG_WORK = 4;
 
 /** Numbers a session's deliveries, limits how many are out, and settles them. */
 export class Deliveries {
@@ -91,7 +94,8 @@ export class Deliveries {
   }
 
   settle(tag: number, multiple: boolean, how: Disposition): void {
-    if (multiple && this.unacked.count > MANY_DELIVERIES) this.settleInTurns(tag, how);
+    if (multiple && this.unacked.count > MANY_DELIVERIES)
+      this.settleInTurns(this.settlingParts(this.unacked.reserve(tag, true), how));
     else this.settleAtOnce(tag, multiple, how);
   }
 
@@ -107,7 +111,11 @@ export class Deliveries {
     this.wakeQueues();
   }
 
-  settleEach(tags: readonly number[], how: Disposition): void {
+  settleEach(tags: Iterable<number>, how: Disposition): void {
+    if (this.unacked.count > MANY_DELIVERIES) {
+      this.settleInTurns(this.settlingEach(tags, how));
+      return;
+    }
     this.disposition = how;
     for (const tag of tags) this.unacked.select(tag, false, this.settleSelected);
     this.wakeQueues();
@@ -165,22 +173,34 @@ export class Deliveries {
     }
   }
 
-  private settleInTurns(tag: number, how: Disposition): void {
-    this.bulk = this.settling(this.bulk, this.unacked.reserve(tag, true), how);
+  private settleInTurns(steps: Steps): void {
+    this.bulk = this.settling(this.bulk, steps);
     this.session.client.inTurns(this.bulk);
   }
 
-  private *settling(earlier: Steps | undefined, selections: readonly SpanPart[], how: Disposition): Steps {
+  private *settling(earlier: Steps | undefined, steps: Steps): Steps {
     if (earlier) yield* earlier;
-    for (const { span, mask } of selections) yield this.settleStep(span, mask, how);
+    yield* steps;
     this.wakeQueues();
+  }
+
+  private *settlingParts(parts: readonly SpanPart[], how: Disposition): Steps {
+    for (const { span, mask } of parts) yield this.settleStep(span, mask, how);
+  }
+
+  private *settlingEach(tags: Iterable<number>, how: Disposition): Steps {
+    const settle = (span: Span, mask: number): void => void this.settleStep(span, mask, how);
+    for (const tag of tags) {
+      this.unacked.select(tag, false, settle);
+      yield SINGLE_TAG_WORK;
+    }
   }
 
   /** A commit may follow any step, so the step's dead letters have to arrive within it. Returns its size. */
   private settleStep(span: Span, mask: number, how: Disposition): number {
     this.settleSpan(span, mask, how);
     this.session.vhost.router.flush();
-    return span.count;
+    return SPANNED_WORK * span.count;
   }
 
   private announceSettling(

@@ -1,7 +1,8 @@
 import { hasProperties } from '../../codec/properties.ts';
 import type { PublishStamps } from '../../model/broker-settings.ts';
-import { accessRefused, notFound, resourceLabel } from '../../model/errors.ts';
+import { AmqpError, accessRefused, notFound, resourceLabel } from '../../model/errors.ts';
 import type { Message } from '../../model/message.ts';
+import { DamagedRecord } from '../../store/records.ts';
 import { NO_CONSUMERS, NO_ROUTE, type Outcome, REFUSED, STILL_COPYING } from '../router/outcome.ts';
 import { RouteResult } from '../router/route.ts';
 import type { Route } from '../router/route-cache.ts';
@@ -14,6 +15,8 @@ import type { Session } from './session.ts';
 /** The flags of a publish, as they are in AMQP's `basic.publish`. */
 export const MANDATORY = 1;
 const IMMEDIATE = 2;
+/** A refusal, damage or a bug would only come again, and closes the session. */
+const NEVER_REPEATED = [AmqpError, DamagedRecord, TypeError];
 
 export const isReturned = (outcome: Outcome, flags: number): boolean =>
   outcome & NO_ROUTE ? (flags & MANDATORY) !== 0 : (outcome & NO_CONSUMERS) !== 0;
@@ -66,12 +69,12 @@ export class Publisher {
   }
 
   send(message: Message, flags: number, route: Route, staged: RouteResult | undefined): Outcome {
-    const { router, store } = this.vhost;
+    const { router } = this.vhost;
     const { throttle } = this.session.client;
     const copiesBefore = router.copies;
     const outcome = this.distribute(message, flags, route, staged);
     this.answer(message, flags, outcome);
-    if (outcome & STILL_COPYING) store.pacer.later(throttle.hold());
+    if (outcome & STILL_COPYING) router.fanOuts.afterCopies(throttle.hold());
     throttle.afterWrite(1 + router.copies - copiesBefore);
     return outcome;
   }
@@ -98,9 +101,28 @@ export class Publisher {
 
   private async prepare(publishes: StagedPublish[], commands: Map<StagedPublish, ExchangeCommand>): Promise<void> {
     for (const publish of publishes) {
-      const command = await publish.route.exchange.prepareCommand?.(publish.message, this.session.client.authorizer);
+      const command = await this.prepareCommand(publish);
       if (command) commands.set(publish, command);
     }
+  }
+
+  /** A read that the engine fails is repeated while the session waits, as it is for a get. */
+  private prepareCommand({ message, route }: StagedPublish): Promise<ExchangeCommand | undefined> {
+    const { session } = this;
+    return new Promise((resolve, reject) => {
+      const read = async (): Promise<void> => {
+        try {
+          resolve(
+            session.isOpen ? await route.exchange.prepareCommand?.(message, session.client.authorizer) : undefined,
+          );
+        } catch (error) {
+          if (!NEVER_REPEATED.some((type) => error instanceof type)) throw error;
+          reject(error);
+        }
+      };
+      const attempt = (): void => this.vhost.store.readInBackground(read(), attempt);
+      attempt();
+    });
   }
 
   private sendStaged({ message, flags, route, targets }: StagedPublish, command: ExchangeCommand | undefined): Outcome {

@@ -151,8 +151,8 @@ export class Session implements Origin {
     this.deliveries.settleAtOnce(tag, true, 'ack');
   }
 
-  /** Settles all before any that is requeued is delivered again. */
-  settleEach(tags: readonly number[], how: Disposition): void {
+  /** Settles all before any that is requeued is delivered again. Very many are read, and settled, over several turns. */
+  settleEach(tags: Iterable<number>, how: Disposition): void {
     this.deliveries.settleEach(tags, how);
   }
 

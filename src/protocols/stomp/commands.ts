@@ -125,11 +125,15 @@ export class Commands {
     return true;
   }
 
-  private settle(frame: StompFrame): undefined {
+  private settle(frame: StompFrame): Promise<void> | undefined {
     const open = this.transactionIn(frame.headers);
-    const settled = this.subscriptions.settle(frame, open?.transaction ?? this.session);
-    open?.settled.push(settled);
-    return open ? this.answerAtCommit(frame.headers, open) : this.answer(frame.headers, true);
+    if (open) {
+      open.settled.push(this.subscriptions.settleIn(open.transaction, frame));
+      return this.answerAtCommit(frame.headers, open);
+    }
+    this.subscriptions.settle(frame);
+    const answer = (): undefined => this.answer(frame.headers, true);
+    return this.session.client.throttle.nextTurn()?.then(answer) ?? answer();
   }
 
   private subscribe(headers: StompHeaders): Promise<void> | undefined {

@@ -73,18 +73,22 @@ export class StompSubscription implements DeliverySink {
     outbox.bytes[end + 1] = LINE_FEED;
   }
 
-  /** The tags that an acknowledgement of this one stands for. */
-  takeUpTo(tag: number): number[] {
-    if (this.options.ackMode !== 'client') return [tag];
-    const tags: number[] = [];
-    while ((this.unackedTags.first() ?? Infinity) <= tag) tags.push(this.unackedTags.shift() as number);
-    return tags;
+  /** The tags that an acknowledgement of this one stands for. Each counts as acknowledged once it has been read. */
+  *takeUpTo(tag: number): Generator<number, void, undefined> {
+    const { unackedTags, owner } = this;
+    if (this.options.ackMode !== 'client') unackedTags.push(tag);
+    while ((unackedTags.first() ?? Infinity) <= tag) {
+      const taken = unackedTags.shift() as number;
+      owner.unacked.delete(taken);
+      yield taken;
+    }
   }
 
   putBack(tags: readonly number[]): void {
     if (this.options.ackMode !== 'client') return;
-    for (const tag of [...tags, ...this.takeUpTo(Number.MAX_SAFE_INTEGER)].sort((a, b) => a - b))
-      this.unackedTags.push(tag);
+    const all = [...tags];
+    while (this.unackedTags.size > 0) all.push(this.unackedTags.shift() as number);
+    for (const tag of all.sort((a, b) => a - b)) this.unackedTags.push(tag);
   }
 
   cancelled(): void {

@@ -132,19 +132,17 @@ export class Subscriptions implements SubscriptionOwner {
     return queueName;
   }
 
-  /** Takes an ACK or a NACK. Returns the tags that it has settled, and their subscription. */
-  settle({ command, headers }: StompFrame, target: Session | Transaction): Settled {
-    const idHeader = this.version === '1.2' && headers.has('id') ? 'id' : 'message-id';
-    const id = headers.get(idHeader) ?? requiredHeader(headers, 'id', command);
-    const tag = Number(id.slice(id.lastIndexOf('@') + 1));
-    const subscription = id.includes(this.sessionId) ? this.unacked.get(tag) : undefined;
-    if (!subscription)
-      throw new StompError('Invalid header', `${command} names no unacknowledged message: ${quoted(id)}`);
-    const requeues = command === 'NACK' && (booleanHeader(headers, 'requeue') ?? this.settings.nackRequeues);
-    const how: Disposition = command === 'ACK' ? 'ack' : requeues ? 'returned' : 'reject';
-    const tags = subscription.takeUpTo(tag);
-    for (const each of tags) this.unacked.delete(each);
-    target.settleEach(tags, how);
+  /** Takes an ACK or a NACK. One for very many messages puts the client on hold. */
+  settle(frame: StompFrame): void {
+    const { subscription, tag, how } = this.settlementOf(frame);
+    this.session.settleEach(subscription.takeUpTo(tag), how);
+  }
+
+  /** Returns what `unsettle` needs, should the transaction be aborted. */
+  settleIn(transaction: Transaction, frame: StompFrame): Settled {
+    const { subscription, tag, how } = this.settlementOf(frame);
+    const tags = [...subscription.takeUpTo(tag)];
+    transaction.settleEach(tags, how);
     return { subscription, tags };
   }
 
@@ -165,6 +163,22 @@ export class Subscriptions implements SubscriptionOwner {
     this.byTag.delete(options.consumerTag);
     const detail = 'The queue has been deleted, or the user may no longer read it.';
     this.onCancelled(new StompError('Server cancelled subscription', detail), options.id);
+  }
+
+  private settlementOf({ command, headers }: StompFrame): {
+    subscription: StompSubscription;
+    tag: number;
+    how: Disposition;
+  } {
+    const idHeader = this.version === '1.2' && headers.has('id') ? 'id' : 'message-id';
+    const id = headers.get(idHeader) ?? requiredHeader(headers, 'id', command);
+    const tag = Number(id.slice(id.lastIndexOf('@') + 1));
+    const subscription = id.includes(this.sessionId) ? this.unacked.get(tag) : undefined;
+    if (!subscription)
+      throw new StompError('Invalid header', `${command} names no unacknowledged message: ${quoted(id)}`);
+    const requeues = command === 'NACK' && (booleanHeader(headers, 'requeue') ?? this.settings.nackRequeues);
+    const how: Disposition = command === 'ACK' ? 'ack' : requeues ? 'returned' : 'reject';
+    return { subscription, tag, how };
   }
 
   private queueFor(destination: Destination, headers: StompHeaders): string {

@@ -7,7 +7,7 @@ import type { QueueSettings } from '../../model/queue-settings.ts';
 import { Traffic } from '../../model/traffic.ts';
 import { DedupCache } from '../../store/deduplication/dedup-cache.ts';
 import type { RateWindow } from '../../store/rate-window.ts';
-import { PARKED, READY, SETTLED, stateOf, UNACKED, WAITING } from '../../store/segments/entry-state.ts';
+import { PARKED, READY, RELEASED, SETTLED, stateOf, UNACKED, WAITING } from '../../store/segments/entry-state.ts';
 import type { Segment, SegmentState } from '../../store/segments/segment.ts';
 import { NO_CONSUMERS } from '../consumers.ts';
 import {
@@ -93,7 +93,7 @@ export class ClassicQueue implements Queue {
     return this.dispatcher?.state ?? 'running';
   }
 
-  publish(message: Message, nowMs: number, producer: Producer | undefined): PublishOutcome {
+  publish(message: Message, nowMs: number, producer: Producer | undefined, maybeDelivered: boolean): PublishOutcome {
     const { rules, dispatcher } = this;
     const durable = this.isStored && (message.persistent || rules.traits.keepsTransientMessages);
     const key = rules.settings.deduplication ? deduplicationKeyOf(message) : undefined;
@@ -107,10 +107,10 @@ export class ClassicQueue implements Queue {
     const consumer = dispatcher?.takeIdleConsumer(message);
     if (consumer?.noAck) {
       // Straight from the publisher's bytes to the consumer's socket: the queue never holds it.
-      consumer.deliver(message, false, undefined, 0);
+      consumer.deliver(message, maybeDelivered, undefined, 0);
       if (key !== undefined) this.remember(key, message, undefined, durable);
     } else {
-      this.append(message, nowMs, durable, key, consumer);
+      this.append(message, nowMs, durable, maybeDelivered, key, consumer);
     }
     return durable ? 'stored' : 'accepted';
   }
@@ -290,11 +290,19 @@ export class ClassicQueue implements Queue {
   }
 
   /** Apart from `publish`, which stays small enough for V8 to inline the way straight to a consumer. */
-  private append(message: Message, nowMs: number, durable: boolean, key?: string, consumer?: Consumer): void {
+  private append(
+    message: Message,
+    nowMs: number,
+    durable: boolean,
+    maybeDelivered: boolean,
+    key?: string,
+    consumer?: Consumer,
+  ): void {
     const { rules } = this;
     const deadlineMs = nowMs + Math.min(rules.ttlMs, expirationMs(message));
     const segment = this.backlog.append(this.priorityOf(message), { message, durable, nowMs, deadlineMs });
     const states = segment.states as SegmentState;
+    if (maybeDelivered) (states.entries[states.entries.length - 1] as number) += RELEASED;
     if (key !== undefined) this.remember(key, message, segment, durable);
     if (!consumer && deadlineMs === Infinity && !rules.hasLengthLimit) return;
     const dispatcher = this.ownDispatcher();

@@ -1,10 +1,13 @@
+import { Deque } from '../../base/deque.ts';
 import type { Tasks } from '../../base/tasks.ts';
 import type { Committer } from './committer.ts';
 
 /** Paces a vhost's derived work, such as dead letters and due delays: by the broker's pacer, and by its disk. */
 export class WritePacer {
-  /** The jobs that wait, while one has taken precedence. */
-  private postponed: (() => void)[] | undefined = undefined;
+  private isHeld = false;
+  private holdsEnded = 0;
+  /** The jobs that wait for a hold to end, oldest first. */
+  private readonly postponed = new Deque<() => void>();
   private readonly tasks: Tasks;
   private readonly committer: Committer;
 
@@ -15,7 +18,7 @@ export class WritePacer {
 
   /** Whether the next step should be left for `later`. `work` is as for `Pacer.isDue`. */
   mustWait(work: number): boolean {
-    return this.tasks.pacer.isDue(work) || this.committer.congested || this.postponed !== undefined;
+    return this.tasks.pacer.isDue(work) || this.committer.congested || this.isHeld;
   }
 
   /** As `mustWait`, for an asynchronous job whose steps may be of any size. */
@@ -24,40 +27,38 @@ export class WritePacer {
   }
 
   later(job: () => void): void {
-    if (this.postponed) this.postponed.push(job);
+    if (this.isHeld) this.postponed.push(job);
     else this.whenWritable(job);
   }
 
   /** For an asynchronous job. Rejects if the vhost is lost meanwhile. */
   async rest(): Promise<void> {
+    const { holdsEnded } = this;
     do await (this.committer.congested ? this.committer.whenDurable() : this.tasks.pacer.rest());
-    while (this.postponed);
+    while (this.isHeld && this.holdsEnded === holdsEnded);
   }
 
-  /** Repeats the step, in later turns, until it returns true. The other jobs wait for that. One job at a time may do this. */
-  takePrecedence(step: () => boolean): void {
-    const postponed: (() => void)[] = [];
-    const run = (): void => {
-      while (!step()) {
-        if (!this.tasks.pacer.mustRest() && !this.committer.congested) continue;
-        this.whenWritable(run);
-        return;
-      }
-      this.postponed = undefined;
-      // The job that gave rise to this one was the first to wait. It goes last, or it could starve the others.
-      for (const job of postponed.reverse()) this.whenWritable(job);
-    };
-    this.postponed = postponed;
-    this.whenWritable(run);
+  /** Makes all jobs wait until the callback that `until` is given. It does nothing while they wait already. */
+  hold(until: (callback: () => void) => void): void {
+    if (this.isHeld) return;
+    this.isHeld = true;
+    until(() => this.whenWritable(() => this.endHold()));
   }
 
-  /** Calls back at once unless a job has precedence. */
-  afterPrecedence(callback: () => void): void {
-    if (this.postponed) this.postponed.push(callback);
-    else callback();
-  }
-
-  private whenWritable(job: () => void): void {
+  /** As `later`, whatever holds the other jobs. */
+  whenWritable(job: () => void): void {
     this.committer.onDrain(() => this.tasks.later(job));
+  }
+
+  /** The oldest jobs run in this very turn, or a steady stream of holds could keep them waiting for ever. */
+  private endHold(): void {
+    const { postponed } = this;
+    this.isHeld = false;
+    this.holdsEnded++;
+    while (postponed.size > 0 && !this.isHeld) {
+      const job = postponed.shift() as () => void;
+      if (this.mustRest()) this.whenWritable(job);
+      else this.tasks.now(job);
+    }
   }
 }

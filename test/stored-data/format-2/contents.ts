@@ -166,11 +166,11 @@ async function beginFanOut(server: RunningServer) {
     await channel.bindQueue(queue, 'wide', '');
   }
   const { pacer } = (server.broker.vhosts.get('/') as Vhost).store;
-  const { mustWait } = pacer;
+  const { mustWait, whenWritable } = pacer;
   await new Promise<void>((resolve) => {
     pacer.mustWait = () => true;
-    pacer.takePrecedence = () => {
-      pacer.mustWait = mustWait;
+    pacer.whenWritable = () => {
+      Object.assign(pacer, { mustWait, whenWritable });
       resolve();
     };
     publish(channel, 'wide', '', 'for all');

@@ -26,7 +26,7 @@ function send(context: RequestContext, message: Message, before?: (session: Sess
       checkSize(message, settings);
       before?.(session);
       const outcome = await session.publish(message, 0);
-      if (outcome & STILL_COPYING) await session.vhost.store.pacer.rest();
+      if (outcome & STILL_COPYING) await session.vhost.router.fanOuts.whenCopied();
       if (outcome & AWAITS_COMMIT) await session.vhost.whenDurable();
       return outcome;
     } catch (error) {
