@@ -51,6 +51,61 @@ test('a shovel from a queue of another broker goes on though a message had the o
   expect(await acrossAnOutage({}, { 'x-stream-offset': 7 })).toEqual(numbers(2));
 });
 
+/** The source's stream has an old message, and gets two more an hour after the shovel has attached. */
+async function missingTheFirstMessages(value: object, isDestinationUp: boolean) {
+  const [site, source] = [await Site.start(), await Site.start()];
+  const pass = (ms: number) => {
+    site.networkClock.advance(ms);
+    source.messageClock.advance(ms);
+  };
+  await source.declare('from', { 'x-queue-type': 'stream' });
+  await source.publish('', 'from', ['old']);
+  pass(3_600_000);
+  if (isDestinationUp) await site.declare('to');
+  await site.shovel('s', { ...QUEUES, 'src-uri': source.uri, 'dest-predeclared': true, ...value });
+  await reaches(site, isDestinationUp ? 'running' : 'terminated');
+  if (isDestinationUp) await site.server.close();
+  await source.publish('', 'from', numbers(2));
+  pass(3_600_000);
+  if (isDestinationUp) await site.restart();
+  else await site.declare('to');
+  await eventually(async () => expect(await site.count('to')).toBeGreaterThan(1));
+  return site.bodies('to');
+}
+
+test.each([
+  ['is stopped', {}, true],
+  ['waits for its destination', {}, false],
+  ['starts from an interval and is stopped', { 'src-consumer-args': { 'x-stream-offset': '5m' } }, true],
+])('a shovel from a stream of another broker that %s before its first message skips none', async (_, value, isUp) => {
+  expect(await missingTheFirstMessages(value, isUp)).toEqual(numbers(2));
+});
+
+test('a shovel that starts at the last message keeps its place while it is blocked', async () => {
+  const site = await Site.start();
+  await site.declare('from', { 'x-queue-type': 'stream' });
+  await site.declare('to');
+  await site.publish('', 'from', ['earlier', '0']);
+  const start = { 'src-consumer-args': { 'x-stream-offset': 'last' } };
+  await site.shovel('s', { 'src-queue': 'from', 'dest-exchange': 'amq.fanout', ...start });
+  await reaches(site, 'blocked');
+  await site.publish('', 'from', ['1']);
+  await site.restart();
+  await site.post('/bindings/%2F/e/amq.fanout/q/to');
+  await eventually(async () => expect(await site.bodies('to')).toContain('1'));
+  expect(await site.bodies('to')).toEqual(numbers(2));
+});
+
+test('a shovel from an idle queue of another broker reports no failure when it starts again', async () => {
+  const [site, source] = [await Site.start(), await Site.start()];
+  await site.shovel('s', { ...QUEUES, 'src-uri': source.uri, 'reconnect-delay': 0 });
+  await reaches(site, 'running');
+  await site.restart();
+  await source.publish('', 'from', ['0']);
+  await eventually(async () => expect(await site.count('to')).toBe(1));
+  expect(await site.shovelStatus('s')).not.toHaveProperty('last_error');
+});
+
 test('a shovel that is set again keeps its place in a stream, unless it is given another offset', async () => {
   const site = await Site.start();
   await site.declare('from', { 'x-queue-type': 'stream' });

@@ -13,6 +13,10 @@ export interface LinkRun {
   readonly destinationUri: AmqpUri;
   /** Aborted when the run has ended. */
   readonly signal: AbortSignal;
+  /** Whether a connection to the destination has failed in this run. */
+  readonly hasLostDestination: boolean;
+  /** Set by a plan that has removed the cause of the run's failure, which is then not reported. */
+  retriesAtOnce: boolean;
   end(error: Error): void;
 }
 

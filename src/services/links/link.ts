@@ -46,11 +46,13 @@ export class Link<Plan extends LinkPlan = LinkPlan> {
   private async keepRunning(stopping: AbortSignal): Promise<void> {
     const { plan, vhost, status } = this;
     while (!stopping.aborted) {
-      this.run = new Run(plan, vhost, this.connector, status);
-      const error = await this.run.outcome();
+      const run = new Run(plan, vhost, this.connector, status);
+      this.run = run;
+      const error = await run.outcome();
       this.run = undefined;
       if (stopping.aborted || vhost.stopping) return;
       if (!error) return plan.finish?.();
+      if (run.retriesAtOnce) continue;
       status.set('failed', error.message);
       if (plan.reconnectDelayMs === 0) return;
       await sleep(vhost.context.networkClock, plan.reconnectDelayMs, stopping);

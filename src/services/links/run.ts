@@ -21,6 +21,8 @@ export class Run implements LinkRun {
   readonly signal: AbortSignal;
   sourceUri: AmqpUri;
   destinationUri: AmqpUri;
+  hasLostDestination = false;
+  retriesAtOnce = false;
   private error: Error | undefined = undefined;
   private source: Endpoint | undefined = undefined;
   private destination: Endpoint | undefined = undefined;
@@ -111,6 +113,7 @@ export class Run implements LinkRun {
       const failed = (error: Error): void => {
         if (isLost) return;
         isLost = true;
+        this.hasLostDestination = true;
         this.isCarrying = false;
         pump.loseDestination();
         const { destination } = this;

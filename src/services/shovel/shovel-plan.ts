@@ -3,32 +3,24 @@ import { NO_BYTES } from '../../base/bytes.ts';
 import { exactJson } from '../../base/exact-json.ts';
 import type { Vhost } from '../../broker/vhost/vhost.ts';
 import { EMPTY_TABLE, type Field, type FieldTable } from '../../codec/field-table.ts';
-import {
-  integerOf,
-  type JsonValue,
-  longField,
-  tableFromJson,
-  tableToJson,
-  textField,
-  textOf,
-} from '../../codec/field-values.ts';
+import { type JsonValue, longField, tableFromJson, tableToJson, textField } from '../../codec/field-values.ts';
 import { headerOf } from '../../codec/properties.ts';
 import { cutToShortString } from '../../codec/wire.ts';
 import { REPLY_CODES } from '../../model/errors.ts';
 import type { AmqpUri } from '../../model/links/amqp-uri.ts';
-import { SHOVEL, SHOVEL_PROGRESS } from '../../model/links/components.ts';
+import { SHOVEL } from '../../model/links/components.ts';
 import { INTERNAL_PURPOSE, SHOVEL_PURPOSE } from '../../model/links/hops.ts';
 import { parseShovel, type ShovelEnd, type ShovelSpec } from '../../model/links/shovel-spec.ts';
 import { Message } from '../../model/message.ts';
 import { type Endpoint, EndpointError, type QueueState } from '../../protocols/amqp/client/endpoint.ts';
-import { STREAM_CONSUMER_SETTINGS } from '../../queue/stream/consumer-arguments.ts';
 import { OFFSET_HEADER } from '../../queue/stream/offset-header.ts';
 import type { Creator, Parameter } from '../../store/metadata/parameters.ts';
 import type { Buffers } from '../links/buffers.ts';
 import { type LinkPlan, type LinkRun, PATIENT_CONSUMER } from '../links/link-plan.ts';
 import { LocalEndpoint } from '../links/local-endpoint.ts';
 import { bufferName, prepended } from '../links/naming.ts';
-import { progressOf } from './progress.ts';
+import { progressOf, storeProgress } from './progress.ts';
+import { StreamPlace } from './stream-place.ts';
 
 const LASTING = { durable: true, exclusive: false, autoDelete: false };
 
@@ -38,13 +30,6 @@ async function queueAt(endpoint: Endpoint, name: string, end: ShovelEnd): Promis
   if (found) return found;
   if (end.isPredeclared) throw new EndpointError(`queue '${name}' has not been declared yet`);
   return endpoint.declareQueue({ ...LASTING, name, arguments: end.queueArguments });
-}
-
-/** Whether a stream would start this consumer after its last message, and keep no place for it. */
-function startsAtEnd(given: FieldTable): boolean {
-  const { start, isTracked, group } = STREAM_CONSUMER_SETTINGS;
-  if (given.has(isTracked.argument) || given.has(group.argument)) return false;
-  return !given.has(start.argument) || textOf(given.get(start.argument)) === 'next';
 }
 
 function describeEnd(side: 'src' | 'dest', end: ShovelEnd): Record<string, JsonValue> {
@@ -69,13 +54,9 @@ export class ShovelPlan implements LinkPlan {
   readonly dropsUnroutable = false;
   /** Infinity for a shovel that never ends, and until the queue's length has been read. */
   remaining: number;
-  /** Where it goes on in a stream. */
-  private nextOffset: number | undefined;
+  private readonly place: StreamPlace;
   /** Differs when the shovel is set to read another stream, or from another starting point. */
   private readonly sourceIdentity: string;
-  /** Another broker does not tell that a queue is a stream, so the offset of its first delivery is taken as a sign. */
-  private awaitsFirstOffset = false;
-  private hasRefusedOffset = false;
   private sourceQueue = '';
   private forwardHeader = EMPTY_TABLE;
   /** Holds the encoded exchange and routing key for all messages, if the shovel names both. */
@@ -112,7 +93,8 @@ export class ShovelPlan implements LinkPlan {
     ]);
     const { source: storedSource = this.sourceIdentity, ...progress } = progressOf(vhost.parameters, name);
     this.remaining = progress.remaining ?? (typeof deleteAfter === 'number' ? deleteAfter : Infinity);
-    this.nextOffset = storedSource === this.sourceIdentity ? progress.nextOffset : undefined;
+    const stored = storedSource === this.sourceIdentity ? progress : {};
+    this.place = new StreamPlace(spec.consumerArguments, stored, vhost.context.networkClock);
     const { queue, exchange = queue && '', exchangeKey } = destination;
     const routingKey = queue ?? exchangeKey;
     this.addressee =
@@ -126,19 +108,15 @@ export class ShovelPlan implements LinkPlan {
       ? queueAt(source, queue, spec.source)
       : this.bindBuffer(source, run));
     this.sourceQueue = name;
-    // The stream may have been replaced since the offset was stored, by a queue or by a shorter stream.
-    if (source instanceof LocalEndpoint && endOffset === undefined) this.nextOffset = undefined;
-    else if ((this.nextOffset ?? 0) > (endOffset ?? Infinity)) this.nextOffset = 0;
-    if (startsAtEnd(spec.consumerArguments)) {
-      this.nextOffset ??= endOffset;
-      this.awaitsFirstOffset = !(source instanceof LocalEndpoint || this.hasRefusedOffset);
-    }
+    this.place.attach(source instanceof LocalEndpoint, endOffset);
     if (spec.deleteAfter === 'queue-length') {
       if (this.remaining === Infinity) this.remaining = messageCount;
       // Another broker may have missed the last acknowledgements, and the repeats must not count twice.
       else if (!(source instanceof LocalEndpoint)) this.remaining = Math.max(this.remaining, messageCount);
     }
     this.saveProgress();
+    // A crash must not forget where the shovel began.
+    await this.vhost.definitions.saved();
   }
 
   async prepareDestination(destination: Endpoint): Promise<void> {
@@ -153,19 +131,24 @@ export class ShovelPlan implements LinkPlan {
     if (this.remaining === 0) return;
     this.forwardHeader = this.forwardHeaderFor(run);
     const given = new Map([...PATIENT_CONSUMER, ...this.spec.consumerArguments]);
-    if (this.nextOffset !== undefined) given.set(OFFSET_HEADER, longField(this.nextOffset));
+    const start = this.place.start(run.hasLostDestination);
+    if (start) given.set(OFFSET_HEADER, start);
     const tag = cutToShortString(`shovel-${this.name}`);
     const prefetchCount = Math.min(this.spec.prefetchCount, this.remaining);
     await source.consume({ queue: this.sourceQueue, tag, prefetchCount, arguments: given }).catch((error) => {
-      if (error.replyCode === REPLY_CODES.PRECONDITION_FAILED && error.message.includes(OFFSET_HEADER))
-        this.forgetPlace();
+      const refusesOffset =
+        error.replyCode === REPLY_CODES.PRECONDITION_FAILED && error.message.includes(OFFSET_HEADER);
+      if (refusesOffset && this.place.noteRefusal()) run.retriesAtOnce = true;
       throw error;
     });
   }
 
   convert(message: Message): Message {
     const { addressee, spec } = this;
-    if (this.awaitsFirstOffset) this.notePlaceOf(message);
+    if (this.place.awaitsFirstDelivery) {
+      this.place.noteFirstDelivery(message);
+      this.saveProgress();
+    }
     const { exchange, exchangeKey } = spec.destination;
     if (addressee) {
       message.addressBytes = addressee.addressBytes;
@@ -188,10 +171,7 @@ export class ShovelPlan implements LinkPlan {
   }
 
   moved(count: number, last: Message): void {
-    // The header alone proves nothing, since a message keeps it when it is moved from a stream to a queue.
-    const readsStream = this.nextOffset !== undefined || this.spec.consumerArguments.has(OFFSET_HEADER);
-    const offset = readsStream ? integerOf(headerOf(last, OFFSET_HEADER)) : undefined;
-    if (offset !== undefined) this.nextOffset = offset + 1;
+    this.place.noteMoved(last);
     this.remaining -= count;
     this.saveProgress();
   }
@@ -200,31 +180,14 @@ export class ShovelPlan implements LinkPlan {
     this.vhost.parameters.delete(SHOVEL, this.name);
   }
 
-  private notePlaceOf(first: Message): void {
-    this.awaitsFirstOffset = false;
-    this.nextOffset ??= integerOf(headerOf(first, OFFSET_HEADER));
-    this.saveProgress();
-  }
-
-  /** The source is a queue, whose messages may once have been in a stream. The next run asks for no offset. */
-  private forgetPlace(): void {
-    const { name, vhost } = this;
-    if (this.spec.consumerArguments.has(OFFSET_HEADER)) return;
-    this.hasRefusedOffset = true;
-    this.nextOffset = undefined;
-    if (vhost.parameters.get(SHOVEL, name) === this.parameter) vhost.parameters.delete(SHOVEL_PROGRESS, name);
-    this.saveProgress();
-  }
-
   /** Progress shares the acknowledgements' commit, so that a restart neither skips messages nor moves more than it should. */
   private saveProgress(): void {
-    const { remaining, nextOffset, name, vhost } = this;
-    if (remaining === Infinity && nextOffset === undefined) return;
+    const { remaining, name, vhost } = this;
     // A shovel that has been replaced or deleted still acknowledges its last messages.
     if (vhost.parameters.get(SHOVEL, name) !== this.parameter) return;
-    const place = nextOffset !== undefined && { nextOffset, source: this.sourceIdentity };
-    const value = { ...(remaining !== Infinity && { remaining }), ...place };
-    vhost.parameters.set({ component: SHOVEL_PROGRESS, name, value });
+    const { stored } = this.place;
+    const place = stored && { ...stored, source: this.sourceIdentity };
+    storeProgress(vhost.parameters, name, { ...(remaining !== Infinity && { remaining }), ...place });
   }
 
   /** With `on-confirm` the queue outlives the connection, so that nothing is lost while the shovel is away. */
