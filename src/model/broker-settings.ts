@@ -1,3 +1,5 @@
+import type { StaticShovel } from './links/shovel-spec.ts';
+
 const MiB = 1024 * 1024;
 
 /** A number of bytes, or a share of the memory that the process may use. */
@@ -37,6 +39,9 @@ export interface BrokerSettings {
   readonly clusterTags: Readonly<Record<string, string>>;
   /** Where the event exchange is, if not in the default vhost. */
   readonly eventVhost?: string;
+  readonly staticShovels?: readonly StaticShovel[];
+  /** Shovels wait for their queues, unless their parameters say otherwise. */
+  readonly shovelsPredeclared: boolean;
 
   /** What `connection.tune` offers. */
   readonly channelMax: number;
@@ -125,6 +130,7 @@ export const DEFAULT_SETTINGS: BrokerSettings = {
   targetClusterSize: 1,
   nodeTags: {},
   clusterTags: {},
+  shovelsPredeclared: false,
   channelMax: 2047,
   frameMaxBytes: 131_072,
   heartbeatSeconds: 60,

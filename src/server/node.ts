@@ -21,7 +21,7 @@ import type { Certificates } from './listeners/certificates.ts';
 import { closeClientsOn } from './listeners/disabled-plugin.ts';
 import type { SecuredPort } from './listeners/protocol-listeners.ts';
 import { type AroundLoading, type HttpCertificates, ManagementHost } from './management-host.ts';
-import { OperatorError } from './operator-error.ts';
+import { attempt, OperatorError } from './operator-error.ts';
 import type { OutsideLogins } from './outside-logins.ts';
 import type { StartupDefinitions } from './startup-definitions.ts';
 
@@ -54,6 +54,7 @@ export class Node implements NodeControl {
   private ports: readonly AmqpPort[] = [];
   private protocolPorts: readonly SecuredPort[] = [];
   private definitions: StartupDefinitions | undefined;
+  private staticShovels: BrokerSettings['staticShovels'];
   private engine: Engine | undefined;
   private lmdb: LmdbEngine | undefined;
   private currentApp: App | undefined;
@@ -149,6 +150,12 @@ export class Node implements NodeControl {
     if (config.definitions !== undefined || config.definitionsUrl !== undefined) {
       const { StartupDefinitions } = await import('./startup-definitions.ts');
       this.definitions = await StartupDefinitions.read(config);
+    }
+    if (config.shovelTerms) {
+      const { parseStaticShovel } = await import('../model/links/static-shovel.ts');
+      this.staticShovels = Object.entries(config.shovelTerms).map(([name, term]) =>
+        attempt(`read the static shovel '${name}'`, () => parseStaticShovel(name, term)),
+      );
     }
     return https;
   }
@@ -283,6 +290,7 @@ export class Node implements NodeControl {
       ...this.outsideLogins?.defaults,
       ...config,
       ...firstUser,
+      staticShovels: this.staticShovels,
       ...(clusterStore && { nodeName: clusterStore.nodeName }),
     };
   }

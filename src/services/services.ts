@@ -4,11 +4,13 @@ import type { Forwarder } from '../broker/session/connection-info.ts';
 import type { Vhost } from '../broker/vhost/vhost.ts';
 import { withoutLogins } from '../model/links/amqp-uri.ts';
 import { LINK_BUFFER, LINK_COMPONENTS, SHOVEL } from '../model/links/components.ts';
+import type { StaticShovel } from '../model/links/shovel-spec.ts';
 import type { ClientSocket } from '../protocols/transport/client-socket.ts';
 import { EventExchange, type EventPeers } from './events/event-exchange.ts';
 import type { Link } from './links/link.ts';
 import type { VhostLinks } from './links/vhost-links.ts';
 import { resetProgress } from './shovel/progress.ts';
+import { staticShovelsByVhost } from './shovel/static-homes.ts';
 
 /** What the services need of a cluster. */
 export interface ServicePeers extends EventPeers {
@@ -19,6 +21,7 @@ export interface ServicePeers extends EventPeers {
 export class Services {
   readonly events: EventExchange;
   private isRunning = false;
+  private staticShovels = new Map<string, StaticShovel[]>();
   private readonly links = new Map<string, VhostLinks>();
   private readonly loading = new Map<Vhost, Promise<void>>();
   private readonly stopping = new Set<Promise<void>>();
@@ -35,6 +38,7 @@ export class Services {
   /** Call once the definitions are imported and the ports are open, since a link may need either. */
   start(): void {
     this.isRunning = true;
+    this.staticShovels = staticShovelsByVhost(this.broker);
     for (const vhost of this.broker.vhosts.loaded()) this.loadIfUsed(vhost);
   }
 
@@ -58,6 +62,10 @@ export class Services {
     return links ? [...links.shovels.values(), ...links.federation.links()] : [];
   }
 
+  isStaticShovel(vhost: Vhost, name: string): boolean {
+    return this.staticShovels.get(vhost.name)?.some((shovel) => shovel.name === name) ?? false;
+  }
+
   private onEvent(event: BrokerEvent, name: string): void {
     if (event.type === 'vhost.loaded') this.watch(event.vhost);
     else if (event.type === 'vhost.unloaded') this.stopLinks(name);
@@ -69,7 +77,8 @@ export class Services {
       vhost.parameters.watch(component, (name, value, user) => {
         const facts = { component, name, ...(value !== undefined && { value: withoutLogins(value) }) };
         vhost.topology.announce({ type: value === undefined ? 'parameter.cleared' : 'parameter.set', facts, user });
-        if (component === SHOVEL) resetProgress(vhost.parameters, name, value === undefined);
+        if (component === SHOVEL && !this.isStaticShovel(vhost, name))
+          resetProgress(vhost.parameters, name, value === undefined);
         this.links.get(vhost.name)?.parameterChanged(component, name);
         this.loadIfUsed(vhost);
       });
@@ -79,7 +88,8 @@ export class Services {
 
   private loadIfUsed(vhost: Vhost): void {
     if (!this.isRunning || this.links.has(vhost.name) || this.loading.has(vhost)) return;
-    if ([...LINK_COMPONENTS, LINK_BUFFER].every((component) => vhost.parameters.of(component).length === 0)) return;
+    const isStored = (component: string): boolean => vhost.parameters.of(component).length > 0;
+    if (!this.staticShovels.has(vhost.name) && ![...LINK_COMPONENTS, LINK_BUFFER].some(isStored)) return;
     const loaded = this.load(vhost).finally(() => this.loading.delete(vhost));
     this.loading.set(vhost, loaded);
     vhost.tasks.track(loaded);
@@ -88,7 +98,8 @@ export class Services {
   private async load(vhost: Vhost): Promise<void> {
     const { VhostLinks } = await import('./links/vhost-links.ts');
     if (!this.isRunning || vhost.stopping) return;
-    this.links.set(vhost.name, new VhostLinks(vhost, this.broker, this.peers?.forward));
+    const staticShovels = this.staticShovels.get(vhost.name) ?? [];
+    this.links.set(vhost.name, new VhostLinks(vhost, this.broker, this.peers?.forward, staticShovels));
   }
 
   private stopLinks(name: string): void {

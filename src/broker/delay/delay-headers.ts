@@ -18,6 +18,12 @@ export function delayMsOf(message: Message): number {
 
 export const servedDelayMsOf = (message: Message): number => -(numberOf(headerOf(message, DELAY_HEADER)) ?? 0);
 
+/** A pending message is stored as it will be delivered. This gives it its delay back, for an operator to read. */
+export function withDelayPending(message: Message): Message {
+  const restored = servedDelayMsOf(message) > 0 && withHeaderNegated(message, DELAY_HEADER);
+  return restored ? message.withProperties(restored) : message;
+}
+
 /** Consumers see the delay negated, which also keeps the next delayed exchange from holding the message again. */
 export function withDelayServed(message: Message): Message {
   // An integer keeps its type, since Java clients cast the header to the type that they sent.

@@ -31,7 +31,7 @@ export const LINK_COMMANDS: readonly CtlCommand[] = [
       usage: `${verb}_shovel <name>`,
       help,
       async run({ api, out, vhost }, name) {
-        out.banner(`${doing} dynamic shovel ${name} in virtual host ${vhost} ...`);
+        out.banner(`${doing} shovel ${name} in virtual host ${vhost} ...`);
         await api.send('DELETE', path`/shovels/vhost/${vhost}/${name}` + suffix, {
           refusals: noObject('shovel', name, vhost),
         });

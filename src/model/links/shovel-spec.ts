@@ -14,6 +14,26 @@ import {
   uris,
 } from './link-inputs.ts';
 
+type Lifetime = {
+  readonly name: string;
+  readonly durable: boolean;
+  readonly autoDelete: boolean;
+  readonly passive: boolean;
+};
+
+/** What a static shovel declares at one of its ends, with each connection. */
+export type Declaration = { readonly arguments: FieldTable } & (
+  | (Lifetime & { readonly kind: 'queue'; readonly exclusive: boolean })
+  | (Lifetime & { readonly kind: 'exchange'; readonly type: string; readonly internal: boolean })
+  | {
+      readonly kind: 'binding';
+      readonly source: string;
+      readonly destinationKind: 'queue' | 'exchange';
+      readonly destination: string;
+      readonly routingKey: string;
+    }
+);
+
 export interface ShovelEnd {
   readonly uris: readonly AmqpUri[];
   readonly protocol: 'amqp091' | 'local';
@@ -23,6 +43,7 @@ export interface ShovelEnd {
   readonly queueArguments: FieldTable;
   /** The shovel waits for a missing queue, and does not declare it. */
   readonly isPredeclared: boolean;
+  readonly declarations?: readonly Declaration[];
 }
 
 export interface ShovelSpec {
@@ -37,6 +58,12 @@ export interface ShovelSpec {
   readonly addsForwardHeaders: boolean;
   readonly addsTimestampHeader: boolean;
   readonly publishProperties: Properties | undefined;
+}
+
+/** A shovel of the configuration. Its source queue is empty for the last one that it declares. */
+export interface StaticShovel {
+  readonly name: string;
+  readonly spec: ShovelSpec;
 }
 
 const { shortString, flag } = inputs;
@@ -107,7 +134,7 @@ const value = z
   .partial()
   .extend({ 'src-uri': uris, 'dest-uri': uris });
 
-function endOf(given: z.infer<typeof value>, side: 'src' | 'dest'): ShovelEnd {
+function endOf(given: z.infer<typeof value>, side: 'src' | 'dest', isPredeclared: boolean): ShovelEnd {
   const [queue, exchange] = [given[`${side}-queue`], given[`${side}-exchange`]];
   if (queue !== undefined && exchange !== undefined) {
     throw new InvalidInput(`give only one of ${side}-queue and ${side}-exchange`);
@@ -119,16 +146,16 @@ function endOf(given: z.infer<typeof value>, side: 'src' | 'dest'): ShovelEnd {
     exchange,
     exchangeKey: given[`${side}-exchange-key`],
     queueArguments: given[`${side}-queue-args`] ?? EMPTY_TABLE,
-    isPredeclared: given[`${side}-predeclared`] ?? false,
+    isPredeclared: given[`${side}-predeclared`] ?? isPredeclared,
   };
 }
 
 /** Reads the value of a `shovel` parameter. Throws an InvalidInput that names the key at fault. */
-export function parseShovel(json: unknown): ShovelSpec {
+export function parseShovel(json: unknown, predeclaredByDefault = false): ShovelSpec {
   const given = inputs.validate(value, json);
   const spec = {
-    source: endOf(given, 'src'),
-    destination: endOf(given, 'dest'),
+    source: endOf(given, 'src', predeclaredByDefault),
+    destination: endOf(given, 'dest', predeclaredByDefault),
     consumerArguments: given['src-consumer-args'] ?? EMPTY_TABLE,
     prefetchCount: given['src-prefetch-count'] ?? given['prefetch-count'] ?? LINK_DEFAULTS.prefetchCount,
     deleteAfter: given['src-delete-after'] ?? given['delete-after'] ?? 'never',

@@ -58,7 +58,7 @@ const SETS = /^(loopback_users|default_user_tags)$/;
 const WORD_LISTS = /^default_users\..*\.tags$/;
 /** The value of these keys is itself an Erlang term, in `rabbitmq.conf` too. */
 const WHOLE_TERMS =
-  /^(auth_ldap\.(queries\.\w+|\w+_bind)|auth_oauth2\.(.*\.)?signing_keys\..+|default_consumer_prefetch)$/;
+  /^(auth_ldap\.(queries\.\w+|\w+_bind)|auth_oauth2\.(.*\.)?signing_keys\..+|default_consumer_prefetch|shovel\.shovels\..+)$/;
 const SCOPE_LISTS = /^auth_oauth2\.(.*\.)?scope_aliases\..+/;
 const PERMISSIONS = ['configure', 'write', 'read'];
 

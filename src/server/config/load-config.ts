@@ -70,14 +70,16 @@ function recordingRefusal<Result>(findings: Finding[], step: () => Result): Resu
 
 function read(flags: Flags, environment: Environment, findings: Finding[]): ServeConfig | undefined {
   const { entries, plugins, findings: aboutSources } = readSources(flags.get('config'), environment);
-  const known = entries.map(assignmentFor);
+  const enabled = plugins && withDependencies(plugins.names);
+  const settings = SETTINGS.filter(({ plugin }) => !plugin || !enabled || enabled.includes(plugin));
+  const known = entries.map((entry) => assignmentFor(entry, settings));
   const fromOutside = (setting: ConfigOption): Assignment[] =>
     fromFlag(setting, flags) ?? recordingRefusal(findings, () => fromEnvironment(setting, environment)) ?? [];
   const assignments = [...known.filter((found) => found !== undefined), ...SETTINGS.flatMap(fromOutside)];
   const given = applyAll(assignments, findings);
   const dataDir =
     given.dataDir ?? recordingRefusal(findings, () => implicitDataDir(environment, !given.inMemory && !given.store));
-  const config = { ...given, dataDir, ...(plugins && { plugins: withDependencies(plugins.names) }) };
+  const config = { ...given, dataDir, ...(enabled && { plugins: enabled }) };
 
   const others = [
     ...aboutSources,
@@ -95,8 +97,8 @@ function read(flags: Flags, environment: Environment, findings: Finding[]): Serv
   return resolveListeners(config);
 }
 
-function assignmentFor({ key, text, place }: ConfEntry): Assignment | undefined {
-  for (const setting of SETTINGS) {
+function assignmentFor({ key, text, place }: ConfEntry, settings: readonly ConfigOption[]): Assignment | undefined {
+  for (const setting of settings) {
     for (const pattern of setting.keys ?? []) {
       const [wildcard, innerWildcard] = wildcardsIn(key, pattern) ?? [];
       if (wildcard !== undefined) return { setting, wildcard, innerWildcard, text, name: key, place };

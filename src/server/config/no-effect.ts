@@ -70,9 +70,8 @@ const KEY_REASONS: Reasons = [
   [/^(web_)?(mqtt|stomp)[._]/, "it tunes RabbitMQ's own way of serving that protocol"],
   [/^stream[._]/, 'Leveret lacks what it tunes'],
   [/^ssl\.versions\b/, "Erlang does not read it either; ssl_options.versions sets a listener's versions"],
-  [/^shovel\.shovels\./, 'this shovel does not run, since Leveret has no static ones; set it as a parameter'],
-  [/^shovel\.topology\./, 'a shovel declares its queues unless it has src-predeclared or dest-predeclared'],
-  [/^(\w+_)?(shovel|federation|event_exchange)\./, 'links are set up by their parameters alone'],
+  [/^shovel\.shovels\./, 'this shovel does not run, since rabbitmq_shovel is not among the enabled plugins'],
+  [/^(\w+_)?(shovel|federation|event_exchange)\./, "it tunes RabbitMQ's own way of running links"],
 ];
 
 const VARIABLE_REASONS: Reasons = [

@@ -1,5 +1,6 @@
 import type { SecureVersion } from 'node:tls';
 import type * as backends from '../../auth-backends/config.ts';
+import type { Term } from '../../base/erlang-terms.ts';
 import type { BrokerSettings } from '../../model/broker-settings.ts';
 import type { MqttSettings, StompSettings } from '../../model/protocol-settings.ts';
 
@@ -115,6 +116,9 @@ export interface ServerConfig extends Partial<BrokerSettings>, ProtocolConfig {
   readonly definitionsUrl?: string;
   readonly definitionsTls?: TlsConfig;
   readonly skipUnchangedDefinitions?: boolean;
+
+  /** The static shovels by name. They are read at the start, which loads the code for them only if there is one. */
+  readonly shovelTerms?: Readonly<Record<string, Term>>;
 }
 
 export const AMQP_PORT = 5672;

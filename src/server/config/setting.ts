@@ -27,6 +27,8 @@ export interface ConfigOption {
   readonly variable?: string;
   /** Keys of `rabbitmq.conf`. A `*` stands for any name. */
   readonly keys?: readonly string[];
+  /** As in RabbitMQ, its keys do not count if there is a list of enabled plugins without this one. */
+  readonly plugin?: string;
   readonly help: string;
   readonly byDefault?: string | number;
   /** Each of its variables has a twin that ends in `_FILE`, and names a file with the value. */

@@ -11,6 +11,7 @@ import { NEW_VHOSTS } from './settings/new-vhosts.ts';
 import { OAUTH, OTHER_OAUTH } from './settings/oauth.ts';
 import { PASSWORDS } from './settings/passwords.ts';
 import { MQTT, STOMP, WEB_AND_ANONYMOUS } from './settings/protocols.ts';
+import { SHOVELS } from './settings/shovels.ts';
 import { AMQP_TLS, OTHER_TLS } from './settings/tls.ts';
 
 /** The settings by their heading in docs/configuration.md. `--help` and that page are made from this table. */
@@ -27,6 +28,7 @@ export const SETTING_GROUPS: Readonly<Record<string, readonly ConfigOption[]>> =
   HTTP,
   Limits: LIMITS,
   'New vhosts': NEW_VHOSTS,
+  Shovels: SHOVELS,
   STOMP,
   MQTT,
   'Browsers and anonymous clients': WEB_AND_ANONYMOUS,

@@ -57,6 +57,9 @@ const KEY_RULES: readonly Rule[] = [
   // Many guides put this beside `ssl_options.versions`, but Erlang's own key is `protocol_version`
   { names: /^ssl\.versions\b/ },
 
+  // A shovel whose plugin is off, and which may have any name
+  { names: /^shovel\.shovels\./ },
+
   // Tuning, whose names only look like those below
   { names: /(^|\.)(num_acceptors\.\w+|num_(tcp|ssl)_acceptors|login_timeout|max_packet_size_\w+|advertised_\w+)$/ },
   { names: /\.(ssl|listener)\.(backlog|compress|max_keepalive|\w+_timeout|server\.\w+|cowboy_opts\.\w+)$/ },

@@ -10,7 +10,7 @@ import { REPLY_CODES } from '../../model/errors.ts';
 import type { AmqpUri } from '../../model/links/amqp-uri.ts';
 import { SHOVEL } from '../../model/links/components.ts';
 import { INTERNAL_PURPOSE, SHOVEL_PURPOSE } from '../../model/links/hops.ts';
-import { parseShovel, type ShovelEnd, type ShovelSpec } from '../../model/links/shovel-spec.ts';
+import type { ShovelEnd, ShovelSpec } from '../../model/links/shovel-spec.ts';
 import { Message } from '../../model/message.ts';
 import { type Endpoint, EndpointError, type QueueState } from '../../protocols/amqp/client/endpoint.ts';
 import { OFFSET_HEADER } from '../../queue/stream/offset-header.ts';
@@ -19,8 +19,16 @@ import type { Buffers } from '../links/buffers.ts';
 import { type LinkPlan, type LinkRun, PATIENT_CONSUMER } from '../links/link-plan.ts';
 import { LocalEndpoint } from '../links/local-endpoint.ts';
 import { bufferName, prepended } from '../links/naming.ts';
+import { declareAll } from './declarations.ts';
 import { progressOf, storeProgress } from './progress.ts';
 import { StreamPlace } from './stream-place.ts';
+
+export interface ShovelDefinition {
+  readonly name: string;
+  readonly spec: ShovelSpec;
+  /** A static shovel has none. */
+  readonly parameter?: Parameter;
+}
 
 const LASTING = { durable: true, exclusive: false, autoDelete: false };
 
@@ -42,6 +50,7 @@ function describeEnd(side: 'src' | 'dest', end: ShovelEnd): Record<string, JsonV
 
 export class ShovelPlan implements LinkPlan {
   readonly kind = 'shovel';
+  readonly type: 'dynamic' | 'static';
   readonly name: string;
   readonly key: string;
   readonly label: string;
@@ -61,26 +70,25 @@ export class ShovelPlan implements LinkPlan {
   private forwardHeader = EMPTY_TABLE;
   /** Holds the encoded exchange and routing key for all messages, if the shovel names both. */
   private readonly addressee: Message | undefined;
-  private readonly parameter: Parameter;
+  private readonly parameter: Parameter | undefined;
   private readonly spec: ShovelSpec;
   private readonly vhost: Vhost;
   private readonly buffers: Buffers;
   private readonly clusterName: () => string;
 
-  constructor(parameter: Parameter, vhost: Vhost, buffers: Buffers, clusterName: () => string) {
-    const { name, value, creator } = parameter;
-    const spec = parseShovel(value);
+  constructor({ name, spec, parameter }: ShovelDefinition, vhost: Vhost, buffers: Buffers, clusterName: () => string) {
     const { source, destination, deleteAfter } = spec;
     this.parameter = parameter;
     this.spec = spec;
     this.vhost = vhost;
     this.buffers = buffers;
     this.clusterName = clusterName;
+    this.type = parameter ? 'dynamic' : 'static';
     this.name = name;
     this.key = JSON.stringify([SHOVEL, name, source.exchange, source.exchangeKey]);
     this.label = `Shovel ${name}`;
-    this.description = { name, type: 'dynamic', ...describeEnd('src', source), ...describeEnd('dest', destination) };
-    this.creator = creator;
+    this.description = { name, type: this.type, ...describeEnd('src', source), ...describeEnd('dest', destination) };
+    this.creator = parameter?.creator;
     this.sourceUris = source.uris;
     this.destinationUris = destination.uris;
     this.reconnectDelayMs = spec.reconnectDelayMs;
@@ -103,12 +111,16 @@ export class ShovelPlan implements LinkPlan {
 
   async prepareSource(source: Endpoint, run: LinkRun): Promise<void> {
     const { spec } = this;
-    const { queue } = spec.source;
-    const { name, messageCount, endOffset } = await (queue
-      ? queueAt(source, queue, spec.source)
-      : this.bindBuffer(source, run));
+    const { queue, declarations } = spec.source;
+    const lastDeclared = await declareAll(source, declarations);
+    const { name, messageCount, endOffset } = await (queue === undefined
+      ? this.bindBuffer(source, run)
+      : queueAt(source, queue || lastDeclared, spec.source));
     this.sourceQueue = name;
-    this.place.attach(source instanceof LocalEndpoint, endOffset);
+    // A temporary queue is never a stream, and would not survive the refusal of an offset, which ends the connection.
+    const isTemporary =
+      name.startsWith('amq.') || declarations?.some((each) => each.kind === 'queue' && each.exclusive);
+    this.place.attach(isTemporary || source instanceof LocalEndpoint, endOffset);
     if (spec.deleteAfter === 'queue-length') {
       if (this.remaining === Infinity) this.remaining = messageCount;
       // Another broker may have missed the last acknowledgements, and the repeats must not count twice.
@@ -121,6 +133,7 @@ export class ShovelPlan implements LinkPlan {
 
   async prepareDestination(destination: Endpoint): Promise<void> {
     const end = this.spec.destination;
+    await declareAll(destination, end.declarations);
     if (end.queue) await queueAt(destination, end.queue, end);
     if (end.exchange && !(await destination.hasExchange(end.exchange))) {
       throw new EndpointError(`there is no exchange '${end.exchange}'`);
@@ -184,7 +197,7 @@ export class ShovelPlan implements LinkPlan {
   private saveProgress(): void {
     const { remaining, name, vhost } = this;
     // A shovel that has been replaced or deleted still acknowledges its last messages.
-    if (vhost.parameters.get(SHOVEL, name) !== this.parameter) return;
+    if (this.parameter && vhost.parameters.get(SHOVEL, name) !== this.parameter) return;
     const { stored } = this.place;
     const place = stored && { ...stored, source: this.sourceIdentity };
     storeProgress(vhost.parameters, name, { ...(remaining !== Infinity && { remaining }), ...place });
@@ -223,7 +236,7 @@ export class ShovelPlan implements LinkPlan {
     const ends = Object.entries(this.description).filter(([name]) => /_(queue|exchange)/.test(name));
     return tableFromJson({
       'shovelled-by': this.clusterName(),
-      'shovel-type': 'dynamic',
+      'shovel-type': this.type,
       'shovel-name': this.name,
       'shovel-vhost': this.vhost.name,
       'src-uri': sourceUri.display,

@@ -50,9 +50,9 @@ export class StreamPlace {
     return attachedAtMs === undefined ? undefined : { attachedAtMs };
   }
 
-  /** Call with each connection to the source. Only a local source tells an `endOffset`, and only for a stream. */
-  attach(isLocal: boolean, endOffset: number | undefined): void {
-    const isQueue = isLocal ? endOffset === undefined : this.hasRefusedOffset;
+  /** Call with each connection to the source. Where the queue's type is known, a stream has an `endOffset`. */
+  attach(isTypeKnown: boolean, endOffset: number | undefined): void {
+    const isQueue = isTypeKnown ? endOffset === undefined : this.hasRefusedOffset;
     // The stream may have been replaced since the offset was stored, by a queue or by a shorter stream.
     if (isQueue) this.forget();
     else if ((this.nextOffset ?? 0) > (endOffset ?? Infinity)) this.nextOffset = 0;

@@ -73,7 +73,7 @@ function Restart({ name, target }: { name: string; target: string }): VNode {
   return <IconButton icon={RotateCw} label={`Restart ${name}`} onClick={restart} />;
 }
 
-function ShovelActions({ shovel: { vhost, name } }: { shovel: Shovel }): VNode {
+function ShovelActions({ shovel: { vhost, name, type } }: { shovel: Shovel }): VNode {
   const target = path`shovels/vhost/${vhost}/${name}`;
   const confirmDelete = (): void =>
     confirmLoss<Shovel>({
@@ -90,7 +90,7 @@ function ShovelActions({ shovel: { vhost, name } }: { shovel: Shovel }): VNode {
   return (
     <>
       <Restart name={name} target={target} />
-      <IconButton icon={Trash2} label={`Delete ${name}`} onClick={confirmDelete} />
+      {type === 'dynamic' && <IconButton icon={Trash2} label={`Delete ${name}`} onClick={confirmDelete} />}
     </>
   );
 }

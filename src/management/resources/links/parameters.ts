@@ -65,6 +65,11 @@ async function checkRights(context: RequestContext, component: string, value: un
     if (exchange !== undefined) await retryWhenAnswered(() => rights.check('write', 'exchange', exchange));
 }
 
+export function checkNotStatic({ control, vhost }: RequestContext, name: string): void {
+  if (!control.services.isStaticShovel(vhost, name)) return;
+  throw badRequest(`the shovel '${name}' is static; change it in the broker's configuration`);
+}
+
 export async function putLinkParameter(
   context: RequestContext,
   component: string,
@@ -72,6 +77,7 @@ export async function putLinkParameter(
 ): Promise<ApiResponse> {
   const name = context.param('name');
   checkName('parameter', name);
+  if (component === SHOVEL) checkNotStatic(context, name);
   await checkRights(context, component, value, checkLinkParameter(component, name, value)).catch((error) => {
     throw error instanceof AmqpError ? badRequest(error.detail) : error;
   });

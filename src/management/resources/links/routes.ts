@@ -9,6 +9,7 @@ import { type ListQuery, listPart, mergeList } from '../../api/listing.ts';
 import type { RequestContext } from '../../api/request-context.ts';
 import { type ApiRoute, listOf, plainView, route, scatterGather } from '../../api/route.ts';
 import type { FederationLink, Shovel } from '../../api-types.ts';
+import { checkNotStatic } from './parameters.ts';
 import * as schemas from './schemas.ts';
 
 const inUtc = (atMs: number): string => new Date(atMs).toISOString().slice(0, 19).replace('T', ' ');
@@ -94,6 +95,7 @@ export const LINK_ROUTES: readonly ApiRoute[] = [
     summary: 'Delete a shovel',
     handle(context) {
       const name = context.param('name');
+      checkNotStatic(context, name);
       if (!context.vhost.parameters.delete(SHOVEL, name, context.initiator)) throw notFound();
       context.audit('Parameter removed', { component: SHOVEL, parameter: name });
     },

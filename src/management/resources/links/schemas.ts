@@ -16,7 +16,7 @@ const text = z.string().optional();
 
 export const shovel = link.extend({
   name: z.string(),
-  type: z.literal('dynamic'),
+  type: z.enum(['dynamic', 'static']),
   state: z.enum(['starting', 'running', 'blocked', 'terminated']),
   reason: text.describe('Why it is blocked or terminated'),
   remaining: z.union([z.number(), z.literal('unlimited')]),
