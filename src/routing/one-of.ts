@@ -36,7 +36,7 @@ export class RandomMatcher<Binding extends BindingRule> extends OneOfMatcher<Bin
   }
 }
 
-/** It hashes and orders as RabbitMQ does, so that a key keeps its queue after a move from there. */
+/** It hashes as RabbitMQ does, so that the same order of bindings gives a key the same queue. */
 export class ModulusHashMatcher<Binding extends BindingRule> extends OneOfMatcher<Binding> {
   readonly readsMessage = false;
 

@@ -47,6 +47,19 @@ describe.skipIf(!hasPostgres)('a forwarded client', () => {
     await expect.poll(() => connectAnn().catch(() => undefined)).toBeDefined();
   });
 
+  test("counts towards its user's limit together with the owner's own clients", async () => {
+    const { owner, connectAnn } = await twoNodes();
+    const headers = { authorization: `Basic ${btoa('guest:guest')}` };
+    await fetch(`${owner.managementUrl}/api/user-limits/ann/max-connections`, {
+      method: 'PUT',
+      headers,
+      body: '{"value":2}',
+    });
+    await connectAnn();
+    await connectAnn(owner.port);
+    for (const port of [undefined, owner.port]) await expect(connectAnn(port)).rejects.toThrow();
+  });
+
   test('loses its consumer, and then its connection, by changes made on another node', async () => {
     const { other, addAnn, connectAnn } = await twoNodes();
     const connection = await connectAnn();

@@ -157,6 +157,8 @@ test('delayed messages are searched, large ones too, and read by id', async ({ a
     scanned: 1,
     next: null,
   });
-  expect(await api.get('/delayed/%2F/later/large')).toMatchObject([{ payload: bodies.large }]);
+  expect(await api.get('/delayed/%2F/later/large')).toMatchObject([
+    { payload: bodies.large, properties: { headers: { 'x-delay': 9000 } } },
+  ]);
   expect(await api.status('GET', '/delayed/%2F/later/absent')).toBe(404);
 });

@@ -136,6 +136,13 @@ test('a consistent hash shares keys out by weight, whatever the order of the bin
   expect(placements(shards.toReversed())).toEqual(placed);
 });
 
+test('a consistent hash places keys as release 0.1.0 did, whose stored queues hold their backlogs', () => {
+  const placed = placements(shards).slice(0, 40);
+  expect(placed.map((shard) => shards.indexOf(shard as BindingRule)).join('')).toBe(
+    '0303323323333320313033233302132332212333',
+  );
+});
+
 test('a destination that joins a consistent hash takes keys, and moves no others', () => {
   const before = placements(shards.slice(1));
   expect(new Set(placements(shards).filter((shard, index) => shard !== before[index]))).toEqual(new Set([shards[0]]));

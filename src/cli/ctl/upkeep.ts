@@ -154,7 +154,7 @@ export const UPKEEP_COMMANDS: readonly CtlCommand[] = [
   },
   needless('rotate_logs', 'the log goes to standard output'),
   needless('reconcile_vhosts', 'a vhost that is down is tried again by itself'),
-  needless('post_upgrade', 'vhosts return to their nodes by themselves'),
+  needless('post_upgrade', 'use rebalance all to spread the vhosts over the nodes again'),
   needless('await_online_quorum_plus_one', NO_REPLICAS),
   needless('await_online_synchronized_mirror', NO_REPLICAS),
   needless('remove_classic_queue_mirroring_from_policies', 'the keys of mirroring have no effect'),

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { withDelayPending } from '../../broker/delay/delay-headers.ts';
 import type { PendingMessage, Search } from '../../broker/delay/delay-scheduler.ts';
 import { DelayedExchange } from '../../broker/delay/delayed-exchange.ts';
 import { NO_ROUTE, REFUSED } from '../../broker/router/outcome.ts';
@@ -87,7 +88,10 @@ export const DELAYED_ROUTES: readonly ApiRoute[] = [
       const [exchange, id] = [exchangeToRead(context), context.param('id')];
       const found = fitsShortString(id) ? await exchange.read(id, context.caller.authorizer) : [];
       if (found.length === 0) throw notPending();
-      return found.map((pending) => ({ ...messageToJson(pending.message, context.query), ...describe(pending) }));
+      return found.map((pending) => ({
+        ...messageToJson(withDelayPending(pending.message), context.query),
+        ...describe(pending),
+      }));
     },
   }),
   route('DELETE /delayed/:vhost/:name/:id', {

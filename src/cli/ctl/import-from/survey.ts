@@ -44,7 +44,7 @@ function differencesIn(queues: SourceQueue[], exchanges: SourceExchange[], { par
     (queue.arguments?.['x-message-ttl'] ?? queue.effective_policy_definition?.['message-ttl']) !== undefined;
   const isConsumed = ({ consumers, type }: SourceQueue): boolean => Boolean(consumers) && type !== 'stream';
   const links = parameters.filter(({ component }) => LINK_COMPONENTS.includes(`${component}`));
-  const hashing = exchanges.filter(({ type }) => type === 'x-consistent-hash');
+  const hashing = exchanges.filter(({ type }) => type === 'x-consistent-hash' || type === 'x-modulus-hash');
   const ofStomp = queues.filter(({ name, auto_delete }) => name.startsWith('stomp-subscription-') && !auto_delete);
   return [
     ...noteOn('quorum queue', ofType('quorum'), 'the type replicates nothing here; a cluster on PostgreSQL does'),
@@ -52,7 +52,7 @@ function differencesIn(queues: SourceQueue[], exchanges: SourceExchange[], { par
     ...noteOn('queue', queues.filter(hasTtl), 'the time to live of a moved message starts again'),
     ...noteOn('queue', queues.filter(isConsumed), 'its consumers on RabbitMQ keep taking messages during the move'),
     ...noteOn('queue', ofStomp, 'its STOMP subscriber gets a new, empty queue here, unless it sends x-queue-name'),
-    ...noteOn('exchange', hashing, 'consistent hashing gives a key to another queue here'),
+    ...noteOn('exchange', hashing, 'a key may go to another queue here than the one that has its backlog'),
     ...noteOn('link', links, 'it starts here at once, and also runs on RabbitMQ until you delete it there'),
   ];
 }
