@@ -21,7 +21,11 @@ function policyRows(group: string): Row[] {
   return [
     [`${group} declare --name p --pattern ^q --applies-to queues --definition {"expires":9}`, route, { pattern: '^q' }],
     [`${group} patch --name p --definition {"max-length":1}`, route, { definition: { expires: 9, 'max-length': 1 } }],
-    [`${group} update_definition --name p --definition-key expires --new-value 8`, route, { definition: { expires: 8 } }],
+    [
+      `${group} update_definition --name p --definition-key expires --new-value 8`,
+      route,
+      { definition: { expires: 8 } },
+    ],
     [
       `${group} update_definitions_of_all_in --definition-key message-ttl --new-value 7`,
       route,
@@ -123,7 +127,7 @@ const rowsFor = (folder: string): Row[] => [
   [
     'federation declare_upstream_for_exchanges --name up --uri amqp:// --max-hops 2 --ttl 9 --message-ttl 8 --queue-type quorum --resource-cleanup-mode never --channel-use-mode single',
     UPSTREAM,
-    { value: { 'max-hops': 2, expires: 9, 'message-ttl': 8 } },
+    { value: { 'trust-user-id': true, 'max-hops': 2, expires: 9, 'message-ttl': 8 } },
   ],
   [`federation enable_tls_peer_verification_for_all_upstreams ${TLS_FILES}`, UPSTREAM, { value: { uri: VERIFYING } }],
   ['federation list_all_links', []],
@@ -168,7 +172,10 @@ test('each command of the second syntax does what it says', async () => {
       return '{}';
     });
     if (!shown) expect.soft(JSON.parse(printed), command).toMatchObject(route as object);
-    else await expect.poll(async () => (await api.send('GET', `${route}`)).body, { message: command }).toMatchObject(shown);
+    else
+      await expect
+        .poll(async () => (await api.send('GET', `${route}`)).body, { message: command })
+        .toMatchObject(shown);
   }
 });
 

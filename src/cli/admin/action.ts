@@ -26,6 +26,8 @@ export interface Action {
   readonly required?: readonly string[];
   /** With their defaults. */
   readonly optional?: Readonly<Record<string, string | undefined>>;
+  /** Defaults that only the second syntax has. */
+  readonly secondDefaults?: Fields;
   /** The second syntax's letters for some of the fields. */
   readonly letters?: Fields;
   readonly takesWords?: boolean;

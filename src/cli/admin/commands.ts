@@ -79,7 +79,7 @@ export function findAction(words: readonly string[]): [Action, number] | undefin
   const why = REFUSALS.find(([pattern]) => pattern.test(command))?.[1];
   if (why) throw new CtlFailure('usage', `${command} is not supported: ${why}`);
   const [spelling, name] = SPELLINGS.find(([pattern]) => pattern.test(command)) ?? [];
-  const action = ACTIONS.get(spelling && name ? command.replace(spelling, name) : command);
+  const action = ACTIONS.get(command) ?? (spelling && name ? ACTIONS.get(command.replace(spelling, name)) : undefined);
   if (action) return [action, Math.min(words.length, 2)];
   const byVerb = ACTIONS.get(words[0] ?? '');
   return byVerb && [byVerb, 1];

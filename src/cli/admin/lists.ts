@@ -47,6 +47,7 @@ const SOURCES: Readonly<Record<string, Source>> = {
   'list deprecated_features': { path: '/deprecated-features' },
   'list deprecated_features_in_use': { path: '/deprecated-features/used' },
   'list shovels': { path: '/shovels', byVhost: true },
+  'shovels list_all': { path: '/shovels' },
   'list upstreams': { path: '/parameters/federation-upstream' },
   'list links': { path: '/federation-links' },
   'show overview': {

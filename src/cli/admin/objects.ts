@@ -7,7 +7,7 @@ import { parseObject, parseOption } from '../ctl/command.ts';
 import { CtlFailure } from '../ctl/failure.ts';
 import { type Action, bodyOf, type Fields, type Invocation } from './action.ts';
 
-interface Kind extends Pick<Action, 'required' | 'optional'> {
+interface Kind extends Pick<Action, 'required' | 'optional' | 'secondDefaults' | 'letters'> {
   /** Its `:names` are required fields, to declare and to delete. */
   readonly path: string;
   readonly body?: (fields: Fields) => object;
@@ -43,6 +43,7 @@ function link(component: string, needed: readonly string[], keys: Fields): Kind 
   return {
     path: `/parameters/${component}/:vhost/:name`,
     required: needed,
+    letters: { name: 'n' },
     optional: Object.fromEntries(Object.keys(keys).map((name) => [name, undefined])),
     body: (fields) => ({ value: Object.fromEntries(pairs(fields)) }),
   };
@@ -55,6 +56,7 @@ const KINDS: Readonly<Record<string, Kind>> = {
   queue: {
     path: '/queues/:vhost/:name',
     optional: { ...DECLARED, type: undefined, queue_type: undefined, node: undefined },
+    secondDefaults: { type: 'classic' },
     body: (fields) => queueBody(fields, { 'x-queue-type': fields.queue_type ?? fields.type }),
   },
   stream: {
@@ -107,14 +109,17 @@ const KINDS: Readonly<Record<string, Kind>> = {
     predeclared_destination: 'dest-predeclared',
     publish_properties: 'dest-publish-properties',
   }),
-  upstream: link('federation-upstream', ['uri'], {
-    ...dashed('uri', 'ack_mode', 'reconnect_delay', 'trust_user_id', 'prefetch_count', 'consumer_tag', 'queue_type'),
-    ...dashed('max_hops', 'message_ttl', 'resource_cleanup_mode', 'channel_use_mode'),
-    queue_name: 'queue',
-    exchange_name: 'exchange',
-    bind_using_nowait: 'bind-nowait',
-    ttl: 'expires',
-  }),
+  upstream: {
+    secondDefaults: { trust_user_id: 'true' },
+    ...link('federation-upstream', ['uri'], {
+      ...dashed('uri', 'ack_mode', 'reconnect_delay', 'trust_user_id', 'prefetch_count', 'consumer_tag', 'queue_type'),
+      ...dashed('max_hops', 'message_ttl', 'resource_cleanup_mode', 'channel_use_mode'),
+      queue_name: 'queue',
+      exchange_name: 'exchange',
+      bind_using_nowait: 'bind-nowait',
+      ttl: 'expires',
+    }),
+  },
 };
 
 const namesIn = (path: string): string[] => [...path.matchAll(/:(\w+)/g)].map(([, name = '']) => name);
@@ -131,10 +136,10 @@ export function request(method: string, path: string, done: string): Action {
   };
 }
 
-function declaration(kind: string, { path, required = [], optional, body = bodyOf }: Kind): Action {
+function declaration(kind: string, { path, required = [], body = bodyOf, ...rest }: Kind): Action {
   return {
+    ...rest,
     required: [...namesIn(path), ...required],
-    optional,
     async run({ api, printer, fields }) {
       await api.send('PUT', fillPath(path, fields), { body: body(fields) });
       printer.note(`${kind} declared`);

@@ -80,7 +80,7 @@ function readArguments(action: Action, args: readonly string[]): { options: Fiel
   });
   return {
     options: globalsOf(flags.filter((flag) => !isField(flag))),
-    fields: Object.fromEntries(fields),
+    fields: { ...(pairs.length === 0 && action.secondDefaults), ...Object.fromEntries(fields) },
     words: values,
   };
 }
