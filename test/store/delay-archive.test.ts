@@ -1,6 +1,9 @@
-import { expect, vi } from 'vitest';
+import fc from 'fast-check';
+import { expect, test as plainTest, vi } from 'vitest';
 import type { DelayedExchange } from '../../src/broker/delay/delayed-exchange.ts';
-import { type DuePlace, START } from '../../src/store/delays/delay-records.ts';
+import { encodeIdTable, MOST_PAGES, pagesWith } from '../../src/store/delays/archive/run-format.ts';
+import { compareDue, type DuePlace, START } from '../../src/store/delays/delay-records.ts';
+import { inDueOrder } from '../../src/store/delays/due-order.ts';
 import { ARCHIVE_FROM_COUNT } from '../../src/store/delays/pending-delays.ts';
 import { KIND } from '../../src/store/keys.ts';
 import { Random } from '../crash/random.ts';
@@ -188,4 +191,26 @@ test('a crash after any commit on the way out loses and repeats nothing', async 
     await delayed.crash();
   }
   await delayed.expectDueAfter(0);
+});
+
+plainTest.for([3, 2 ** 30, 2 ** 39, 2 ** 39 + 2, 2 ** 47])('a run is sorted when its times span %d ms', (spanMs) => {
+  const random = new Random(1);
+  const timesMs = [0, 1, Math.floor(spanMs / 3), spanMs - 2, spanMs - 1].map((ms) => 1.8e12 + ms);
+  const places = Array.from({ length: 16_383 }, (_, id) => ({ dueAtMs: random.pick(timesMs), id }));
+  const idsOf = (sorted: DuePlace[]) => sorted.map(({ id }) => id).join();
+  expect(idsOf(inDueOrder(places))).toBe(idsOf(places.toSorted(compareDue)));
+});
+
+plainTest('an id table gives the pages of a hash, however unevenly its hashes are spread', () => {
+  const anyHash = fc.integer({ min: 1, max: 2 ** 24 - 1 });
+  const hash = fc.oneof(anyHash, fc.constantFrom(1, 2, 2 ** 23, 2 ** 24 - 2, 2 ** 24 - 1));
+  const rows = fc.array(fc.tuple(hash, fc.nat(MOST_PAGES - 1)), { maxLength: 600, size: 'max' });
+  const property = fc.property(rows, hash, (rows, other) => {
+    const table = encodeIdTable(rows.map(([hash, page]) => hash * MOST_PAGES + page));
+    for (const sought of [other, ...rows.slice(0, 20).map(([hash]) => hash)]) {
+      const pages = rows.filter(([hash]) => hash === sought).map(([, page]) => page);
+      expect(pagesWith(table, sought)).toEqual([...new Set(pages)].sort((a, b) => a - b));
+    }
+  });
+  fc.assert(property, { seed: 1, numRuns: 50 });
 });

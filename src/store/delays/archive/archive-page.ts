@@ -13,10 +13,13 @@ export const ENTRY_HEAD_BYTES = HASH_AT + 4;
 
 export const NO_HASH = 0;
 
-/** A delayed message in a page of the archive. Its entry is a range of `bytes`. */
-export interface Archived extends DuePlace {
+export interface EntryHead extends DuePlace {
   readonly durable: boolean;
   readonly hash: number;
+}
+
+/** A delayed message in a page of the archive. Its entry is a range of `bytes`. */
+export interface Archived extends EntryHead {
   readonly bytes: Buffer;
   readonly start: number;
   readonly end: number;
@@ -26,17 +29,18 @@ export interface Archived extends DuePlace {
 export const hashOf = (messageId: string | undefined): number =>
   messageId === undefined ? NO_HASH : crc32(messageId) >>> 8 || 1;
 
+/** Returns the offset after it. */
 export function writeEntry(
   bytes: Buffer,
   start: number,
   message: Message,
-  { dueAtMs, id, durable, hash }: Omit<Archived, 'bytes' | 'start' | 'end'>,
-): Archived {
+  { dueAtMs, id, durable, hash }: EntryHead,
+): number {
   writeUint48(bytes, start, dueAtMs);
   writeUint48(bytes, start + NUMBER_BYTES, id);
   bytes[start + DURABLE_AT] = Number(durable);
   writeUint32(bytes, start + HASH_AT, hash);
-  return { dueAtMs, id, durable, hash, bytes, start, end: packInto(message, bytes, start + ENTRY_HEAD_BYTES) };
+  return packInto(message, bytes, start + ENTRY_HEAD_BYTES);
 }
 
 export function encodePage(entries: readonly Archived[]): Buffer {

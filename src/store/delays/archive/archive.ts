@@ -39,6 +39,8 @@ export class DelayArchive implements Cached {
       run.heapPosition = position;
     },
   });
+  /** The same runs, for a lookup to go through quickly. */
+  private readonly allRuns = new Set<SortedRun>();
   private readonly intake: Intake;
   private readonly store: VhostStore;
   private readonly exchangeId: number;
@@ -78,8 +80,9 @@ export class DelayArchive implements Cached {
   add(message: Message, messageId: string | undefined, dueAtMs: number, durable: boolean): void {
     const { intake } = this;
     if (intake.pageCount >= MOST_INTAKE_PAGES || intake.count >= MOST_INTAKE_MESSAGES) this.evict();
+    const { memoryBytes } = intake;
     intake.add(message, { dueAtMs, id: this.store.nextId(), durable, hash: hashOf(messageId) });
-    this.weigh();
+    if (intake.memoryBytes !== memoryBytes) this.weigh();
   }
 
   /** Moves some of the earliest messages to the index. */
@@ -88,7 +91,7 @@ export class DelayArchive implements Cached {
     const run = this.runs.first();
     if (run && run.first === this.first) return this.moveFromRun(run, run.firstPage, () => true);
     const untilMs = this.intake.first.dueAtMs + INTAKE_AHEAD_MS;
-    this.moveFromIntake(({ dueAtMs }) => dueAtMs <= untilMs);
+    this.moveFromIntake(this.intake.takeDue(untilMs, STEP_MESSAGES));
   }
 
   /** Moves the messages with this id to the index. None may be added meanwhile. */
@@ -96,10 +99,10 @@ export class DelayArchive implements Cached {
     const { pacer } = this.store;
     const hash = hashOf(messageId);
     const isChosen = (entry: Archived): boolean => entry.hash === hash;
-    while (!this.closed && this.intake.has(hash)) {
-      if (this.moveFromIntake(isChosen) === STEP_MESSAGES) await pacer.rest();
+    while (!this.closed && this.moveFromIntake(this.intake.takeWith(hash, STEP_MESSAGES)) === STEP_MESSAGES) {
+      await pacer.rest();
     }
-    for (const run of this.allRuns()) {
+    for (const run of this.allRuns) {
       for (const page of run.pagesWith(hash)) {
         await this.moveFromRun(run, page, isChosen);
         if (pacer.mustWait(STEP_MESSAGES)) await pacer.rest();
@@ -121,13 +124,13 @@ export class DelayArchive implements Cached {
     };
     return [
       { firstDueAtMs: this.intake.first.dueAtMs, slices: ofIntake() },
-      ...this.allRuns().map((run) => ({ firstDueAtMs: run.first.dueAtMs, slices: ofRun(run) })),
+      ...Array.from(this.allRuns, (run) => ({ firstDueAtMs: run.first.dueAtMs, slices: ofRun(run) })),
     ];
   }
 
   /** Empties the intake. */
   evict(): void {
-    const entries = this.intake.take(() => true);
+    const entries = this.intake.takeDue(Infinity, Infinity);
     if (entries.length > STEP_MESSAGES) this.addRun(SortedRun.write(this.store, this.exchangeId, entries));
     else for (const entry of entries) this.index.insert(toDelayed(entry));
   }
@@ -144,17 +147,13 @@ export class DelayArchive implements Cached {
     this.intake.forgetChanges();
   }
 
-  private allRuns(): SortedRun[] {
-    return [...this.runs.earliest(() => true)];
-  }
-
   private addRun(run: SortedRun): void {
     this.runs.add(run);
+    this.allRuns.add(run);
     this.inRunsCount += run.count;
   }
 
-  private moveFromIntake(isChosen: (entry: Archived) => boolean): number {
-    const entries = this.intake.take(isChosen, STEP_MESSAGES);
+  private moveFromIntake(entries: readonly Archived[]): number {
     for (const entry of entries) this.index.insert(toDelayed(entry));
     this.weigh();
     return entries.length;
@@ -182,7 +181,8 @@ export class DelayArchive implements Cached {
     this.runs.removeAt(run.heapPosition);
     this.inRunsCount -= run.count;
     run.keepOnly(page, entries);
-    if (!run.isEmpty) this.addRun(run);
+    if (run.isEmpty) this.allRuns.delete(run);
+    else this.addRun(run);
   }
 
   private weigh(): void {

@@ -1,4 +1,3 @@
-import { NO_BYTES } from '../../../base/bytes.ts';
 import type { Message } from '../../../model/message.ts';
 import type { Batch } from '../../commit/batch.ts';
 import type { BatchSource } from '../../commit/committer.ts';
@@ -6,15 +5,12 @@ import { KIND, keyOf, numberIn, under } from '../../keys.ts';
 import { packedSize } from '../../messages/message-format.ts';
 import { PAGE_BYTES, scan } from '../../records.ts';
 import type { VhostStore } from '../../vhost-store.ts';
-import { earlier, NEVER_DUE } from '../delay-records.ts';
-import { type Archived, decodePage, ENTRY_HEAD_BYTES, encodePage, writeEntry } from './archive-page.ts';
+import { earlier, NEVER_DUE, START } from '../delay-records.ts';
+import { type Archived, decodePage, ENTRY_HEAD_BYTES, type EntryHead } from './archive-page.ts';
+import { IntakePage } from './intake-page.ts';
 
-const ENTRY_OVERHEAD_BYTES = 128;
-
-interface IntakePage {
-  readonly id: number;
-  entries: Archived[];
-}
+/** A page's objects, and the hashes of as many small messages as it can hold. */
+const PAGE_OVERHEAD_BYTES = 4096;
 
 /** The archive's newest messages, in the order of their arrival. All are in memory, and stored in pages. */
 export class Intake implements BatchSource {
@@ -22,9 +18,6 @@ export class Intake implements BatchSource {
   first = NEVER_DUE;
   private pages: IntakePage[] = [];
   private readonly changed = new Set<IntakePage>();
-  /** The bytes of the last page, while it takes more. */
-  private buffer = NO_BYTES;
-  private length = 0;
   private readonly store: VhostStore;
   private readonly exchangeId: number;
 
@@ -38,58 +31,46 @@ export class Intake implements BatchSource {
   }
 
   get memoryBytes(): number {
-    return this.pages.length * PAGE_BYTES + this.count * ENTRY_OVERHEAD_BYTES;
+    return this.pages.length * (PAGE_BYTES + PAGE_OVERHEAD_BYTES);
   }
 
   get entries(): Archived[] {
     return this.pages.flatMap(({ entries }) => entries);
   }
 
-  /** Writes nothing. Pages with transient messages only count as due, so that a `take` deletes them. */
+  /** Writes nothing. Pages with transient messages only count as due, so that `takeDue` deletes them. */
   async recover(): Promise<void> {
     await scan(this.store.keyspace, under(keyOf(KIND.delayIntake, this.exchangeId)), (key, payload) => {
-      const entries = decodePage(payload).filter(({ durable }) => durable);
-      this.pages.push({ id: numberIn(key, 1), entries });
-      this.count += entries.length;
-      this.first = entries.length > 0 ? entries.reduce(earlier, this.first) : { dueAtMs: 0, id: 0 };
+      const page = new IntakePage(numberIn(key, 1));
+      page.replaceWith(decodePage(payload).filter(({ durable }) => durable));
+      if (page.isEmpty) page.first = START;
+      this.pages.push(page);
+      this.count += page.hashes.length;
+      this.first = earlier(this.first, page.first);
     });
   }
 
-  add(message: Message, head: Pick<Archived, 'dueAtMs' | 'id' | 'durable' | 'hash'>): void {
+  add(message: Message, head: EntryHead): void {
     const entryBytes = ENTRY_HEAD_BYTES + packedSize(message);
-    if (this.length + entryBytes > this.buffer.length) {
-      this.buffer = Buffer.allocUnsafeSlow(PAGE_BYTES);
-      this.length = 0;
-      this.pages.push({ id: head.id, entries: [] });
-    }
+    if (!this.pages.at(-1)?.hasRoomFor(entryBytes)) this.pages.push(new IntakePage(head.id));
     const page = this.pages.at(-1) as IntakePage;
-    page.entries.push(writeEntry(this.buffer, this.length, message, head));
-    this.length += entryBytes;
+    page.add(message, head);
     this.count++;
     this.first = earlier(this.first, head);
     this.markChanged(page);
     this.store.committer.expect(entryBytes);
   }
 
-  /** Removes the first `most` that are chosen. */
-  take(isChosen: (entry: Archived) => boolean, most = Infinity): Archived[] {
-    const taken: Archived[] = [];
-    this.first = NEVER_DUE;
-    for (const page of this.pages) {
-      const takenBefore = taken.length;
-      const kept = page.entries.filter((entry) => !(taken.length < most && isChosen(entry) && taken.push(entry)));
-      this.first = kept.reduce(earlier, this.first);
-      page.entries = kept;
-      if (taken.length > takenBefore || kept.length === 0) this.markChanged(page);
-    }
-    if (this.pages.at(-1)?.entries.length === 0) this.buffer = NO_BYTES;
-    this.pages = this.pages.filter(({ entries }) => entries.length > 0);
-    this.count -= taken.length;
-    return taken;
+  /** Removes the first `most` that are due by then. */
+  takeDue(untilMs: number, most: number): Archived[] {
+    const pages = this.pages.filter(({ first }) => first.dueAtMs <= untilMs);
+    return this.take(pages, ({ dueAtMs }) => dueAtMs <= untilMs, most);
   }
 
-  has(hash: number): boolean {
-    return this.pages.some(({ entries }) => entries.some((entry) => entry.hash === hash));
+  /** Removes the first `most` whose message id has this hash. */
+  takeWith(hash: number, most: number): Archived[] {
+    const pages = this.pages.filter(({ hashes }) => hashes.includes(hash));
+    return this.take(pages, (entry) => entry.hash === hash, most);
   }
 
   /** For a deleted exchange, whose records are swept. */
@@ -98,12 +79,27 @@ export class Intake implements BatchSource {
   }
 
   writeTo(batch: Batch): void {
-    for (const { id, entries } of this.changed) {
-      const key = keyOf(KIND.delayIntake, this.exchangeId, id);
-      if (entries.length > 0) batch.put(key, encodePage(entries));
-      else batch.delete(key);
+    for (const page of this.changed) {
+      const key = keyOf(KIND.delayIntake, this.exchangeId, page.id);
+      if (page.isEmpty) batch.delete(key);
+      else batch.put(key, page.payload);
     }
     this.changed.clear();
+  }
+
+  private take(from: readonly IntakePage[], isChosen: (entry: Archived) => boolean, most: number): Archived[] {
+    const taken: Archived[] = [];
+    if (from.length === 0) return taken;
+    for (const page of from) {
+      if (taken.length === most) break;
+      page.replaceWith(page.entries.filter((entry) => !(taken.length < most && isChosen(entry) && taken.push(entry))));
+      this.markChanged(page);
+    }
+    // Not by `isEmpty`: a page that was recovered empty stays until its record is deleted.
+    this.pages = this.pages.filter(({ first }) => first.dueAtMs !== Infinity);
+    this.first = this.pages.reduce((first, page) => earlier(first, page.first), NEVER_DUE);
+    this.count -= taken.length;
+    return taken;
   }
 
   private markChanged(page: IntakePage): void {

@@ -13,6 +13,7 @@ const ROW_BYTES = DURABLE_COUNT_AT + 2;
 /** A slot of the id table is the hash of a message id, followed by a page's number in one byte. */
 export const MOST_PAGES = 256;
 const SLOT_BYTES = 4;
+const FIRST_STEP_SLOTS = 32;
 
 const rowAt = (page: number): number => TABLE_LENGTH_BYTES + page * ROW_BYTES;
 
@@ -86,18 +87,38 @@ export const slotCountOf = (table: Buffer): number => table.length / SLOT_BYTES;
 
 const slotAt = (table: Buffer, index: number): number => readUint32(table, index * SLOT_BYTES);
 
-/** The pages that have held a message id with this hash, in rising order. */
-export function pagesWith(table: Buffer, hash: number): number[] {
-  const lowest = hash * MOST_PAGES;
-  let low = 0;
-  for (let high = slotCountOf(table); low < high; ) {
+/**
+ * The index of the first slot that is not below `lowest`. A lookup searches each run's table, none of which is in the
+ * processor's cache. Hashes are spread evenly, so it starts where the slot should be, and widens the range from there.
+ */
+function firstFrom(table: Buffer, lowest: number): number {
+  const count = slotCountOf(table);
+  let low = Math.floor((lowest / 2 ** 32) * count);
+  let high = low;
+  for (let step = FIRST_STEP_SLOTS; low > 0 && slotAt(table, low - 1) >= lowest; step *= 2) {
+    high = low;
+    low = Math.max(low - step, 0);
+  }
+  for (let step = FIRST_STEP_SLOTS; high < count && slotAt(table, high) < lowest; step *= 2) {
+    low = high;
+    high = Math.min(high + step, count);
+  }
+  while (low < high) {
     const middle = (low + high) >> 1;
     if (slotAt(table, middle) < lowest) low = middle + 1;
     else high = middle;
   }
+  return low;
+}
+
+/** The pages that have held a message id with this hash, in rising order. */
+export function pagesWith(table: Buffer, hash: number): number[] {
+  const lowest = hash * MOST_PAGES;
   const pages: number[] = [];
-  for (; low < slotCountOf(table) && slotAt(table, low) < lowest + MOST_PAGES; low++) {
-    if (pages.at(-1) !== slotAt(table, low) - lowest) pages.push(slotAt(table, low) - lowest);
+  for (let index = firstFrom(table, lowest); index < slotCountOf(table); index++) {
+    const page = slotAt(table, index) - lowest;
+    if (page >= MOST_PAGES) break;
+    if (pages.at(-1) !== page) pages.push(page);
   }
   return pages;
 }

@@ -2,6 +2,7 @@ import { pieceCount, putPieces, readPieces } from '../../messages/pieces.ts';
 import { PAGE_BYTES, verifyChecksum } from '../../records.ts';
 import type { VhostStore } from '../../vhost-store.ts';
 import { compareDue, type DuePlace, NEVER_DUE } from '../delay-records.ts';
+import { inDueOrder } from '../due-order.ts';
 import { type Archived, decodePage, encodePage } from './archive-page.ts';
 import {
   addSlots,
@@ -18,7 +19,7 @@ import {
 function toPages(entries: Archived[]): Archived[][] {
   const pages: Archived[][] = [];
   let room = 0;
-  for (const entry of entries.sort(compareDue)) {
+  for (const entry of inDueOrder(entries)) {
     if (entry.end - entry.start > room) {
       pages.push([]);
       room = PAGE_BYTES;
@@ -56,7 +57,7 @@ export class SortedRun {
     this.trimIdTable();
   }
 
-  /** The entries have to fit in `MOST_PAGES`. */
+  /** The entries come in the order of their ids, and have to fit in `MOST_PAGES`. */
   static write(store: VhostStore, exchangeId: number, entries: Archived[]): SortedRun {
     const pages = toPages(entries);
     const head = RunHead.empty(pages.length);
