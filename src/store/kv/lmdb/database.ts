@@ -43,6 +43,11 @@ interface TreeStats {
   readonly overflowPages: number;
 }
 
+/** What `lmdb` leaves out of its types. */
+interface WithEnvironment {
+  readonly env: { info(): { readonly lastTxnId: number } };
+}
+
 const pagesOf = (tree: TreeStats): number => tree.treeBranchPageCount + tree.treeLeafPageCount + tree.overflowPages;
 
 /** LMDB's one tree, in which each key starts with the id of its keyspace. */
@@ -148,7 +153,8 @@ export class Database {
 
   /** LMDB's number for the last commit that changed anything. */
   lastCommit(): number {
-    return (this.db.getStats() as { readonly lastTxnId: number }).lastTxnId;
+    // Each confirm waits for this. `getStats` has the number too, but takes a tenth of a millisecond.
+    return (this.db as unknown as WithEnvironment).env.info().lastTxnId;
   }
 
   /** The pages that hold the records and the free list. The rest of the file can be reused. */
