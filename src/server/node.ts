@@ -315,7 +315,7 @@ export class Node implements NodeControl {
       const { openLmdb } = await import('../store/kv/lmdb.ts');
       this.lmdb = await openLmdb(dataDir, clock);
       this.lmdb.startCompacting(this.log);
-      if (this.lmdb.warning) this.log.warn({ store: this.lmdb.location }, this.lmdb.warning);
+      this.lmdb.logWarnings(this.log);
     }
     this.engine ??= this.lmdb ?? new MemoryEngine();
     return this.engine;

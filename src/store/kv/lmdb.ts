@@ -2,7 +2,7 @@ import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { type Clock, endOfTick, systemClock, type Timer } from '../../base/clock.ts';
 import type { Logger } from '../../base/logger.ts';
-import { checkKeys, type Disk, type Engine, type Keyspace } from './engine.ts';
+import { checkKeys, type Disk, type Engine, type Keyspace, SALVAGE_ADVICE } from './engine.ts';
 import { writeBackup } from './lmdb/backup.ts';
 import { Compactor } from './lmdb/compactor.ts';
 import { type Commit, Database } from './lmdb/database.ts';
@@ -12,6 +12,10 @@ import { DiskReserve } from './lmdb/reserve.ts';
 
 /** How long a commit stays in the log alone. Damage to its last entry looks like a write that a crash cut short. */
 const CHECKPOINT_AFTER_MS = 1000;
+
+const UNCHECKED_AFTER_CRASH =
+  'The last run did not stop cleanly, and the data file is too large to check at the start. ' +
+  `If that run ended with SIGSEGV, SIGBUS or SIGABRT, the file may be damaged: stop the broker; ${SALVAGE_ADVICE}`;
 
 interface WaitingCommit extends Commit {
   readonly resolve: () => void;
@@ -93,6 +97,12 @@ export class LmdbEngine implements Engine {
     await backup.finally(() => this.backups.delete(backup));
   }
 
+  /** Tells the operator what opening has left out, or could not check. */
+  logWarnings(log: Logger): void {
+    if (this.warning) log.warn({ store: this.location }, this.warning);
+    if (this.folder.isCrashUnexplained) log.warn({ store: this.location }, UNCHECKED_AFTER_CRASH);
+  }
+
   /** From now on, the data file is replaced by a smaller one whenever most of it has been free for a while. */
   startCompacting(log: Logger): void {
     this.compactor ??= new Compactor(this.folder, this.reserve, this.clock, log, {
@@ -120,6 +130,7 @@ export class LmdbEngine implements Engine {
     } finally {
       await this.reserve.close();
       await this.logged.close();
+      await this.folder.markClosed();
       this.folder.release();
     }
   }

@@ -27,6 +27,8 @@ const MAGIC = 0xbeefc0de;
 const VERSION = 2;
 const FREE_TREE_FLAGS = 8;
 const DEEPEST_TREE = 32;
+/** Each value page is a seek of its own, and 4,096 of them would add half a second to a cold start. */
+const VALUES_CHECKED = 512;
 
 interface Tree {
   readonly root: number;
@@ -89,14 +91,16 @@ export class DataFile {
     return this.meta?.commit;
   }
 
-  /** Checks the free list and the branches, the leaves if there are at most `mostPages`, and some value pages. */
-  checkTrees(mostPages: number): void {
-    if (this.meta === undefined) return;
+  /**
+   * Checks the free list and the branches, the leaves if there are at most `mostLeaves`, and some value pages. Returns
+   * whether it has read the leaves.
+   */
+  checkTrees(mostLeaves: number): boolean {
+    if (this.meta === undefined) return false;
     const { recordTree, lastPage } = this.meta;
     // A sound file may end before its last page, if that was freed before it was written. Only the leaves can tell.
-    const withLeaves = recordTree.leafPages <= mostPages || lastPage >= this.used.length;
-    // Each is a seek of its own, and 4,096 of them would add half a second to a cold start.
-    let valuesLeft = mostPages / 8;
+    const withLeaves = recordTree.leafPages <= mostLeaves || lastPage >= this.used.length;
+    let valuesLeft = VALUES_CHECKED;
     let previous = { page: NO_BYTES, keyAt: 0, valueAt: 0 };
     for (const { page, entries } of this.leaves(recordTree, withLeaves)) {
       for (const { keyAt, valueAt, overflow } of entries) {
@@ -109,6 +113,7 @@ export class DataFile {
       }
     }
     this.checkFreeList(this.meta);
+    return withLeaves;
   }
 
   /** Reads every page in use, and yields the records that can be reached, in key order. */

@@ -36,7 +36,9 @@ const CREATING = 'creating\n';
 const CREATED = 'complete\n';
 
 /** Start-up reads up to 64 MiB of leaves, which is all of them for about 10 GB of queued messages. */
-const PAGES_CHECKED_AT_START = 4096;
+const LEAVES_CHECKED_AT_START = 4096;
+/** A broken leaf may have caused the crash, and would cause the next. More would keep the broker away for too long. */
+const LEAVES_CHECKED_AFTER_CRASH = 8 * LEAVES_CHECKED_AT_START;
 
 function syncPath(path: string): void {
   const fd = openSync(path, 'r');
@@ -108,6 +110,8 @@ export function unusableFolder(path: string, error: unknown): StoreUnusable {
 export class DataFolder {
   readonly path: string;
   readonly dataFile: string;
+  /** Set by `openChecked` if the last run has crashed, and the file has too many leaves to look for the cause. */
+  isCrashUnexplained = false;
   private readonly lockFd: number;
   private readonly state: string;
 
@@ -190,13 +194,21 @@ export class DataFolder {
     const fd = openSync(this.dataFile, 'r+');
     try {
       const file = new DataFile(fd);
-      file.checkTrees(PAGES_CHECKED_AT_START);
+      const hasCrashed = existsSync(join(this.path, READER_TABLE.name));
+      const hasReadLeaves = file.checkTrees(hasCrashed ? LEAVES_CHECKED_AFTER_CRASH : LEAVES_CHECKED_AT_START);
+      this.isCrashUnexplained = hasCrashed && !hasReadLeaves;
       const [finding] = file.findings;
       if (finding === undefined) return;
       throw new StoreUnusable(`cannot use the data file ${this.dataFile}: ${finding}; ${SALVAGE_ADVICE}`);
     } finally {
       closeSync(fd);
     }
+  }
+
+  /** Call once LMDB is closed. A reader table that is left tells the next start of a crash, even one before any write. */
+  async markClosed(): Promise<void> {
+    // A table that stays costs only a longer check.
+    await promises.unlink(join(this.path, READER_TABLE.name)).catch(() => undefined);
   }
 
   release(): void {
