@@ -1,5 +1,6 @@
+import { copyOf } from '../../base/bytes.ts';
 import type { Clock } from '../../base/clock.ts';
-import type { Message } from '../../model/message.ts';
+import { type Message, SHARED_BODY_BYTES } from '../../model/message.ts';
 import type { DeathReason, DropReason } from '../../model/reasons.ts';
 import type { DeadLetterSink, Queue } from '../../queue/queue.ts';
 import type { Drops } from '../router/drops.ts';
@@ -40,6 +41,12 @@ function guardAgainstLoops(letter: Message, targets: RouteResult, copiesSoFar: n
   const copies = copiesSoFar * targets.queues.length;
   if (copies > 1) letter.annotations = { ...letter.annotations, copies };
   return looping;
+}
+
+/** Does the work of `detach` with one copy in place of three, since a letter's address and properties are new. */
+function withOwnBody(letter: Message): Message {
+  if (letter.bodySize <= SHARED_BODY_BYTES) letter.setBody(copyOf(letter.bodyBytes, letter.bodyStart, letter.bodyEnd));
+  return letter;
 }
 
 /** Sends what dies in a queue on to its dead-letter exchange. Leaving and arriving are one turn, and so one commit. */
@@ -105,7 +112,7 @@ export class DeadLetters implements DeadLetterSink {
 
     this.announce(message, queue, reason, exchange.name, enqueuedAtMs);
     for (const { name } of looping) drops.note('loop_guard', letter, name);
-    if (!targets.isEmpty || targets.isKept(letter)) router.sendLater(letter.detach(), targets);
+    if (!targets.isEmpty || targets.isKept(letter)) router.sendLater(withOwnBody(letter), targets);
     else if (looping.length === 0) drops.unroutable(letter, targets, queue.name);
     this.totals[reason]++;
     queue.traffic.deadLettered++;

@@ -24,14 +24,17 @@ interface Template {
   readonly annotations: Annotations;
 }
 
-/** What the letters of one template have in common, if they had one routing key and an expiration of one length too. */
+type Edits = PropertyEdits & { readonly headers: Buffer };
+
+/** What the letters of one template have in common, if they had one routing key too. */
 interface Additions {
   readonly template: Template;
   /** Of the messages, with one character for each byte. */
   readonly oldAddress: string;
-  expiration: string | undefined;
+  readonly routingKey: string;
   readonly address: Buffer;
-  readonly edits: PropertyEdits & { readonly headers: Buffer };
+  /** By the length of the expiration in bytes. TTLs are often random, so each letter writes its own over the last. */
+  readonly editsByLength: Map<number | undefined, Edits>;
 }
 
 /** `x-death` and the headers that follow it. */
@@ -54,16 +57,16 @@ function encodeHeaders(template: Template, routingKey: string, expiration: strin
   return writer.finish();
 }
 
-/** Writes the expiration over the one before it, since TTLs are often random. Returns false if their lengths differ. */
-function takeExpiration(additions: Additions, expiration: string | undefined): boolean {
-  const { template, edits, expiration: before } = additions;
-  if (expiration === before) return true;
-  if (expiration === undefined || before === undefined) return false;
-  const length = Buffer.byteLength(expiration);
-  if (length !== Buffer.byteLength(before)) return false;
-  edits.headers.write(expiration, edits.headers.length - template.placeHeaders.length - length);
-  additions.expiration = expiration;
-  return true;
+function editsFor({ template, routingKey, editsByLength }: Additions, expiration: string | undefined): Edits {
+  const length = expiration === undefined ? undefined : Buffer.byteLength(expiration);
+  const known = editsByLength.get(length);
+  if (known) {
+    if (length) known.headers.write(expiration as string, known.headers.length - template.placeHeaders.length - length);
+    return known;
+  }
+  const edits = { headers: encodeHeaders(template, routingKey, expiration), expiration: null };
+  editsByLength.set(length, edits);
+  return edits;
 }
 
 const fits = (template: Template, source: Queue, reason: DeathReason, second: number): boolean =>
@@ -82,25 +85,24 @@ export class FirstDeaths {
   /** `exchange` is the one in the queue's settings. Undefined for a message that needs `asDeadLetter`. */
   letterOf(message: Message, source: Queue, exchange: string, reason: DeathReason, nowMs: number): Message | undefined {
     if (message.annotations || hasHeaderStartingWith(message, COMPLICATING_HEADERS)) return undefined;
-    const { template, address, edits } = this.additionsFor(message, source, exchange, reason, Math.floor(nowMs / 1000));
-    const letter = message.edited(edits);
-    letter.setAddressBytes(address);
-    letter.annotations = template.annotations;
+    const additions = this.additionsFor(message, source, exchange, reason, Math.floor(nowMs / 1000));
+    const letter = message.edited(editsFor(additions, propertyOf(message, 'expiration')));
+    letter.setAddressBytes(additions.address);
+    letter.annotations = additions.template.annotations;
     return letter;
   }
 
   private additionsFor(message: Message, source: Queue, to: string, reason: DeathReason, second: number): Additions {
     const last = this.last && fits(this.last.template, source, reason, second) ? this.last : undefined;
-    const expiration = propertyOf(message, 'expiration');
-    if (last && hasAddress(message, last.oldAddress) && takeExpiration(last, expiration)) return last;
+    if (last && hasAddress(message, last.oldAddress)) return last;
     const { routingKey, exchange } = message;
     const template = last?.template.exchange === exchange ? last.template : templateOf(message, source, reason, second);
     this.last = {
       template,
       oldAddress: addressTextOf(message),
-      expiration,
+      routingKey,
       address: encodeAddress(to, source.settings.deadLetterRoutingKey ?? routingKey),
-      edits: { headers: encodeHeaders(template, routingKey, expiration), expiration: null },
+      editsByLength: new Map(),
     };
     return this.last;
   }
