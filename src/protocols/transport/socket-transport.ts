@@ -10,19 +10,21 @@ export type PauseReason = ThrottleReason | 'handshake' | 'new secret' | 'held fr
 const UNREAD_REPLY_BYTES = 4 * 1024 * 1024;
 const CLOSING_MS = 3000;
 
+type TransportContext = Pick<BrokerContext, 'settings' | 'log' | 'networkClock' | 'tasks' | 'pool'>;
+
 /** What every protocol needs of a socket: backpressure both ways, one timer, and a way to end. */
 export abstract class SocketTransport {
   readonly socket: ClientSocket;
   readonly outbox: Outbox;
   receivedBytes = 0;
-  protected readonly context: BrokerContext;
+  protected readonly context: TransportContext;
   private pauses: PauseReason[] = [];
   private unreadReplyBytes = 0;
   private timer: Timer | undefined = undefined;
   private endCause = 'the client closed the socket';
   private readonly onData = (chunk: Buffer): void => this.read(chunk);
 
-  constructor(socket: ClientSocket, context: BrokerContext, flusher: Flusher) {
+  constructor(socket: ClientSocket, context: TransportContext, flusher: Flusher) {
     this.socket = socket;
     this.context = context;
     this.outbox = new Outbox(socket, context.pool, flusher, () => this.drained());
