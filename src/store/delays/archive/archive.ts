@@ -19,6 +19,8 @@ export const MOST_ARCHIVED_BYTES = 4096;
 const MOST_INTAKE_MESSAGES = 16_384;
 /** This many can move to the index in one step. Fewer are not worth a run either. */
 const STEP_MESSAGES = 256;
+/** A promotion takes fewer, since messages that fall due meanwhile wait for it. */
+const PROMOTED_MESSAGES = 64;
 /** Messages leave the intake for this far ahead, so that its pages are not rewritten for each. */
 const INTAKE_AHEAD_MS = 20_000;
 
@@ -91,7 +93,7 @@ export class DelayArchive implements Cached {
     const run = this.runs.first();
     if (run && run.first === this.first) return this.moveFromRun(run, run.firstPage, () => true);
     const untilMs = this.intake.first.dueAtMs + INTAKE_AHEAD_MS;
-    this.moveFromIntake(this.intake.takeDue(untilMs, STEP_MESSAGES));
+    this.moveFromIntake(this.intake.takeDue(untilMs, PROMOTED_MESSAGES));
   }
 
   /** Moves the messages with this id to the index. None may be added meanwhile. */
