@@ -1,4 +1,4 @@
-import { copyBytes, readUint8, readUint32, writeUint32 } from '../../base/bytes.ts';
+import { copyBytes, copyOf, readUint8, readUint32, writeUint32 } from '../../base/bytes.ts';
 import { type Annotations, Message } from '../../model/message.ts';
 
 // A packed message: flags, the sizes of properties and body, then address, properties, body and any annotations.
@@ -15,6 +15,22 @@ function encodeAnnotations(annotations: Annotations): Buffer {
   const encoded = Buffer.from(JSON.stringify(annotations));
   ENCODED_ANNOTATIONS.set(annotations, encoded);
   return encoded;
+}
+
+/** Neighbouring dead letters have the same annotations, and comparing them costs far less than parsing. */
+let lastDecoded: { readonly encoded: Buffer; readonly annotations: Annotations } | undefined;
+
+function decodeAnnotations(bytes: Buffer, start: number, end: number): Annotations {
+  if (lastDecoded && hasBytes(bytes, start, end, lastDecoded.encoded)) return lastDecoded.annotations;
+  const encoded = copyOf(bytes, start, end);
+  lastDecoded = { encoded, annotations: JSON.parse(encoded.toString()) };
+  return lastDecoded.annotations;
+}
+
+function hasBytes(bytes: Buffer, start: number, end: number, expected: Buffer): boolean {
+  if (end - start !== expected.length) return false;
+  for (let at = start; at < end; at++) if (bytes[at] !== expected[at - start]) return false;
+  return true;
 }
 
 export function packedSize(message: Message): number {
@@ -71,6 +87,6 @@ export function unpack(bytes: Buffer, offset = 0): Message {
   message.bodyStart = message.propertiesEnd;
   message.bodyEnd = message.propertiesEnd + packedBodySize(bytes, offset);
   if (flags & HAS_ANNOTATIONS)
-    message.annotations = JSON.parse(bytes.toString('utf8', message.bodyEnd + 4, packedEnd(bytes, offset)));
+    message.annotations = decodeAnnotations(bytes, message.bodyEnd + 4, packedEnd(bytes, offset));
   return message;
 }

@@ -1,3 +1,4 @@
+import { writeUint48 } from '../../base/bytes.ts';
 import { NUMBER_BYTES } from '../keys.ts';
 import {
   DURABLE,
@@ -32,6 +33,8 @@ export interface StoredSegmentState {
 const isPlain = (entry: number): boolean =>
   entry < ONE_DELIVERY && (entry & (DURABLE | LARGE)) === DURABLE && stateOf(entry) <= UNACKED;
 
+const hasMoreFields = (entry: number): boolean => (entry & LARGE) !== 0 || stateOf(entry) === WAITING;
+
 export const outlivesRestart = (entry: number): boolean => (entry & DURABLE) !== 0 && stateOf(entry) !== SETTLED;
 
 /** The state of a segment with nothing left in it, whose page is still to be freed. */
@@ -49,7 +52,9 @@ export function encodeSegmentState(
 ): Buffer {
   const { entries } = states;
   const plain = entries.every(isPlain);
-  const bytes = Buffer.allocUnsafe(HEAD_BYTES + (plain ? 0 : entries.length * (2 * NUMBER_BYTES + TIME_BYTES)));
+  // A full segment fits in Node's pool of small buffers only without the room for large messages and retries.
+  const entryBytes = !plain && entries.some(hasMoreFields) ? 2 * NUMBER_BYTES + TIME_BYTES : NUMBER_BYTES;
+  const bytes = Buffer.allocUnsafe(HEAD_BYTES + (plain ? 0 : entries.length * entryBytes));
   let dueAtMs = Math.min(segment.dueAtMs, states.earliestDeadlineMs);
   let bodyBytes = 0;
   let at = HEAD_BYTES;
@@ -59,12 +64,14 @@ export function encodeSegmentState(
       bodyBytes += sizeOf(entry);
     } else if (outlivesRestart(entry)) {
       const state = stateOf(entry);
-      at = bytes.writeUIntBE(toStoredEntry(entry), at, NUMBER_BYTES);
+      writeUint48(bytes, at, toStoredEntry(entry));
+      at += NUMBER_BYTES;
       if (state === WAITING) at = bytes.writeDoubleBE(states.retryAtMs?.[index] ?? 0, at);
       if (entry & LARGE) at = bytes.writeUIntBE(states.large?.[index]?.id ?? 0, at, NUMBER_BYTES);
       if (isLeaving(state)) dueAtMs = 0;
     } else {
-      at = bytes.writeUIntBE(SETTLED, at, NUMBER_BYTES);
+      writeUint48(bytes, at, SETTLED);
+      at += NUMBER_BYTES;
     }
   }
   bytes.writeUInt32BE(purgeCount, 0);
