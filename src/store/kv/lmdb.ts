@@ -13,9 +13,9 @@ import { DiskReserve } from './lmdb/reserve.ts';
 /** How long a commit stays in the log alone. Damage to its last entry looks like a write that a crash cut short. */
 const CHECKPOINT_AFTER_MS = 1000;
 
-const UNCHECKED_AFTER_CRASH =
-  'The last run did not stop cleanly, and the data file is too large to check at the start. ' +
-  `If that run ended with SIGSEGV, SIGBUS or SIGABRT, the file may be damaged: stop the broker; ${SALVAGE_ADVICE}`;
+const TOO_LARGE_TO_CHECK =
+  'The data file is too large to check at the start. Damage would show as a crash, an MDB_ error or missing messages. ' +
+  `In that case stop the broker; ${SALVAGE_ADVICE}`;
 
 interface WaitingCommit extends Commit {
   readonly resolve: () => void;
@@ -100,7 +100,7 @@ export class LmdbEngine implements Engine {
   /** Tells the operator what opening has left out, or could not check. */
   logWarnings(log: Logger): void {
     if (this.warning) log.warn({ store: this.location }, this.warning);
-    if (this.folder.isCrashUnexplained) log.warn({ store: this.location }, UNCHECKED_AFTER_CRASH);
+    if (this.folder.hasUncheckedLeaves) log.warn({ store: this.location }, TOO_LARGE_TO_CHECK);
   }
 
   /** From now on, the data file is replaced by a smaller one whenever most of it has been free for a while. */
@@ -130,7 +130,6 @@ export class LmdbEngine implements Engine {
     } finally {
       await this.reserve.close();
       await this.logged.close();
-      await this.folder.markClosed();
       this.folder.release();
     }
   }

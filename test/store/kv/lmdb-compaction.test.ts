@@ -66,7 +66,7 @@ test('a file that has been mostly free for five samples shrinks, with what was i
   await engine.keyspace(1).commit([put('later', '3')]);
   await engine.close();
   expect(await dumpFolder(dir)).toEqual(['0 logged 2', '1 kept 1', '1 later 3']);
-  expect(readdirSync(dir).sort()).toEqual(['data.mdb', 'leveret.lock', 'reserve']);
+  expect(readdirSync(dir).sort()).toEqual(['data.mdb', 'leveret.lock', 'lock.mdb', 'reserve']);
   expect(statSync(join(dir, 'data.mdb')).mode & 0o777).toBe(0o600);
 });
 

@@ -1,11 +1,10 @@
 import { execFileSync, spawnSync } from 'node:child_process';
-import { chmodSync, cpSync, existsSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import fc from 'fast-check';
 import { open } from 'lmdb';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { silentLogger } from '../../../src/base/logger.ts';
-import { ManualClock } from '../../../src/base/manual-clock.ts';
 import { StoreUnusable } from '../../../src/store/kv/engine.ts';
 import { DataFile } from '../../../src/store/kv/lmdb/data-file.ts';
 import { openLmdb } from '../../../src/store/kv/lmdb.ts';
@@ -143,46 +142,23 @@ describe('a damaged data file', () => {
   });
 });
 
-describe('a file with more leaves than each start checks', () => {
-  /** Scales the limits down, so that a start checks this many leaves. */
-  function checkAtStart(leaves: number) {
-    const { checkTrees } = DataFile.prototype;
-    const spy = vi.spyOn(DataFile.prototype, 'checkTrees').mockImplementation(function (this: DataFile, most) {
-      return checkTrees.call(this, (most * leaves) / 4096);
-    });
-    onTestFinished(() => spy.mockRestore());
-  }
-
-  /** Opens the folder, and gives its warnings and a copy of it as a crash before the first write would leave it. */
-  async function start(dir: string) {
-    const [log, crashed] = [{ ...silentLogger, warn: vi.fn() }, tempFolder()];
-    const engine = await openLmdb(dir, new ManualClock());
+test('a start warns if the file has more leaves than it checks', async () => {
+  const { dir } = await filledFolder();
+  const warningsAtStart = async () => {
+    const log = { ...silentLogger, warn: vi.fn() };
+    const engine = await openLmdb(dir);
     engine.logWarnings(log);
-    cpSync(dir, crashed, { recursive: true });
     await engine.close();
-    return { warnings: log.warn.mock.calls.map(([, text]) => text), crashed };
-  }
+    return log.warn.mock.calls.map(([, text]) => text);
+  };
+  expect(await warningsAtStart()).toEqual([]);
 
-  test('is checked after a crash, and refused each time if a leaf is broken', async () => {
-    const { dir, file } = await filledFolder();
-    checkAtStart(2);
-    expect((await start((await start(dir)).crashed)).warnings).toEqual([]);
-    const page = pageHolding(file, 'small333');
-    overwrite(file, page * PAGE, Buffer.alloc(PAGE));
-    const { crashed } = await start(dir);
-    for (let attempt = 0; attempt < 2; attempt++) {
-      await expect(start(crashed)).rejects.toThrow(`page ${page} is damaged; \`leveret check\``);
-    }
+  const { checkTrees } = DataFile.prototype;
+  const lowerLimit = vi.spyOn(DataFile.prototype, 'checkTrees').mockImplementation(function (this: DataFile) {
+    return checkTrees.call(this, 1);
   });
-
-  test('gets a warning after a crash if it has too many even for that', async () => {
-    const { dir } = await filledFolder();
-    checkAtStart(1 / 8);
-    const { warnings, crashed } = await start(dir);
-    expect(warnings).toEqual([]);
-    expect((await start(crashed)).warnings).toEqual([expect.stringMatching(/too large to check.*leveret check/)]);
-    expect((await start(crashed)).warnings).toEqual([]);
-  });
+  onTestFinished(() => lowerLimit.mockRestore());
+  expect(await warningsAtStart()).toEqual([expect.stringMatching(/too large to check.*leveret check/)]);
 });
 
 test.skipIf(spawnSync('prlimit', ['--version']).error)(

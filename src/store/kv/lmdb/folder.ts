@@ -35,10 +35,8 @@ const READER_TABLE = { name: 'lock.mdb', bytes: 16_384 } as const;
 const CREATING = 'creating\n';
 const CREATED = 'complete\n';
 
-/** Start-up reads up to 64 MiB of leaves, which is all of them for about 10 GB of queued messages. */
-const LEAVES_CHECKED_AT_START = 4096;
-/** A broken leaf may have caused the crash, and would cause the next. More would keep the broker away for too long. */
-const LEAVES_CHECKED_AFTER_CRASH = 8 * LEAVES_CHECKED_AT_START;
+/** Start-up reads up to 512 MiB of leaves, which is all of them for about 80 GB of queued messages, and takes seconds. */
+const LEAVES_CHECKED_AT_START = 32_768;
 
 function syncPath(path: string): void {
   const fd = openSync(path, 'r');
@@ -110,8 +108,8 @@ export function unusableFolder(path: string, error: unknown): StoreUnusable {
 export class DataFolder {
   readonly path: string;
   readonly dataFile: string;
-  /** Set by `openChecked` if the last run has crashed, and the file has too many leaves to look for the cause. */
-  isCrashUnexplained = false;
+  /** Set by `openChecked` if the file has too many leaves to check. */
+  hasUncheckedLeaves = false;
   private readonly lockFd: number;
   private readonly state: string;
 
@@ -194,21 +192,13 @@ export class DataFolder {
     const fd = openSync(this.dataFile, 'r+');
     try {
       const file = new DataFile(fd);
-      const hasCrashed = existsSync(join(this.path, READER_TABLE.name));
-      const hasReadLeaves = file.checkTrees(hasCrashed ? LEAVES_CHECKED_AFTER_CRASH : LEAVES_CHECKED_AT_START);
-      this.isCrashUnexplained = hasCrashed && !hasReadLeaves;
+      this.hasUncheckedLeaves = !file.checkTrees(LEAVES_CHECKED_AT_START);
       const [finding] = file.findings;
       if (finding === undefined) return;
       throw new StoreUnusable(`cannot use the data file ${this.dataFile}: ${finding}; ${SALVAGE_ADVICE}`);
     } finally {
       closeSync(fd);
     }
-  }
-
-  /** Call once LMDB is closed. A reader table that is left tells the next start of a crash, even one before any write. */
-  async markClosed(): Promise<void> {
-    // A table that stays costs only a longer check.
-    await promises.unlink(join(this.path, READER_TABLE.name)).catch(() => undefined);
   }
 
   release(): void {
