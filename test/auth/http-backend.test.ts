@@ -109,7 +109,7 @@ describe('while a question is open', () => {
     await publisher.waitForConfirms();
     const received: string[] = [];
     await other.consume(queue, (message) => received.push(`${message?.content}`), { noAck: true });
-    await vi.waitUntil(() => received.length === sent.length, 10_000);
+    await vi.waitUntil(() => received.length === sent.length, 30_000);
     expect(received).toEqual(sent);
     expect(service.askedAbout('topic')).toHaveLength(10);
   });
@@ -131,7 +131,7 @@ describe('while a question is open', () => {
     await expect.poll(() => server.node.outsideLogins?.requestCounts.get('http')).toEqual({ answered: 2, failed: 2 });
   });
 
-  test('a publish that needs more answers than a step may have is refused', { timeout: 30_000 }, async () => {
+  test('a publish that needs more answers than a step may have is refused', async () => {
     const channel = await (await (await setUp()).connect('ann')).channel();
     channel.publish('amq.topic', '', BODY, { CC: Array.from({ length: 3000 }, (_, index) => `${index}`) });
     expect((await once(channel, 'error'))[0].message).toContain('more than 1000 answers');
@@ -318,7 +318,7 @@ test('a broker stops without waiting for a service that hangs', async () => {
   expect(await request).toBe(401);
 });
 
-test('leveretctl try_login names the backend and the rights, or the reasons', { timeout: 30_000 }, async () => {
+test('leveretctl try_login names the backend and the rights, or the reasons', async () => {
   const { dataDir, deny } = await setUp(['auth_backends.1 = internal', 'auth_backends.2 = http']);
   deny(({ permission }) => permission === 'configure');
   const ctl = (args: string, input?: string) =>

@@ -50,7 +50,7 @@ describe.skipIf(!hasSlapd)('LDAP (needs slapd)', () => {
   let slapd: Awaited<ReturnType<typeof startSlapd>>;
   beforeAll(async () => {
     slapd = await startSlapd(ENTRIES);
-  }, 30_000);
+  });
   afterAll(() => slapd.stop());
 
   async function setUp(lines: string[], options = {}) {

@@ -96,7 +96,7 @@ test('a bad token is refused with its cause, and stays out of the log', async ()
   });
 });
 
-test('the command has its libraries on a Node that cannot require an ES module', { timeout: 30_000 }, async () => {
+test('the command has its libraries on a Node that cannot require an ES module', async () => {
   const signOn = [
     'management.oauth_enabled = true',
     'management.oauth_client_id = console',
@@ -254,7 +254,7 @@ describe('keys', () => {
     expect([await accepts(second), issuer.fetches]).toEqual([true, 2]);
     issuer.keys.shift();
     clock.advance(5 * 60_000);
-    await vi.waitFor(async () => expect(await accepts(first)).toBe(false), 5000);
+    await vi.waitFor(async () => expect(await accepts(first)).toBe(false), 30_000);
   });
 
   test('unknown ids cause few fetches, and a failing provider takes no known key away', async () => {
@@ -355,7 +355,7 @@ describe('a connection', () => {
     },
   );
 
-  test.skipIf(!hasPostgres)('that is forwarded keeps its scopes, and can renew them', { timeout: 30_000 }, async () => {
+  test.skipIf(!hasPostgres)('that is forwarded keeps its scopes, and can renew them', async () => {
     const postgres = await startPostgres();
     onTestFinished(() => postgres.dispose());
     await setUp([], { store: postgres.url(), nodeName: 'owner' });

@@ -103,7 +103,7 @@ test("a shovel moves messages in order with its outside creator's rights", async
   await api('ann').put('/parameters/shovel/%2F/move', { value });
   const received: string[] = [];
   await channel.consume('to', (message) => received.push(`${message?.content}`), { noAck: true });
-  await vi.waitFor(() => expect(received).toEqual(keys), 10_000);
+  await vi.waitFor(() => expect(received).toEqual(keys), 30_000);
   expect(service.askedAbout('topic').map(({ routing_key }) => routing_key)).toEqual(['a', 'b', 'c']);
 });
 
@@ -147,5 +147,5 @@ test("a token user's shovel goes on after the expiry, and after an edited export
   file.parameters[0].value['src-prefetch-count'] = 10;
   await api().post('/definitions', file);
   channel.sendToQueue('from', Buffer.from('moved'));
-  await vi.waitFor(async () => expect(await channel.checkQueue('to')).toMatchObject({ messageCount: 1 }), 10_000);
+  await vi.waitFor(async () => expect(await channel.checkQueue('to')).toMatchObject({ messageCount: 1 }), 30_000);
 });

@@ -142,7 +142,7 @@ describe('the PROXY protocol', () => {
     expect(log()).toContain('no PROXY header within 10000 ms');
   });
 
-  test.skipIf(!hasPostgres)('nodes reach each other on ports that demand a header', { timeout: 30_000 }, async () => {
+  test.skipIf(!hasPostgres)('nodes reach each other on ports that demand a header', async () => {
     const postgres = await startPostgres();
     onTestFinished(() => postgres.dispose());
     const tls = ['listeners.ssl.1 = 0', ...selfSigned().lines('ssl_options')];

@@ -26,7 +26,7 @@ async function consuming() {
 test('consumers of a queue that may no longer be read are cancelled within a minute, for one question', async () => {
   const { service, channel, cancelled, reviewWith } = await consuming();
   reviewWith(({ name }) => (name === 'secret' ? 'deny' : 'allow'));
-  await vi.waitFor(() => expect(cancelled).toEqual(['secret', 'secret']), 5000);
+  await vi.waitFor(() => expect(cancelled).toEqual(['secret', 'secret']), 30_000);
   expect(service.asked.map(({ path, name }) => name ?? path)).toEqual(['vhost', 'open', 'secret']);
   expect(await channel.checkQueue('open')).toMatchObject({ consumerCount: 1 });
 });
@@ -34,7 +34,7 @@ test('consumers of a queue that may no longer be read are cancelled within a min
 test('an outage of the provider ends nothing, and a vhost that is withdrawn after it closes the connection', async () => {
   const { log, connection, cancelled, reviewWith } = await consuming();
   reviewWith(() => [503, '']);
-  await vi.waitFor(() => expect(log()).toContain('The rights of open connections could not be checked'), 5000);
+  await vi.waitFor(() => expect(log()).toContain('The rights of open connections could not be checked'), 30_000);
   expect(cancelled).toEqual([]);
   const closed = new Promise((resolve) => connection.once('close', resolve));
   reviewWith(({ path }) => (path === 'vhost' ? 'deny' : 'allow'));

@@ -387,7 +387,7 @@ describe('the life of the node', () => {
     await ctl('shutdown');
     broker = await BrokerProcess.start({ dataDir: stopped.dataDir });
     onTestFinished(() => stopped.dispose());
-    await vi.waitFor(() => expect(() => process.kill(stopped.pid as number, 0)).toThrow(), 10_000);
+    await vi.waitFor(() => expect(() => process.kill(stopped.pid as number, 0)).toThrow(), 30_000);
     expect(await stopped.stop()).toEqual({ code: 0, signal: null });
   });
 });

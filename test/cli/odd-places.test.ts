@@ -20,17 +20,15 @@ function installedIn(name: string): string {
   return folder;
 }
 
-test.each(FOLDER_NAMES)('the command opens its store when it is installed in %s', async (name) => {
+test.each(FOLDER_NAMES)('the command and an embedded broker open their stores when installed in %s', async (name) => {
+  const cwd = installedIn(name);
   const env = { ...LOOPBACK, XDG_DATA_HOME: folderWith() };
-  const { port } = await serveWith(process.execPath, ['bin/leveret.js', 'serve'], { cwd: installedIn(name), env });
+  const { port } = await serveWith(process.execPath, ['bin/leveret.js', 'serve'], { cwd, env });
   expect(port).toBeGreaterThan(0);
-});
 
-test.each(FOLDER_NAMES)('an embedded broker opens its store when it is installed in %s', async (name) => {
   const program = `import { startBroker } from 'leveret';
     const broker = await startBroker({ port: 0, dataDir: 'data' });
     await broker.close();`;
-  const cwd = installedIn(name);
   await output(process.execPath, ['--input-type=module', '-e', program], { cwd });
   expect(readdirSync(join(cwd, 'data'))).toContain('data.mdb');
 });

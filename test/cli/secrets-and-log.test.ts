@@ -57,7 +57,7 @@ test('a log that cannot be written is counted in the metrics, and the broker ser
   expect(await exit).toEqual([0, null]);
 });
 
-test('a log that nobody reads does not freeze the broker', { timeout: 60_000 }, async () => {
+test('a log that nobody reads does not freeze the broker', async () => {
   const { child, exit, dataDir } = serve(openSync(namedPipe().path, 'w'));
   const { amqp } = await portsOf(dataDir);
   for (let round = 0; round < 8; round++) {

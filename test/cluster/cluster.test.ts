@@ -38,7 +38,7 @@ async function take(node: Node, queue: string, vhost = '/') {
   return ((await channel.get(queue, { noAck: true })) || expect.fail(`${queue} is empty`)) as Message;
 }
 
-describe.skipIf(!hasPostgres)('nodes that share a database', { timeout: 60_000 }, () => {
+describe.skipIf(!hasPostgres)('nodes that share a database', () => {
   let postgres: Postgres;
   beforeAll(async () => {
     postgres = await startPostgres();
@@ -180,7 +180,7 @@ describe.skipIf(!hasPostgres)('nodes that share a database', { timeout: 60_000 }
     await owner.api('PUT', '/vhosts/old');
     await publish(owner, 'orders', Buffer.from('one'), 'old');
     const statusOf = async (path: string) => (await other.http('GET', path)).status;
-    other.link.cut();
+    await other.cutOff();
     const late = Promise.all([other.http('PUT', '/vhosts/new'), other.http('DELETE', '/vhosts/old')]);
     await expect.poll(() => statusOf('/vhosts/new/permissions')).toBe(200);
     await expect.poll(() => statusOf('/vhosts/old/permissions')).toBe(404);
@@ -226,7 +226,7 @@ describe.skipIf(!hasPostgres)('nodes that share a database', { timeout: 60_000 }
       const users: { name: string; tags: string[] }[] = await node.api('GET', '/users');
       return Object.fromEntries(users.map(({ name, tags }) => [name, tags.join()]));
     };
-    b.link.cut();
+    await b.cutOff();
     const late = Promise.all([
       ...['contested', 'agreed', 'alone'].map((name) => b.http('PUT', `/users/${name}`, user('b'))),
       b.http('POST', '/definitions', { users: [{ name: 'imported', ...user('b') }] }),

@@ -5,7 +5,7 @@ import { Cluster, PATIENTLY } from './nodes.ts';
 const QUEUE_COUNT = 10_000;
 const FILE = { users: [{ name: 'ann' }], queues: Array.from({ length: QUEUE_COUNT }, (_, n) => ({ name: `q${n}` })) };
 
-describe.skipIf(!hasPostgres)('an import in a cluster', { timeout: 60_000 }, () => {
+describe.skipIf(!hasPostgres)('an import in a cluster', () => {
   let postgres: Postgres;
   beforeAll(async () => {
     postgres = await startPostgres();

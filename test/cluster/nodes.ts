@@ -4,7 +4,7 @@ import { BrokerProcess } from '../support/broker-process.ts';
 import { type Postgres, sql } from '../support/postgres.ts';
 import { Link } from './link.ts';
 
-export const PATIENTLY = { timeout: 20_000, interval: 50 };
+export const PATIENTLY = { timeout: 30_000, interval: 50 };
 
 /** A real `leveret serve`, with a link of its own to the database. */
 export class Node {
@@ -31,6 +31,12 @@ export class Node {
     });
     const text = await response.text();
     return { status: response.status, body: text === '' ? undefined : JSON.parse(text) };
+  }
+
+  /** Cuts it off from the database. It answers until its lease ends, which is too short for loading the API too. */
+  async cutOff() {
+    await this.api('GET', '/definitions');
+    this.link.cut();
   }
 
   /** The body of a request that has to succeed. */

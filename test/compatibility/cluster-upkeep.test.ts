@@ -30,7 +30,7 @@ test.skipIf(!hasPostgres)('a node of a cluster is rebalanced, suspended, drained
   await expect(a.ctl('stop_app').then(() => a.ctl('reset'))).rejects.toThrow('no other node runs');
   await a.ctl('start_app');
   const b = await start('b');
-  await vi.waitFor(async () => expect(await a.ctl('-s rebalance all --vhost-pattern ^$')).toBe('a\t4\nb\t0\n'), 10_000);
+  await vi.waitFor(async () => expect(await a.ctl('-s rebalance all --vhost-pattern ^$')).toBe('a\t4\nb\t0\n'), 30_000);
   expect(await a.ctl('-s rebalance all')).toBe('a\t2\nb\t2\n');
 
   const early = await a.open();

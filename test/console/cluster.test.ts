@@ -6,7 +6,7 @@ import { noChromium, Tab, test } from './support.ts';
 
 const originOf = ({ process }: Node) => `http://127.0.0.1:${process.managementPort}`;
 
-describe.skipIf(noChromium || !hasPostgres)('the console on a cluster (needs Chromium)', { timeout: 90_000 }, () => {
+describe.skipIf(noChromium || !hasPostgres)('the console on a cluster (needs Chromium)', () => {
   let postgres: Postgres;
   beforeAll(async () => {
     postgres = await startPostgres();

@@ -19,7 +19,8 @@ describe.skipIf(noChromium)('destructive steps in the console (needs Chromium)',
       await arrive(5);
       await tab.press(button);
       await tab.sees('5 messages will be lost', tab.dialog);
-      await tab.page.clock.pauseAt(Date.now() + 1000);
+      // The moment must still lie ahead when the page hears of it. The refresh that falls due waits for a frame.
+      await tab.page.clock.pauseAt(Date.now() + 9000);
 
       await arrive(45);
       await tab.press(action);

@@ -33,6 +33,6 @@ describe.skipIf(noChromium)('links in the console (needs Chromium)', () => {
     await tab.press('Delete hub');
     await tab.sees('This ends 1 link.');
     await tab.submit('Delete upstream');
-    await tab.sees('No federation links');
+    await tab.afterRefresh(() => tab.page.getByText('No federation links').count()).toBe(1);
   });
 });

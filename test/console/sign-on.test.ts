@@ -5,7 +5,7 @@ import type { Browser } from 'playwright-core';
 import { describe, expect, onTestFinished, vi } from 'vitest';
 import { signed } from '../auth/providers.ts';
 import { brokerWith, listening } from '../auth/support.ts';
-import { noChromium, Tab, test } from './support.ts';
+import { noChromium, PATIENCE_MS, Tab, test } from './support.ts';
 
 const { privateKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
 const ROLES: Record<string, string[]> = { ann: ['mq.tag:management', 'mq.configure:*/ann-*'] };
@@ -52,7 +52,7 @@ async function setUp(browser: Browser, lines: string[], client: object = { token
 
   const page = await browser.newPage();
   onTestFinished(() => page.close());
-  page.setDefaultTimeout(10_000);
+  page.setDefaultTimeout(PATIENCE_MS);
   // The provider's own pages ask for a font from the web.
   await page.route(/^https:/, (route) => route.abort());
   const tab = new Tab(page, consoleUrl.slice(0, -1), '/');
@@ -66,7 +66,7 @@ async function setUp(browser: Browser, lines: string[], client: object = { token
   return { ...broker, tab, page, issuer, state, signOnAs };
 }
 
-describe.skipIf(noChromium)('sign-on (needs Chromium)', { timeout: 60_000 }, () => {
+describe.skipIf(noChromium)('sign-on (needs Chromium)', () => {
   test('leads back to the view, outlasts its first token, and ends at the provider too', async ({ browser }) => {
     const { tab, page, signOnAs, clock, state } = await setUp(browser, []);
     await tab.open('queues');

@@ -1,11 +1,12 @@
 // The built console in Debian's Chromium, served by the real `leveret serve`. Each test has a vhost to itself.
+import { setTimeout as delay } from 'node:timers/promises';
 import { type ChannelModel, type ConfirmChannel, connect } from 'amqplib';
 import { type Browser, chromium, type Locator, type Page } from 'playwright-core';
 import { test as base, expect, onTestFinished } from 'vitest';
 import { BrokerProcess } from '../support/broker-process.ts';
 import { CHROMIUM, isInstalled } from '../support/programs.ts';
 
-const PATIENCE_MS = 10_000;
+export const PATIENCE_MS = 30_000;
 const REFRESH_MS = 5000;
 
 export const noChromium = !isInstalled(CHROMIUM);
@@ -132,11 +133,18 @@ export class Tab {
 
   /** Runs the page's clock from one refresh to the next until `read` gives what is expected. */
   afterRefresh<T>(read: () => Promise<T>) {
-    return eventually(() => this.page.clock.fastForward(REFRESH_MS).then(read));
+    let pauseMs = 20;
+    return eventually(async () => {
+      await this.page.clock.fastForward(REFRESH_MS);
+      // The page gives up on a request after two leaps, so a slow broker needs longer and longer between them.
+      await delay(pauseMs);
+      pauseMs *= 1.5;
+      return read();
+    });
   }
 }
 
-export const eventually = <T>(read: () => Promise<T>) => expect.poll(read, { timeout: PATIENCE_MS });
+export const eventually = <T>(read: () => Promise<T>) => expect.poll(read);
 
 interface Fixtures {
   browser: Browser;

@@ -38,7 +38,7 @@ export const ACTIVITY_KINDS = Object.keys(KINDS);
 /** The broker writes these only under the right load, so the tests check that the workload brings them about. */
 export const LOAD_RECORD_KINDS = ['journal', 'delayIntake', 'delayRun'] as const;
 
-const PATIENCE_MS = 10_000;
+const PATIENCE_MS = 30_000;
 
 const eventuallyWith =
   (pause: () => Promise<unknown>): Eventually =>

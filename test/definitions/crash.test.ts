@@ -81,4 +81,4 @@ test('a crash at any commit of an import leaves nothing of it or all, and it is 
     await next.stop();
   }
   expect([...new Set(outcomes)]).toEqual(['crashed, false', 'crashed, true', 'answered, true']);
-}, 30_000);
+});

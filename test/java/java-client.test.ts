@@ -48,7 +48,7 @@ describe.skipIf(!hasJavaClient())('the Java client', () => {
     const classpath = JAVA_CLIENT_CLASSPATH + delimiter + classes;
     jvm = spawn('java', [...QUICK_START, '-cp', classpath, 'Runner', url], { stdio: ['pipe', 'pipe', 'inherit'] });
     lines = createInterface(jvm.stdout)[Symbol.asyncIterator]();
-  }, 60_000);
+  });
 
   afterAll(async () => {
     jvm?.kill();

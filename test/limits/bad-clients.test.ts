@@ -115,7 +115,7 @@ test('a publisher that is faster than the disk waits for it, and loses nothing',
   });
   try {
     client.flood(publishes, OFFERED_BYTES / MiB);
-    await expect.poll(() => broker.count('orders'), { timeout: 10_000 }).toBeGreaterThan(100);
+    await expect.poll(() => broker.count('orders')).toBeGreaterThan(100);
     await broker.standstill({ diskIsStuck: true });
     expect(retainedBytes() - before).toBeLessThan(ALLOWED_BYTES);
     broker.networkClock.advance(60_000);

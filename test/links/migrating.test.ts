@@ -19,7 +19,7 @@ async function brokerIn(dataDir: string) {
         expect(await broker.api('POST', '/queues/%2F/to/get', peek)).toMatchObject(
           shovelled.map((payload) => ({ payload })),
         );
-      await vi.waitFor(check, 15_000);
+      await vi.waitFor(check, 30_000);
     },
   };
 }

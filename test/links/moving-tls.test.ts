@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { brokerWith, selfSigned } from '../auth/support.ts';
 import { LEVERETCTL, run } from '../support/commands.ts';
 
-test('import_from reads an https source over TLS alone, and only with its authority', { timeout: 60_000 }, async () => {
+test('import_from reads an https source over TLS alone, and only with its authority', async () => {
   const { lines, certFile } = selfSigned();
   const tls = ['listeners.ssl.1 = 0', 'management.ssl.port = 0', ...lines('ssl_options'), ...lines('management.ssl')];
   const [here, there] = [await brokerWith([]), await brokerWith(tls)];
@@ -24,7 +24,7 @@ test('import_from reads an https source over TLS alone, and only with its author
   expect(new Set(overTls)).toEqual(new Set([true]));
 });
 
-test('import_from sends no login in the clear to an https source, unless told to', { timeout: 60_000 }, async () => {
+test('import_from sends no login in the clear to an https source, unless told to', async () => {
   const { lines, certFile } = selfSigned();
   const [here, there] = [
     await brokerWith([]),

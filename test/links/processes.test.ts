@@ -28,16 +28,14 @@ test('a move within a vhost neither loses nor doubles a message through kills, a
   await eventually(async () => expect(await feeder.count('from')).toBe(0));
   const ctl = (...words: string[]) =>
     output(process.execPath, [LEVERETCTL, '--data-dir', broker.dataDir, '-s', ...words]);
-  await ctl(
-    'set_parameter',
-    'shovel',
-    's',
-    JSON.stringify({ ...LOCAL, 'src-queue': 'from', 'dest-queue': 'to', 'src-prefetch-count': 1 }),
-  );
+  const move = { ...LOCAL, 'src-queue': 'from', 'dest-queue': 'to' };
+  // One message for each commit is slow enough for the kills to come in the middle.
+  await ctl('set_parameter', 'shovel', 's', JSON.stringify({ ...move, 'src-prefetch-count': 1 }));
   for (let kills = 0; kills < 3; kills++) {
     await broker.restart('SIGKILL');
     await eventually(() => api.get('/queues/%2F/to'));
   }
+  await api.put('/parameters/shovel/%2F/s', { value: move });
   await eventually(async () => expect((await api.get('/queues/%2F/from')).messages).toBe(0));
   expect(payloads(await api.post('/queues/%2F/to/get', EVERYTHING))).toEqual(numbers(3000));
   expect(await ctl('shovel_status', 'name', 'state', 'source')).toBe('s\trunning\tamqp:// from\n');

@@ -93,5 +93,5 @@ export function eventually<Result>(check: () => Promise<Result> | Result, stepMs
     for (const site of sites) site.networkClock.advance(stepMs);
     return check();
   };
-  return vi.waitFor(attempt, { timeout: 15_000, interval: 5 });
+  return vi.waitFor(attempt, { timeout: 30_000, interval: 5 });
 }

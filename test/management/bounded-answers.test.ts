@@ -25,7 +25,7 @@ test('appending a backlog needs what a publish to the queue needs, even of an ad
   expect([await append(), await append({ ...ALL, write: '' }), await append(ALL)]).toEqual([401, 401, 200]);
 });
 
-test('reading delayed messages by their id stops at 64 MiB', { timeout: 30_000 }, async ({ api, channel }) => {
+test('reading delayed messages by their id stops at 64 MiB', async ({ api, channel }) => {
   await channel.assertExchange('later', 'x-delayed-message', { arguments: { 'x-delayed-type': 'direct' } });
   const body = Buffer.alloc(13 * 1024 * 1024);
   for (let count = 0; count < 6; count++) {

@@ -37,11 +37,11 @@ test('a client that does not read its page gives way to one that does', async ({
   const reader = await advanceUntil(api, askForPage(api));
   expect(JSON.parse(await text(reader)).items).toHaveLength(9);
   await expect(text(stalled)).rejects.toThrow('aborted');
-}, 20_000);
+});
 
 test('with nobody waiting, a client may pause', async ({ api, channel }) => {
   await fill(api, channel);
   const paused = await askForPage(api);
   await api.advance('networkClock', 59_000);
   expect(JSON.parse(await text(paused)).items).toHaveLength(9);
-}, 20_000);
+});

@@ -114,9 +114,9 @@ test('a replay takes only what was there at its start', async ({ api, channel })
   });
   const deadCount = async () => (await channel.checkQueue('dead')).messageCount;
   send(channel, 'work', numbered(3000));
-  await expect.poll(deadCount, { timeout: 20_000 }).toBe(3000);
+  await expect.poll(deadCount).toBe(3000);
   expect((await api.post('/queues/%2F/dead/replay')).moved).toBe(3000);
-  await expect.poll(deadCount, { timeout: 20_000 }).toBe(3000);
+  await expect.poll(deadCount).toBe(3000);
   expect(new Set(seen.values())).toEqual(new Set([2]));
 });
 

@@ -45,7 +45,7 @@ test("a sampled message's trace shows its delay, its wait and its consumer", asy
   for (const traceparent of [`00-${TRACE}-${PARENT}-01`, `00-${TRACE}-${PARENT}-00`, 'nonsense']) {
     publish(channel, 'later', '', 'x', { headers: { traceparent, 'x-delay': 20 } });
   }
-  await expect.poll(async () => (await channel.checkQueue('work')).messageCount, { timeout: 10_000 }).toBe(3);
+  await expect.poll(async () => (await channel.checkQueue('work')).messageCount).toBe(3);
   channel.nack(await take(channel, 'work'));
   for (const _ of [1, 2, 3]) channel.ack(await take(channel, 'work'));
   await channel.checkQueue('work');

@@ -76,13 +76,13 @@ test('sessions, retained messages and the wills of stored sessions survive kill 
     { name: 'mqtt-subscription-$share/kept/jobs/shared' },
     { name: 'mqtt-subscription-keptqos1' },
   ]);
-}, 60_000);
+});
 
 describe.skipIf(!hasPostgres)('in a cluster (needs PostgreSQL)', () => {
   let postgres: Postgres;
   beforeAll(async () => {
     postgres = await startPostgres();
-  }, 60_000);
+  });
   afterAll(() => postgres.dispose());
 
   test("clients are forwarded to the vhost's owner, and find their state after a failover", async () => {
@@ -101,5 +101,5 @@ describe.skipIf(!hasPostgres)('in a cluster (needs PostgreSQL)', () => {
     await Promise.all([client.closed, stomp.closed]);
     await vi.waitUntil(async () => (await MqttClient.connect(at(other, 'mqtt'))).connack.reasonCode === 0, PATIENTLY);
     await expectState(at(other, 'mqtt'), messageId);
-  }, 90_000);
+  });
 });

@@ -78,11 +78,14 @@ describe('installed from a tarball, with no install script run', () => {
   });
 });
 
-test("the Dockerfile's build and COPY steps give a tree that serves", async () => {
+test("the Dockerfile's prune and COPY steps give a tree that serves", async () => {
   const [build, final] = readFileSync(join(clone, 'docker/Dockerfile'), 'utf8')
     .split(/^FROM .*$/m)
     .slice(1);
-  await shell(/^RUN (.*)/m.exec(build)?.[1] ?? 'false', clone);
+  const [install, compile, ...laterSteps] = /^RUN (.*)/m.exec(build)?.[1].split(' && ') ?? [];
+  // The tests above have installed and built this clone, and `prepare` does that only if they were left out.
+  expect([install, compile]).toEqual(['npm ci --ignore-scripts', 'npm run build']);
+  await shell(['npm run prepare', ...laterSteps].join(' && '), clone);
 
   const image = folderWith();
   for (const [, line] of final.matchAll(/^COPY (?:--from=build \/opt\/leveret\/)?(.*)/gm)) {

@@ -41,9 +41,7 @@ test.for(['1', '2'])('with hardly any cache, readers miss only what retention to
     if (random.oneIn(5)) await join();
   }
 
-  await expect
-    .poll(() => new Set(readers.map((each) => each.at(-1))), { timeout: 20_000 })
-    .toEqual(new Set([COUNT - 1]));
+  await expect.poll(() => new Set(readers.map((each) => each.at(-1)))).toEqual(new Set([COUNT - 1]));
   expect(faults).toEqual([]);
   const vhost = server.broker.vhosts.get('/');
   const gaps = readers.reduce((sum, offsets) => sum + COUNT - (offsets[0] ?? 0) - offsets.length, 0);

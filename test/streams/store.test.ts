@@ -132,7 +132,7 @@ test('writing keeps few pages in memory, and a replay stays within its own budge
   expect(heldBytes).toBeLessThan(100_000);
   const hold = vi.spyOn(cache, 'hold');
   const received = await read(channel);
-  await expect.poll(() => received.map(offsetOf), { timeout: 10_000 }).toEqual(range(0, 1000));
+  await expect.poll(() => received.map(offsetOf)).toEqual(range(0, 1000));
   expect(hold).not.toHaveBeenCalled();
   expect(replayCache.usedBytes).toBeGreaterThan(0);
   await channel.deleteQueue('log');

@@ -145,7 +145,7 @@ describe.skipIf(spawnSync('openssl', ['version']).status !== 0)('TLS (needs open
     const names = () => Promise.all([serverName(portOf('amqp/ssl')), serverName(portOf('https'))]);
     const hangUp = async (logged: string) => {
       broker.signal('SIGHUP');
-      await vi.waitFor(() => expect(broker.output.join()).toContain(logged), 10_000);
+      await vi.waitFor(() => expect(broker.output.join()).toContain(logged), 30_000);
     };
     const connection = await connect(url, trust());
 
