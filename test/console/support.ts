@@ -138,7 +138,7 @@ export class Tab {
       await this.page.clock.fastForward(REFRESH_MS);
       // The page gives up on a request after two leaps, so a slow broker needs longer and longer between them.
       await delay(pauseMs);
-      pauseMs *= 1.5;
+      pauseMs = Math.min(pauseMs * 1.5, 1000);
       return read();
     });
   }

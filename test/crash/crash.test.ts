@@ -50,7 +50,7 @@ async function crashAndAudit({ rounds, options = {}, afterKill, untried }: Plan)
   const totals = new Map<string, number>();
   const missing = () => untried(ACTIVITY_KINDS.filter((kind) => !totals.get(kind)));
 
-  // On a busy machine the kills come before much has happened, so it may take more of them to try everything.
+  // On a busy machine the kills come before much has happened, so it may take more and later ones to try everything.
   let round = 0;
   while (round < rounds || (missing().length > 0 && round < rounds + SPARE_ROUNDS)) {
     const workload = new Workload(`${CRASH_SEED}-${round}`, { hasArchive: !totals.get('archive') || random.oneIn(6) });
@@ -60,7 +60,7 @@ async function crashAndAudit({ rounds, options = {}, afterKill, untried }: Plan)
       const replay = random.oneIn(2) ? await replayAt(broker.managementPort) : undefined;
       const { ended } = await workload.start(broker.url, replay);
       // The moment of the kill is the test's input.
-      await setTimeout(random.below(700));
+      await setTimeout(random.below(700) + 200 * Math.max(0, round - rounds + 1));
       expect(await broker.stop('SIGKILL'), broker.output.join('\n')).toEqual({ code: null, signal: 'SIGKILL' });
       expect(await ended).toEqual([]);
       expect(broker.output.filter((line) => /"level":"(error|fatal)"/.test(line))).toEqual([]);

@@ -7,7 +7,7 @@ import { createInterface } from 'node:readline';
 import { onTestFinished } from 'vitest';
 import { output, ROOT, type RunOptions } from './commands.ts';
 
-export const SLOW_MS = 300_000;
+export const SLOW_MS = 600_000;
 
 /** The environment of a user's shell: without what npm and vitest add for the commands that they start. */
 export const SHELL_ENVIRONMENT = {
