@@ -23,6 +23,8 @@ describe.skipIf(noChromium)('links in the console (needs Chromium)', () => {
   });
 
   test('an upstream is made without showing its password, and its links end with it', async ({ tab, broker }) => {
+    // A broker without a name gives itself one at its first link, which then waits 5 seconds to reconnect.
+    await tab.api('PUT', 'cluster-name', { name: 'north' });
     await tab.api('PUT', 'policies/~/fed', { pattern: '^amq.topic$', definition: { 'federation-upstream': 'hub' } });
     await tab.open('links');
     await tab.press('New upstream');

@@ -10,7 +10,7 @@ const LONG_MS = 3_600_000;
 /** A burst overflows a message cache of this size, and by then has enough messages to be written as a run. */
 export const ARCHIVE_CACHE_BYTES = 1024 * 1024;
 const BURST_MESSAGES = 330;
-const BODY_BYTES = 3100;
+const BODY_BYTES = 2500;
 const AUDIT_CHANNELS = 32;
 
 const bodyOf = (id: string) => Buffer.alloc(BODY_BYTES, id);
