@@ -214,3 +214,15 @@ plainTest('an id table gives the pages of a hash, however unevenly its hashes ar
   });
   fc.assert(property, { seed: 1, numRuns: 50 });
 });
+
+test('a listing keeps its messages when their pages are reused', async ({ broker }) => {
+  const delayed = await delayedOn(broker);
+  await delayed.schedule(600, () => MINUTE_MS);
+  const ids = delayed.ids().slice(0, 600);
+  const [intake] = delayed.scheduler().pending.archive.sources(START);
+  await delayed.endRun();
+  await delayed.schedule(1200, () => MINUTE_MS);
+  const listed: unknown[] = [];
+  for await (const slice of intake.slices) listed.push(...slice.map(({ messageId }) => messageId));
+  expect(listed).toEqual(ids);
+});

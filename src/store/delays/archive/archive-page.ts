@@ -43,17 +43,9 @@ export function writeEntry(
   return packInto(message, bytes, start + ENTRY_HEAD_BYTES);
 }
 
-export function encodePage(entries: readonly Archived[]): Buffer {
-  const page = Buffer.allocUnsafe(entries.reduce((sum, { start, end }) => sum + end - start, 0));
-  for (let index = 0, at = 0; index < entries.length; ) {
-    const { bytes, start } = entries[index] as Archived;
-    // Entries that follow each other in one buffer, as the intake's do, are copied together.
-    let end = start;
-    for (let next = entries[index]; next?.bytes === bytes && next.start === end; next = entries[++index])
-      end = next.end;
-    at = copyBytes(bytes, start, end, page, at);
-  }
-  return page;
+/** Returns the length that they take. */
+export function encodePage(entries: readonly Archived[], page: Buffer): number {
+  return entries.reduce((at, { bytes, start, end }) => copyBytes(bytes, start, end, page, at), 0);
 }
 
 /** The entries borrow the page. */

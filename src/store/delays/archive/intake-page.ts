@@ -1,8 +1,7 @@
-import { NO_BYTES } from '../../../base/bytes.ts';
 import type { Message } from '../../../model/message.ts';
 import { PAGE_BYTES } from '../../records.ts';
 import { type DuePlace, earlier, NEVER_DUE } from '../delay-records.ts';
-import { type Archived, decodePage, type EntryHead, encodePage, writeEntry } from './archive-page.ts';
+import { type Archived, type EntryHead, encodePage, writeEntry } from './archive-page.ts';
 
 /** A page of the intake, as it is stored. An object for each entry would live long enough to burden the collector. */
 export class IntakePage {
@@ -10,11 +9,13 @@ export class IntakePage {
   first: DuePlace = NEVER_DUE;
   /** One for each entry. */
   hashes: number[] = [];
-  private bytes: Buffer = Buffer.allocUnsafeSlow(PAGE_BYTES);
+  bytes: Buffer;
   private length = 0;
 
-  constructor(id: number) {
+  /** `bytes` has room for a page. */
+  constructor(id: number, bytes: Buffer) {
     this.id = id;
+    this.bytes = bytes;
   }
 
   get isEmpty(): boolean {
@@ -25,13 +26,8 @@ export class IntakePage {
     return this.bytes.subarray(0, this.length);
   }
 
-  /** They stay valid when the page changes. */
-  get entries(): Archived[] {
-    return decodePage(this.payload);
-  }
-
   hasRoomFor(entryBytes: number): boolean {
-    return this.length + entryBytes <= this.bytes.length;
+    return this.length + entryBytes <= PAGE_BYTES;
   }
 
   add(message: Message, head: EntryHead): void {
@@ -40,11 +36,12 @@ export class IntakePage {
     this.first = earlier(this.first, head);
   }
 
-  replaceWith(entries: readonly Archived[]): void {
+  /** The page moves to `bytes`, since the entries may lie in its own. */
+  replaceWith(entries: readonly Archived[], bytes: Buffer): void {
     const { dueAtMs, id } = entries.reduce(earlier, NEVER_DUE);
     this.first = { dueAtMs, id };
     this.hashes = entries.map(({ hash }) => hash);
-    this.bytes = entries.length > 0 ? Buffer.allocUnsafeSlow(PAGE_BYTES) : NO_BYTES;
-    this.length = encodePage(entries).copy(this.bytes);
+    this.bytes = bytes;
+    this.length = encodePage(entries, bytes);
   }
 }

@@ -1,3 +1,4 @@
+import { NO_BYTES } from '../../../base/bytes.ts';
 import type { Message } from '../../../model/message.ts';
 import type { Batch } from '../../commit/batch.ts';
 import type { BatchSource } from '../../commit/committer.ts';
@@ -18,6 +19,8 @@ export class Intake implements BatchSource {
   first = NEVER_DUE;
   private pages: IntakePage[] = [];
   private readonly changed = new Set<IntakePage>();
+  /** The pool's buffers that pages have left. Taken entries borrow them, so use those at once. */
+  private readonly vacated: Buffer[] = [];
   private readonly store: VhostStore;
   private readonly exchangeId: number;
 
@@ -34,15 +37,19 @@ export class Intake implements BatchSource {
     return this.pages.length * (PAGE_BYTES + PAGE_OVERHEAD_BYTES);
   }
 
+  /** With bytes of their own. */
   get entries(): Archived[] {
-    return this.pages.flatMap(({ entries }) => entries);
+    return this.pages.flatMap(({ payload }) => decodePage(Buffer.from(payload)));
   }
 
   /** Writes nothing. Pages with transient messages only count as due, so that `takeDue` deletes them. */
   async recover(): Promise<void> {
     await scan(this.store.keyspace, under(keyOf(KIND.delayIntake, this.exchangeId)), (key, payload) => {
-      const page = new IntakePage(numberIn(key, 1));
-      page.replaceWith(decodePage(payload).filter(({ durable }) => durable));
+      const page = new IntakePage(numberIn(key, 1), NO_BYTES);
+      page.replaceWith(
+        decodePage(payload).filter(({ durable }) => durable),
+        this.newBuffer(),
+      );
       if (page.isEmpty) page.first = START;
       this.pages.push(page);
       this.count += page.hashes.length;
@@ -52,7 +59,7 @@ export class Intake implements BatchSource {
 
   add(message: Message, head: EntryHead): void {
     const entryBytes = ENTRY_HEAD_BYTES + packedSize(message);
-    if (!this.pages.at(-1)?.hasRoomFor(entryBytes)) this.pages.push(new IntakePage(head.id));
+    if (!this.pages.at(-1)?.hasRoomFor(entryBytes)) this.pages.push(new IntakePage(head.id, this.newBuffer()));
     const page = this.pages.at(-1) as IntakePage;
     page.add(message, head);
     this.count++;
@@ -85,14 +92,29 @@ export class Intake implements BatchSource {
       else batch.put(key, page.payload);
     }
     this.changed.clear();
+    this.freeVacated();
+  }
+
+  private freeVacated(): void {
+    for (const bytes of this.vacated.splice(0)) this.store.context.pool.give(bytes);
+  }
+
+  /** A fresh one would live long enough to set off full collections. */
+  private newBuffer(): Buffer {
+    return this.store.context.pool.take(PAGE_BYTES);
   }
 
   private take(from: readonly IntakePage[], isChosen: (entry: Archived) => boolean, most: number): Archived[] {
     const taken: Archived[] = [];
     if (from.length === 0) return taken;
+    this.freeVacated();
     for (const page of from) {
       if (taken.length === most) break;
-      page.replaceWith(page.entries.filter((entry) => !(taken.length < most && isChosen(entry) && taken.push(entry))));
+      const kept = decodePage(page.payload).filter(
+        (entry) => !(taken.length < most && isChosen(entry) && taken.push(entry)),
+      );
+      this.vacated.push(page.bytes);
+      page.replaceWith(kept, kept.length > 0 ? this.newBuffer() : NO_BYTES);
       this.markChanged(page);
     }
     // Not by `isEmpty`: a page that was recovered empty stays until its record is deleted.

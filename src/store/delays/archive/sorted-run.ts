@@ -140,14 +140,15 @@ export class SortedRun {
   }
 
   private putPage(page: number, entries: readonly Archived[]): void {
-    const { committer } = this.store;
-    const payload = encodePage(entries);
+    const { committer, context } = this.store;
+    const bytes = context.pool.take(entries.reduce((sum, { start, end }) => sum + end - start, 0));
+    const payload = bytes.subarray(0, encodePage(entries, bytes));
     this.unsaved.set(page, payload);
     committer.put(runPageKey(this.exchangeId, this.id, page), payload);
-    committer.whenCommitted(
-      committer.pendingBatch,
-      () => this.unsaved.get(page) === payload && this.unsaved.delete(page),
-    );
+    committer.whenCommitted(committer.pendingBatch, () => {
+      if (this.unsaved.get(page) === payload) this.unsaved.delete(page);
+      context.pool.give(bytes);
+    });
   }
 
   private findFirst(): void {
