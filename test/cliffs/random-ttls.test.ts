@@ -1,6 +1,7 @@
 import { expect, test, vi } from 'vitest';
 import { PAGE_BYTES } from '../../src/store/records.ts';
 import { Random } from '../crash/random.ts';
+import { numbered } from '../support/messages.ts';
 import { CACHE_BYTES, meteredBroker } from './metered-broker.ts';
 
 const BODY = Buffer.alloc(4000);
@@ -22,4 +23,26 @@ test('when random TTLs of a queue on disk have run out, each page is read about 
   const pagesRead = loads.mock.calls.reduce((sum, [segments]) => sum + segments.length, 0);
   expect(pagesRead).toBeGreaterThan(PAGES / 2);
   expect(pagesRead).toBeLessThan(1.2 * PAGES);
+});
+
+test('with one TTL for all, dead letters keep their order when only the later pages are in memory', async () => {
+  const { channel, vhost, advance, settle } = await meteredBroker();
+  await channel.assertQueue('dead');
+  await channel.assertQueue('work', { messageTtl: 1000, deadLetterExchange: '', deadLetterRoutingKey: 'dead' });
+  const ids = numbered(4 * MESSAGES_PER_PAGE);
+  for (const messageId of ids) {
+    channel.sendToQueue('work', BODY, { persistent: true, messageId });
+    await channel.waitForConfirms();
+    if (messageId === ids[0]) await advance(1);
+  }
+  await advance(999);
+  const { page } = vhost.topology.queues.get('work').backlog.firstDue().states;
+  vhost.context.cache.release(page);
+  page.evict();
+  await settle();
+  await advance(1);
+  const arrived = [];
+  for (let got = await channel.get('dead'); got; got = await channel.get('dead'))
+    arrived.push(got.properties.messageId);
+  expect(arrived).toEqual(ids);
 });

@@ -215,8 +215,9 @@ export class Dispatcher {
     const first = this.backlog.firstDue();
     if (!first || first.dueAtMs > nowMs) return undefined;
     const { afterSwept } = this;
-    // Rejected messages are due at 0, and keep their order.
-    const mayWait = first.dueAtMs > 0 && !first.states?.page;
+    // Dead letters keep their order if they were rejected, which makes them due at 0, or if they expire in order.
+    const isOutOfOrder = first.dueAtMs > 0 && Number.isFinite(first.previous?.dueAtMs);
+    const mayWait = isOutOfOrder && !first.states?.page;
     return mayWait && afterSwept?.states?.page && afterSwept.dueAtMs <= nowMs ? afterSwept : first;
   }
 
