@@ -176,6 +176,17 @@ test('a federated queue takes messages only for a consumer with room, and never 
   });
 });
 
+test('a link whose buffer or upstream queue is a stream stops, since it would skip messages', async () => {
+  const [up, down] = [await Site.start(), await subscriber()];
+  await up.put('/vhosts/%2F', { default_queue_type: 'stream' });
+  await up.declare('fed');
+  await down.declare('fed');
+  await (await down.channel()).consume('fed', () => {});
+  await federate(down, up);
+  const stopped = { status: 'error', error: expect.stringContaining('a link does not read a stream') };
+  await eventually(async () => expect(await down.get('/federation-links')).toMatchObject([stopped, stopped]), 0);
+});
+
 test('a policy chooses upstreams by name, set or pattern, also in another vhost of this broker', async () => {
   const site = await subscriber();
   for (const name of ['east', 'west']) {

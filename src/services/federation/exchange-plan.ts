@@ -9,7 +9,7 @@ import { hasVisited, INTERNAL_PURPOSE, mayCross, RECEIVED_FROM } from '../../mod
 import type { Message } from '../../model/message.ts';
 import type { Endpoint } from '../../protocols/amqp/client/endpoint.ts';
 import { type Buffers, feedersOf } from '../links/buffers.ts';
-import { type LinkRun, PATIENT_CONSUMER } from '../links/link-plan.ts';
+import type { LinkRun } from '../links/link-plan.ts';
 import { bufferName, prepended } from '../links/naming.ts';
 import { FederationPlan } from './federation-plan.ts';
 import type { Upstream } from './upstreams.ts';
@@ -89,8 +89,7 @@ export class ExchangePlan extends FederationPlan {
   }
 
   startReading(source: Endpoint): Promise<void> {
-    const { buffer: queue, prefetchCount } = this;
-    return source.consume({ queue, tag: `federation-link-${this.id}`, prefetchCount, arguments: PATIENT_CONSUMER });
+    return this.consume(source, this.buffer, `federation-link-${this.id}`, 0);
   }
 
   convert(message: Message, redelivered: boolean): Message | undefined {

@@ -1,15 +1,18 @@
 import type { Vhost } from '../../broker/vhost/vhost.ts';
-import type { JsonValue } from '../../codec/field-values.ts';
+import { type JsonValue, longField } from '../../codec/field-values.ts';
 import type { HeaderEdits } from '../../codec/properties.ts';
 import type { ResourceKind } from '../../model/errors.ts';
 import { type AmqpUri, parseAmqpUri } from '../../model/links/amqp-uri.ts';
 import { LINK_DEFAULTS } from '../../model/links/link-inputs.ts';
 import type { Message } from '../../model/message.ts';
-import type { Endpoint } from '../../protocols/amqp/client/endpoint.ts';
+import { type Endpoint, refusesArgument } from '../../protocols/amqp/client/endpoint.ts';
+import { CLASSIC_CONSUMER_SETTINGS } from '../../queue/queue-types.ts';
 import type { Creator } from '../../store/metadata/parameters.ts';
-import type { LinkPlan, LinkRun } from '../links/link-plan.ts';
+import { type LinkPlan, type LinkRun, PATIENT_CONSUMER } from '../links/link-plan.ts';
 import { shortHash } from '../links/naming.ts';
 import type { Upstream } from './upstreams.ts';
+
+const PRIORITY = CLASSIC_CONSUMER_SETTINGS.priority.argument;
 
 /** What the links of federated exchanges and queues have in common. Their destination is always their own vhost. */
 export abstract class FederationPlan implements LinkPlan {
@@ -29,8 +32,8 @@ export abstract class FederationPlan implements LinkPlan {
   abstract readonly dropsUnroutable: boolean;
   /** The name of the queue or exchange upstream. */
   protected readonly upstreamName: string;
-  protected readonly prefetchCount: number;
   protected readonly vhost: Vhost;
+  private readonly prefetchCount: number;
 
   constructor(type: ResourceKind, name: string, upstream: Upstream, vhost: Vhost) {
     const { spec } = upstream;
@@ -56,6 +59,16 @@ export abstract class FederationPlan implements LinkPlan {
   abstract prepareSource(source: Endpoint, run: LinkRun): Promise<void>;
   abstract startReading(source: Endpoint, run: LinkRun): Promise<void>;
   abstract convert(message: Message, redelivered: boolean): Message | undefined;
+
+  explain(error: Error): string | undefined {
+    return refusesArgument(error, PRIORITY) ? 'a link does not read a stream, since it would skip messages' : undefined;
+  }
+
+  /** AMQP does not tell a queue's type, but a stream refuses a consumer that has a priority. */
+  protected consume(source: Endpoint, queue: string, tag: string, priority: number): Promise<void> {
+    const given = new Map(PATIENT_CONSUMER).set(PRIORITY, longField(priority));
+    return source.consume({ queue, tag, prefetchCount: this.prefetchCount, arguments: given });
+  }
 
   protected forwarded(message: Message, exchange: string, routingKey: string, headers: HeaderEdits): Message {
     const copy = message.edited({ headers, userId: this.upstream.spec['trust-user-id'] ? undefined : null });

@@ -1,13 +1,13 @@
 import type { Vhost } from '../../broker/vhost/vhost.ts';
 import type { Field } from '../../codec/field-table.ts';
-import { arrayField, integerOf, longField, tableFromJson, textField, textOf } from '../../codec/field-values.ts';
+import { arrayField, integerOf, tableFromJson, textField, textOf } from '../../codec/field-values.ts';
 import { headerOf } from '../../codec/properties.ts';
 import { cutToShortString } from '../../codec/wire.ts';
 import { RECEIVED_FROM } from '../../model/links/hops.ts';
 import type { Message } from '../../model/message.ts';
 import type { Endpoint } from '../../protocols/amqp/client/endpoint.ts';
 import type { Queue } from '../../queue/queue.ts';
-import { type LinkRun, PATIENT_CONSUMER } from '../links/link-plan.ts';
+import type { LinkRun } from '../links/link-plan.ts';
 import { prepended } from '../links/naming.ts';
 import { FederationPlan } from './federation-plan.ts';
 import type { Upstream } from './upstreams.ts';
@@ -83,15 +83,11 @@ export class QueuePlan extends FederationPlan {
   }
 
   private review(): Promise<void> | undefined {
-    const { reading, upstream, prefetchCount } = this;
+    const { reading, upstream } = this;
     if (!reading || reading.run.signal.aborted || this.hasDemand() === this.isConsuming) return undefined;
     this.isConsuming = !this.isConsuming;
     if (!this.isConsuming) return reading.source.cancel();
-    return reading.source.consume({
-      queue: this.upstreamName,
-      tag: upstream.spec['consumer-tag'] ?? cutToShortString(`federation-link-${upstream.name}`),
-      prefetchCount,
-      arguments: new Map(PATIENT_CONSUMER).set('x-priority', longField(LINK_PRIORITY)),
-    });
+    const tag = upstream.spec['consumer-tag'] ?? cutToShortString(`federation-link-${upstream.name}`);
+    return this.consume(reading.source, this.upstreamName, tag, LINK_PRIORITY);
   }
 }

@@ -41,6 +41,8 @@ export interface LinkPlan extends PumpRules {
   prepareDestination?(destination: Endpoint): Promise<void>;
   /** Called once for each run, when there is a destination. */
   startReading(source: Endpoint, run: LinkRun): Promise<void>;
+  /** Says what an error means for the link, where the other broker's words do not. */
+  explain?(error: Error): string | undefined;
   /** Called in the turn that acknowledges them. */
   moved?(count: number, last: Message): void;
   /** Called when `remaining` has reached 0, and the source has taken every acknowledgement. */

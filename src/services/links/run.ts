@@ -156,8 +156,10 @@ export class Run implements LinkRun {
     }
   }
 
-  private atEnd(side: 'source' | 'destination', { message }: Error): Error {
-    return new Error(`${side} ${this[`${side}Uri`].display}: ${message}`);
+  private atEnd(side: 'source' | 'destination', error: Error): Error {
+    const meaning = this.plan.explain?.(error);
+    const cause = meaning === undefined ? error.message : `${meaning} (${error.message})`;
+    return new Error(`${side} ${this[`${side}Uri`].display}: ${cause}`);
   }
 
   private review(): void {

@@ -12,7 +12,12 @@ import { SHOVEL } from '../../model/links/components.ts';
 import { INTERNAL_PURPOSE, SHOVEL_PURPOSE } from '../../model/links/hops.ts';
 import type { ShovelEnd, ShovelSpec } from '../../model/links/shovel-spec.ts';
 import { Message } from '../../model/message.ts';
-import { type Endpoint, EndpointError, type QueueState } from '../../protocols/amqp/client/endpoint.ts';
+import {
+  type Endpoint,
+  EndpointError,
+  type QueueState,
+  refusesArgument,
+} from '../../protocols/amqp/client/endpoint.ts';
 import { OFFSET_HEADER } from '../../queue/stream/offset-header.ts';
 import type { Creator, Parameter } from '../../store/metadata/parameters.ts';
 import type { Buffers } from '../links/buffers.ts';
@@ -149,9 +154,7 @@ export class ShovelPlan implements LinkPlan {
     const tag = cutToShortString(`shovel-${this.name}`);
     const prefetchCount = Math.min(this.spec.prefetchCount, this.remaining);
     await source.consume({ queue: this.sourceQueue, tag, prefetchCount, arguments: given }).catch((error) => {
-      const refusesOffset =
-        error.replyCode === REPLY_CODES.PRECONDITION_FAILED && error.message.includes(OFFSET_HEADER);
-      if (refusesOffset && this.place.noteRefusal()) run.retriesAtOnce = true;
+      if (refusesArgument(error, OFFSET_HEADER) && this.place.noteRefusal()) run.retriesAtOnce = true;
       throw error;
     });
   }

@@ -1,6 +1,7 @@
 import type { BindingRequest } from '../../../broker/topology/bindings.ts';
 import type { ExchangeRequest, QueueRequest } from '../../../broker/topology/declaration-rules.ts';
 import type { FieldTable } from '../../../codec/field-table.ts';
+import { REPLY_CODES } from '../../../model/errors.ts';
 import type { Message } from '../../../model/message.ts';
 
 /** A failure of the other broker or of the way to it, and no fault of this one. Its message may be shown. */
@@ -13,6 +14,10 @@ export class EndpointError extends Error {
     this.replyCode = replyCode;
   }
 }
+
+/** Whether a `consume` failed because the queue's type does not take this argument. */
+export const refusesArgument = (error: Error, name: string): boolean =>
+  error instanceof EndpointError && error.replyCode === REPLY_CODES.PRECONDITION_FAILED && error.message.includes(name);
 
 /** A message on its way to an endpoint. The endpoint moves its state on from `sent`. */
 export interface Publication {
