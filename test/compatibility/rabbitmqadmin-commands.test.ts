@@ -14,6 +14,7 @@ const TLS_FILES = ['ca-certificate-bundle', 'client-certificate-file', 'client-p
 const VERIFYING = 'amqp://?verify=verify_peer&cacertfile=/0.pem&certfile=/1.pem&keyfile=/2.pem';
 const SHOVEL = '/parameters/shovel/v/s';
 const UPSTREAM = '/parameters/federation-upstream/v/up';
+const UNTRUSTING = expect.not.objectContaining({ 'trust-user-id': true });
 const named = (...names: string[]) => names.map((name) => ({ name }));
 
 function policyRows(group: string): Row[] {
@@ -120,15 +121,16 @@ const rowsFor = (folder: string): Row[] => [
   ['parameters list_in --component federation-upstream', named('up')],
   ['parameters clear --component federation-upstream --name up', UPSTREAM, GONE],
   [
-    'federation declare_upstream --name up --uri amqp:// --trust-user-id false --queue-name 7 --bind-using-nowait true',
+    'federation declare_upstream --name up --uri amqp:// --trust-user-id true --queue-name 7 --bind-using-nowait true',
     UPSTREAM,
-    { value: { 'trust-user-id': false, queue: '7' } },
+    { value: { 'trust-user-id': true, queue: '7' } },
   ],
   [
     'federation declare_upstream_for_exchanges --name up --uri amqp:// --max-hops 2 --ttl 9 --message-ttl 8 --queue-type quorum --resource-cleanup-mode never --channel-use-mode single',
     UPSTREAM,
-    { value: { 'trust-user-id': true, 'max-hops': 2, expires: 9, 'message-ttl': 8 } },
+    { value: { 'max-hops': 2, expires: 9, 'message-ttl': 8 } },
   ],
+  ['federation declare_upstream --name up --uri amqp://', UPSTREAM, { value: UNTRUSTING }],
   [`federation enable_tls_peer_verification_for_all_upstreams ${TLS_FILES}`, UPSTREAM, { value: { uri: VERIFYING } }],
   ['federation list_all_links', []],
   ['federation delete_upstream --name up', UPSTREAM, GONE],

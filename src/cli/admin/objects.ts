@@ -109,17 +109,15 @@ const KINDS: Readonly<Record<string, Kind>> = {
     predeclared_destination: 'dest-predeclared',
     publish_properties: 'dest-publish-properties',
   }),
-  upstream: {
-    secondDefaults: { trust_user_id: 'true' },
-    ...link('federation-upstream', ['uri'], {
-      ...dashed('uri', 'ack_mode', 'reconnect_delay', 'trust_user_id', 'prefetch_count', 'consumer_tag', 'queue_type'),
-      ...dashed('max_hops', 'message_ttl', 'resource_cleanup_mode', 'channel_use_mode'),
-      queue_name: 'queue',
-      exchange_name: 'exchange',
-      bind_using_nowait: 'bind-nowait',
-      ttl: 'expires',
-    }),
-  },
+  // rabbitmqadmin 2 sets trust-user-id unasked, which lets an upstream pose as any user here.
+  upstream: link('federation-upstream', ['uri'], {
+    ...dashed('uri', 'ack_mode', 'reconnect_delay', 'trust_user_id', 'prefetch_count', 'consumer_tag', 'queue_type'),
+    ...dashed('max_hops', 'message_ttl', 'resource_cleanup_mode', 'channel_use_mode'),
+    queue_name: 'queue',
+    exchange_name: 'exchange',
+    bind_using_nowait: 'bind-nowait',
+    ttl: 'expires',
+  }),
 };
 
 const namesIn = (path: string): string[] => [...path.matchAll(/:(\w+)/g)].map(([, name = '']) => name);
