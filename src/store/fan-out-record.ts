@@ -54,8 +54,8 @@ function decode(content: Buffer, progress: Buffer): FanOutState | undefined {
 export class FanOutRecord implements BatchSource {
   /** Undefined once every queue has its copy. */
   state: FanOutState | undefined;
+  readonly id: number;
   private storedKeys: Buffer[] = [];
-  private readonly id: number;
   private readonly store: VhostStore;
 
   constructor(store: VhostStore, state: FanOutState | undefined, id = store.nextId()) {

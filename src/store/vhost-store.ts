@@ -44,6 +44,7 @@ export class VhostStore {
   closed = false;
   lastId: number;
   private idLimit: number;
+  private storedSuspectBelowId: number;
   private readonly wallSteps: Timer;
   private readonly onOwnershipLost: (error: OwnershipLost) => void;
 
@@ -66,6 +67,7 @@ export class VhostStore {
     this.lastId = state.idLimit;
     this.idLimit = state.idLimit;
     this.suspectBelowId = state.cleanStop ? state.suspectBelowId : state.idLimit;
+    this.storedSuspectBelowId = this.suspectBelowId;
   }
 
   /** Reads only. Nothing is written before `begin`, so a store that fails to load stays as it is. */
@@ -101,6 +103,11 @@ export class VhostStore {
   nextId(): number {
     if (++this.lastId >= this.idLimit) this.reserveIds();
     return this.lastId;
+  }
+
+  /** From the next start on, all that exists by now counts as having lived through a crash. */
+  suspectAtNextStart(): void {
+    this.storedSuspectBelowId = this.lastId + 1;
   }
 
   /** Deletes the records of every kind that goes with this queue or exchange. */
@@ -178,7 +185,7 @@ export class VhostStore {
   }
 
   private writeState(cleanStop: boolean): void {
-    const { idLimit, suspectBelowId } = this;
+    const { idLimit, storedSuspectBelowId: suspectBelowId } = this;
     const { wallOffsetMs } = this.clock;
     const state: StoredState = { idLimit, cleanStop, suspectBelowId, ...(wallOffsetMs !== 0 && { wallOffsetMs }) };
     if (Math.abs(wallOffsetMs) > HARMLESS_OFFSET_MS) this.context.features.markUsed('clock-offset');

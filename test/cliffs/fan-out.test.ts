@@ -43,10 +43,14 @@ async function startAfter(commits: Commit[]) {
   const crashed = await openLmdb(folder);
   for (const { keyspaceId, writes } of commits) await crashed.keyspace(keyspaceId).commit(writes);
   await crashed.close();
+  return startIn(folder);
+}
+
+async function startIn(folder: string) {
   const engine = await openLmdb(folder);
   const broker = await meteredBroker(engine);
   await broker.advance(1);
-  return broker;
+  return { ...broker, folder, engine };
 }
 
 async function wideBroker(engine?: Engine) {
@@ -151,6 +155,14 @@ test('the copies that a start makes after a crash are marked as redelivered, sin
   channel.publish('amq.fanout', '', Buffer.from('new'));
   const got = [await channel.get(LAST), await channel.get(LAST)];
   expect(got.map((message) => (message ? message.fields.redelivered : undefined))).toEqual([true, false]);
+});
+
+test('those copies keep their mark through a clean restart', async () => {
+  const { server, engine, folder } = await startAfter(await commitsUpToFanOut());
+  await server.close();
+  await engine.close();
+  const { channel } = await startIn(folder);
+  expect(await channel.get(LAST)).toMatchObject({ fields: { redelivered: true } });
 });
 
 test.for([

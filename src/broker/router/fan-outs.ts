@@ -121,7 +121,7 @@ export class FanOuts {
     for (const fanOut of this.all) {
       const position = fanOut.positionOf(queue);
       if (position === undefined || !fanOut.claim(position)) continue;
-      this.router.offer(queue, fanOut.message, fanOut.maybeDelivered);
+      this.copy(fanOut, queue);
       fanOut.record?.changed();
     }
   }
@@ -145,7 +145,7 @@ export class FanOuts {
     const queues = state.queues.map(({ id }) => byId.get(id));
     const keeping = queues.map((queue) => (queue && keeps(queue, state.message) ? queue : undefined));
     const fanOut = new FanOut(state, keeping, record);
-    fanOut.maybeDelivered = this.store.wasRecovered;
+    fanOut.maybeDelivered = record.id < this.store.suspectBelowId;
     this.all.push(fanOut);
     this.goOnLater();
   }
@@ -173,15 +173,21 @@ export class FanOuts {
 
   private step(): void {
     const fanOut = this.all.first() as FanOut;
-    const { queues, message, record, maybeDelivered } = fanOut;
+    const { queues, record } = fanOut;
     for (const end = Math.min(fanOut.next + COPIES_PER_STEP, queues.length); fanOut.next < end; fanOut.next++) {
       const queue = queues[fanOut.next];
-      if (queue && !queue.isClosed && fanOut.claim(fanOut.next)) this.router.offer(queue, message, maybeDelivered);
+      if (queue && !queue.isClosed && fanOut.claim(fanOut.next)) this.copy(fanOut, queue);
     }
     record?.changed();
     if (fanOut.next < queues.length) return;
     record?.finish();
     this.endOldest();
+  }
+
+  private copy({ message, maybeDelivered }: FanOut, queue: Queue): void {
+    this.router.offer(queue, message, maybeDelivered);
+    // The copy's own mark is not stored.
+    if (maybeDelivered) this.store.suspectAtNextStart();
   }
 
   private endOldest(): void {
