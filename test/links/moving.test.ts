@@ -21,6 +21,7 @@ test('a dry run changes nothing, and the move keeps order, properties and addres
   await there.publish('amq.topic', 'order.new', numbers(2500), { userId: 'guest', headers: { n: 1 } }, 'shop');
   await there.put('/queues/%2F/fleeting', { durable: true, auto_delete: true });
   await there.publish('', 'fleeting', ['a', 'x'.repeat(1_000_000)]);
+  for (const type of ['x-consistent-hash', 'x-modulus-hash']) await there.put(`/exchanges/%2F/${type}`, { type });
   await there.declare('log', { 'x-queue-type': 'stream' });
   await there.publish('', 'log', numbers(30));
   await (await there.channel()).assertQueue('private', { exclusive: true });
@@ -29,6 +30,7 @@ test('a dry run changes nothing, and the move keeps order, properties and addres
   expect(dry).toMatchObject({ code: 0, stderr: '' });
   expect(dry.stdout).toContain("Would move 2500 messages of queue 'orders' in vhost 'shop'\n");
   expect(dry.stdout).toContain("Behaves differently here:\n  quorum queue 'orders': ");
+  expect(dry.stdout).toMatch(/'x-consistent-hash'.*'x-modulus-hash'.*: a key may go to another queue here/);
   expect(dry.stdout).toContain("Cannot move:\n  the messages of queue 'private' in vhost '/': it is exclusive");
   expect([names(await here.get('/vhosts')), await there.count('orders', 'shop')]).toEqual([['/'], 2500]);
 
