@@ -71,6 +71,19 @@ test('a static shovel in the older form waits for its vhost, and keeps its place
   await eventually(async () => expect(await site.bodies('to')).toEqual(numbers(1, 1)));
 });
 
+test('a static shovel does not take over the limit of a dynamic one that had its name', async () => {
+  const { shovelTerms } = load(`{s, [{source, [{uris, ["amqp://"]}, {queue, <<"from">>}]},
+    {destination, [{uris, ["amqp://"]}]}]}`).config;
+  const dataDir = folderWith();
+  const before = await Site.start({ dataDir });
+  await before.shovel('s', { 'src-queue': 'from', 'dest-queue': 'to', 'src-delete-after': 5 });
+  await eventually(async () => expect(await before.shovelStatus('s')).toMatchObject({ state: 'running' }));
+  await before.server.close();
+  const site = await Site.start({ dataDir, shovelTerms });
+  await runs(site);
+  expect(await site.shovelStatus('s')).toMatchObject({ remaining: 'unlimited' });
+});
+
 const withSource = (keys: string) => `{users, [{source, [${keys}]}, {destination, [{uris, ["amqp://"]}]}]}`;
 const FROM_QUEUE = '{uris, ["amqp://"]}, {queue, <<"q">>}';
 

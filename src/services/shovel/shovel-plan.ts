@@ -105,7 +105,8 @@ export class ShovelPlan implements LinkPlan {
       tableToJson(spec.consumerArguments)[OFFSET_HEADER] ?? null,
     ]);
     const { source: storedSource = this.sourceIdentity, ...progress } = progressOf(vhost.parameters, name);
-    this.remaining = progress.remaining ?? (typeof deleteAfter === 'number' ? deleteAfter : Infinity);
+    // A static shovel may find the count of a dynamic one that had its name.
+    this.remaining = (parameter && progress.remaining) ?? (typeof deleteAfter === 'number' ? deleteAfter : Infinity);
     const stored = storedSource === this.sourceIdentity ? progress : {};
     this.place = new StreamPlace(spec.consumerArguments, stored, vhost.context.networkClock);
     const { queue, exchange = queue && '', exchangeKey } = destination;
