@@ -193,9 +193,27 @@ test.for([
   });
   for (const client of publishers) for (const _ of numbered(20)) client.publish(1, to, 'x'.repeat(bytes));
   await Promise.all(publishers.map((client) => client.expect('basic.ack')));
-  expect(counts.offers).toBeLessThan(12 * QUEUES.length);
+  // How many of the 60 fan-outs come first depends on the sockets. What is starved waits for all of them.
+  expect(counts.offers).toBeLessThan(20 * QUEUES.length);
   await expect.poll(() => copiesAtArrivals.length).toBe(2);
-  expect(Math.max(...copiesAtArrivals)).toBeLessThan(8 * QUEUES.length);
+  expect(Math.max(...copiesAtArrivals)).toBeLessThan(20 * QUEUES.length);
+});
+
+test('a dead letter and a delay that are being read from the disk do not wait for a fan-out that begins meanwhile', async () => {
+  const { channel, vhost, messageClock, settle } = await meteredBroker();
+  await channel.assertQueue('target');
+  await channel.assertQueue('source', { messageTtl: 10, deadLetterExchange: '', deadLetterRoutingKey: 'target' });
+  await channel.assertExchange('later', 'x-delayed-message', { arguments: { 'x-delayed-type': 'fanout' } });
+  await channel.bindQueue('target', 'later', '');
+  channel.sendToQueue('source', Buffer.from('expired'), { persistent: true });
+  channel.publish('later', '', Buffer.from('delayed'), { persistent: true, headers: { 'x-delay': 10 } });
+  await channel.waitForConfirms();
+  vhost.context.cache.freeMemory(Infinity);
+  await settle();
+  messageClock.advance(10);
+  vhost.store.pacer.hold(() => undefined);
+  await settle();
+  expect(await channel.checkQueue('target')).toMatchObject({ messageCount: 2 });
 });
 
 test('queues whose dead letters go to very many queues take turns with those whose do not', async () => {

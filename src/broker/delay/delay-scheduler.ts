@@ -361,10 +361,10 @@ export class DelayScheduler {
    * it, since a full cache would evict what has just been read.
    */
   private advanceAfter(read: () => Promise<void>, ended: () => void): void {
-    const goOn = (): void => {
+    const goOn = this.store.pacer.keepingTurn(() => {
       ended();
       this.store.context.tasks.now(() => this.advance());
-    };
+    });
     const reading = yieldTurn().then(() => (this.isStopped ? undefined : read()));
     this.store.readInBackground(reading.then(goOn), goOn);
   }

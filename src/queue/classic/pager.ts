@@ -86,10 +86,10 @@ export class Pager {
     const { store } = this.segments;
     const reading = this.reading ?? new Set();
     this.reading = reading.add(what);
-    const done = (): void => {
+    const done = store.pacer.keepingTurn(() => {
       reading.delete(what);
       this.listener.wake();
-    };
+    });
     const read = async (): Promise<void> => {
       // LMDB answers without leaving the event loop, so without this a long drain would never let others in.
       await yieldTurn();

@@ -5,6 +5,8 @@ import type { Committer } from './committer.ts';
 /** Paces a vhost's derived work, such as dead letters and due delays: by the broker's pacer, and by its disk. */
 export class WritePacer {
   private isHeld = false;
+  /** The job that is running had its turn before the hold began. */
+  private isExempt = false;
   private holdsEnded = 0;
   /** The jobs that wait for a hold to end, oldest first. */
   private readonly postponed = new Deque<() => void>();
@@ -18,7 +20,7 @@ export class WritePacer {
 
   /** Whether the next step should be left for `later`. `work` is as for `Pacer.isDue`. */
   mustWait(work: number): boolean {
-    return this.tasks.pacer.isDue(work) || this.committer.congested || this.isHeld;
+    return this.tasks.pacer.isDue(work) || this.committer.congested || (this.isHeld && !this.isExempt);
   }
 
   /** As `mustWait`, for an asynchronous job whose steps may be of any size. */
@@ -40,9 +42,26 @@ export class WritePacer {
 
   /** Makes all jobs wait until the callback that `until` is given. It does nothing while they wait already. */
   hold(until: (callback: () => void) => void): void {
+    this.isExempt = false;
     if (this.isHeld) return;
     this.isHeld = true;
     until(() => this.whenWritable(() => this.endHold()));
+  }
+
+  /**
+   * For a job that has to read first. A hold that begins during the read does not stop what this returns, unless the job
+   * asks for one itself. Otherwise each fan-out could evict what was read, and the job would never get further.
+   */
+  keepingTurn(job: () => void): () => void {
+    if (this.isHeld) return job;
+    return () => {
+      this.isExempt = true;
+      try {
+        job();
+      } finally {
+        this.isExempt = false;
+      }
+    };
   }
 
   /** As `later`, whatever holds the other jobs. */
