@@ -53,6 +53,13 @@ export class VhostNotServed extends Error {
   }
 }
 
+/** An operator's request ended before it had changed anything, so it can be repeated. */
+export class ReadFailed extends Error {
+  constructor() {
+    super("the store could not be read, and nothing was changed; the broker's log has the details");
+  }
+}
+
 /** Another node has changed a record first. The other records of the same change are stored all the same. */
 export class WriteConflict extends Error {
   constructor(record: string) {

@@ -43,11 +43,12 @@ test.for(READS)('a cancellation waits out a failed read of %s', async ([, read])
   expect(client.faults).toEqual([]);
 });
 
-apiTest('over HTTP, a failed read is an error that leaves the message pending', async ({ api }) => {
+apiTest('over HTTP, a failed read is refused with its cause, and leaves the message pending', async ({ api }) => {
   const { ids, reads, exchange } = await failingArchive(api.server, 'get');
   const path = `/delayed/%2F/later/${ids.at(-1)}`;
-  expect([await api.status('DELETE', path), exchange.heldCount]).toEqual([500, ids.length]);
+  await expect(api.delete(path)).rejects.toThrow('the store could not be read');
+  expect(exchange.heldCount).toBe(ids.length);
   reads.mockRejectedValueOnce(new Error('a simulated failure'));
-  expect([await api.status('POST', `${path}/release`), exchange.heldCount]).toEqual([500, ids.length]);
+  expect([await api.status('POST', `${path}/release`), exchange.heldCount]).toEqual([503, ids.length]);
   expect([await api.status('DELETE', path), exchange.heldCount]).toEqual([204, ids.length - 1]);
 });

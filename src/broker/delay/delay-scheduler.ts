@@ -1,5 +1,6 @@
 import { type Timer, yieldTurn } from '../../base/clock.ts';
 import { Wakeup } from '../../base/tasks.ts';
+import { ReadFailed } from '../../model/errors.ts';
 import type { Message, Recurrence } from '../../model/message.ts';
 import type { MessageTest } from '../../model/message-filter.ts';
 import { MAX_DURATION_MS } from '../../model/settings.ts';
@@ -164,7 +165,7 @@ export class DelayScheduler {
 
   /** Reads the pending messages with this id. */
   async read(messageId: string, isChosen: KeyFilter): Promise<(PendingMessage & { message: Message })[]> {
-    const lookup = await this.lookUp(messageId);
+    const lookup = await this.lookUpOrRefuse(messageId);
     const found = [];
     let bytes = 0;
     try {
@@ -227,9 +228,18 @@ export class DelayScheduler {
     this.pending.delete();
   }
 
+  /** An operator is told of a failed read, while a publisher's command waits until the read succeeds. */
+  private lookUpOrRefuse(messageId: string): Promise<IdLookup> {
+    return this.lookUp(messageId).catch((error) => {
+      const { log, location } = this.store.context;
+      log.error({ store: location, err: error }, 'Reading the store failed');
+      throw new ReadFailed();
+    });
+  }
+
   /** Resolves once the change is on disk. */
   private async change<Result>(messageId: string, make: (lookup: IdLookup) => Promise<Result>): Promise<Result> {
-    const lookup = await this.lookUp(messageId);
+    const lookup = await this.lookUpOrRefuse(messageId);
     const result = await make(lookup).finally(lookup.close);
     await this.store.committer.whenDurable();
     return result;

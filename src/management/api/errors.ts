@@ -1,6 +1,6 @@
 import { InvalidInput } from '../../base/input.ts';
 import type { Logger } from '../../base/logger.ts';
-import { AmqpError, REPLY_CODES, VhostNotServed, WriteConflict } from '../../model/errors.ts';
+import { AmqpError, REPLY_CODES, ReadFailed, VhostNotServed, WriteConflict } from '../../model/errors.ts';
 import type { SessionEnd } from '../api-types.ts';
 
 /** A refusal, answered as `{ error, reason }`. The codes are RabbitMQ's, both spellings of "authorised" included. */
@@ -63,7 +63,7 @@ export function found<Value>(value: Value | undefined): Value {
 export function refusalOf(error: unknown): ApiError | undefined {
   if (error instanceof ApiError) return error;
   if (error instanceof InvalidInput) return badRequest(error.message);
-  if (error instanceof VhostNotServed) return unavailable(error.message);
+  if (error instanceof VhostNotServed || error instanceof ReadFailed) return unavailable(error.message);
   if (error instanceof WriteConflict) return new ApiError(409, 'conflict', error.message);
   if (!(error instanceof AmqpError)) return undefined;
   if (error.replyCode === REPLY_CODES.ACCESS_REFUSED) return notAllowed(error.detail);
