@@ -5,7 +5,8 @@ import type { Broker } from '../broker/broker.ts';
 import type { VhostChanges } from '../broker/vhost/vhosts.ts';
 import type { JsonValue } from '../codec/field-values.ts';
 import * as inputs from '../model/inputs.ts';
-import { LINK_COMPONENTS } from '../model/links/components.ts';
+import { LINK_COMPONENTS, SHOVEL } from '../model/links/components.ts';
+import { homeVhostOf } from '../model/links/static-home.ts';
 import { policyFromJson, vhostChanges } from './conversions.ts';
 import type { VhostContents } from './dry-run.ts';
 import * as entries from './entries.ts';
@@ -65,9 +66,19 @@ export class ImportPlan {
     for (const entry of file.bindings) this.contentsOf('binding from', entry.source, entry).bindings.push(entry);
   }
 
+  private willExist(vhost: string): boolean {
+    return this.vhosts.has(vhost) || this.broker.vhosts.spec(vhost) !== undefined;
+  }
+
+  private isStaticShovel(vhost: string, name: string): boolean {
+    const { staticShovels, defaultVhost } = this.broker.context.settings;
+    const shovel = staticShovels?.find((each) => each.name === name);
+    return shovel !== undefined && homeVhostOf(shovel, defaultVhost, (each) => this.willExist(each)) === vhost;
+  }
+
   private vhostOf(kind: string, name: string, entry: { vhost?: string | undefined }): string {
     const vhost = this.onlyVhost ?? entry.vhost ?? this.broker.context.settings.defaultVhost;
-    if (this.vhosts.has(vhost) || this.broker.vhosts.spec(vhost)) return vhost;
+    if (this.willExist(vhost)) return vhost;
     throw new InvalidInput(`${kind} '${name}': its vhost '${vhost}' neither exists nor is in the file`);
   }
 
@@ -107,6 +118,8 @@ export class ImportPlan {
     } else if (component === 'operator_policy') {
       const policy = policyFromJson(name, true, inputs.validate(entries.policy, value, subject));
       this.contentsOf('parameter', name, entry).policies.push(policy);
+    } else if (component === SHOVEL && this.isStaticShovel(vhost, name)) {
+      this.skipped.push({ kind: component, name, vhost, reason: 'a static shovel in the configuration has that name' });
     } else if (LINK_COMPONENTS.includes(component)) {
       const creator = entry.creator === undefined ? undefined : { name: entry.creator };
       this.contentsOf('parameter', name, entry).parameters?.push({

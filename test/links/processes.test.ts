@@ -73,14 +73,26 @@ test.skipIf(spawnSync('openssl', ['version']).status !== 0)(
 );
 
 test.skipIf(!hasPostgres)(
-  'in a cluster a link reaches other nodes and moves with its vhost, and events come from all',
+  'in a cluster a link, static or not, reaches other nodes and moves with its vhost, and events come from all',
   async () => {
     const postgres = await startPostgres();
     onTestFinished(() => postgres.dispose());
-    const { owner, other } = await (await Cluster.start(postgres, ['a', 'b'])).roles();
+    const advanced = `[{rabbitmq_shovel, [{shovels, [{static, [
+      {source, [{uris, ["amqp:///shop"]}, {queue, <<"first">>},
+        {declarations, [{'queue.declare', [{queue, <<"first">>}, durable]}]}]},
+      {destination, [{uris, ["amqp:///shop"]}, {publish_fields, [{routing_key, <<"from">>}]}]}]}]}]}].`;
+    const config = join(folderWith({ 'rabbitmq.conf': '', 'advanced.config': advanced }), 'rabbitmq.conf');
+    const { owner, other } = await (await Cluster.start(postgres, ['a', 'b'], ['--config', config])).roles();
+    const bothRunOn = ({ name: node }: Node) =>
+      eventually(async () =>
+        expect(await owner.api('GET', '/shovels?sort=name')).toMatchObject([
+          { type: 'dynamic', state: 'running', node },
+          { type: 'static', state: 'running', node },
+        ]),
+      );
     const publish = (node: Node, payload: string) =>
       node.api('POST', '/exchanges/shop/amq.default/publish', {
-        routing_key: 'from',
+        routing_key: 'first',
         payload,
         properties: { delivery_mode: 2 },
       });
@@ -97,9 +109,7 @@ test.skipIf(!hasPostgres)(
       'reconnect-delay': 0.1,
     };
     await owner.api('PUT', '/parameters/shovel/shop/s', { value });
-    await eventually(async () =>
-      expect(await owner.api('GET', '/shovels')).toMatchObject([{ state: 'running', node: other.name }]),
-    );
+    await bothRunOn(other);
     await publish(other, 'before');
     await eventually(async () => expect(await arrived()).toEqual(['before']));
     await eventually(async () => {
@@ -110,6 +120,6 @@ test.skipIf(!hasPostgres)(
     await other.process.stop('SIGKILL');
     await eventually(() => publish(owner, 'after'));
     await eventually(async () => expect(await arrived()).toEqual(['before', 'after']));
-    expect(await owner.api('GET', '/shovels')).toMatchObject([{ node: owner.name }]);
+    await bothRunOn(owner);
   },
 );

@@ -5,7 +5,7 @@ import { encrypt } from '../../src/server/config/encrypted-values.ts';
 import { loadConfig } from '../../src/server/config/load-config.ts';
 import { Node } from '../../src/server/node.ts';
 import { folderWith } from '../support/folders.ts';
-import { eventually, numbers, Site } from './support.ts';
+import { eventually, LOCAL, numbers, Site } from './support.ts';
 
 function load(shovels: string, files = {}) {
   const advanced = `[{rabbitmq_shovel, [{shovels, [${shovels}]}]}].`;
@@ -82,6 +82,16 @@ test('a static shovel does not take over the limit of a dynamic one that had its
   const site = await Site.start({ dataDir, shovelTerms });
   await runs(site);
   expect(await site.shovelStatus('s')).toMatchObject({ remaining: 'unlimited' });
+});
+
+test("an import and its dry run skip a shovel with a static one's name, in that one's vhost only", async () => {
+  const site = await siteWith(withSource(FROM_QUEUE));
+  const shovel = { component: 'shovel', name: 'users', value: { ...LOCAL, 'src-queue': 'other' } };
+  const file = { vhosts: [{ name: 'shop' }], parameters: ['/', 'shop'].map((vhost) => ({ ...shovel, vhost })) };
+  const skipped = [{ kind: 'shovel', name: 'users', vhost: '/', reason: expect.stringContaining('static shovel') }];
+  expect(await site.post('/definitions?dry_run=true', file)).toMatchObject({ skipped });
+  expect(await site.post('/definitions', file)).toMatchObject({ skipped });
+  expect(await site.get('/parameters/shovel')).toMatchObject([{ vhost: 'shop' }]);
 });
 
 const withSource = (keys: string) => `{users, [{source, [${keys}]}, {destination, [{uris, ["amqp://"]}]}]}`;
