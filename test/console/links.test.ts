@@ -32,6 +32,10 @@ describe.skipIf(noChromium)('links in the console (needs Chromium)', () => {
     await tab.submit('Create upstream');
     await tab.afterRefresh(() => tab.card('Federation links').innerText()).toMatch(/amq\.topic.*running/s);
     expect(await tab.page.getByRole('main').innerText()).not.toContain('guest:guest');
+    await tab.open('queues', { vhost: '/' });
+    await tab.sees('federation: amq.topic -> north');
+    expect(await tab.page.getByText('Args?').count()).toBe(0);
+    await tab.open('links');
     await tab.press('Delete hub');
     await tab.sees('This ends 1 link.');
     await tab.submit('Delete upstream');

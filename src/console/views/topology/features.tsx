@@ -21,9 +21,14 @@ const FLAGS = [
 
 const flagsOf = (object: Declared): (typeof FLAGS)[number][] => FLAGS.filter(([flag]) => Reflect.get(object, flag));
 
-/** Every argument that the broker knows shows up among the effective settings, even where a policy outranks it. */
+/** The type, and the marks that links, MQTT and STOMP put on what they declare. */
+const NOT_SETTINGS = ['x-queue-type', 'x-internal-purpose', 'x-mqtt-shared', 'x-stomp-owner'];
+
+/** Every other argument that the broker knows shows up among the effective settings, even where a policy outranks it. */
 const unknownArguments = ({ arguments: given, effective_settings: settings }: Declared): string[] =>
-  Object.keys(given).filter((name) => name !== 'x-queue-type' && !settings.some(({ argument }) => argument === name));
+  Object.keys(given).filter(
+    (name) => !NOT_SETTINGS.includes(name) && !settings.some(({ argument }) => argument === name),
+  );
 
 const unknownText = (name: string): string => say`The broker does not know the argument ${name}, so it has no effect.`;
 
