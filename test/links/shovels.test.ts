@@ -42,6 +42,23 @@ describe.each(['local', 'push', 'pull'] as const)('%s', (kind) => {
     });
   });
 
+  test('a cancellation that finds nothing pending in a delayed exchange does not hold up what follows', async () => {
+    const { runner, source, destination, start } = await ends(kind);
+    await destination.put('/exchanges/%2F/later', {
+      type: 'x-delayed-message',
+      arguments: { 'x-delayed-type': 'fanout' },
+    });
+    await source.declare('from');
+    await source.publish('', 'from', ['', ''], { headers: { 'x-delay-cancel': 'gone' } });
+    await source.publish('', 'from', ['next'], { headers: { 'x-delay': 1000 } });
+    await start({ 'src-queue': 'from', 'dest-exchange': 'later' });
+    await eventually(async () => expect(await runner.shovelStatus('s')).toMatchObject({ forwarded: 3 }));
+    expect(await destination.get('/delayed/%2F/later')).toMatchObject({ total_count: 1 });
+
+    await source.publish('', 'from', ['unroutable'], { messageId: 'm', headers: { 'x-delay-replace': true } });
+    await eventually(async () => expect((await runner.shovelStatus('s')).reason).toContain('no route'));
+  });
+
   test('an unroutable message stays at its source, unharmed by a delivery limit, until it has a route', async () => {
     const { runner, source, destination, start } = await ends(kind);
     await source.declare('from', { 'x-queue-type': 'quorum', 'x-delivery-limit': 1 });

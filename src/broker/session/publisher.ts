@@ -127,7 +127,13 @@ export class Publisher {
 
   private sendStaged({ message, flags, route, targets }: StagedPublish, command: ExchangeCommand | undefined): Outcome {
     if (!command) return this.send(message, flags, route, targets);
-    const outcome = command.run((substitute) => this.distribute(substitute, flags, route, undefined));
+    let hasSent = false;
+    let outcome = command.run((substitute) => {
+      hasSent = true;
+      return this.distribute(substitute, flags, route, undefined);
+    });
+    // A link repeats what has no route, and a cancellation that found nothing pending would block it for ever.
+    if (this.session.isLink && !hasSent) outcome &= ~NO_ROUTE;
     this.answer(message, flags, outcome);
     this.session.client.throttle.afterWrite(1);
     return outcome;

@@ -47,6 +47,8 @@ export class Session implements Origin {
   /** The open ones. */
   readonly transactions = new Set<Transaction>();
   isOpen = true;
+  /** A shovel or a federation link publishes here. Of the clients on a socket, only links ask for `haltsOnRefusal`. */
+  isLink = false;
   private confirms: Confirms | undefined = undefined;
   private haltsOnRefusal = false;
   private isHalted = false;
@@ -92,6 +94,7 @@ export class Session implements Origin {
    */
   startConfirming(haltsOnRefusal = false): void {
     this.haltsOnRefusal = haltsOnRefusal;
+    this.isLink ||= haltsOnRefusal;
     this.isHalted = false;
     this.confirms ??= new Confirms(this);
   }
