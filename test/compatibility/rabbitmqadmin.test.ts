@@ -76,7 +76,7 @@ test('definitions go out and in, to a broker that a section of the file names', 
   const config = fileWith(`\uFEFF[default]\r\n${address}password = wrong\r\n\r\n[there]\r\n${address}`);
   const file = join(folderWith(), 'definitions.json');
   await admin('declare queue name=q');
-  await expect(admin(`-c ${config} export ${file}`)).rejects.toThrow('Not_Authorized');
+  await expect(admin(`-c ${config} export ${file}`)).rejects.toThrow('Not_Authorized: the login was refused');
   await admin(`-c ${config} -N there export ${file}`);
   await admin('delete queue name=q');
   await admin(`definitions import --file ${file}`);

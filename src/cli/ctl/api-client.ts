@@ -134,5 +134,8 @@ function jsonOf<T>({ body }: Answer): T {
 function reasonOf(answer: Answer): string {
   const { status, headers, body } = answer;
   const failure = body && headers['content-type']?.includes('json') ? jsonOf<Partial<Failure> | null>(answer) : null;
+  // The API has RabbitMQ's bare word for this, which does not say what to correct.
+  if (failure?.reason === 'Not_Authorized')
+    return 'Not_Authorized: the login was refused; the log of that broker has the cause';
   return typeof failure?.reason === 'string' ? failure.reason.trim() : `the server answered with HTTP status ${status}`;
 }
