@@ -98,9 +98,10 @@ export class Committer {
     this.linger.noLaterThan(this.context.networkClock.now() + LINGER_MS);
   }
 
-  /** Counts towards congestion what takes as long to write as so many bytes. It starts no commit before that. */
+  /** Counts towards congestion what takes as long to write as so many bytes. Before that, it ends no batch or turn. */
   weigh(bytes: number): void {
     this.waitingBytes += bytes;
+    this.nextTurnAtBytes += bytes;
     if (this.congested) this.expect(0);
   }
 

@@ -11,8 +11,8 @@ import { EMPTY_SEGMENT_STATE, encodeSegmentState, isPlainState, outlivesRestart 
 
 /** A commit that changes fewer segments than this writes their own records, which costs little more than the journal. */
 const LEAST_FOR_JOURNAL = 16;
-/** A batch is built in one turn, so it must not hold more than some thousands of segments, however little each has changed. */
-const CHANGE_WEIGHT_BYTES = 1280;
+/** A batch is built in one turn, so it must not hold more than about 2,500 segments, however little each has changed. */
+const CHANGE_WEIGHT_BYTES = 3072;
 
 const stateKey = (segment: Segment): Buffer =>
   keyOf(KIND.segmentState, segment.level.queueId, segment.level.priority, segment.id);
