@@ -194,9 +194,9 @@ test.for([
   for (const client of publishers) for (const _ of numbered(20)) client.publish(1, to, 'x'.repeat(bytes));
   await Promise.all(publishers.map((client) => client.expect('basic.ack')));
   // How many of the 60 fan-outs come first depends on the sockets. What is starved waits for all of them.
-  expect(counts.offers).toBeLessThan(20 * QUEUES.length);
+  expect(counts.offers).toBeLessThan(12 * QUEUES.length);
   await expect.poll(() => copiesAtArrivals.length).toBe(2);
-  expect(Math.max(...copiesAtArrivals)).toBeLessThan(20 * QUEUES.length);
+  expect(Math.max(...copiesAtArrivals)).toBeLessThan(12 * QUEUES.length);
 });
 
 test('a dead letter and a delay that are being read from the disk do not wait for a fan-out that begins meanwhile', async () => {
@@ -214,6 +214,22 @@ test('a dead letter and a delay that are being read from the disk do not wait fo
   vhost.store.pacer.hold(() => undefined);
   await settle();
   expect(await channel.checkQueue('target')).toMatchObject({ messageCount: 2 });
+});
+
+test('a queue that has read its dead letter in vain, since another began a fan-out, goes first the next time', async () => {
+  const broker = await wideBroker();
+  const { channel, vhost } = broker;
+  await channel.assertQueue('target');
+  await channel.assertQueue('wide', { messageTtl: 10, deadLetterExchange: 'amq.fanout' });
+  await channel.assertQueue('narrow', { messageTtl: 11, deadLetterExchange: '', deadLetterRoutingKey: 'target' });
+  await broker.publish(5, '', 'wide');
+  await broker.publish(1, '', 'narrow');
+  vhost.context.cache.freeMemory(Infinity);
+  await broker.settle();
+  const sources: string[] = [];
+  vhost.observers.add({ died: (_message, { queue }) => sources.push(queue.name) });
+  await broker.advance(20);
+  expect(sources).toEqual(['wide', 'narrow', 'wide', 'wide', 'wide', 'wide']);
 });
 
 test('queues whose dead letters go to very many queues take turns with those whose do not', async () => {

@@ -10,6 +10,8 @@ export class WritePacer {
   private holdsEnded = 0;
   /** The jobs that wait for a hold to end, oldest first. */
   private readonly postponed = new Deque<() => void>();
+  /** Those that had read and then found the turn used up. They go first, or the same job would overtake them each time. */
+  private readonly overtaken = new Deque<() => void>();
   private readonly tasks: Tasks;
   private readonly committer: Committer;
 
@@ -29,8 +31,9 @@ export class WritePacer {
   }
 
   later(job: () => void): void {
-    if (this.isHeld) this.postponed.push(job);
-    else this.whenWritable(job);
+    if (!this.isHeld) this.whenWritable(job);
+    else if (this.isExempt) this.overtaken.push(job);
+    else this.postponed.push(job);
   }
 
   /** For an asynchronous job. Rejects if the vhost is lost meanwhile. */
@@ -71,11 +74,11 @@ export class WritePacer {
 
   /** The oldest jobs run in this very turn, or a steady stream of holds could keep them waiting for ever. */
   private endHold(): void {
-    const { postponed } = this;
     this.isHeld = false;
     this.holdsEnded++;
-    while (postponed.size > 0 && !this.isHeld) {
-      const job = postponed.shift() as () => void;
+    while (!this.isHeld) {
+      const job = this.overtaken.shift() ?? this.postponed.shift();
+      if (!job) return;
       if (this.mustRest()) this.whenWritable(job);
       else this.tasks.now(job);
     }
