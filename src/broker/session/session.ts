@@ -47,8 +47,6 @@ export class Session implements Origin {
   /** The open ones. */
   readonly transactions = new Set<Transaction>();
   isOpen = true;
-  /** A shovel or a federation link publishes here. Of the clients on a socket, only links ask for `haltsOnRefusal`. */
-  isLink = false;
   private confirms: Confirms | undefined = undefined;
   private haltsOnRefusal = false;
   private isHalted = false;
@@ -70,6 +68,11 @@ export class Session implements Origin {
   /** By their tags. */
   get subscriptions(): ReadonlyMap<string, Subscription> {
     return this.consumers.byTag;
+  }
+
+  /** A shovel or a federation link publishes here: one of this broker, or another's, which asks for `haltsOnRefusal`. */
+  get isLink(): boolean {
+    return this.info.isLink === true || this.haltsOnRefusal;
   }
 
   get isConfirming(): boolean {
@@ -94,7 +97,6 @@ export class Session implements Origin {
    */
   startConfirming(haltsOnRefusal = false): void {
     this.haltsOnRefusal = haltsOnRefusal;
-    this.isLink ||= haltsOnRefusal;
     this.isHalted = false;
     this.confirms ??= new Confirms(this);
   }

@@ -60,7 +60,6 @@ export class LocalEndpoint implements Endpoint, ClientTransport, SessionListener
     this.listener = listener;
     this.client = open(this);
     this.session = this.client.openSession(1, this);
-    this.session.isLink = true;
     this.vhost = this.client.vhost;
     this.vhostName = this.vhost.name;
   }
